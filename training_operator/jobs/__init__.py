@@ -1,0 +1,1 @@
+"""The job engine: models, the plugin base, the planner and JobController."""

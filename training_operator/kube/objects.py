@@ -1,0 +1,72 @@
+"""Projections: the few fields of an API object that a reader needs.
+
+Decoding into a projection skips every other field, so a cache of them stays small. A projection is
+never written back to the server.
+"""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+Json = dict[str, Any]
+"""A whole API object, or a part of one, as it travels."""
+
+
+class Key(NamedTuple):
+    """Names an object within its resource. The namespace of a cluster-scoped object is empty."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class Projection(msgspec.Struct, frozen=True, rename="camel", gc=False):
+    """Base of all projections: read-only, camelCase on the wire, unseen by the cycle collector."""
+
+
+class OwnerReference(Projection, frozen=True):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class Meta(Projection, frozen=True):
+    """What identifies an object and its owner."""
+
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    owner_references: tuple[OwnerReference, ...] = ()
+
+    @property
+    def key(self) -> Key:
+        return Key(self.namespace, self.name)
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        for reference in self.owner_references:
+            if reference.controller:
+                return reference
+        return None
+
+
+class FullMeta(Meta, frozen=True):
+    """Metadata with the parts whose size is up to users."""
+
+    generation: int = 0
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class Object(Projection, frozen=True):
+    """Any API object. Subclass it and add the fields to keep."""
+
+    metadata: Meta

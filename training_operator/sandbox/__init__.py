@@ -1,0 +1,1 @@
+"""A local cluster that needs no root: a real control plane and a node of processes."""
