@@ -1,0 +1,35 @@
+"""Waiting for a condition instead of for a time."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import TypeVar, cast
+
+T = TypeVar("T")
+
+# Checks start fast, then slow down so that a long wait leaves the processor to what it waits for.
+FIRST_INTERVAL = 0.01
+LAST_INTERVAL = 0.25
+
+
+async def eventually(
+    check: Callable[[], Awaitable[T | None] | T | None], *, timeout: float = 60
+) -> T:
+    """The first truthy result of `check`, sync or async. An AssertionError means "not yet"."""
+    __tracebackhide__ = True
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + timeout
+    interval = FIRST_INTERVAL
+    while True:
+        try:
+            result = check()
+            if inspect.isawaitable(result):
+                result = await result
+            if result:
+                return cast(T, result)
+            raise AssertionError(f"the check returned {result!r}")
+        except AssertionError as error:
+            if loop.time() >= deadline:
+                raise AssertionError(f"still not true after {timeout} s: {error}") from error
+        await asyncio.sleep(interval)
+        interval = min(interval * 1.5, LAST_INTERVAL)
