@@ -1,0 +1,343 @@
+"""The Kubernetes API client.
+
+Calls that return objects decode them `into` a type: plain dicts by default, or a projection. With
+`metadata_only` the server sends nothing but metadata. `urgent` calls, such as lease renewals, skip
+the rate limit and the cap on requests in flight. A `timeout` starts once a call has its turn.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import builtins
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import aiohttp
+import msgspec
+from prometheus_client import CollectorRegistry
+
+from training_operator.kube.config import Config
+from training_operator.kube.errors import Gone, KubeError, NotFound
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import Resource
+from training_operator.kube.throttle import Throttle
+from training_operator.kube.transport import NETWORK_ERRORS, Params, Transport
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    T = TypeVar("T", default=Json)
+
+TIMEOUT_SECONDS = 65.0
+"""Just above the API server's own limit, so that its more telling answer comes first."""
+CONNECT_SECONDS = 30.0
+"""For a stream to be accepted."""
+IDLE_SECONDS = 70.0
+"""A healthy watch gets a bookmark about once a minute."""
+MAX_IN_FLIGHT = 32
+"""Each request in flight holds a TLS connection of its own."""
+PAGE_SIZE = 500
+"""As in client-go."""
+
+JSON = "application/json"
+METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
+METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
+_PATCH_TYPES = {
+    "merge": "application/merge-patch+json",
+    "json": "application/json-patch+json",
+    "strategic": "application/strategic-merge-patch+json",
+    "apply": "application/apply-patch+yaml",
+}
+_PLAIN: Any = dict
+
+
+class _Page(msgspec.Struct):
+    metadata: Json = {}
+    items: list[msgspec.Raw] | None = None
+
+
+class Client:
+    def __init__(
+        self,
+        config: Config,
+        *,
+        qps: float = 0.0,
+        burst: int = 0,
+        max_in_flight: int = MAX_IN_FLIGHT,
+        registry: CollectorRegistry | None = None,
+    ) -> None:
+        self.config = config
+        self._transport = Transport(config, registry)
+        self._throttle = Throttle(qps, burst) if qps > 0 else None
+        self._slots = asyncio.Semaphore(max_in_flight)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    async def get(
+        self,
+        resource: Resource,
+        namespace: str,
+        name: str,
+        *,
+        subresource: str = "",
+        into: type[T] = _PLAIN,
+        metadata_only: bool = False,
+        urgent: bool = False,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> T:
+        path = _object_path(resource, namespace, name, subresource)
+        accept = METADATA if metadata_only else JSON
+        return _decode(
+            await self.request("GET", path, accept=accept, urgent=urgent, timeout=timeout), into
+        )
+
+    async def list(
+        self,
+        resource: Resource,
+        namespace: str = "",
+        *,
+        label_selector: str = "",
+        field_selector: str = "",
+        into: type[T] = _PLAIN,
+        metadata_only: bool = False,
+        urgent: bool = False,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> builtins.list[T]:
+        """One consistent snapshot, read in pages."""
+        path, accept = resource.path(namespace), METADATA_LIST if metadata_only else JSON
+        selectors = _given(labelSelector=label_selector, fieldSelector=field_selector)
+        paging: Json = {"limit": PAGE_SIZE}
+        items: builtins.list[T] = []
+        while True:
+            try:
+                answer = await self.request(
+                    "GET",
+                    path,
+                    params=selectors | paging,
+                    accept=accept,
+                    urgent=urgent,
+                    timeout=timeout,
+                )
+            except Gone:
+                if "continue" not in paging:
+                    raise
+                # Paging was too slow for this server, and would be again.
+                items, paging = [], {}
+                continue
+            page = _decode(answer, _Page)
+            items += [_decode(item, into) for item in page.items or ()]
+            if not page.metadata.get("continue"):
+                return items
+            paging["continue"] = page.metadata["continue"]
+
+    async def create(
+        self,
+        resource: Resource,
+        body: Json,
+        *,
+        dry_run: bool = False,
+        strict: bool = False,
+        into: type[T] = _PLAIN,
+        metadata_only: bool = False,
+        urgent: bool = False,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> T:
+        """With `strict`, an unknown field is an error and not dropped."""
+        answer = await self.request(
+            "POST",
+            resource.path(self._namespace_of(body)),
+            params=_write_options(dry_run, strict),
+            body=body,
+            accept=METADATA if metadata_only else JSON,
+            urgent=urgent,
+            timeout=timeout,
+        )
+        return _decode(answer, into)
+
+    async def replace(
+        self,
+        resource: Resource,
+        body: Json,
+        *,
+        subresource: str = "",
+        dry_run: bool = False,
+        strict: bool = False,
+        into: type[T] = _PLAIN,
+        metadata_only: bool = False,
+        urgent: bool = False,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> T:
+        """Raises Conflict if the body's resourceVersion is not the current one."""
+        answer = await self.request(
+            "PUT",
+            _object_path(resource, self._namespace_of(body), body["metadata"]["name"], subresource),
+            params=_write_options(dry_run, strict),
+            body=body,
+            accept=METADATA if metadata_only else JSON,
+            urgent=urgent,
+            timeout=timeout,
+        )
+        return _decode(answer, into)
+
+    async def patch(
+        self,
+        resource: Resource,
+        namespace: str,
+        name: str,
+        patch: Json | builtins.list[Json],
+        *,
+        type: Literal["merge", "json", "strategic", "apply"] = "merge",
+        subresource: str = "",
+        manager: str = "training-operator",
+        dry_run: bool = False,
+        strict: bool = False,
+        into: builtins.type[T] = _PLAIN,
+        metadata_only: bool = False,
+        urgent: bool = False,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> T:
+        """An apply patch takes over the fields it sets from any other manager."""
+        params = _given(fieldManager=manager, force="true" if type == "apply" else "")
+        answer = await self.request(
+            "PATCH",
+            _object_path(resource, namespace, name, subresource),
+            params=params | (_write_options(dry_run, strict) or {}),
+            body=patch,
+            content_type=_PATCH_TYPES[type],
+            accept=METADATA if metadata_only else JSON,
+            urgent=urgent,
+            timeout=timeout,
+        )
+        return _decode(answer, into)
+
+    async def delete(
+        self,
+        resource: Resource,
+        namespace: str,
+        name: str,
+        *,
+        uid: str = "",
+        resource_version: str = "",
+        grace_seconds: int | None = None,
+        propagation: str = "Background",
+        urgent: bool = False,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> None:
+        """Raises Conflict if the object has another `uid` or `resource_version`."""
+        options = {
+            "preconditions": _given(uid=uid, resourceVersion=resource_version),
+            "gracePeriodSeconds": grace_seconds,
+            "propagationPolicy": propagation,
+        }
+        path = _object_path(resource, namespace, name)
+        await self.request(
+            "DELETE", path, body=options, accept=METADATA, urgent=urgent, timeout=timeout
+        )
+
+    async def serves(self, resource: Resource) -> bool:
+        """Whether the server has this resource, in this version. Needs no permission on it."""
+        try:
+            group = _decode(await self.request("GET", resource.group_path), dict)
+        except NotFound:
+            return False
+        return any(served["name"] == resource.plural for served in group.get("resources") or ())
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Params | None = None,
+        body: Any = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+        urgent: bool = False,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> bytes:
+        """Any call. The path is already escaped; a body other than bytes is sent as JSON."""
+        headers = [("Accept", accept)]
+        if body is not None:
+            headers.append(("Content-Type", content_type))
+            if not isinstance(body, bytes):
+                body = msgspec.json.encode(body)
+        if urgent:
+            return (await self._transport.send(method, path, params, headers, body, timeout))[1]
+        if self._throttle:
+            self._transport.metrics.throttled(method, await self._throttle.wait())
+        async with self._slots:
+            return (await self._transport.send(method, path, params, headers, body, timeout))[1]
+
+    @asynccontextmanager
+    async def stream(
+        self,
+        path: str,
+        *,
+        params: Params | None = None,
+        accept: str = JSON,
+        idle_timeout: float | None = IDLE_SECONDS,
+        total_timeout: float | None = None,
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        """A watch or a log, as whole lines of any length, without their line feeds.
+
+        It never waits behind other requests. A cut or a timeout raises Unreachable, and a last line
+        that was not finished is dropped.
+        """
+        limits = aiohttp.ClientTimeout(total=total_timeout, sock_read=idle_timeout)
+        response, _ = await self._transport.send(
+            "GET", path, params, [("Accept", accept)], None, CONNECT_SECONDS, limits
+        )
+        try:
+            yield self._lines(response)
+        finally:
+            response.close()
+
+    async def _lines(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        unfinished: builtins.list[bytes] = []
+        try:
+            while chunk := await response.content.readany():
+                *lines, rest = chunk.split(b"\n")
+                if lines and unfinished:
+                    lines[0] = b"".join([*unfinished, lines[0]])
+                    unfinished.clear()
+                if rest:
+                    unfinished.append(rest)
+                for line in lines:
+                    yield line
+        except NETWORK_ERRORS as error:
+            raise self._transport.unreachable(error) from None
+
+    def _namespace_of(self, body: Json) -> str:
+        return body.get("metadata", {}).get("namespace") or self.config.namespace
+
+
+def _object_path(resource: Resource, namespace: str, name: str, subresource: str = "") -> str:
+    if not name:
+        # The path would be the collection's, and a DELETE would empty it.
+        raise ValueError(f"the name of a {resource.kind} cannot be empty")
+    return resource.path(namespace, name, subresource)
+
+
+def _given(**values: str) -> Json:
+    return {name: value for name, value in values.items() if value}
+
+
+def _write_options(dry_run: bool, strict: bool) -> Json | None:
+    if not (dry_run or strict):
+        return None
+    return _given(dryRun="All" if dry_run else "", fieldValidation="Strict" if strict else "")
+
+
+def _decode(data: bytes | msgspec.Raw, into: type[T]) -> T:
+    try:
+        # msgspec keeps what it learns of a Struct on the class, so no decoder needs caching here.
+        return msgspec.json.decode(data, type=into)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise KubeError(f"cannot read the API server's answer: {error}") from None

@@ -1,0 +1,175 @@
+"""Obtains credentials: from the kubeconfig, the files it names, or an exec plugin."""
+
+import asyncio
+import base64
+import os
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from training_operator.kube.config import Config
+from training_operator.kube.errors import MAX_FOREIGN_TEXT, ConfigError, one_line
+from training_operator.kube.kubeconfig import Exec, User, read_kubeconfig
+from training_operator.kube.objects import Json
+
+REREAD_SECONDS = 60.0
+"""The kubelet replaces a token file at least two minutes before its token expires."""
+PLUGIN_SECONDS = 180.0
+"""Long enough for a person to finish a login in a browser."""
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """All that a connection trusts and presents."""
+
+    authorization: str = field(repr=False)
+    authority: bytes
+    certificate: bytes
+    key: bytes = field(repr=False)
+    lifetime: float = field(compare=False)
+    """Seconds until they should be obtained again."""
+    expire: bool = field(compare=False)
+    """Whether they stop working then. Those from files are only reread."""
+
+    @property
+    def tls(self) -> tuple[bytes, bytes, bytes]:
+        return self.authority, self.certificate, self.key
+
+
+class _Issued(msgspec.Struct, rename="camel"):
+    token: str = ""
+    client_certificate_data: str = ""
+    client_key_data: str = ""
+    expiration_timestamp: datetime | None = None
+
+
+class _ExecCredential(msgspec.Struct, rename="camel"):
+    api_version: str
+    status: _Issued
+
+
+async def obtain_credentials(config: Config) -> Credentials:
+    cluster, user = config.cluster, config.user
+    authority = _pem(cluster.certificate_authority_data, cluster.certificate_authority)
+    certificate = _pem(user.client_certificate_data, user.client_certificate)
+    key = _pem(user.client_key_data, user.client_key)
+    authorization = _authorization(config)
+    lifetime, expire = REREAD_SECONDS, False
+    # As in kubectl, credentials that are spelled out win over a plugin.
+    if user.exec and not (authorization or certificate):
+        issued = await _run_plugin(user.exec, _cluster_info(config, authority))
+        authorization = _bearer(issued.token)
+        certificate, key = issued.client_certificate_data.encode(), issued.client_key_data.encode()
+        lifetime, expire = float("inf"), True
+        if expiry := issued.expiration_timestamp:
+            lifetime = expiry.timestamp() - datetime.now(UTC).timestamp()
+    return Credentials(authorization, authority, certificate, key, lifetime, expire)
+
+
+def _authorization(config: Config) -> str:
+    user = config.user
+    if user.token_file:
+        token = _read(user.token_file).decode(errors="replace").strip()
+        if not token:
+            raise ConfigError(f"the token file {user.token_file} is empty")
+        return _bearer(token)
+    if user.auth_provider:
+        return _bearer(_id_token(config))
+    if user.username and not user.token:
+        return "Basic " + base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
+    return _bearer(user.token)
+
+
+def _bearer(token: str) -> str:
+    token = token.strip()
+    if not (token.isascii() and token.isprintable()):
+        raise ConfigError("the token has characters that cannot be sent in an HTTP header")
+    return token and f"Bearer {token}"
+
+
+def _id_token(config: Config) -> str:
+    """kubectl refreshes an OIDC token by rewriting the kubeconfig, so that is read again."""
+    provider = read_kubeconfig(config.files).users.get(config.user_name, User()).auth_provider
+    if not provider or provider.name != "oidc":
+        raise ConfigError("oidc is the only auth-provider supported; use an exec plugin instead")
+    if not provider.config.get("id-token"):
+        raise ConfigError("the oidc auth-provider has no id-token; run kubectl once to get one")
+    return provider.config["id-token"]
+
+
+def _pem(data: str, path: str) -> bytes:
+    if not data:
+        return _read(path) if path else b""
+    try:
+        return base64.b64decode("".join(data.split()), validate=True)
+    except ValueError:
+        raise ConfigError("a certificate or key in the kubeconfig is not valid base64") from None
+
+
+def _read(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise ConfigError(f"cannot read the credentials in {path}: {error.strerror}") from None
+
+
+def _cluster_info(config: Config, authority: bytes) -> Json:
+    info = {
+        "server": config.server,
+        "tls-server-name": config.cluster.tls_server_name,
+        "insecure-skip-tls-verify": config.cluster.insecure_skip_tls_verify,
+        "certificate-authority-data": authority,
+        "proxy-url": config.cluster.proxy_url,
+        "config": config.cluster.exec_config,
+    }
+    return {name: value for name, value in info.items() if value}
+
+
+async def _run_plugin(plugin: Exec, cluster: Json) -> _Issued:
+    title = f"the credential plugin {plugin.command}"
+    interactive = plugin.interactive_mode != "Never" and bool(sys.stdin) and sys.stdin.isatty()
+    if plugin.interactive_mode == "Always" and not interactive:
+        raise ConfigError(f"{title} needs a terminal, and there is none")
+    spec = {"interactive": interactive} | (
+        {"cluster": cluster} if plugin.provide_cluster_info else {}
+    )
+    request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
+    environment = os.environ | {variable.name: variable.value for variable in plugin.env}
+    environment["KUBERNETES_EXEC_INFO"] = msgspec.json.encode(request).decode()
+    try:
+        process = await asyncio.create_subprocess_exec(
+            plugin.command,
+            *plugin.args,
+            env=environment,
+            stdin=None if interactive else asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=None if interactive else asyncio.subprocess.PIPE,
+        )
+    except OSError as error:
+        hint = one_line(plugin.install_hint) or "install it, or correct the kubeconfig"
+        raise ConfigError(f"cannot run {title}: {error.strerror}; {hint}") from None
+    try:
+        async with asyncio.timeout(PLUGIN_SECONDS):
+            output, complaint = await process.communicate()
+    except TimeoutError:
+        raise ConfigError(f"{title} did not finish in {PLUGIN_SECONDS:g} s") from None
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                process.kill()
+    if process.returncode:
+        said = one_line((complaint or b"")[-MAX_FOREIGN_TEXT:].decode(errors="replace"))
+        raise ConfigError(f"{title} exited with code {process.returncode}: {said or 'no message'}")
+    try:
+        answer = msgspec.json.decode(output, type=_ExecCredential)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise ConfigError(f"{title} printed no valid ExecCredential: {error}") from None
+    if answer.api_version != plugin.api_version:
+        raise ConfigError(f"{title} speaks {answer.api_version}; set that apiVersion in its entry")
+    if not (answer.status.token or answer.status.client_certificate_data):
+        raise ConfigError(f"{title} returned neither a token nor a certificate")
+    return answer.status

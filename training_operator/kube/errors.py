@@ -1,0 +1,118 @@
+"""What can go wrong in talking to the API server. `str(error)` is one plain message."""
+
+import msgspec
+
+MAX_FOREIGN_TEXT = 300
+"""A gateway's error page can be long, and its start says enough."""
+
+
+class KubeError(Exception):
+    """Base of every failure of the client."""
+
+
+class ConfigError(KubeError):
+    """The kubeconfig or the credentials it names cannot be used."""
+
+
+class Unreachable(KubeError):
+    """No complete answer came. A write may have been applied all the same."""
+
+
+class ApiError(KubeError):
+    """The server answered with an error. `causes` holds the reasons of the Status's causes."""
+
+    def __init__(
+        self, code: int, reason: str = "", message: str = "", causes: tuple[str, ...] = ()
+    ) -> None:
+        super().__init__(code, reason, message, causes)
+        self.code = code
+        self.reason = reason
+        self.message = message
+        self.causes = causes
+
+    def __str__(self) -> str:
+        return self.message or f"the API server answered {self.code} {self.reason}".rstrip()
+
+
+class BadRequest(ApiError):
+    """400: the server could not read the request."""
+
+
+class Unauthorized(ApiError):
+    """401, even with fresh credentials."""
+
+    def __str__(self) -> str:
+        return "the API server rejected the credentials; log in again or renew the kubeconfig"
+
+
+class Forbidden(ApiError):
+    """403: refused by RBAC, a quota, or an admission plugin."""
+
+    def __str__(self) -> str:
+        if 'User "' in self.message and " cannot " in self.message:
+            return f"{self.message}; grant it with a Role or ClusterRole"
+        return super().__str__()
+
+
+class NotFound(ApiError):
+    """404: no such object, or no such resource."""
+
+
+class Conflict(ApiError):
+    """409: a resourceVersion or UID precondition did not hold."""
+
+
+class AlreadyExists(ApiError):
+    """409 on a create: the name is taken."""
+
+
+class Gone(ApiError):
+    """410: the resourceVersion or continue token has expired."""
+
+
+class Invalid(ApiError):
+    """422: the object failed validation."""
+
+
+_BY_CODE: dict[int, type[ApiError]] = {
+    400: BadRequest,
+    401: Unauthorized,
+    403: Forbidden,
+    404: NotFound,
+    409: Conflict,
+    410: Gone,
+    422: Invalid,
+}
+
+
+class _Cause(msgspec.Struct):
+    reason: str = ""
+
+
+class _Details(msgspec.Struct):
+    causes: list[_Cause] | None = None
+
+
+class _Status(msgspec.Struct):
+    code: int = 0
+    reason: str = ""
+    message: str = ""
+    details: _Details | None = None
+
+
+def api_error(code: int, body: bytes) -> ApiError:
+    """The typed error for a response. With code 0, as for a watch event, the Status gives it."""
+    try:
+        status = msgspec.json.decode(body, type=_Status)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        text = one_line(body[:MAX_FOREIGN_TEXT].decode(errors="replace"))
+        status = _Status(message=f"the API server answered {code}: {text}" if text else "")
+    code = code or status.code
+    causes = (status.details and status.details.causes) or ()
+    kind = AlreadyExists if status.reason == "AlreadyExists" else _BY_CODE.get(code, ApiError)
+    return kind(code, status.reason, status.message, tuple(cause.reason for cause in causes))
+
+
+def one_line(text: str) -> str:
+    """Another program's output, made safe to quote in a message."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())

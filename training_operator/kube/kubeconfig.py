@@ -1,0 +1,168 @@
+"""The kubeconfig file format, and kubectl's rules for merging several files."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import yaml
+
+from training_operator.kube.errors import ConfigError
+
+_EXEC_EXTENSION = "client.authentication.k8s.io/exec"
+
+
+class _Camel(msgspec.Struct, rename="camel", frozen=True):
+    def __repr__(self) -> str:
+        # Tokens and keys must not reach a log or a traceback.
+        return f"{type(self).__name__}(...)"
+
+
+class _Kebab(_Camel, rename="kebab", frozen=True):
+    pass
+
+
+class Extension(_Kebab, frozen=True):
+    name: str = ""
+    extension: Any = None
+
+
+class Cluster(_Kebab, frozen=True):
+    server: str = ""
+    certificate_authority: str = ""
+    certificate_authority_data: str = ""
+    insecure_skip_tls_verify: bool = False
+    tls_server_name: str = ""
+    proxy_url: str = ""
+    extensions: tuple[Extension, ...] = ()
+
+    @property
+    def exec_config(self) -> Any:
+        return next((e.extension for e in self.extensions if e.name == _EXEC_EXTENSION), None)
+
+
+class Variable(_Camel, frozen=True):
+    name: str
+    value: str = ""
+
+
+class Exec(_Camel, frozen=True):
+    command: str
+    api_version: str
+    args: tuple[str, ...] = ()
+    env: tuple[Variable, ...] = ()
+    install_hint: str = ""
+    provide_cluster_info: bool = False
+    interactive_mode: Literal["Never", "IfAvailable", "Always"] = "IfAvailable"
+
+
+class AuthProvider(_Kebab, frozen=True):
+    name: str
+    config: dict[str, str] = {}
+
+
+class User(_Kebab, frozen=True):
+    token: str = ""
+    token_file: str = msgspec.field(default="", name="tokenFile")
+    client_certificate: str = ""
+    client_certificate_data: str = ""
+    client_key: str = ""
+    client_key_data: str = ""
+    username: str = ""
+    password: str = ""
+    exec: Exec | None = None
+    auth_provider: AuthProvider | None = None
+    as_user: str = msgspec.field(default="", name="as")
+    as_uid: str = ""
+    as_groups: tuple[str, ...] = ()
+    as_user_extra: dict[str, tuple[str, ...]] = {}
+
+
+class Context(_Kebab, frozen=True):
+    cluster: str = ""
+    user: str = ""
+    namespace: str = ""
+
+
+class _Entry(_Kebab, frozen=True):
+    name: str
+    cluster: Cluster = Cluster()
+    user: User = User()
+    context: Context = Context()
+
+
+class _File(_Kebab, frozen=True):
+    current_context: str = ""
+    clusters: tuple[_Entry, ...] = ()
+    users: tuple[_Entry, ...] = ()
+    contexts: tuple[_Entry, ...] = ()
+
+
+@dataclass
+class Kubeconfig:
+    """Merged files, with every path in them absolute."""
+
+    current_context: str = ""
+    clusters: dict[str, Cluster] = field(default_factory=dict)
+    users: dict[str, User] = field(default_factory=dict)
+    contexts: dict[str, Context] = field(default_factory=dict)
+
+
+def read_kubeconfig(paths: Iterable[Path]) -> Kubeconfig:
+    """Merges files: the first to set the current context, or to define a name, wins it whole."""
+    merged = Kubeconfig()
+    for path in paths:
+        file, base = _read(path), path.absolute().parent
+        merged.current_context = merged.current_context or file.current_context
+        for entry in file.clusters:
+            authority = _anchor(base, entry.cluster.certificate_authority)
+            cluster = msgspec.structs.replace(entry.cluster, certificate_authority=authority)
+            merged.clusters.setdefault(entry.name, cluster)
+        for entry in file.users:
+            merged.users.setdefault(entry.name, _anchor_user(base, entry.user))
+        for entry in file.contexts:
+            merged.contexts.setdefault(entry.name, entry.context)
+    return merged
+
+
+def _read(path: Path) -> _File:
+    try:
+        return msgspec.convert(_without_nulls(yaml.safe_load(path.read_bytes()) or {}), _File)
+    except OSError as error:
+        problem = f"{error.strerror}; check the path given by --kubeconfig or KUBECONFIG"
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        # PyYAML's own message quotes the line, which may hold a token.
+        mark = getattr(error, "problem_mark", None)
+        problem = "it is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")
+        if isinstance(error, msgspec.ValidationError):
+            problem = str(error)
+    raise ConfigError(f"cannot read the kubeconfig {path}: {problem}")
+
+
+def _without_nulls(value: Any) -> Any:
+    """kubectl writes `null` for what is empty."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    return value
+
+
+def _anchor(base: Path, path: str) -> str:
+    return path and str(base / path)
+
+
+def _anchor_user(base: Path, user: User) -> User:
+    plugin = user.exec
+    # A bare command is looked up in PATH instead.
+    if plugin and os.sep in plugin.command:
+        plugin = msgspec.structs.replace(plugin, command=_anchor(base, plugin.command))
+    return msgspec.structs.replace(
+        user,
+        token_file=_anchor(base, user.token_file),
+        client_certificate=_anchor(base, user.client_certificate),
+        client_key=_anchor(base, user.client_key),
+        exec=plugin,
+    )

@@ -1,0 +1,194 @@
+"""Carries one request to the API server, and repeats it where that is safe.
+
+Any request is repeated after a 429 or 5xx that has Retry-After, and once after a 401 if the
+credentials have changed. After a lost connection only a GET is: a write may have been applied.
+"""
+
+import asyncio
+import logging
+import os
+import socket
+import time
+from collections.abc import Iterable, Mapping
+from urllib.parse import urlencode
+
+import aiohttp
+from prometheus_client import CollectorRegistry
+from yarl import URL
+
+from training_operator.kube.config import Config
+from training_operator.kube.errors import Unreachable, api_error, one_line
+from training_operator.kube.identity import Identities
+from training_operator.kube.metrics import NO_ANSWER, RequestMetrics
+
+log = logging.getLogger(__name__)
+
+Params = Mapping[str, str | int]
+
+USER_AGENT = "training-operator"
+"""The API server also takes the name of the field manager from it."""
+MAX_RETRIES = 10
+"""As in client-go."""
+MAX_RESENDS = 2
+"""A server that resets every connection is reported quickly."""
+IDLE_CONNECTION_SECONDS = 60.0
+"""Below the API server's 90 s, so that a write never meets a connection that is closing."""
+TCP_KEEPALIVE_SECONDS = 30
+"""Keeps load balancers from silently dropping a quiet watch."""
+MAX_REMEMBERED_WARNINGS = 256
+"""Each warning from the server is logged once, with bounded memory."""
+
+NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+"""Includes TimeoutError."""
+_LOST = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientPayloadError)
+_NO_LIMITS = aiohttp.ClientTimeout(total=None)
+
+
+class Transport:
+    def __init__(self, config: Config, registry: CollectorRegistry | None) -> None:
+        self._config = config
+        server = URL(config.server)
+        self._scheme, self._authority = server.scheme, server.raw_authority
+        self._prefix = server.raw_path.rstrip("/")
+        self._server_name = config.cluster.tls_server_name if server.scheme == "https" else ""
+        self._session: aiohttp.ClientSession | None = None
+        self._closed = False
+        self._warnings: set[str] = set()
+        self.identities = Identities(config)
+        self.metrics = RequestMetrics(registry, server.raw_authority)
+
+    async def close(self) -> None:
+        self._closed = True
+        await self.identities.close()
+        if self._session:
+            await self._session.close()
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        params: Params | None,
+        headers: Iterable[tuple[str, str]],
+        body: bytes | None,
+        timeout: float,
+        stream_limits: aiohttp.ClientTimeout | None = None,
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
+        """Returns a successful response and its body. The body of a stream is left unread."""
+        url = URL.build(
+            scheme=self._scheme,
+            authority=self._authority,
+            path=self._prefix + path,
+            query_string=urlencode(params) if params else "",
+            encoded=True,
+        )
+        # Outside the timeout, as a person may have to log in first.
+        identity = await self.identities.current()
+        session = self._session or self._open()
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + timeout
+        retries, renewed = 0, False
+        while True:
+            code, started = NO_ANSWER, time.perf_counter()
+            try:
+                async with asyncio.timeout_at(deadline):
+                    response = await session.request(
+                        method,
+                        url,
+                        data=body,
+                        headers=(*headers, *identity.headers),
+                        ssl=identity.tls,
+                        server_hostname=self._server_name or None,
+                        proxy=self._config.proxy,
+                        allow_redirects=False,
+                        timeout=stream_limits or _NO_LIMITS,
+                    )
+                    if stream_limits and response.status < 300:
+                        answer = b""
+                    else:
+                        answer = await response.read()
+                    code = response.status
+            except NETWORK_ERRORS as error:
+                if method != "GET" or retries >= MAX_RESENDS or not _was_lost(error):
+                    raise self.unreachable(error) from None
+            finally:
+                self.metrics.answered(code, method, time.perf_counter() - started)
+
+            if code == 401 and not renewed and await self.identities.replace(identity):
+                identity, renewed = await self.identities.current(), True
+            elif code >= 300:
+                wait = _retry_after(response)
+                if wait is None or retries >= MAX_RETRIES or clock() + wait >= deadline:
+                    raise api_error(code, answer)
+                await asyncio.sleep(wait)
+            elif code != NO_ANSWER:
+                if "Warning" in response.headers:
+                    self._warn(response.headers.getall("Warning"))
+                return response, answer
+            retries += 1
+            self.metrics.retried(code, method)
+
+    def unreachable(self, error: BaseException) -> Unreachable:
+        remedy = "check that the cluster is up and that the kubeconfig names the right server"
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            cause = getattr(error.certificate_error, "verify_message", "").rstrip(".")
+            cause = f"its certificate is not trusted ({cause})"
+            remedy = "check certificate-authority and tls-server-name in the kubeconfig"
+        elif isinstance(error, aiohttp.ClientHttpProxyError | aiohttp.ClientProxyConnectionError):
+            # aiohttp's text has the proxy's URL, and so its password.
+            cause = f"the proxy failed ({getattr(error, 'status', 'no connection')})"
+            remedy = "check proxy-url, HTTPS_PROXY and NO_PROXY"
+        elif isinstance(error, TimeoutError):
+            cause = "it did not answer in time"
+        elif isinstance(error, OSError) and isinstance(error.__cause__, ConnectionError):
+            cause = os.strerror(error.errno) if error.errno else "the connection was closed"
+        else:
+            cause = one_line(str(error)) or type(error).__name__
+        return Unreachable(
+            f"cannot reach the API server at {self._config.server}: {cause}; {remedy}"
+        )
+
+    def _open(self) -> aiohttp.ClientSession:
+        if self._closed:
+            raise RuntimeError("the client is closed")
+        self._session = aiohttp.ClientSession(
+            # The pool has no limit, so that a watch or a lease renewal never queues in it.
+            connector=aiohttp.TCPConnector(
+                limit=0, keepalive_timeout=IDLE_CONNECTION_SECONDS, socket_factory=_keepalive_socket
+            ),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            # Compressing costs both ends more than it saves inside a cluster.
+            headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
+        )
+        # aiohttp would resend a PUT or DELETE whose answer was lost, and report the resulting 409
+        # or 404 as if nothing had been written. It has no public switch for that.
+        self._session._retry_connection = False
+        return self._session
+
+    def _warn(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            if warning not in self._warnings:
+                if len(self._warnings) >= MAX_REMEMBERED_WARNINGS:
+                    self._warnings.clear()
+                self._warnings.add(warning)
+                text = warning.removeprefix('299 - "').removesuffix('"').replace('\\"', '"')
+                log.warning("The API server warns: %s", one_line(text))
+
+
+def _was_lost(error: BaseException) -> bool:
+    return isinstance(error, _LOST) and not isinstance(error, aiohttp.ClientConnectorError)
+
+
+def _retry_after(response: aiohttp.ClientResponse) -> int | None:
+    seconds = response.headers.get("Retry-After", "")
+    retriable = response.status == 429 or response.status >= 500
+    return int(seconds) if retriable and seconds.isdecimal() else None
+
+
+def _keepalive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    sock = socket.socket(*address[:3])
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    # macOS calls the idle time TCP_KEEPALIVE.
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):
+        if hasattr(socket, name):
+            sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), TCP_KEEPALIVE_SECONDS)
+    return sock
