@@ -1,0 +1,1 @@
+pytest_plugins = ["training_operator.testing.fixtures"]
