@@ -1,0 +1,67 @@
+"""The `training-operator` command.
+
+Each subcommand is the module of its name, with `add_arguments(parser)` and `run(args) -> int`.
+Only the chosen one is imported, so `--help` is quick and the manager loads no sandbox.
+"""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from training_operator.cli.terminal import CommandError, printable
+
+PROGRAM = "training-operator"
+COMMANDS = {
+    "manager": "Run the operator.",
+    "run": "Run a manifest and follow it to its end.",
+    "render": "Check a job offline, and print the objects that it would create.",
+    "status": "List jobs, or say what one is doing and why.",
+    "crds": "Print the CustomResourceDefinitions, or the RBAC rules that their kinds need.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command, and returns its exit status."""
+    argv = sys.argv[1:] if argv is None else argv
+    args = _parser(argv[0] if argv else "").parse_args(argv)
+    if args.version:
+        print(PROGRAM, import_module("importlib.metadata").version(PROGRAM))
+        return 0
+    if not args.command:
+        _parser("").print_help(sys.stderr)
+        return 2
+    try:
+        status: int = import_module(f"{__package__}.{args.command}").run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader, such as `head`, has gone. Python would flush again, noisily, on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except _expected_errors() as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        return 1
+    return status
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=PROGRAM, description="Distributed ML training on Kubernetes."
+    )
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == chosen:
+            import_module(f"{__package__}.{name}").add_arguments(command)
+    return parser
+
+
+def _expected_errors() -> tuple[type[Exception], ...]:
+    from training_operator.kube.errors import KubeError
+
+    return CommandError, KubeError, OSError

@@ -1,0 +1,11 @@
+"""What every command shares: its expected errors, and text that is safe to print."""
+
+
+class CommandError(Exception):
+    """An expected failure. The message, with its remedy, is all that the user sees."""
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that a user's text cannot drive the terminal."""
+    text = text.replace("\r\n", "\n")
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
