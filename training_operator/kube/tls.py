@@ -8,7 +8,7 @@ import tempfile
 def client_context(authority: bytes, *, verify: bool = True) -> ssl.SSLContext:
     """Trusts the given authorities or, given none, the system's."""
     context = ssl.create_default_context(cadata=authority.decode("ascii", "ignore") or None)
-    # Python 3.13 made this the default, and the CAs of older EKS, GKE and MicroK8s clusters fail it.
+    # The default since Python 3.13, but the CAs of older EKS, GKE and MicroK8s clusters fail it.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     # Like Go, accept a trusted certificate that is not a root.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN

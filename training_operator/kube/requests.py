@@ -1,0 +1,90 @@
+"""What a pod will request once the API server has defaulted and admitted it."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+
+from training_operator.kube.objects import Json
+from training_operator.kube.quantity import parse_quantity, round_up
+
+Amounts = dict[str, Fraction]
+
+_MILLI = Fraction(1, 1000)
+"""The API server rounds every request and limit up to this."""
+
+
+def pod_requests(
+    pod_spec: Json, *, limit_ranges: Iterable[Json] = (), overhead: Json | None = None
+) -> Amounts:
+    """What the scheduler must find room for, and a quota counts, by resource name.
+
+    `limit_ranges` are the specs of the namespace's LimitRanges, and `overhead` is the `podFixed` of
+    the pod's RuntimeClass. A malformed quantity raises ValueError.
+    """
+    total = _containers(pod_spec, _default_requests(limit_ranges)) | _pod_level(pod_spec)
+    return _sum(total, _amounts(overhead or pod_spec.get("overhead")))
+
+
+def _containers(pod_spec: Json, defaults: Amounts) -> Amounts:
+    """The most that the containers need at any one time."""
+    running: Amounts = {}
+    peak: Amounts = {}
+    for container in pod_spec.get("initContainers") or ():
+        with_this = _sum(running, _container(container, defaults))
+        peak = _max(peak, with_this)
+        if container.get("restartPolicy") == "Always":
+            running = with_this
+    for container in pod_spec.get("containers") or ():
+        running = _sum(running, _container(container, defaults))
+    return _max(peak, running)
+
+
+def _container(container: Json, defaults: Amounts) -> Amounts:
+    resources = container.get("resources") or {}
+    return defaults | _amounts(resources.get("limits")) | _amounts(resources.get("requests"))
+
+
+def _pod_level(pod_spec: Json) -> Amounts:
+    resources = pod_spec.get("resources") or {}
+    requests, limits = _amounts(resources.get("requests")), _amounts(resources.get("limits"))
+    # Defaulting comes before admission, so it does not see what a LimitRange will add.
+    declared = _containers(pod_spec, {}) if requests or limits else {}
+    huge_pages = {name: amount for name, amount in declared.items() if _is_huge_pages(name)}
+    if limits or huge_pages:
+        shared = {name: amount for name, amount in declared.items() if name not in huge_pages}
+        requests = huge_pages | limits | shared | requests
+    return {
+        name: amount
+        for name, amount in requests.items()
+        if name in ("cpu", "memory") or _is_huge_pages(name)
+    }
+
+
+def _default_requests(limit_ranges: Iterable[Json]) -> Amounts:
+    """The first range to give a default wins. A range not yet stored is defaulted as it would be."""
+    defaults: Amounts = {}
+    for spec in limit_ranges:
+        for item in spec.get("limits") or ():
+            if item.get("type") == "Container":
+                for source in ("defaultRequest", "default", "max", "min"):
+                    defaults = _amounts(item.get(source)) | defaults
+    return defaults
+
+
+def _is_huge_pages(name: str) -> bool:
+    return name.startswith("hugepages-")
+
+
+def _amounts(quantities: Json | None) -> Amounts:
+    # The API server reads null as zero.
+    return {
+        name: round_up(parse_quantity(0 if value is None else value), _MILLI)
+        for name, value in (quantities or {}).items()
+    }
+
+
+def _sum(a: Amounts, b: Amounts) -> Amounts:
+    return a | {name: amount + a.get(name, 0) for name, amount in b.items()}
+
+
+def _max(a: Amounts, b: Amounts) -> Amounts:
+    return a | {name: max(amount, a.get(name, amount)) for name, amount in b.items()}
