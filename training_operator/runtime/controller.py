@@ -1,0 +1,194 @@
+"""A controller: workers that take keys from a queue and call one `sync` function.
+
+| `sync`                 | then the key                                        |
+|------------------------|-----------------------------------------------------|
+| returns None           | rests until it is enqueued                          |
+| returns seconds        | runs again after that time                          |
+| raises `Conflict`      | is retried with backoff, quietly: the cache was old |
+| raises `TerminalError` | is logged and rests                                 |
+| raises anything else   | is logged and retried with backoff                  |
+
+Guarantees:
+- No sync starts before the caches are synced, or on a manager that does not lead.
+- One key is never synced twice at once. An enqueue cuts a backoff short.
+- A sync that crashes takes neither its worker nor another key with it.
+
+Not guaranteed: one sync per change, or that a sync runs to its end: it is cancelled when the lease
+is lost. Decide from the present state, not from what changed.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from time import perf_counter
+from typing import Any
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from training_operator.kube.errors import Conflict, KubeError
+from training_operator.kube.objects import Key
+from training_operator.runtime.backoff import RateLimiter
+from training_operator.runtime.expectations import Expectations
+from training_operator.runtime.informer import Change, Informer
+from training_operator.runtime.logs import current_sync
+from training_operator.runtime.manager import Manager
+from training_operator.runtime.queue import LOW, WorkQueue
+
+log = logging.getLogger(__name__)
+
+WORKERS = 16  # Workers mostly wait for the server, and an idle one costs nothing.
+_BUCKETS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+
+
+class TerminalError(Exception):
+    """Raised by a sync when trying again cannot help."""
+
+
+class Controller:
+    def __init__(
+        self,
+        manager: Manager,
+        name: str,
+        sync: Callable[[Key], Awaitable[float | None]],
+        *,
+        workers: int = WORKERS,
+        max_backoff: float = 1000.0,
+        timeout: float | None = None,
+    ) -> None:
+        """Register with the manager. A sync that takes longer than `timeout` seconds fails."""
+        if workers < 1:
+            raise ValueError(f"a controller needs at least one worker, not {workers}")
+        self.name = name
+        self.running = False
+        self._manager = manager
+        self._sync = sync
+        self._workers = workers
+        self._timeout = timeout
+        self._active = 0
+        self._tasks: list[asyncio.Task[None]] = []
+        self._queue: WorkQueue[Key] = WorkQueue(name, manager.metrics, RateLimiter(cap=max_backoff))
+        self._measure()
+        self.expectations = Expectations(self._expiries.inc)
+        manager.add(self._run, leader_only=True, drain=self._drain)
+
+    def enqueue(self, key: Key, *, after: float = 0, priority: int = 0) -> None:
+        # A standby would collect the key of every object that ever lived. It needs none of them:
+        # on promotion the informers announce what exists.
+        if not self._manager.standby:
+            self._queue.add(key, after=after, priority=priority)
+
+    def forget(self, key: Key) -> None:
+        """Reset a key's backoff, so that a new object of that name does not inherit it."""
+        self._queue.forget(key)
+
+    def watch(self, informer: Informer[Any]) -> None:
+        """Sync each object of an informer whenever it is added, changed or deleted."""
+
+        def changed(change: Change[Any]) -> None:
+            if change.new is not None:
+                self.enqueue(change.new.metadata.key, priority=LOW if change.initial else 0)
+            elif change.old is not None:
+                self.forget(change.old.metadata.key)
+                self.enqueue(change.old.metadata.key)
+
+        informer.subscribe(changed)
+
+    async def _run(self) -> None:
+        self.running = True
+        try:
+            async with asyncio.TaskGroup() as group:
+                self._tasks = [group.create_task(self._work()) for _ in range(self._workers)]
+        finally:
+            self.running = False
+            self._queue.shut_down()
+
+    async def _drain(self) -> None:
+        self._queue.shut_down()
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+
+    async def _work(self) -> None:
+        while (key := await self._queue.get()) is not None:
+            current_sync.set((self.name, key))
+            self._active += 1
+            started = perf_counter()
+            try:
+                self._results[await self._process(key)].inc()
+            finally:
+                self._seconds.observe(perf_counter() - started)
+                self._active -= 1
+                self._queue.done(key)
+            if self._queue:
+                # A sync that only reads caches never waits, so a backlog would hog the loop.
+                await asyncio.sleep(0)
+
+    async def _process(self, key: Key) -> str:
+        """Sync a key, requeue it as the outcome demands, and name the outcome."""
+        try:
+            after = await (self._sync(key) if self._timeout is None else self._sync_in_time(key))
+        except Conflict as error:
+            log.debug("retrying after a conflict: %s", error)
+            self._queue.retry(key)
+            return "requeue"
+        except TerminalError as error:
+            log.error("giving up: %s", error)
+            self._errors.inc()
+            self._terminal_errors.inc()
+            self._queue.forget(key)
+            return "error"
+        except (Exception, asyncio.CancelledError) as error:
+            # A CancelledError is ours only if this worker was cancelled, not something it awaited.
+            if (worker := asyncio.current_task()) and worker.cancelling():
+                raise asyncio.CancelledError from error
+            if isinstance(error, KubeError | TimeoutError):
+                log.warning("sync failed and will be retried: %s", error)
+            else:
+                log.exception("sync crashed and will be retried")
+                self._panics.inc()
+            self._errors.inc()
+            self._queue.retry(key)
+            return "error"
+        self._queue.forget(key)
+        if after is None:
+            return "success"
+        self._queue.add(key, after=after)
+        return "requeue_after"
+
+    async def _sync_in_time(self, key: Key) -> float | None:
+        try:
+            async with asyncio.timeout(self._timeout) as limit:
+                return await self._sync(key)
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            self._timeouts.inc()
+            raise TimeoutError(f"it took more than {self._timeout} s") from None
+
+    def _measure(self) -> None:
+        metric, prefix, by = self._manager.metric, "controller_runtime_", ("controller",)
+
+        def counter(name: str, text: str) -> Counter:
+            return metric(Counter, name, text, by).labels(self.name)
+
+        def gauge(name: str, text: str) -> Gauge:
+            return metric(Gauge, name, text, by).labels(self.name)
+
+        total = metric(Counter, prefix + "reconcile_total", "Syncs by outcome.", (*by, "result"))
+        self._results = {
+            result: total.labels(self.name, result)
+            for result in ("success", "error", "requeue", "requeue_after")
+        }
+        self._errors = counter(prefix + "reconcile_errors_total", "Syncs that failed.")
+        self._terminal_errors = counter(
+            prefix + "terminal_reconcile_errors_total", "Syncs that failed for good."
+        )
+        self._panics = counter(prefix + "reconcile_panics_total", "Syncs that crashed.")
+        self._timeouts = counter(prefix + "reconcile_timeouts_total", "Syncs that took too long.")
+        self._expiries = counter(
+            "training_operator_expectations_expired_total", "Writes that never reached the cache."
+        )
+        self._seconds = metric(
+            Histogram, prefix + "reconcile_time_seconds", "Time per sync.", by, buckets=_BUCKETS
+        ).labels(self.name)
+        gauge(prefix + "active_workers", "Syncs in progress.").set_function(lambda: self._active)
+        gauge(prefix + "max_concurrent_reconciles", "Workers.").set(self._workers)

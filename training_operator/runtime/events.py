@@ -1,0 +1,222 @@
+"""The event recorder: Kubernetes Events, sent in the background.
+
+Guarantees:
+- Recording never blocks or fails a sync. What does not fit in the buffer is dropped and counted.
+- One request is in flight at a time, so events take little from the writes that matter.
+- A repeat raises the count of the first event. Many messages for one reason fold into one event.
+- An object gets a burst of events and then a trickle. Normal events cannot crowd out its warnings.
+
+Not guaranteed: delivery. Events are for people; keep whatever must last in a status.
+"""
+
+import asyncio
+import logging
+import random
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from prometheus_client import Counter
+
+from training_operator.kube.client import Client
+from training_operator.kube.errors import AlreadyExists, ApiError, NotFound, Unreachable
+from training_operator.kube.objects import Json, Meta, Projection
+from training_operator.kube.resources import EVENTS, Resource
+from training_operator.runtime.clock import now
+from training_operator.runtime.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+V = TypeVar("V")
+
+# These are client-go's limits, which users of other controllers are used to.
+BUFFER = 1000
+TRIES, RETRY_SECONDS = 12, 10.0
+FOLD_FROM, FOLD_RESET_SECONDS = 10, 600.0
+BURST, REFILL_SECONDS = 25, 300.0
+CACHE_SIZE = 4096
+
+MAX_MESSAGE = 1024  # What the events.k8s.io API allows.
+MAX_NAME_PREFIX = 253 - 17  # Leaves room for a dot and 16 hex digits.
+
+
+@dataclass(frozen=True)
+class Event:
+    reason: str
+    message: str
+    warning: bool = False
+
+
+@dataclass(slots=True)
+class _Series:
+    """An Event object on the server, or on its way there."""
+
+    resource: Resource
+    uid: str
+    namespace: str
+    subject: str
+    component: str
+    event: Event
+    name: str = ""
+    first: float = 0.0
+    last: float = 0.0
+    count: int = 0
+    queued: bool = False
+    stored: bool = False
+
+
+@dataclass(slots=True)
+class _Budget:
+    tokens: float = BURST
+    at: float = field(default_factory=now)
+
+    def take(self) -> bool:
+        self.tokens = min(BURST, self.tokens + (now() - self.at) / REFILL_SECONDS)
+        self.at = now()
+        if self.tokens < 1:
+            return False
+        self.tokens -= 1
+        return True
+
+
+@dataclass(slots=True)
+class _Similar:
+    messages: set[str] = field(default_factory=set)
+    at: float = 0.0
+
+    def folds(self, message: str) -> bool:
+        if now() - self.at > FOLD_RESET_SECONDS:
+            self.messages.clear()
+        self.at = now()
+        if len(self.messages) < FOLD_FROM:
+            self.messages.add(message)
+        return len(self.messages) >= FOLD_FROM
+
+
+class _Recent(Generic[V]):
+    """A cache that drops the entry used least recently."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, V] = OrderedDict()
+
+    def get(self, key: Hashable, make: Callable[[], V]) -> V:
+        if key in self._entries:
+            self._entries.move_to_end(key)
+        else:
+            self._entries[key] = make()
+            if len(self._entries) > CACHE_SIZE:
+                self._entries.popitem(last=False)
+        return self._entries[key]
+
+
+class EventRecorder:
+    def __init__(self, client: Client, metrics: Metrics | None = None) -> None:
+        self._client = client
+        self._buffer: asyncio.Queue[_Series] = asyncio.Queue(BUFFER)
+        self._series: _Recent[_Series] = _Recent()
+        self._similar: _Recent[_Similar] = _Recent()
+        self._budgets: _Recent[_Budget] = _Recent()
+        self._serial = 0
+        self._dropped = (metrics or Metrics()).get(
+            Counter, "training_operator_events_dropped_total", "Events that were not delivered."
+        )
+
+    def record(self, resource: Resource, meta: Meta, event: Event, *, component: str) -> None:
+        """Report something about an object. `component` is shown as the event's source."""
+        source = (component, meta.uid, event.warning)
+        message = event.message[:MAX_MESSAGE]
+        identity: Hashable = (source, event.reason, message)
+        if self._similar.get((source, event.reason), _Similar).folds(message):
+            identity = (source, event.reason)
+            message = f"(combined from similar events): {message}"[:MAX_MESSAGE]
+        series = self._series.get(
+            identity,
+            lambda: _Series(resource, meta.uid, meta.namespace, meta.name, component, event),
+        )
+        series.event = Event(event.reason, message, event.warning)
+        series.last = time.time()
+        series.count += 1
+        if series.count == 1:
+            # A clock alone can give two events the same name.
+            self._serial = max(self._serial + 1, time.time_ns())
+            series.name = f"{meta.name[:MAX_NAME_PREFIX].rstrip('.-')}.{self._serial:x}"
+            series.first = series.last
+        if series.queued:
+            return
+        if self._buffer.full() or not self._budgets.get(source, _Budget).take():
+            self._dropped.inc()
+            return
+        series.queued = True
+        self._buffer.put_nowait(series)
+
+    async def run(self) -> None:
+        while True:
+            series = await self._buffer.get()
+            series.queued = False
+            try:
+                await self._deliver(series)
+            except Exception as error:
+                self._dropped.inc()
+                # A namespace that is going away takes no events, and nobody is left to read them.
+                routine = isinstance(error, NotFound) or (
+                    isinstance(error, ApiError) and "NamespaceTerminating" in error.causes
+                )
+                level = logging.DEBUG if routine else logging.WARNING
+                log.log(level, "dropping event %s/%s: %s", series.namespace, series.name, error)
+            finally:
+                self._buffer.task_done()
+
+    async def flush(self) -> None:
+        """Wait until everything recorded has been sent or given up on."""
+        await self._buffer.join()
+
+    async def _deliver(self, series: _Series) -> None:
+        for attempt in range(TRIES - 1):
+            with suppress(Unreachable):
+                return await self._write(series)
+            await asyncio.sleep(RETRY_SECONDS * (1 if attempt else random.random()))
+        return await self._write(series)
+
+    async def _write(self, series: _Series) -> None:
+        namespace = series.namespace or "default"
+        news = {
+            "message": series.event.message,
+            "count": series.count,
+            "lastTimestamp": _timestamp(series.last),
+        }
+        if series.stored:
+            with suppress(NotFound):  # Events expire, by default after an hour.
+                await self._client.patch(EVENTS, namespace, series.name, news, into=Projection)
+                return
+        try:
+            await self._client.create(EVENTS, _body(series, namespace) | news, into=Projection)
+        except AlreadyExists:  # An earlier try was stored, but its response was lost.
+            await self._client.patch(EVENTS, namespace, series.name, news, into=Projection)
+        series.stored = True
+
+
+def _timestamp(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def _body(series: _Series, namespace: str) -> Json:
+    return {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": series.name, "namespace": namespace},
+        "involvedObject": {
+            "apiVersion": series.resource.api_version,
+            "kind": series.resource.kind,
+            "namespace": series.namespace,
+            "name": series.subject,
+            "uid": series.uid,
+        },
+        "type": "Warning" if series.event.warning else "Normal",
+        "reason": series.event.reason,
+        "source": {"component": series.component},
+        "reportingComponent": series.component,
+        "firstTimestamp": _timestamp(series.first),
+    }

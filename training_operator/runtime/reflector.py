@@ -1,0 +1,213 @@
+"""Keeps a cache in step with the server: list, then watch from there, for ever.
+
+Guarantees:
+- The cache changes only once a list is complete.
+- A watch that ends, breaks or falls silent resumes from the last event or bookmark, with no list.
+- Lost history (410) causes a relist, which is routine and no failure.
+- Failures back off, and a server that hangs up at once sees no hot loop.
+- An absent optional resource reads as empty, is mentioned once, and is picked up when it appears.
+
+Not guaranteed: that every state of an object is seen. What happens between a lost watch and the
+next list is merged, or missed altogether if the object came and went.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Generic
+
+from training_operator.kube.errors import (
+    ApiError,
+    ConfigError,
+    Forbidden,
+    Gone,
+    KubeError,
+    NotFound,
+    Unreachable,
+)
+from training_operator.runtime.backoff import Backoff
+from training_operator.runtime.clock import now
+from training_operator.runtime.source import Expired, ListWatch, Sink, WatchError
+from training_operator.runtime.store import T
+
+log = logging.getLogger(__name__)
+
+SHORT_WATCH = 1.0  # A watch that ends sooner than this, having brought nothing, has failed.
+ABSENT_RETRY = 5.0  # Seconds between looks for an optional resource.
+RELIST_AFTER = 3  # Failures at one resourceVersion, after which only a list can get past it.
+START_ATTEMPTS = 3  # Rides out a blip, yet reports a wrong server address within seconds.
+STUCK_AFTER = 900.0  # Every step has a timeout; the longest, a whole watch, is 610 s.
+
+
+def is_permanent(error: BaseException) -> bool:
+    """Whether somebody has to change something before the same request can succeed."""
+    if isinstance(error, ApiError):
+        return 400 <= error.code < 500 and error.code not in (408, 409, 410, 429)
+    return isinstance(error, ConfigError)
+
+
+def _is_outage(error: Exception) -> bool:
+    """Whether the server is away or busy, in which case a list would only add to its load."""
+    return isinstance(error, Unreachable) or (
+        isinstance(error, ApiError) and error.code in (429, 502, 503)
+    )
+
+
+class Reflector(Generic[T]):
+    def __init__(self, api: ListWatch[T], sink: Sink[T], listed: Callable[[], None]) -> None:
+        """`listed` is called whenever `synced`, `available` and `version` follow a list."""
+        self.api = api
+        self.version = ""
+        self.synced = False
+        self.available = False
+        self.error: Exception | None = None
+        self.relists = 0
+        self.errors = 0
+        self._sink = sink
+        self._listed = listed
+        self._backoff = Backoff()
+        self._must_list = True
+        self._failures = 0  # In a row, with no progress in between.
+        self._listed_at = self._stepped_at = 0.0
+        self._opened_at: float | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._started = asyncio.Event()
+        self._fatal: Exception | None = None
+
+    @property
+    def alive(self) -> bool:
+        """False only for a fault in this process. An outage of the server does not count."""
+        if self._task is None:
+            return True
+        return not self._task.done() and now() - self._stepped_at < STUCK_AFTER
+
+    def start(self) -> None:
+        """Begin with a fresh list, also after a `stop`."""
+        if self._task is None:
+            self._must_list, self._fatal, self._failures = True, None, 0
+            self._stepped_at = now()
+            self._started.clear()
+            self._task = asyncio.create_task(self._run(), name=f"reflector {self.api}")
+
+    async def stop(self) -> None:
+        if (task := self._task) is not None:
+            self._task = None
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def started(self) -> None:
+        """Wait for the list and the watch that follow `start`, or raise what prevents them."""
+        await self._started.wait()
+        if isinstance(self._fatal, NotFound):
+            raise ConfigError(
+                f"the cluster does not serve {self.api.source.resource.name} in version "
+                f"{self.api.source.resource.version}: install its CustomResourceDefinition"
+            )
+        if self._fatal:
+            raise self._fatal
+
+    async def _run(self) -> None:
+        while True:
+            self._stepped_at = now()
+            try:
+                delay = await (self._list() if self._must_list else self._watch())
+            except Exception as error:
+                delay = self._failed(error)
+            await asyncio.sleep(delay)
+
+    async def _list(self) -> float:
+        try:
+            objects, version = await self.api.list_all()
+        except (NotFound, Forbidden) as error:
+            if not await self._may_be_missing(error):
+                raise
+            await self._missing(error)
+            return ABSENT_RETRY
+        await self._sink.replace(self.api.namespace, objects)
+        if self.available:
+            self.relists += 1
+        elif self.synced:
+            log.info("%s is now available", self.api)
+        self.version, self._listed_at, self._must_list = version, now(), False
+        self.synced = self.available = True
+        self._listed()
+        return 0
+
+    async def _may_be_missing(self, error: ApiError) -> bool:
+        source = self.api.source
+        if not source.optional:
+            return False
+        if isinstance(error, NotFound) or not source.resource.namespaced:
+            return True
+        # Authorization comes before routing, so a 403 can hide that there is no such resource.
+        return not await self.api.served()
+
+    async def _missing(self, error: ApiError) -> None:
+        self.error, self._failures = None, 0
+        if self.available or not self.synced:
+            why = "forbidden" if isinstance(error, Forbidden) else "not installed"
+            log.info("%s is %s; going on without it until that changes", self.api, why)
+            await self._sink.replace(self.api.namespace, [])
+            self.synced, self.available = True, False
+            self._listed()
+        self._started.set()
+
+    async def _watch(self) -> float:
+        version, self._opened_at = self.version, None
+        try:
+            await self.api.watch(version, self._sink, self._opened, self._advanced)
+        except (Gone, Expired):
+            log.info("the watch of %s has expired; listing again", self.api)
+            self._must_list = True
+            return self._backoff.next(now()) if now() - self._listed_at < SHORT_WATCH else 0
+        except NotFound:
+            if not self.api.source.optional:
+                raise
+            self._must_list = True
+            return self._backoff.next(now())
+        except Unreachable:
+            # Proxies cut quiet connections. The reconnect will tell whether the server is there.
+            if not self._worked(version):
+                raise
+        if not self._worked(version):
+            raise WatchError("the server closed the watch at once")
+        self._failures = 0
+        return 0
+
+    def _worked(self, version: str) -> bool:
+        if self._opened_at is None:
+            return False
+        return self.version != version or now() - self._opened_at >= SHORT_WATCH
+
+    def _opened(self) -> None:
+        self._opened_at = now()
+        self.error = None
+        self._started.set()
+
+    def _advanced(self, version: str) -> None:
+        self.version = version or self.version
+        self._failures = 0
+
+    def _failed(self, error: Exception) -> float:
+        self.error = error
+        self.errors += 1
+        self._failures += 1
+        unreachable = isinstance(error, Unreachable)
+        ours = not isinstance(error, KubeError)
+        if (
+            ours
+            or is_permanent(error)
+            or (self._failures >= RELIST_AFTER and not _is_outage(error))
+        ):
+            self._must_list = True
+        delay = self._backoff.next(now())
+        if self._started.is_set() or not (unreachable or is_permanent(error)):
+            trace = error if ours else None
+            log.warning(
+                "cannot watch %s, retrying in %.0f s: %s", self.api, delay, error, exc_info=trace
+            )
+        elif not unreachable or self._failures >= START_ATTEMPTS:
+            # Whoever waits for the start reports this, so that it is said once.
+            self._fatal = error
+            self._started.set()
+        return delay
