@@ -8,8 +8,8 @@ import msgspec
 from training_operator.kube.objects import Json
 
 
-class Model(msgspec.Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
-    """A part of a job's spec or status: read-only, snake_case here and camelCase in manifests.
+class Model(msgspec.Struct, kw_only=True, rename="camel", omit_defaults=True):
+    """A part of a job's spec or status: snake_case here and camelCase in manifests.
 
     The string under a field is its description. A field's default applies in the operator's
     memory only, unless `schema(default=...)` has the API server store it too.
