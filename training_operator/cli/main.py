@@ -63,5 +63,6 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
 
 def _expected_errors() -> tuple[type[Exception], ...]:
     from training_operator.kube.errors import KubeError
+    from training_operator.sandbox.errors import SandboxError
 
-    return CommandError, KubeError, OSError
+    return CommandError, KubeError, SandboxError, OSError

@@ -17,6 +17,8 @@ MAX_VALUES = 200_000
 MAX_DEPTH = 100
 """Levels of nesting. A pod template inside a runtime reaches about 25."""
 
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_NO_BREAK = "a no-break space cannot indent YAML; use plain spaces"
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}\n]|[^][{}\s,:]+')
 _JSON_SPACE = re.compile(r"[ \t\r\n]*")
 _HINTS = {
@@ -74,10 +76,12 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> ParseError:
     # These two are noticed only after the line that causes them.
     late = "could not find expected" in problem or "unexpected end" in problem
     index = min(marks[-1 if late else 0].line, len(lines) - 1)
+    if "nesting depth" in problem:  # Newer parsers, which read ahead, have a limit of their own.
+        return ParseError(index + 1, _TOO_DEEP)
     if "\t" in lines[index][: len(lines[index]) - len(lines[index].lstrip(" \t-"))]:
         return ParseError(index + 1, "a tab cannot indent YAML; use spaces")
     if lines[index].lstrip(" ").startswith("\xa0"):
-        return ParseError(index + 1, "a no-break space cannot indent YAML; use plain spaces")
+        return ParseError(index + 1, _NO_BREAK)
     hints = [hint for symptom, hint in _HINTS.items() if symptom in problem]
     return ParseError(index + 1, "; ".join([problem, *hints[:1]]))
 
@@ -166,7 +170,7 @@ class _Composer:
         self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise ParseError(line, f"nested more than {MAX_DEPTH} levels deep")
+            raise ParseError(line, _TOO_DEEP)
         if self._values > MAX_VALUES or self._characters > MAX_BYTES:
             raise ParseError(
                 line,
@@ -217,7 +221,7 @@ def _key(node: Node) -> str:
     except ValueError as error:
         raise ParseError(node.line, str(error)) from None
     if name.startswith("\xa0"):
-        raise ParseError(node.line, "a no-break space cannot indent YAML; use plain spaces")
+        raise ParseError(node.line, _NO_BREAK)
     return name
 
 
