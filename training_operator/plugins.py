@@ -1,0 +1,218 @@
+"""Finds the job kinds that users bring, and reports their mistakes before anything runs."""
+
+import hashlib
+import inspect
+import os
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from difflib import get_close_matches
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from training_operator.jobs.definition import PluginError, check_framework, resource_of
+from training_operator.jobs.framework import Framework
+
+__all__ = ["PluginError", "check_plugins", "load_plugins"]
+
+ENTRY_POINTS = "training_operator.plugins"
+BUILT_IN_KINDS = (
+    *("PyTorchJob", "TFJob", "XGBoostJob", "MXJob", "PaddleJob", "JAXJob", "MPIJob"),
+    *("TrainJob", "TrainingRuntime", "ClusterTrainingRuntime"),
+)
+# How alike two names must be for one to be taken for a misspelling: `suceeded`, but not `hosts`.
+_ALIKE = 0.85
+
+Plugin = type[Framework[Any]]
+
+
+def load_plugins(specs: Sequence[str] = ()) -> list[Plugin]:
+    """The kinds that installed packages register, then those that `specs` name.
+
+    A spec is `file.py` or `module`, for every kind defined there, with an optional `:Class`.
+    Raises PluginError, which names the plugin and its mistake.
+    """
+    installed = sorted(entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name)
+    sources = [
+        (f"{entry.value} (entry point {entry.name})", entry.module, entry.attr or "")
+        for entry in installed
+    ]
+    sources += [(spec, *_split(spec)) for spec in specs]
+    origins: dict[Plugin, str] = {}
+    for origin, place, name in sources:
+        with _blaming(origin):
+            module = _run_file(Path(place)) if _is_path(place) else _import(place)
+            for plugin in [_named(module, name)] if name else _defined(module):
+                origins.setdefault(plugin, origin)
+    _check(origins)
+    return list(origins)
+
+
+def check_plugins(plugins: Iterable[Plugin]) -> None:
+    """Raises PluginError if one of these has a mistake, or takes the name of another kind."""
+    _check({plugin: getattr(plugin, "__module__", "") for plugin in plugins})
+
+
+class _Mistake(Exception):
+    """What is wrong with a plugin that the catcher will name."""
+
+
+@contextmanager
+def _blaming(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except _Mistake as mistake:
+        raise PluginError(f"plugin {origin}: {mistake}") from None
+    except (Exception, SystemExit) as error:  # The plugin's own code may raise anything.
+        raise PluginError(f"plugin {origin}: {describe_exception(error)}") from error
+
+
+def describe_exception(error: BaseException) -> str:
+    """An exception from a plugin's code on one line, with the place where its author can act."""
+    if isinstance(error, SyntaxError) and error.lineno:
+        return f"{error.filename}:{error.lineno}: {type(error).__name__}: {error.msg}"
+    not_theirs = (f"{Path(__file__).parent}{os.sep}", "<")
+    frames = traceback.extract_tb(error.__traceback__)
+    frames[:] = [frame for frame in frames if not frame.filename.startswith(not_theirs)]
+    libraries = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
+    own = [frame for frame in frames if not frame.filename.startswith(libraries)] or frames
+    where = f"{own[-1].filename}:{own[-1].lineno}: " if own else ""
+    return f"{where}{type(error).__name__}: {error}"
+
+
+def _split(spec: str) -> tuple[str, str]:
+    place, colon, name = spec.rpartition(":")
+    return (place, name) if colon and name.isidentifier() else (spec, "")
+
+
+def _is_path(place: str) -> bool:
+    return place.endswith(".py") or not all(part.isidentifier() for part in place.split("."))
+
+
+def _run_file(path: Path) -> ModuleType:
+    path = path.expanduser().resolve()
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise _Mistake(f"{error.strerror}; name a Python file, or module:Class") from None
+    # Not the file's own name: a plugin called dask.py must still be able to import dask.
+    name = f"_plugin_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    if name not in sys.modules:
+        # Annotations and field descriptions are looked up through `sys.modules`.
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _import(name: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        raise _Mistake(
+            f"there is no module {error.name}; install it, set PYTHONPATH, or name its .py file"
+        ) from None
+
+
+def _is_plugin(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, Framework) and value is not Framework
+
+
+def _named(module: ModuleType, name: str) -> Plugin:
+    if not hasattr(module, name):
+        present = ", ".join(key for key, value in vars(module).items() if _is_plugin(value))
+        raise _Mistake(f"there is no {name} in it; its kinds are: {present or 'none'}")
+    plugin: Plugin = getattr(module, name)
+    if not _is_plugin(plugin):
+        raise _Mistake(f"{name} is not a subclass of training_operator.Framework")
+    return plugin
+
+
+def _defined(module: ModuleType) -> list[Plugin]:
+    """The module's own kinds, without their shared bases and their variants."""
+    own: list[Plugin] = [
+        value
+        for value in vars(module).values()
+        if _is_plugin(value) and f"{value.__module__}.".startswith(f"{module.__name__}.")
+    ]
+    if not own:
+        raise _Mistake("it defines no subclass of training_operator.Framework")
+
+    def is_base(plugin: Plugin) -> bool:
+        return not hasattr(plugin, "kind") and any(plugin in other.__mro__[1:] for other in own)
+
+    def is_variant(plugin: Plugin) -> bool:
+        parents = [base for base in plugin.__mro__[1:] if base in own and hasattr(base, "kind")]
+        return bool(parents) and "kind" not in vars(plugin)
+
+    return [plugin for plugin in own if not is_base(plugin) and not is_variant(plugin)]
+
+
+def _check(origins: dict[Plugin, str]) -> None:
+    # `--enable-scheme`, `status` and the labels on pods all know a kind without its group.
+    taken = {kind.lower(): f"the built-in {kind}" for kind in BUILT_IN_KINDS}
+    for plugin, origin in origins.items():
+        if not _is_plugin(plugin):
+            raise PluginError(f"plugin {plugin!r}: not a subclass of training_operator.Framework")
+        label = f"{plugin.__qualname__} in {origin}"
+        with _blaming(label):
+            _check_members(plugin)
+            _check_declarations(plugin)
+            resource = resource_of(plugin())
+            for name in (resource.kind, resource.name):
+                if other := taken.get(name.lower()):
+                    raise _Mistake(f"the name {name} is taken by {other}; choose another")
+                taken[name.lower()] = label
+
+
+def _check_declarations(plugin: Plugin) -> None:
+    try:
+        check_framework(plugin)
+    except PluginError as error:
+        raise _Mistake(str(error).removeprefix(f"plugin {plugin.__qualname__}: ")) from None
+
+
+def _check_members(plugin: Plugin) -> None:
+    """Finds overrides that would never be called, or that would fail at the first job."""
+    known = {*vars(Framework), *Framework.__annotations__}
+    members = {
+        name: inspect.getattr_static(plugin, name)
+        for base in plugin.__mro__
+        if base not in Framework.__mro__
+        for name in vars(base)
+        if not name.startswith("_")
+    }
+    for name, member in members.items():
+        inherited = vars(Framework).get(name)
+        if inspect.isfunction(inherited):
+            _check_method(name, member, inspect.signature(inherited))
+        elif name in known and inspect.isfunction(member):
+            raise _Mistake(f"`{name}` must be a value, as in `{name} = ...`, and not a method")
+        elif name not in known and (
+            close := get_close_matches(name, known - members.keys(), 1, _ALIKE)
+        ):
+            raise _Mistake(f"did you mean `{close[0]}` for `{name}`? If not, call it `_{name}`")
+
+
+def _check_method(name: str, member: Any, expected: inspect.Signature) -> None:
+    form = f"`def {name}({', '.join(expected.parameters)})`"
+    if inspect.iscoroutinefunction(member) or inspect.isasyncgenfunction(member):
+        raise _Mistake(f"`{name}` must not be async: write {form}")
+    if inspect.isfunction(member):
+        try:
+            inspect.signature(member).bind(*expected.parameters)
+        except TypeError:
+            raise _Mistake(f"`{name}` has the wrong parameters: write {form}") from None
+    elif not callable(member) and not isinstance(member, classmethod):
+        raise _Mistake(f"`{name}` must be a method: write {form}")
