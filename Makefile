@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SETUP := .venv/.installed
 
-.PHONY: setup lint test lock
+.PHONY: setup lint test e2e lock
 
 setup: $(SETUP)
 
@@ -20,6 +20,10 @@ lint: $(SETUP)
 
 test: $(SETUP)
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# docs/contributing.md lists the options that ARGS takes.
+e2e: $(SETUP)
+	$(BIN)/pytest tests/e2e $(ARGS)
 
 # Needs uv. Versions already locked are kept; delete a file to upgrade it.
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate

@@ -1,0 +1,45 @@
+"""The frameworks that the examples need, each installed once into a cache of its own."""
+
+import fcntl
+import hashlib
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from training_operator.sandbox.binaries import environment
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    conda: tuple[str, ...]
+    pip: tuple[str, ...] = ()
+
+    def install(self) -> Path:
+        """The prefix, which has a `bin` directory."""
+        if not self.pip:
+            return environment(self.name, self.conda)
+        digest = hashlib.sha256(" ".join(self.pip).encode()).hexdigest()[:8]
+        prefix = environment(f"{self.name}-{digest}", self.conda)
+        with (prefix / ".pip.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (complete := prefix / ".pip.complete").exists():
+                pip = [prefix / "bin/python", "-I", "-m", "pip", "install", "--quiet"]
+                subprocess.run(
+                    [*pip, "--only-binary=:all:", "--root-user-action=ignore", *self.pip],
+                    check=True,
+                )
+                complete.touch()
+        return prefix
+
+
+# An example that runs `pip install` must ask for these versions: the node has no index.
+PYTHON = ("python=3.12", "pip")
+PYTORCH = Environment("pytorch", ("pytorch-cpu",))
+TENSORFLOW = Environment("tensorflow", PYTHON, ("tensorflow-cpu==2.20.0",))
+JAX = Environment("jax", PYTHON, ("jax==0.7.2",))
+XGBOOST = Environment("xgboost", PYTHON, ("xgboost-cpu==3.0.5",))
+PADDLE = Environment("paddle", PYTHON, ("paddlepaddle==3.2.0", "setuptools"))
+# MXNet's last release needs a NumPy that has no wheels for newer Pythons.
+MXNET = Environment("mxnet", ("python=3.10", "pip"), ("mxnet==1.9.1", "numpy==1.23.5"))
+MPI = Environment("mpi", ("openmpi==4.1.6", "openssh=10"))
