@@ -1,0 +1,93 @@
+"""What an MPIJob has whichever way its launcher reaches the workers."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from typing import ClassVar
+
+from msgspec.structs import fields
+
+from training_operator.frameworks import openmpi
+from training_operator.frameworks.mpi.spec import MPIJob, MPIJobSpec
+from training_operator.jobs import templates
+from training_operator.jobs.children import Child
+from training_operator.jobs.framework import Cause, Framework
+from training_operator.jobs.job import Progress
+from training_operator.jobs.status import Failure
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import CONFIG_MAPS, Resource
+
+LAUNCHER = "Launcher"
+WORKER = "Worker"
+
+DISCOVER_HOSTS = "discover_hosts.sh"
+CONFIG_VOLUME = "mpi-job-config"
+
+# A container runtime may otherwise show every GPU of the node to a launcher that asked for none.
+NO_GPUS = {"NVIDIA_VISIBLE_DEVICES": "", "NVIDIA_DRIVER_CAPABILITIES": ""}
+
+
+class Transport(Framework[MPIJobSpec]):
+    """The base of the two ways to run an MPIJob."""
+
+    group = "kubeflow.org"
+    kind = "MPIJob"
+    replicas_field = "mpiReplicaSpecs"
+    replica_services = False
+    env_for_sidecars = False
+    managers = ("kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
+    unused_fields: ClassVar[tuple[str, ...]] = ()
+    """The spec fields that only the other transport reads."""
+
+    def failure_reason(self, job: MPIJob, cause: Cause, failure: Failure | None) -> str:
+        evicted = cause == "ReplicaFailed" and failure and failure.reason == "Evicted"
+        return "MPIJobEvicted" if evicted else "MPIJobFailed"
+
+    def warnings(self, job: MPIJob) -> Iterator[str]:
+        for field in fields(MPIJobSpec):
+            if field.name in self.unused_fields and getattr(job.spec, field.name) != field.default:
+                yield f"spec.{field.encode_name} has no effect in this version of MPIJob"
+
+
+def child(job: MPIJob, resource: Resource, name: str, **body: object) -> Child:
+    return Child(resource, name, {"metadata": {"labels": {"app": job.name}}, **body})
+
+
+def config_map(job: MPIJob, files: dict[str, str]) -> Child:
+    return child(job, CONFIG_MAPS, f"{job.name}-config", data=files)
+
+
+def hostfile(hosts: Iterable[str], slots: int, flavour: str) -> str:
+    if flavour == "OpenMPI":
+        return openmpi.hostfile(hosts, slots)
+    return "".join(f"{host}:{slots}\n" for host in hosts)
+
+
+def discovery_script(lines: Iterable[str]) -> str:
+    """A script that prints `lines`, from which elastic Horovod learns its hosts."""
+    return "#!/bin/sh\n" + "".join(f"echo {shlex.quote(line)}\n" for line in lines)
+
+
+def running_workers(job: MPIJob, progress: Progress) -> list[str]:
+    return sorted(job.host(WORKER, index) for index in progress.running[WORKER])
+
+
+def main_container(pod: Json) -> Json:
+    container: Json = pod["spec"]["containers"][0]
+    return container
+
+
+def mount(pod: Json, name: str, path: str, **source: Json) -> Json:
+    """Adds a volume to the pod and mounts it in the main container. Returns the mount."""
+    entry = {"name": name, "mountPath": path}
+    templates.append(pod["spec"], "volumes", {"name": name, **source})
+    templates.append(main_container(pod), "volumeMounts", entry)
+    return dict(entry)
+
+
+def mount_config(job: MPIJob, pod: Json, *files: str) -> Json:
+    items = [
+        {"key": file, "path": file, "mode": 0o555 if file.endswith(".sh") else 0o444}
+        for file in files
+    ]
+    source = {"name": f"{job.name}-config", "items": items}
+    return mount(pod, CONFIG_VOLUME, openmpi.CONFIG_DIRECTORY, configMap=source)

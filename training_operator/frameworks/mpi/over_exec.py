@@ -1,0 +1,194 @@
+"""MPIJob v1 and v1alpha2: the launcher starts ranks in the workers with `kubectl exec`."""
+
+import shlex
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from training_operator.frameworks.mpi import common
+from training_operator.frameworks.mpi.common import DISCOVER_HOSTS, LAUNCHER, WORKER, child
+from training_operator.frameworks.mpi.spec import MPIJob, MPIJobSpec
+from training_operator.frameworks.openmpi import CONFIG_DIRECTORY, HOSTFILE, HOSTFILE_PATH
+from training_operator.jobs import templates
+from training_operator.jobs.children import JOB_NAME, OPERATOR_NAME, Child
+from training_operator.jobs.job import Progress, Replica, Role
+from training_operator.jobs.kind import allow
+from training_operator.jobs.model import FieldError
+from training_operator.jobs.templates import Env
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import PODS, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS
+
+DELIVERY_IMAGE = "ghcr.io/kubeflow/training-v1/kubectl-delivery:latest"
+DELIVERY_RESOURCES = {"cpu": "100m", "memory": "512Mi", "ephemeral-storage": "5Gi"}
+KUBECTL_DIRECTORY = "/opt/kube"
+KUBEXEC = "kubexec.sh"
+KUBEXEC_PATH = f"{CONFIG_DIRECTORY}/{KUBEXEC}"
+
+READ_PODS = allow(PODS, "get", "list", "watch")
+EXEC_IN_PODS = allow(PODS, "create", subresource="exec")
+
+# The wait is in the launcher's pod, since a gang scheduler starts no worker until that pod exists.
+# It reads the host file each round, so it follows a job that is resized meanwhile. A worker that
+# has succeeded will never be ready, and is left for mpirun to report.
+# Arguments: the host file, the launcher's name, and the selector of the job's pods.
+DELIVER_AND_WAIT = """\
+cp -f "$(command -v kubectl)" "$TARGET_DIR/kubectl" || exit 1
+each='{.metadata.name}={.status.conditions[?(@.type=="Ready")].status}'
+each="$each {.metadata.name}={.status.phase} "
+while :; do
+  pods= missing=
+  [ -s "$1" ] && pods=$(kubectl get pods --namespace "$NAMESPACE" --selector "$3" \\
+    --output "jsonpath={range .items[*]}$each{end}")
+  while IFS=': ' read -r host _; do
+    case " $2=True $pods " in
+      *" $host=True "* | *" $host=Succeeded "*) ;;
+      *) missing=$host; break ;;
+    esac
+  done < "$1"
+  [ -z "$missing" ] && exit 0
+  echo "waiting for $missing to be ready"
+  sleep 2
+done
+"""
+
+
+class OverExec(common.Transport):
+    roles = (
+        Role(LAUNCHER, required=True, min_replicas=1, max_replicas=1, indexed=False),
+        Role(WORKER, default_replicas=0),
+    )
+    unused_fields = ("mpi_implementation", "run_launcher_as_worker")
+
+    def __init__(self, delivery_image: str = "") -> None:
+        self._delivery_image = delivery_image or DELIVERY_IMAGE
+
+    def defaults(self, spec: MPIJobSpec) -> MPIJobSpec:
+        """Moves the older versions' fields to where the engine reads them."""
+        older = {
+            name: getattr(spec, name)
+            for name in ("clean_pod_policy", "backoff_limit", "active_deadline_seconds")
+            if getattr(spec.run_policy, name) is None
+        }
+        replicas = dict(spec.replica_specs)
+        launcher = replicas.get(LAUNCHER)
+        if launcher and not launcher.restart_policy and spec.backoff_limit is not None:
+            replicas[LAUNCHER] = replace(launcher, restart_policy="OnFailure")
+        return replace(spec, replica_specs=replicas, run_policy=replace(spec.run_policy, **older))
+
+    def validate(self, job: MPIJob) -> Iterator[FieldError]:
+        if job.spec.main_container and WORKER in job.groups:
+            template = job.groups[WORKER].template
+            if not templates.find_container(template, job.spec.main_container):
+                yield FieldError("spec.mainContainer", "must name one of the Worker's containers")
+
+    def warnings(self, job: MPIJob) -> Iterator[str]:
+        yield from super().warnings(job)
+        if _named_account(job) == "default":
+            yield (
+                "every pod that runs as the service account `default` can exec into this job's "
+                "workers: leave out the Launcher's serviceAccountName to give it its own"
+            )
+
+    def may_start(self, job: MPIJob, role: str, progress: Progress) -> bool:
+        # Only then does the launcher's Role cover every worker.
+        workers = progress.created[WORKER] | progress.succeeded[WORKER]
+        return role == WORKER or len(workers) >= job.count(WORKER)
+
+    def env(self, job: MPIJob, replica: Replica) -> Env:
+        if replica.role == WORKER:
+            return {}
+        env = {
+            "OMPI_MCA_plm_rsh_agent": KUBEXEC_PATH,
+            "OMPI_MCA_orte_default_hostfile": HOSTFILE_PATH,
+            **({} if _launcher_has_gpus(job) else common.NO_GPUS),
+        }
+        # Hydra passes ssh's options to its launcher, unless told that it is rsh.
+        hydra = {"I_MPI_HYDRA_BOOTSTRAP": "rsh", "I_MPI_HYDRA_BOOTSTRAP_EXEC": KUBEXEC_PATH}
+        if job.spec.mpi_distribution == "IntelMPI":
+            hydra["I_MPI_HYDRA_HOST_FILE"] = HOSTFILE_PATH
+        elif job.spec.mpi_distribution == "MPICH":
+            hydra["HYDRA_LAUNCHER"] = "rsh"
+            hydra["HYDRA_LAUNCHER_EXEC"] = KUBEXEC_PATH
+            hydra["HYDRA_HOST_FILE"] = HOSTFILE_PATH
+        given = {entry["name"] for entry in _launcher_container(job).get("env") or ()}
+        return env | {name: value for name, value in hydra.items() if name not in given}
+
+    def customize(self, job: MPIJob, replica: Replica, pod: Json) -> None:
+        if replica.role == WORKER:
+            container = common.main_container(pod)
+            if not container.get("command"):
+                container.update(command=["sleep"], args=["365d"])
+            # Open MPI looks for its agent on every host.
+            common.mount_config(job, pod, KUBEXEC)
+            return
+        pod["spec"]["serviceAccountName"] = _named_account(job) or job.host(LAUNCHER)
+        mounts = [
+            common.mount(pod, "mpi-job-kubectl", KUBECTL_DIRECTORY, emptyDir={}),
+            common.mount_config(job, pod, KUBEXEC, HOSTFILE, DISCOVER_HOSTS),
+        ]
+        templates.append(pod["spec"], "initContainers", self._delivery(job, mounts))
+
+    def objects(self, job: MPIJob, progress: Progress) -> Iterator[Child]:
+        name, named = job.host(LAUNCHER), _named_account(job)
+        account = child(job, SERVICE_ACCOUNTS, named or name)
+        yield Child(account.resource, account.name, account.body, shared=bool(named))
+        yield common.config_map(job, _files(job, progress))
+        yield child(job, ROLES, name, rules=_rules(job, progress))
+        subject = {"kind": "ServiceAccount", "name": account.name, "namespace": job.namespace}
+        role = {"apiGroup": ROLES.group, "kind": ROLES.kind, "name": name}
+        yield child(job, ROLE_BINDINGS, name, subjects=[subject], roleRef=role)
+
+    def _delivery(self, job: MPIJob, mounts: list[Json]) -> Json:
+        selector = f"{OPERATOR_NAME}={self.operator_name},{JOB_NAME}={job.name}"
+        env = {"TARGET_DIR": KUBECTL_DIRECTORY, "NAMESPACE": job.namespace}
+        return {
+            "name": "kubectl-delivery",
+            "image": self._delivery_image,
+            "imagePullPolicy": "IfNotPresent",
+            "command": ["/bin/sh", "-c", DELIVER_AND_WAIT, "kubectl-delivery"],
+            "args": [HOSTFILE_PATH, job.host(LAUNCHER), selector],
+            "env": templates.env_entries(env),
+            "volumeMounts": mounts,
+            "resources": {"requests": {**DELIVERY_RESOURCES}, "limits": {**DELIVERY_RESOURCES}},
+        }
+
+
+def _rules(job: MPIJob, progress: Progress) -> list[Json]:
+    """What the launcher may do. The job's author gets these rights, and may have no others.
+
+    A rule names pods, not owners, so it lists only pods that exist and are the job's: a job named
+    after another's pods gains nothing. A rule without names would cover the whole namespace.
+    """
+    workers = [job.host(WORKER, index) for index in sorted(progress.created[WORKER])]
+    if not (job.active and workers):
+        return []
+    return [READ_PODS, EXEC_IN_PODS | {"resourceNames": workers}]
+
+
+def _files(job: MPIJob, progress: Progress) -> dict[str, str]:
+    spec, slots = job.spec, job.spec.slots_per_worker
+    launcher = [job.host(LAUNCHER)] if _launcher_has_gpus(job) else []
+    found = launcher + common.running_workers(job, progress)
+    container = f" --container {shlex.quote(spec.main_container)}" if spec.main_container else ""
+    kubexec = f'exec {KUBECTL_DIRECTORY}/kubectl exec "$pod"{container} -- /bin/sh -c "$*"'
+    return {
+        HOSTFILE: common.hostfile(launcher + job.hosts(WORKER), slots, spec.mpi_distribution),
+        KUBEXEC: f"#!/bin/sh\npod=$1\nshift\n{kubexec}\n",
+        DISCOVER_HOSTS: common.discovery_script(f"{host}:{slots}" for host in found),
+    }
+
+
+def _named_account(job: MPIJob) -> str:
+    return job.groups[LAUNCHER].template["spec"].get("serviceAccountName") or ""
+
+
+def _launcher_container(job: MPIJob) -> Json:
+    return common.main_container(job.groups[LAUNCHER].template)
+
+
+def _launcher_has_gpus(job: MPIJob) -> bool:
+    return any(
+        "gpu" in name
+        for container in job.groups[LAUNCHER].template["spec"]["containers"]
+        for name in (container.get("resources") or {}).get("limits") or ()
+    )

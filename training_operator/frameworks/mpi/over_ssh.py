@@ -1,0 +1,205 @@
+"""MPIJob v2beta1: the workers run sshd, and the launcher is a batch Job."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from training_operator.frameworks import openmpi
+from training_operator.frameworks.mpi import common
+from training_operator.frameworks.mpi.common import DISCOVER_HOSTS, LAUNCHER, WORKER, child
+from training_operator.frameworks.mpi.spec import ROOT_SSH_DIRECTORY, MPIJob
+from training_operator.frameworks.openmpi import HOSTFILE, HOSTFILE_PATH, SSH_ARGUMENTS
+from training_operator.jobs import templates
+from training_operator.jobs.children import JOB_NAME, OPERATOR_NAME, Child
+from training_operator.jobs.framework import Cause
+from training_operator.jobs.job import Progress, Replica, Role
+from training_operator.jobs.model import FieldError
+from training_operator.jobs.spec import SchedulingPolicy
+from training_operator.jobs.status import Failure
+from training_operator.jobs.templates import Env
+from training_operator.jobs.validation import check_host_names
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import SECRETS, SERVICES
+
+JOB_ROLE = "training.kubeflow.org/job-role"
+REPLICA_TYPE = "training.kubeflow.org/replica-type"
+REPLICA_INDEX = "training.kubeflow.org/replica-index"
+VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
+
+# ssh gives up at once on a name that does not resolve yet, which would cost the launcher a retry.
+# The wait is bounded because an elastic job may mean to start without some of its workers.
+# Arguments: the host file, the launcher's address, and the most seconds to wait.
+WAIT_FOR_NAMES = """\
+command -v getent > /dev/null || exit 0
+left=$3
+while IFS=': ' read -r host _; do
+  until [ "$host" = "$2" ] || getent hosts "$host" > /dev/null; do
+    [ "$left" -gt 0 ] || exit 0
+    echo "waiting for $host to resolve"
+    sleep 2
+    left=$((left - 2))
+  done
+done < "$1"
+"""
+MAX_WAIT_SECONDS = 300
+
+
+class OverSSH(common.Transport):
+    roles = (
+        Role(
+            LAUNCHER,
+            required=True,
+            min_replicas=1,
+            max_replicas=1,
+            restart_policy="OnFailure",
+            indexed=False,
+            batch=True,
+        ),
+        Role(WORKER, min_replicas=1, default_replicas=0),
+    )
+    operator_name = "mpi-operator"
+    wait_for_gang = False
+    unused_fields = (
+        "main_container",
+        "clean_pod_policy",
+        "backoff_limit",
+        "active_deadline_seconds",
+        "mpi_distribution",
+    )
+
+    def __init__(self, cluster_domain: str = "") -> None:
+        self._domain = cluster_domain
+
+    def validate(self, job: MPIJob) -> Iterator[FieldError]:
+        yield from check_host_names(job)
+        for role, group in job.groups.items():
+            if group.restart_policy not in ("Never", "OnFailure"):
+                path = f"spec.mpiReplicaSpecs[{role}].restartPolicy"
+                yield FieldError(path, "must be Never or OnFailure")
+
+    def may_start(self, job: MPIJob, role: str, progress: Progress) -> bool:
+        if role == WORKER or job.spec.launcher_creation_policy == "AtStartup":
+            return True
+        return len(progress.ready[WORKER]) >= job.count(WORKER)
+
+    def running(self, job: MPIJob, progress: Progress) -> bool:
+        return all(len(progress.running[role]) >= job.count(role) for role in job.groups)
+
+    def tolerates(self, job: MPIJob, replica: Replica, failure: Failure) -> bool:
+        # mpirun knows whether it can do without the worker.
+        return replica.role == WORKER and failure.reason != "Evicted"
+
+    def failure_reason(self, job: MPIJob, cause: Cause, failure: Failure | None) -> str:
+        if cause in ("BackoffLimitExceeded", "DeadlineExceeded"):
+            return cause
+        return super().failure_reason(job, cause, failure)
+
+    def scheduling_policy(self, job: MPIJob) -> SchedulingPolicy:
+        policy = super().scheduling_policy(job)
+        classes = (group.template["spec"].get("priorityClassName") for group in job.groups.values())
+        members = policy.min_available
+        if members is None and job.spec.launcher_creation_policy != "AtStartup":
+            # A gang that counted the launcher would wait for it, and it for the gang.
+            members = job.count(WORKER) or None
+        return replace(
+            policy,
+            min_available=members,
+            queue=policy.queue or job.annotations.get(VOLCANO_QUEUE),
+            priority_class=policy.priority_class or next(filter(None, classes), None),
+            schedule_timeout_seconds=policy.schedule_timeout_seconds or 0,
+        )
+
+    def env(self, job: MPIJob, replica: Replica) -> Env:
+        env = {"K_MPI_JOB_ROLE": replica.role.lower()}
+        if replica.role == WORKER:
+            return env
+        slots = job.spec.slots_per_worker
+        flavours = {
+            "OpenMPI": openmpi.launcher_env(slots),
+            "Intel": {
+                "I_MPI_HYDRA_HOST_FILE": HOSTFILE_PATH,
+                "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS": SSH_ARGUMENTS,
+                "I_MPI_PERHOST": str(slots),
+            },
+            "MPICH": {"HYDRA_HOST_FILE": HOSTFILE_PATH, "HYDRA_LAUNCH_EXTRA_ARGS": SSH_ARGUMENTS},
+        }
+        env |= flavours[job.spec.mpi_implementation]
+        return env if job.spec.run_launcher_as_worker else env | common.NO_GPUS
+
+    def customize(self, job: MPIJob, replica: Replica, pod: Json) -> None:
+        _relabel(job, replica, pod["metadata"]["labels"])
+        _mount_keys(job, pod)
+        spec = pod["spec"]
+        spec.update(hostname=job.host(*replica), subdomain=job.name)
+        if spec.get("hostNetwork"):
+            spec["dnsPolicy"] = "ClusterFirstWithHostNet"
+        if replica.role == WORKER:
+            self._customize_worker(job, pod)
+            return
+        config = common.mount_config(job, pod, HOSTFILE, DISCOVER_HOSTS)
+        if job.spec.launcher_creation_policy == "AtStartup" and job.count(WORKER):
+            templates.append(spec, "initContainers", self._wait(job, pod, config))
+
+    def objects(self, job: MPIJob, progress: Progress) -> Iterator[Child]:
+        spec = job.spec
+        service = {
+            "clusterIP": "None",
+            "selector": {OPERATOR_NAME: self.operator_name, JOB_NAME: job.name},
+            # A launcher that is also a host must resolve before it can become ready.
+            "publishNotReadyAddresses": spec.run_launcher_as_worker,
+        }
+        yield child(job, SERVICES, job.name, spec=service)
+
+        launcher = [job.host(LAUNCHER)] if spec.run_launcher_as_worker else []
+        hosts = [self._address(job, pod) for pod in launcher + job.hosts(WORKER)]
+        found = launcher + common.running_workers(job, progress)
+        files = {
+            HOSTFILE: common.hostfile(hosts, spec.slots_per_worker, spec.mpi_implementation),
+            DISCOVER_HOSTS: common.discovery_script(self._address(job, pod) for pod in found),
+        }
+        yield common.config_map(job, files)
+
+        secret = {"metadata": {"labels": {"app": job.name}}, "type": openmpi.SSH_SECRET_TYPE}
+        yield Child(SECRETS, f"{job.name}-ssh", lambda: secret | {"data": openmpi.new_ssh_keys()})
+
+    def _customize_worker(self, job: MPIJob, pod: Json) -> None:
+        container = common.main_container(pod)
+        if not container.get("command") and not container.get("args"):
+            container["command"] = ["/usr/sbin/sshd", "-De"]
+        # Intel MPI and MPICH call the launcher back by its bare host name.
+        search = f"{job.name}.{job.namespace}.svc.{self._domain or 'cluster.local'}"
+        dns = pod["spec"]["dnsConfig"] = pod["spec"].get("dnsConfig") or {}
+        dns["searches"] = [*(dns.get("searches") or ()), search]
+
+    def _wait(self, job: MPIJob, pod: Json, config: Json) -> Json:
+        """Runs as the launcher does, so it passes the same policies and adds to no request."""
+        launcher = common.main_container(pod)
+        inherited = ("image", "imagePullPolicy", "resources", "securityContext")
+        return {
+            "name": "wait-for-workers",
+            **{key: templates.copy(launcher[key]) for key in inherited if key in launcher},
+            "command": ["/bin/sh", "-c", WAIT_FOR_NAMES, "wait-for-workers"],
+            "args": [HOSTFILE_PATH, self._address(job, job.host(LAUNCHER)), str(MAX_WAIT_SECONDS)],
+            "volumeMounts": [config],
+        }
+
+    def _address(self, job: MPIJob, pod: str) -> str:
+        return ".".join(filter(None, (pod, job.name, job.namespace, "svc", self._domain)))
+
+
+def _relabel(job: MPIJob, replica: Replica, labels: dict[str, str]) -> None:
+    labels.pop(REPLICA_TYPE, None)
+    labels[JOB_ROLE] = replica.role.lower()
+    if job.spec.run_launcher_as_worker:
+        # Kueue places pods by this label, and needs it unique among the hosts.
+        labels[REPLICA_INDEX] = str(job.rank(replica))
+
+
+def _mount_keys(job: MPIJob, pod: Json) -> None:
+    path = job.spec.ssh_auth_mount_path or ROOT_SSH_DIRECTORY
+    items = [{"key": key, "path": file} for file, key in openmpi.SSH_FILES.items()]
+    secret: Json = {"secretName": f"{job.name}-ssh", "items": items}
+    if path == ROOT_SSH_DIRECTORY:
+        # The files belong to root: ssh demands this mode of their owner, and it shuts out others.
+        secret["defaultMode"] = 0o600
+    common.mount(pod, "ssh-auth", path, secret=secret)

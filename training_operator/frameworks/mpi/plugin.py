@@ -1,0 +1,34 @@
+"""The MPIJob plugin, which hands each job to the transport that its API version implies."""
+
+from training_operator.frameworks.mpi.common import Transport
+from training_operator.frameworks.mpi.over_exec import EXEC_IN_PODS, READ_PODS, OverExec
+from training_operator.frameworks.mpi.over_ssh import OverSSH
+from training_operator.frameworks.mpi.spec import MPIJobSpec, served_versions
+from training_operator.jobs.crd import Version
+from training_operator.kube.resources import (
+    BATCH_JOBS,
+    CONFIG_MAPS,
+    ROLE_BINDINGS,
+    ROLES,
+    SECRETS,
+    SERVICE_ACCOUNTS,
+    SERVICES,
+)
+
+
+class MPI(OverExec):
+    """`delivery_image` needs `sh` and `kubectl`. Host names for ssh end in `cluster_domain`."""
+
+    owns = (BATCH_JOBS, CONFIG_MAPS, ROLE_BINDINGS, ROLES, SECRETS, SERVICE_ACCOUNTS, SERVICES)
+    grants = (READ_PODS, EXEC_IN_PODS)
+
+    def __init__(self, delivery_image: str = "", cluster_domain: str = "") -> None:
+        super().__init__(delivery_image)
+        self._ssh = OverSSH(cluster_domain)
+
+    def variant(self, spec: MPIJobSpec) -> Transport:
+        # Only v2beta1's schema defaults this field, so it tells how the job was submitted.
+        return self if spec.ssh_auth_mount_path is None else self._ssh
+
+    def versions(self, version: Version) -> list[Version]:
+        return served_versions(version)

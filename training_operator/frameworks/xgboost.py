@@ -1,0 +1,28 @@
+"""XGBoostJob: XGBoost or LightGBM workers around a master that runs the tracker."""
+
+from training_operator.jobs.framework import Framework
+from training_operator.jobs.job import Job, Port, Replica, Role
+from training_operator.jobs.spec import JobSpec
+from training_operator.jobs.templates import Env
+
+
+class XGBoost(Framework[JobSpec]):
+    group = "kubeflow.org"
+    kind = "XGBoostJob"
+    replicas_field = "xgbReplicaSpecs"
+    roles = (Role("Master", required=True, min_replicas=1, max_replicas=1), Role("Worker"))
+    container = "xgboost"
+    port = Port("xgboostjob-port", 9999)
+
+    def env(self, job: Job[JobSpec], replica: Replica) -> Env:
+        env: dict[str, str | int] = {
+            "MASTER_PORT": job.port("Master"),
+            "MASTER_ADDR": job.host("Master"),
+            "WORLD_SIZE": job.total,
+            "RANK": job.rank(replica),
+            "PYTHONUNBUFFERED": 1,
+        }
+        if job.count("Worker"):
+            env["WORKER_PORT"] = job.port("Worker")
+            env["WORKER_ADDRS"] = ",".join(job.hosts("Worker"))
+        return env
