@@ -8,6 +8,9 @@ from training_operator.jobs.schema import SchemaError, openapi_schema
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CRDS, Resource
 
+JOB_CATEGORY = "training-jobs"
+"""How `training-operator status` finds plugins' kinds. `kubectl get training-jobs` works too."""
+
 
 @dataclass(frozen=True)
 class Version:
@@ -36,19 +39,24 @@ def build_crd(
     """The CRD that serves all these versions, and stores objects as `resource.version`."""
     if resource.version not in [version.name for version in versions]:
         raise SchemaError(f"{resource.kind}: the storage version {resource.version} is not served")
-    names = {
+    names: Json = {
         "kind": resource.kind,
         "listKind": f"{resource.kind}List",
         "plural": resource.plural,
         "singular": resource.kind.lower(),
     }
+    if short_names:
+        names["shortNames"] = list(short_names)
+    # A job is whatever can say why it waits.
+    if any("waiting" in getattr(v.status, "__struct_fields__", ()) for v in versions):
+        names["categories"] = [JOB_CATEGORY]
     return {
         "apiVersion": CRDS.api_version,
         "kind": CRDS.kind,
         "metadata": {"name": resource.name},
         "spec": {
             "group": resource.group,
-            "names": names | ({"shortNames": list(short_names)} if short_names else {}),
+            "names": names,
             "scope": "Namespaced" if resource.namespaced else "Cluster",
             "versions": [_version(v, storage=v.name == resource.version) for v in versions],
         },

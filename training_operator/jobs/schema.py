@@ -70,7 +70,8 @@ def _own_descriptions(model: type) -> Mapping[str, str]:
 
 
 @cache
-def _definitions() -> Mapping[str, Json]:
+def kubernetes_definitions() -> Mapping[str, Json]:
+    """The bundled definitions by name, with their references to each other unresolved."""
     text = files("training_operator.jobs").joinpath(KUBERNETES_SCHEMAS).read_bytes()
     return MappingProxyType(msgspec.json.decode(text))
 
@@ -82,7 +83,7 @@ def _inline(node: Any) -> Any:
         return node
     node = dict(node)
     if "$ref" in node:
-        node = _definitions()[node.pop("$ref")] | node
+        node = kubernetes_definitions()[node.pop("$ref")] | node
     return {key: _inline(value) for key, value in node.items()}
 
 
@@ -90,7 +91,7 @@ def _schema(info: types.Type, where: str, parents: tuple[type, ...]) -> Json:
     match info:
         case types.Metadata():
             definition = (info.extra or {}).get("kubernetes")
-            if definition and definition not in _definitions():
+            if definition and definition not in kubernetes_definitions():
                 raise SchemaError(
                     f"{where}: the Kubernetes definition {definition!r} is not bundled; "
                     "leave out kubernetes(...) to accept any object"
