@@ -19,6 +19,7 @@ is lost. Decide from the present state, not from what changed.
 
 import asyncio
 import logging
+import math
 from collections.abc import Awaitable, Callable
 from time import perf_counter
 from typing import Any
@@ -45,6 +46,12 @@ class TerminalError(Exception):
 
 
 class Controller:
+    """Calls `sync(key)` for each key that is enqueued, never twice at once for one key.
+
+    `sync` returns None, or the seconds after which it wants to run again. If it raises, it is
+    retried with backoff, unless the error is a `TerminalError`.
+    """
+
     def __init__(
         self,
         manager: Manager,
@@ -72,6 +79,7 @@ class Controller:
         manager.add(self._run, leader_only=True, drain=self._drain)
 
     def enqueue(self, key: Key, *, after: float = 0, priority: int = 0) -> None:
+        """Ask for a sync, now or `after` some seconds. Requests for one key merge."""
         # A standby would collect the key of every object that ever lived. It needs none of them:
         # on promotion the informers announce what exists.
         if not self._manager.standby:
@@ -126,6 +134,8 @@ class Controller:
         """Sync a key, requeue it as the outcome demands, and name the outcome."""
         try:
             after = await (self._sync(key) if self._timeout is None else self._sync_in_time(key))
+            if after is not None and (not isinstance(after, int | float) or math.isnan(after)):
+                raise TypeError(f"a sync returns None or seconds, not this {type(after).__name__}")
         except Conflict as error:
             log.debug("retrying after a conflict: %s", error)
             self._queue.retry(key)

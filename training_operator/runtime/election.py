@@ -43,6 +43,8 @@ def _identity() -> str:
 
 @dataclass(frozen=True)
 class ElectionConfig:
+    """The Lease that replicas of a manager compete for. Times are in seconds."""
+
     name: str
     namespace: str
     identity: str = field(default_factory=_identity)

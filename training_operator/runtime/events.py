@@ -45,7 +45,10 @@ MAX_NAME_PREFIX = 253 - 17  # Leaves room for a dot and 16 hex digits.
 
 @dataclass(frozen=True)
 class Event:
+    """Something for `kubectl describe` to show about an object."""
+
     reason: str
+    """One word in CamelCase."""
     message: str
     warning: bool = False
 

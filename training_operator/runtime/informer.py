@@ -26,7 +26,7 @@ from training_operator.kube.client import Client
 from training_operator.kube.objects import Key
 from training_operator.runtime.clock import Pacer
 from training_operator.runtime.reflector import Reflector
-from training_operator.runtime.source import ListWatch
+from training_operator.runtime.source import ListWatch, Sink
 from training_operator.runtime.source import Source as Source
 from training_operator.runtime.store import OWNER_INDEX, Store, T
 
@@ -52,6 +52,8 @@ def is_at_least(version: str, wanted: str) -> bool:
 
 
 class Informer(Generic[T]):
+    """A live, read-only cache of one source. Get it from `manager.informers.get(source)`."""
+
     def __init__(self, client: Client, source: Source[T], namespaces: Sequence[str] = ()) -> None:
         self.source = source
         self.available = False
@@ -61,8 +63,9 @@ class Informer(Generic[T]):
         self._on_availability: list[Callable[[], None]] = []
         self._on_list: list[Callable[[], None]] = []
         scopes = namespaces if namespaces and source.resource.namespaced else [""]
+        sink = Sink(self._put, self._remove, self._replace)
         self.reflectors = {
-            scope: Reflector(ListWatch(client, source, scope), self, self._listed)
+            scope: Reflector(ListWatch(client, source, scope), sink, self._listed)
             for scope in scopes
         }
 
@@ -73,18 +76,23 @@ class Informer(Generic[T]):
 
     @property
     def healthy(self) -> bool:
+        """Whether it is synced and its last list or watch worked."""
         return all(r.synced and r.error is None for r in self.reflectors.values())
 
     def count(self) -> int:
+        """How many objects are cached."""
         return len(self._store)
 
     def get(self, key: Key) -> T | None:
+        """The cached object of this name, if there is one."""
         return self._store.get(key)
 
     def all(self) -> list[T]:
+        """Every cached object, in no particular order."""
         return self._store.all()
 
     def in_namespace(self, namespace: str) -> list[T]:
+        """The cached objects of one namespace."""
         return self._store.in_namespace(namespace)
 
     def owned_by(self, uid: str) -> list[T]:
@@ -96,6 +104,7 @@ class Informer(Generic[T]):
         self._store.add_index(name, keys)
 
     def by_index(self, name: str, value: Hashable) -> list[T]:
+        """The objects for which the function given to `add_index` yields this value."""
         return self._store.by_index(name, value)
 
     def has_seen(self, namespace: str, resource_version: str) -> bool:
@@ -104,7 +113,9 @@ class Informer(Generic[T]):
         return reflector is not None and is_at_least(reflector.version, resource_version)
 
     def subscribe(self, handler: Callable[[Change[T]], None]) -> None:
-        self._handlers.append(handler)
+        """Call a handler with an add for each cached object, and from then on for each change."""
+        # A new list, or a handler added by a handler would hear of the present change twice.
+        self._handlers = [*self._handlers, handler]
         for obj in self.all():
             self._call(handler, Change(None, obj, True))
 
@@ -128,32 +139,33 @@ class Informer(Generic[T]):
 
     # The reflectors' side.
 
-    def put(self, obj: T, initial: bool = False) -> None:
+    def _put(self, obj: T, initial: bool = False) -> None:
         meta = obj.metadata
         old = self._store.find(meta.namespace, meta.name)
         if old is not None:
             if old.metadata.uid != meta.uid:
-                self.remove(meta.key)
+                self._remove(meta.key)
             elif old.metadata.resource_version == meta.resource_version:
                 return
         self._notify(Change(self._store.put(obj), obj, initial))
 
-    def remove(self, key: Key, final: T | None = None) -> None:
+    def _remove(self, key: Key, final: T | None = None) -> None:
         old = self._store.remove(key)
         if old is not None:
             self._notify(Change(final or old, None))
 
-    async def replace(self, namespace: str, objects: list[T]) -> None:
+    async def _replace(self, namespace: str, objects: list[T]) -> None:
         initial = not self.reflectors[namespace].synced
         pacer = Pacer()
-        listed = {obj.metadata.uid for obj in objects}
+        # By name, so that no pause falls between the two halves of a replacement.
+        listed = {obj.metadata.key for obj in objects}
         for old in self.in_namespace(namespace) if namespace else self.all():
-            if old.metadata.uid not in listed:
-                self.remove(old.metadata.key)
+            if old.metadata.key not in listed:
+                self._remove(old.metadata.key)
             if pacer.due():
                 await pacer.pause()
         for obj in objects:
-            self.put(obj, initial)
+            self._put(obj, initial)
             if pacer.due():
                 await pacer.pause()
 
@@ -206,7 +218,12 @@ class Informers(Collector):
             reflector.start()
         waited = 0
         while waited < len(reflectors := self.reflectors()):  # Handlers may add informers.
-            await asyncio.gather(*(reflector.started() for reflector in reflectors))
+            try:
+                async with asyncio.TaskGroup() as group:
+                    for reflector in reflectors:
+                        group.create_task(reflector.started())
+            except ExceptionGroup as failures:
+                raise failures.exceptions[0] from None
             waited = len(reflectors)
 
     async def stop(self) -> None:

@@ -67,6 +67,8 @@ class _Tasks:
 
 
 class Manager:
+    """Runs controllers, with the caches, the event recorder and the lease that they share."""
+
     def __init__(
         self,
         client: Client,
@@ -85,7 +87,9 @@ class Manager:
         self.metrics = Metrics(registry)
         self.registry = self.metrics.registry
         self.informers = Informers(client, self.namespaces)
+        """`informers.get(source)` is the shared cache of a source."""
         self.events = EventRecorder(client, self.metrics)
+        """`events.record(resource, metadata, event, component=...)` reports an `Event`."""
         self.ready = asyncio.Event()
         """Set once the caches are synced, on a standby too."""
         self.leading = asyncio.Event()
@@ -128,12 +132,15 @@ class Manager:
             self._common.start(run)
 
     def add_ready_check(self, name: str, check: Callable[[], bool]) -> None:
+        """Make /readyz fail, with this name, while the check is false."""
         self._ready_checks[name] = check
 
     def liveness_problems(self) -> list[str]:
+        """What /healthz reports. Empty means alive."""
         return [f"{r.api}: stuck" for r in self.informers.reflectors() if not r.alive]
 
     def readiness_problems(self) -> list[str]:
+        """What /readyz reports. Empty means ready."""
         # The errors themselves stay in the log: anybody may read a probe.
         problems = [
             f"{reflector.api}: {'failing' if reflector.error else 'not synced'}"

@@ -12,6 +12,7 @@ next list is merged, or missed altogether if the object came and went.
 """
 
 import asyncio
+import contextvars
 import logging
 from collections.abc import Callable
 from typing import Generic
@@ -87,7 +88,10 @@ class Reflector(Generic[T]):
             self._must_list, self._fatal, self._failures = True, None, 0
             self._stepped_at = now()
             self._started.clear()
-            self._task = asyncio.create_task(self._run(), name=f"reflector {self.api}")
+            # In an empty context, or its log would name the job whose sync first asked for it.
+            self._task = asyncio.create_task(
+                self._run(), name=f"reflector {self.api}", context=contextvars.Context()
+            )
 
     async def stop(self) -> None:
         if (task := self._task) is not None:

@@ -24,7 +24,7 @@ def parse_address(address: str) -> tuple[str | None, int]:
     host, colon, port = address.rpartition(":")
     if not (colon and port.isdecimal() and int(port) <= 65535):
         raise ConfigError(
-            f"{address!r} is no address to listen on: use ':8080', '127.0.0.1:8080', or '0' for none"
+            f"{address!r} is no address to listen on: use ':8080', '127.0.0.1:8080' or '0' for none"
         )
     return host.strip("[]") or None, int(port)
 

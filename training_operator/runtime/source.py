@@ -12,9 +12,9 @@ Not guaranteed: retries. Those belong to the reflector.
 
 import logging
 import random
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol
+from typing import Any, Generic
 
 import msgspec
 
@@ -42,6 +42,7 @@ class Source(Generic[T]):
 
     resource: Resource
     into: type[T]
+    """`Object`, or a subclass of it with the fields to keep."""
     label_selector: str = ""
     field_selector: str = ""
     metadata_only: bool = False
@@ -58,14 +59,15 @@ class Expired(WatchError):
     """The server no longer has the history after the requested resourceVersion."""
 
 
-class Sink(Protocol[T]):
+@dataclass(frozen=True)
+class Sink(Generic[T]):
     """Receives what lists and watches find."""
 
-    def put(self, obj: T) -> None: ...
-
-    def remove(self, key: Key, final: T | None = None) -> None: ...
-
-    async def replace(self, namespace: str, objects: list[T]) -> None: ...
+    put: Callable[[T], None]
+    remove: Callable[[Key, T | None], None]
+    """Takes the object's final state, if that is known."""
+    replace: Callable[[str, list[T]], Awaitable[None]]
+    """Takes a namespace, or "" for all of them, and everything in it."""
 
 
 class _Identity(Projection, frozen=True):
@@ -194,7 +196,7 @@ class ListWatch(Generic[T]):
             raise failure(f"{outline.message} ({outline.code})")
         if event.type in ("ADDED", "MODIFIED", "DELETED") and outline.metadata.name:
             self._leave_out(outline, misfit)
-            sink.remove(Key(outline.metadata.namespace, outline.metadata.name))
+            sink.remove(Key(outline.metadata.namespace, outline.metadata.name), None)
         elif event.type != "BOOKMARK":
             raise WatchError(f"a line of the watch is no event: its type is {event.type!r}")
         return outline.metadata.resource_version
