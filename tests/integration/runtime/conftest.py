@@ -1,0 +1,56 @@
+import asyncio
+import contextlib
+
+import pytest
+
+from tests.support.instant import InstantClient
+from tests.support.proxy import FaultProxy
+from training_operator.kube.client import Client
+from training_operator.kube.config import load_config
+from training_operator.runtime.backoff import Backoff
+
+
+@pytest.fixture(autouse=True)
+def quick_reconnects(monkeypatch):
+    """The real delays are tested in virtual time."""
+    monkeypatch.setattr(Backoff, "BASE", 0.01)
+    monkeypatch.setattr(Backoff, "CAP", 0.05)
+
+
+@pytest.fixture
+async def proxy(control_plane):
+    async with FaultProxy(control_plane) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+async def proxied(proxy):
+    async with Client(load_config(proxy.kubeconfig)) as client:
+        yield client
+
+
+@pytest.fixture
+async def start(proxied):
+    """Runs a manager until the test ends, and returns its task once the caches are synced."""
+    tasks = []
+
+    async def start(manager, stop=None):
+        tasks.append(task := asyncio.create_task(manager.run(stop)))
+        ready = asyncio.create_task(manager.ready.wait())
+        await asyncio.wait([task, ready], return_when=asyncio.FIRST_COMPLETED)
+        ready.cancel()
+        if task.done():
+            task.result()
+        return task
+
+    yield start
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+@pytest.fixture
+def instant(control_plane):
+    """Makes clients for tests that run in virtual time."""
+    with contextlib.ExitStack() as stack:
+        yield lambda: stack.enter_context(InstantClient(load_config(control_plane.kubeconfig)))
