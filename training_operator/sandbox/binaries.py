@@ -7,8 +7,9 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from pathlib import Path
 
 from training_operator.sandbox.errors import SandboxError
@@ -35,9 +36,14 @@ def kubernetes_bin() -> Path:
 
 
 def environment(name: str, specs: Sequence[str]) -> Path:
-    """A prefix with these packages installed. Several processes may ask for it at once."""
+    """A prefix with these packages installed."""
     digest = hashlib.sha256("\n".join(sorted(specs)).encode()).hexdigest()[:12]
-    prefix = cache_directory() / f"{name}-{digest}"
+    return cached(f"{name}-{digest}", lambda prefix: _install(prefix, specs))
+
+
+def cached(name: str, build: Callable[[Path], None]) -> Path:
+    """A directory that is built once, though several processes may ask for it at once."""
+    prefix = cache_directory() / name
     complete = prefix / ".complete"
     if complete.exists():
         return prefix
@@ -48,7 +54,7 @@ def environment(name: str, specs: Sequence[str]) -> Path:
             if not complete.exists():
                 # Packages embed their prefix, so it cannot be built elsewhere and renamed.
                 shutil.rmtree(prefix, ignore_errors=True)
-                _install(prefix, specs)
+                build(prefix)
                 complete.touch()
     except OSError as error:
         raise SandboxError(
@@ -63,22 +69,29 @@ def _install(prefix: Path, specs: Sequence[str]) -> None:
     except ImportError:
         raise SandboxError(
             "the sandbox needs the 'sandbox' extra. In a clone of the project, run: "
-            "pip install '.[sandbox]'"
+            "pip install '.[sandbox]'. Anywhere else, run: pip install py-rattler"
         ) from None
 
     async def fetch() -> None:
         records = await rattler.solve(
             ["conda-forge"],
             specs,
-            gateway=rattler.Gateway(cache_dir=prefix.parent / "index"),
+            gateway=rattler.Gateway(cache_dir=prefix.parent / "index", show_progress=True),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(records, prefix, cache_dir=prefix.parent / "packages")
+        await rattler.install(
+            records, prefix, cache_dir=prefix.parent / "packages", show_progress=True
+        )
+
+    def work() -> None:
+        try:
+            outcome.set_result(asyncio.run(fetch()))
+        except Exception as error:  # rattler's errors have no common base
+            outcome.set_result(error)
 
     print(f"Fetching {', '.join(specs)} into {prefix}", file=sys.stderr)
-    try:
-        # The caller's thread may already run an event loop.
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(asyncio.run, fetch()).result()
-    except Exception as error:  # rattler's errors have no common base
+    outcome: Future[Exception | None] = Future()
+    # The caller's thread may already run an event loop, and Ctrl-C must not wait for a download.
+    threading.Thread(target=work, daemon=True).start()
+    if error := outcome.result():
         raise SandboxError(f"cannot fetch {', '.join(specs)} from conda-forge: {error}") from error

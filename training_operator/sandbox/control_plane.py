@@ -1,5 +1,6 @@
 """A real Kubernetes control plane on loopback, run without privileges."""
 
+import asyncio
 import contextlib
 import http.client
 import json
@@ -20,6 +21,7 @@ from training_operator.sandbox.ports import LOOPBACK, reserved_port
 # A start takes about three seconds on an idle machine, and far longer on a busy one.
 START_TIMEOUT = 240
 POLL_INTERVAL = 0.05
+WATCH_INTERVAL = 1
 
 CONTROLLERS = (
     "clusterrole-aggregation",
@@ -107,6 +109,12 @@ class ControlPlane:
         if self._controller_manager:
             # Left alone, it looks for new kinds only every 30 seconds.
             self.restart_controller_manager()
+
+    async def watch(self) -> None:
+        """Runs until one of the programs exits, and then raises SandboxError."""
+        while True:
+            self._require_running()
+            await asyncio.sleep(WATCH_INTERVAL)
 
     def stop_api_server(self) -> None:
         self._stop("kube-apiserver")
@@ -253,11 +261,14 @@ class ControlPlane:
                     return
             self._pause(deadline, path)
 
-    def _pause(self, deadline: float, awaited: str) -> None:
+    def _require_running(self) -> None:
         for program, process in self._processes.items():
             if process.poll() is not None:
                 tail = self._log(program).read_text(errors="replace").splitlines()[-10:]
                 raise SandboxError("\n".join([f"{program} exited. Its log ends:", *tail]))
+
+    def _pause(self, deadline: float, awaited: str) -> None:
+        self._require_running()
         if time.monotonic() > deadline:
             raise SandboxError(f"the control plane did not serve {awaited} in {START_TIMEOUT} s")
         time.sleep(POLL_INTERVAL)

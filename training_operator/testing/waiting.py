@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, overload
 
 T = TypeVar("T")
 
@@ -12,9 +12,11 @@ FIRST_INTERVAL = 0.01
 LAST_INTERVAL = 0.25
 
 
-async def eventually(
-    check: Callable[[], Awaitable[T | None] | T | None], *, timeout: float = 60
-) -> T:
+@overload
+async def eventually(check: Callable[[], Awaitable[T | None]], *, timeout: float = 60) -> T: ...
+@overload
+async def eventually(check: Callable[[], T | None], *, timeout: float = 60) -> T: ...
+async def eventually(check: Callable[[], Any], *, timeout: float = 60) -> Any:
     """The first truthy result of `check`, sync or async. An AssertionError means "not yet"."""
     __tracebackhide__ = True
     loop = asyncio.get_running_loop()
@@ -26,7 +28,7 @@ async def eventually(
             if inspect.isawaitable(result):
                 result = await result
             if result:
-                return cast(T, result)
+                return result
             raise AssertionError(f"the check returned {result!r}")
         except AssertionError as error:
             if loop.time() >= deadline:

@@ -1,0 +1,162 @@
+"""One container: a local process, restarted by its policy, and the status that describes it."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from training_operator.kube.objects import Json
+from training_operator.sandbox import pod_status, supervisor
+from training_operator.sandbox.errors import MissingInput, Unsupported
+from training_operator.sandbox.machine import Launch
+from training_operator.sandbox.pod_status import running, terminated, waiting, with_state
+
+# A kubelet waits 10 s to 5 min between restarts. Here somebody is watching.
+FIRST_BACKOFF = 1
+LAST_BACKOFF = 30
+INPUT_RETRY = 1
+KILLED = 128 + signal.SIGKILL
+# The kubelet's limits on a termination message, and on the log that may stand in for one.
+MESSAGE_BYTES = 4096
+LOG_BYTES = 2048
+LOG_LINES = 80
+LONGEST_LINE = 64 * 1024
+
+
+class Observer(Protocol):
+    """Is told what pods print, and which cannot run."""
+
+    def output(self, pod: Json, container: str, line: str) -> None: ...
+
+    def refused(self, pod: Json, reason: str) -> None: ...
+
+
+class Container:
+    def __init__(
+        self,
+        pod: Json,
+        spec: Json,
+        observer: Observer,
+        launch: Callable[[Json], Awaitable[Launch]],
+        report: Callable[[], Awaitable[None]],
+    ) -> None:
+        self.spec = spec
+        reason = "PodInitializing" if pod["spec"].get("initContainers") else "ContainerCreating"
+        self.status = pod_status.container_status(spec, waiting(reason))
+        self.started = asyncio.Event()
+        """Set once it has run, or never will."""
+        self._pod, self._observer, self._launch, self._report = pod, observer, launch, report
+        self._stopped = asyncio.Event()
+        self._process: asyncio.subprocess.Process | None = None
+        self._log: deque[str] = deque(maxlen=LOG_LINES)
+
+    @property
+    def succeeded(self) -> bool:
+        return bool(self.status["state"].get("terminated", {}).get("exitCode") == 0)
+
+    async def run(self, policy: str) -> None:
+        """Returns when the container has ended for good."""
+        backoff = FIRST_BACKOFF
+        while launch := await self._prepare():
+            await self._run_once(launch)
+            final = policy == "Never" or (policy == "OnFailure" and self.succeeded)
+            if final or self._stopped.is_set():
+                break
+            self.status["lastState"] = self.status["state"]
+            name = self.spec["name"]
+            await self._wait("CrashLoopBackOff", f"back-off {backoff}s restarting {name}", backoff)
+            backoff = min(backoff * 2, LAST_BACKOFF)
+        self.started.set()
+        await self._report()
+
+    def stop(self) -> None:
+        """Sends SIGTERM, and rules out another start."""
+        if self._process and self._process.returncode is None and not self._stopped.is_set():
+            # `terminate` would poll the process, and so rob asyncio of its exit code.
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._process.pid, signal.SIGTERM)
+        self._stopped.set()
+
+    def kill(self) -> None:
+        self._stopped.set()
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+
+    def abandon(self) -> None:
+        """Gives a container that was waiting when its pod was stopped a final state."""
+        if "waiting" in self.status["state"]:
+            unknown = terminated({}, KILLED, "ContainerStatusUnknown")
+            self.status = with_state(self.status, self.status.pop("lastState", unknown))
+
+    async def _prepare(self) -> Launch | None:
+        while not self._stopped.is_set():
+            try:
+                launch = await self._launch(self.spec)
+                return None if self._stopped.is_set() else launch
+            except MissingInput as error:
+                await self._wait("CreateContainerConfigError", str(error), INPUT_RETRY)
+            except (Unsupported, OSError) as error:
+                self._observer.refused(self._pod, f"container {self.spec['name']}: {error}")
+                await self._wait("Unsupported", str(error), None)
+        return None
+
+    async def _wait(self, reason: str, message: str, seconds: float | None) -> None:
+        self.status = with_state(self.status, waiting(reason, message))
+        await self._report()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._stopped.wait(), seconds)
+
+    async def _run_once(self, launch: Launch) -> None:
+        self._log.clear()
+        self._process = process = await asyncio.create_subprocess_exec(
+            *supervisor.COMMAND,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT,
+            cwd=launch.directory,
+            start_new_session=True,
+        )
+        assert process.stdin and process.stdout
+        try:
+            process.stdin.write(supervisor.order(launch.command, launch.env))
+            if self._stopped.is_set():
+                self.kill()
+            self.status["restartCount"] += "lastState" in self.status
+            self.status = with_state(self.status, running())
+            self.started.set()
+            await self._report()
+            await self._read(process.stdout)
+        finally:
+            process.stdin.close()
+            await process.stdout.read()  # asyncio reports no exit while output is unread.
+            code = await process.wait()
+        code = code if code >= 0 else 128 - code
+        ended = terminated(self.status["state"], code, message=self._message(launch, code))
+        self.status = with_state(self.status, ended)
+
+    async def _read(self, output: asyncio.StreamReader) -> None:
+        rest = b""
+        while chunk := await output.read(LONGEST_LINE):
+            # A progress bar ends its lines with a carriage return.
+            lines = (rest + chunk).splitlines(keepends=True)
+            unfinished = not lines[-1].endswith(b"\n") and len(lines[-1]) < LONGEST_LINE
+            rest = lines.pop() if unfinished else b""
+            for line in lines:
+                self._print(line)
+        if rest:
+            self._print(rest)
+
+    def _print(self, line: bytes) -> None:
+        self._log.append(line.rstrip(b"\r\n").decode(errors="replace"))
+        self._observer.output(self._pod, self.spec["name"], self._log[-1])
+
+    def _message(self, launch: Launch, code: int) -> str:
+        message = b""
+        with contextlib.suppress(OSError):
+            message = launch.termination_log.read_bytes()[-MESSAGE_BYTES:]
+        if code and not message and self.spec["terminationMessagePolicy"] != "File":
+            message = "".join(f"{line}\n" for line in self._log).encode()[-LOG_BYTES:]
+        return message.decode(errors="replace")

@@ -1,0 +1,101 @@
+"""This machine standing in for every image: turns a container's spec into a local command."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from training_operator.kube.client import Client
+from training_operator.kube.objects import Json
+from training_operator.sandbox import network, volumes
+from training_operator.sandbox.errors import Unsupported
+from training_operator.sandbox.variables import expand, variables_of
+
+# What an image would set. The rest of the user's environment, a proxy say, is not a pod's.
+INHERITED = ("HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "LOGNAME", "PYTHONPATH", "TZ", "USER")
+
+
+class Launch(NamedTuple):
+    command: list[str]
+    env: dict[str, str]
+    directory: Path
+    termination_log: Path
+
+
+class Machine:
+    """Keeps pods' files in `directory`. Programs come from `search_first`, and then from PATH."""
+
+    def __init__(self, directory: Path, search_first: Sequence[Path] = ()) -> None:
+        tools = network.network_tools()
+        self._directory = directory
+        self._tools = tools / "bin"
+        self._path = os.pathsep.join([*map(str, search_first), *os.get_exec_path()])
+        # LD_PRELOAD cannot name a path that has a space in it, as the cache's may.
+        self._library = directory / network.LIBRARY
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._library.symlink_to(tools / network.LIBRARY)
+
+    def home_of(self, pod: Json) -> Path:
+        return self._directory / "pods" / str(pod["metadata"]["uid"])
+
+    def write_hosts(self, pod: Json, text: str) -> None:
+        home = self.home_of(pod)
+        home.mkdir(parents=True, exist_ok=True)
+        (home / "hosts.new").write_text(text)
+        (home / "hosts.new").replace(home / "hosts")
+
+    async def launch(self, client: Client, pod: Json, container: Json) -> Launch:
+        """Raises MissingInput if it is too early, and Unsupported if the command cannot run."""
+        variables = await variables_of(client, pod, container)
+        log = self.home_of(pod) / f"{container['name']}.termination-log"
+        log.write_bytes(b"")
+        places = await self._places(client, pod, container, variables)
+        places[container["terminationMessagePath"]] = log
+
+        words = (*container["command"], *container.get("args", ()))
+        command = [volumes.relocate(expand(word, variables), places) for word in words]
+        env = self._env(pod, {k: volumes.relocate(v, places) for k, v in variables.items()})
+        directory = Path(volumes.relocate(container.get("workingDir", ""), places)).absolute()
+        if not directory.is_dir():
+            raise Unsupported(f"workingDir {directory} is not a directory on this machine")
+        program = directory / command[0] if "/" in command[0] else command[0]
+        if not shutil.which(program, path=env["PATH"]):
+            raise Unsupported(
+                f"{command[0]!r} is not a program on this machine, and the sandbox ignores "
+                "images. Install it, or name its conda-forge package with --conda"
+            )
+        return Launch(command, env, directory, log)
+
+    async def _places(
+        self, client: Client, pod: Json, container: Json, variables: dict[str, str]
+    ) -> dict[str, Path]:
+        declared = {volume["name"]: volume for volume in pod["spec"].get("volumes", ())}
+        own, claims = self.home_of(pod) / "volumes", self._directory / "claims"
+        places = {}
+        for path, mount in volumes.mounts_of(container).items():
+            volume = declared[mount["name"]]
+            root = await volumes.prepare(client, pod["metadata"]["namespace"], volume, own, claims)
+            part = Path(mount.get("subPath") or expand(mount.get("subPathExpr", ""), variables))
+            if part.is_absolute() or ".." in part.parts:
+                raise Unsupported(f"subPathExpr leads out of volume {mount['name']}")
+            places[path] = root / part
+            if part.parts and not places[path].exists():
+                places[path].mkdir(parents=True)
+        return places
+
+    def _env(self, pod: Json, variables: dict[str, str]) -> dict[str, str]:
+        home = self.home_of(pod)
+        (home / "tmp").mkdir(exist_ok=True)
+        env = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        env |= {"PATH": self._path, "HOSTNAME": network.hostname(pod), "TMPDIR": str(home / "tmp")}
+        env |= variables
+        return env | {
+            "PATH": f"{self._tools}{os.pathsep}{env['PATH']}",
+            "LD_PRELOAD": f"{self._library} {env.get('LD_PRELOAD', '')}".strip(),
+            "SANDBOX_POD_IP": pod["status"]["podIP"],
+            "SANDBOX_HOSTNAME": network.hostname(pod),
+            "SANDBOX_HOSTS": str(home / "hosts"),
+            # gRPC's own resolver would go around the C library.
+            "GRPC_DNS_RESOLVER": "native",
+        }

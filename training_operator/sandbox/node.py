@@ -1,0 +1,94 @@
+"""A node that takes every pod, and runs its containers as local processes.
+
+It ignores images and resource limits, and isolates nothing. `limits.py` has what it refuses.
+"""
+
+import asyncio
+from collections.abc import Sequence
+
+import msgspec
+
+from training_operator.kube.client import Client
+from training_operator.kube.objects import FullMeta, Json, Object
+from training_operator.kube.resources import PODS, SERVICES
+from training_operator.runtime.informer import Change, Informers, Source
+from training_operator.sandbox import network
+from training_operator.sandbox.container import Observer
+from training_operator.sandbox.machine import Machine
+from training_operator.sandbox.pod import Pod
+
+
+class _Meta(FullMeta, frozen=True):
+    deletion_grace_period_seconds: int = 0
+
+
+class Manifest(Object, frozen=True):
+    """An object with all of its spec and status."""
+
+    metadata: _Meta
+    spec: Json = {}
+    status: Json = {}
+
+    def json(self) -> Json:
+        manifest: Json = msgspec.to_builtins(self)
+        return manifest
+
+
+class Node:
+    def __init__(
+        self, client: Client, machine: Machine, observer: Observer, namespaces: Sequence[str] = ()
+    ) -> None:
+        self._client, self._machine, self._observer = client, machine, observer
+        self._informers = Informers(client, namespaces)
+        self._services = self._informers.get(Source(SERVICES, Manifest))
+        self._addresses = network.addresses()
+        self._pods: dict[str, Pod] = {}
+        self._tasks = asyncio.TaskGroup()
+        self._names_changed = asyncio.Event()
+        self._arrivals: list[Pod] = []
+
+    async def run(self) -> None:
+        """Runs until it is cancelled, which kills every container."""
+        self._services.subscribe(lambda change: self._names_changed.set())
+        self._informers.get(Source(PODS, Manifest)).subscribe(self._pod_changed)
+        async with self._tasks:
+            try:
+                await self._informers.sync()
+                while await self._names_changed.wait():
+                    self._names_changed.clear()
+                    self._publish_names()
+                    while self._arrivals:  # Only now can they resolve their own names.
+                        self._tasks.create_task(self._run_pod(self._arrivals.pop(0)))
+            finally:
+                await self._informers.stop()
+
+    async def idle(self) -> None:
+        """Returns when the pods that are running now have ended."""
+        for pod in list(self._pods.values()):
+            await pod.finished.wait()
+
+    def _pod_changed(self, change: Change[Manifest]) -> None:
+        seen = change.new or change.old
+        assert seen
+        meta = seen.metadata
+        if change.old is None:
+            ip = next(self._addresses)
+            self._pods[meta.uid] = Pod(self._client, self._machine, self._observer, seen.json(), ip)
+            self._arrivals.append(self._pods[meta.uid])
+            self._names_changed.set()
+        if (pod := self._pods.get(meta.uid)) and (meta.deletion_timestamp or not change.new):
+            pod.delete(meta.deletion_grace_period_seconds if change.new else 0)
+
+    async def _run_pod(self, pod: Pod) -> None:
+        await pod.run()
+        del self._pods[pod.manifest["metadata"]["uid"]]
+        pod.remove_files()
+        self._names_changed.set()
+
+    def _publish_names(self) -> None:
+        # Newest first, so that a name leads to the replacement of a pod that has ended.
+        members = [network.Member(pod.ip, pod.manifest) for pod in reversed(self._pods.values())]
+        services = [service.json() for service in self._services.all()]
+        records = list(network.records(members, services))
+        for member in members:
+            self._machine.write_hosts(member.pod, network.hosts_file(member, records))

@@ -1,0 +1,26 @@
+"""A temporary directory that goes away however its owner dies."""
+
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+# The second try is for processes that were still writing as they were killed.
+_REMOVE_AT_END_OF_INPUT = 'read _; rm -rf -- "$0" || { sleep 1; rm -rf -- "$0"; }'
+
+
+@contextmanager
+def scratch_directory() -> Iterator[Path]:
+    # Its path ends up in pods' shell commands, where a space or a quote would change the meaning.
+    plain = re.fullmatch(r"[\w/.-]+", tempfile.gettempdir())
+    path = tempfile.mkdtemp(prefix="sandbox-", dir=None if plain else "/tmp")
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _REMOVE_AT_END_OF_INPUT, path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ):
+        yield Path(path)
