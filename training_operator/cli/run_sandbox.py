@@ -1,0 +1,134 @@
+"""`run` without a cluster: a control plane, a node and an operator that last for one manifest."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from training_operator.cli.checking import kind_of
+from training_operator.cli.manifests import Document
+from training_operator.cli.run_follow import Follower, alongside, belongs
+from training_operator.cli.run_screen import Screen
+from training_operator.cli.run_submit import Located, submit
+from training_operator.jobs.kind import JobKind
+from training_operator.jobs.model import FieldError
+from training_operator.kube.client import Client
+from training_operator.kube.config import load_config
+from training_operator.kube.errors import AlreadyExists, NotFound
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import NAMESPACES, SERVICE_ACCOUNTS
+from training_operator.operator import Operator, Settings, job_kinds
+from training_operator.plugins import Plugin
+from training_operator.sandbox.binaries import environment, kubernetes_bin
+from training_operator.sandbox.control_plane import ControlPlane
+from training_operator.sandbox.machine import Machine
+from training_operator.sandbox.network import require_support
+from training_operator.sandbox.node import Node
+from training_operator.sandbox.scratch import scratch_directory
+
+_WITHOUT_CONTROLLER = ("CronJob", "DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
+_ELSEWHERE = "To run it on a cluster, pass --kubeconfig"
+
+
+def run_in_sandbox(
+    documents: Sequence[Document], plugins: Sequence[Plugin], packages: list[str], namespace: str
+) -> bool:
+    """Whether every job succeeded."""
+    objects = [document.object for document in documents]
+    known = job_kinds(Settings(plugins=plugins))
+    for document in documents:
+        if errors := list(_unsupported(document.object, kind_of(document.object, known))):
+            raise document.error(errors)
+    kinds = [kind for kind in known if any(_defines(kind, obj) for obj in objects)]
+    settings = Settings(plugins=plugins, kinds=[kind.resource.kind for kind in kinds])
+
+    require_support()
+    kubernetes_bin()
+    programs = [environment("packages", packages) / "bin"] if packages else []
+    screen = Screen()
+    with scratch_directory() as directory:
+        machine = Machine(directory / "node", programs)
+        screen.say("Starting the sandbox. It ignores images: commands run on this machine, as you.")
+        with ControlPlane(directory / "control-plane") as plane:
+            plane.install_crds(crd for kind in kinds for crd in kind.crds())
+            screen.say(f"To look inside: export KUBECONFIG={plane.kubeconfig}", "dim")
+            return asyncio.run(_run(plane, machine, screen, settings, objects, namespace))
+
+
+def _defines(kind: JobKind, obj: Json) -> bool:
+    """Whether the object is of one of the kind's CRDs."""
+    resources = (kind.resource, *(reference.source.resource for reference in kind.references))
+    return any(each.kind == obj["kind"] and each.group == kind.resource.group for each in resources)
+
+
+def _unsupported(obj: Json, kind: JobKind | None) -> Iterator[FieldError]:
+    if obj["kind"] in _WITHOUT_CONTROLLER:
+        yield FieldError("kind", f"the sandbox runs no {obj['kind']}. {_ELSEWHERE}")
+    if kind is None:
+        return
+    if obj["kind"] == "MPIJob":
+        needs = "an MPIJob needs ssh or `kubectl exec` into its pods, and the sandbox has neither"
+        yield FieldError("kind", f"{needs}. {_ELSEWHERE}")
+    path = "spec.runPolicy" if obj["spec"].get("runPolicy") else "spec"
+    policy = obj["spec"].get("runPolicy") or obj["spec"]
+    if policy.get("suspend"):
+        yield FieldError(f"{path}.suspend", f"nothing in the sandbox resumes a job. {_ELSEWHERE}")
+    if str(policy.get("managedBy")).startswith("kueue."):
+        yield FieldError(f"{path}.managedBy", f"the sandbox has no Kueue. {_ELSEWHERE}")
+
+
+class _Observer:
+    """Shows what pods print, and keeps the node's refusals until there is a job to fail."""
+
+    def __init__(self, screen: Screen) -> None:
+        self.output = screen.output
+        self._refusals: asyncio.Queue[tuple[Json, str]] = asyncio.Queue()
+
+    def refused(self, pod: Json, reason: str) -> None:
+        self._refusals.put_nowait((pod, reason))
+
+    async def fail_refused(self, client: Client, follower: Follower, jobs: list[Located]) -> None:
+        while True:
+            pod, reason = await self._refusals.get()
+            detail = f"pod {pod['metadata']['name']}: {reason}"
+            # A pod of no job is there for all of them.
+            for resource, job in [each for each in jobs if belongs(pod, each[1])] or jobs:
+                follower.end(job, False, "cannot run in the sandbox", detail, _ELSEWHERE)
+                meta = job["metadata"]
+                with contextlib.suppress(NotFound):
+                    await client.delete(resource, meta["namespace"], meta["name"])
+
+
+async def _run(
+    plane: ControlPlane,
+    machine: Machine,
+    screen: Screen,
+    settings: Settings,
+    objects: list[Json],
+    namespace: str,
+) -> bool:
+    async with Client(load_config(plane.kubeconfig, environ={})) as client:
+        await _create_namespaces(client, objects, namespace)
+        jobs = await submit(client, [*_runtimes(objects), *objects], job_kinds(settings), namespace)
+        observer, follower = _Observer(screen), Follower(client, screen, jobs)
+        node = Node(client, machine, observer)
+        async with alongside(
+            node.run(),
+            Operator(client, settings).run(),
+            observer.fail_refused(client, follower, jobs),
+            plane.watch(),
+        ):
+            return await follower.follow(node.idle)
+
+
+async def _create_namespaces(client: Client, objects: list[Json], default: str) -> None:
+    for name in {obj["metadata"].get("namespace") or default for obj in objects}:
+        with contextlib.suppress(AlreadyExists):
+            await client.create(NAMESPACES, {"metadata": {"name": name}})
+        with contextlib.suppress(AlreadyExists):  # Its controller does the same, but later.
+            await client.create(
+                SERVICE_ACCOUNTS, {"metadata": {"namespace": name, "name": "default"}}
+            )
+
+
+def _runtimes(objects: list[Json]) -> list[Json]:
+    return []

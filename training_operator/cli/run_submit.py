@@ -1,0 +1,77 @@
+"""Puts a manifest's objects on an API server."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from training_operator.cli.checking import kind_of
+from training_operator.cli.terminal import CommandError
+from training_operator.jobs.kind import JobKind
+from training_operator.kube.client import Client
+from training_operator.kube.errors import ApiError, NotFound
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import Resource
+
+Located = tuple[Resource, Json]
+
+
+async def submit(
+    client: Client, objects: Sequence[Json], kinds: Sequence[JobKind], namespace: str
+) -> list[Located]:
+    """Applies what is not a job, then creates the jobs, and returns them as stored."""
+    located = [await _locate(client, obj, namespace) for obj in objects]
+    jobs = [each for each in located if kind_of(each[1], kinds)]
+    others = [each for each in located if not kind_of(each[1], kinds)]
+    # Checked first, as applying the rest could change the files of the job that is there.
+    for resource, job in jobs:
+        await _require_absent(client, resource, job)
+    for resource, obj in sorted(others, key=lambda each: each[0].namespaced):
+        await _write(client, resource, obj, apply="name" in obj["metadata"])
+    return [(resource, await _write(client, resource, job, apply=False)) for resource, job in jobs]
+
+
+async def _locate(client: Client, obj: Json, namespace: str) -> Located:
+    group, _, version = obj["apiVersion"].rpartition("/")
+    try:
+        answer = await client.request("GET", Resource(group, version, "", "").group_path)
+    except NotFound:
+        answer = b"{}"
+    for served in msgspec.json.decode(answer).get("resources") or ():
+        if served["kind"] == obj["kind"] and "/" not in served["name"]:
+            resource = Resource(group, version, obj["kind"], served["name"], served["namespaced"])
+            where = (obj["metadata"].get("namespace") or namespace) if resource.namespaced else ""
+            return resource, obj | {"metadata": obj["metadata"] | {"namespace": where}}
+    raise CommandError(
+        f"the API server has no kind {obj['kind']} in {obj['apiVersion']}. Check the spelling, or "
+        "install its CRD: `training-operator crds` prints those of the job kinds"
+    )
+
+
+async def _require_absent(client: Client, resource: Resource, job: Json) -> None:
+    namespace, name = job["metadata"]["namespace"], job["metadata"].get("name")
+    if not name:
+        return
+    try:
+        await client.get(resource, namespace, name, metadata_only=True)
+    except NotFound:
+        return
+    raise CommandError(
+        f"{resource.kind} {name} already exists in namespace {namespace}. Rename the job, use "
+        f"generateName, or run: kubectl delete {resource.name} {name} -n {namespace}"
+    )
+
+
+async def _write(client: Client, resource: Resource, obj: Json, *, apply: bool) -> Json:
+    # A manifest saved from a cluster carries fields that belong to the object it was.
+    stale = ("creationTimestamp", "managedFields", "resourceVersion", "uid")
+    meta = {key: value for key, value in obj["metadata"].items() if key not in stale}
+    obj = obj | {"metadata": meta}
+    try:
+        if apply:
+            return await client.patch(
+                resource, meta["namespace"], meta["name"], obj, type="apply", strict=True
+            )
+        return await client.create(resource, obj, strict=True)
+    except ApiError as error:
+        name = meta.get("name") or meta["generateName"]
+        raise CommandError(f"{resource.kind} {name} was refused: {error}") from None
