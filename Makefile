@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SETUP := .venv/.installed
 
-.PHONY: setup lint test e2e lock
+.PHONY: demo setup lint test e2e lock
 
 setup: $(SETUP)
 
@@ -10,6 +10,17 @@ $(SETUP): requirements/dev.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-deps --no-compile -r requirements/dev.txt
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+# The demo has an environment of its own, as the development tools take far longer to install.
+DEMO := .venv-demo
+demo: $(DEMO)/.installed
+	$(DEMO)/bin/python -m training_operator run --conda pytorch-cpu=2.14 examples/pytorch/job.yaml
+
+$(DEMO)/.installed: requirements/manager.txt requirements/dev.txt
+	test -x $(DEMO)/bin/pip || $(PYTHON) -m venv $(DEMO)
+	$(DEMO)/bin/pip install --quiet --disable-pip-version-check --no-deps --no-compile \
+		-r requirements/manager.txt -c requirements/dev.txt py-rattler
 	touch $@
 
 lint: $(SETUP)
