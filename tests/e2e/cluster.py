@@ -6,6 +6,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+import pytest
+
 from tests.e2e.environments import Environment
 from training_operator.kube.objects import Json
 from training_operator.sandbox.binaries import kubernetes_bin
@@ -49,9 +51,16 @@ def run(
 @contextlib.contextmanager
 def k3s(directory: Path) -> Iterator[Cluster]:
     # Importing testcontainers reads Docker's settings, which the other clusters have no use for.
+    from docker.errors import DockerException
     from testcontainers.community.k3s import K3SContainer
 
-    with K3SContainer(K3S_IMAGE) as container:
+    with contextlib.ExitStack() as stack:
+        try:
+            container = stack.enter_context(K3SContainer(K3S_IMAGE))
+        except DockerException as error:
+            pytest.exit(
+                f"cannot start K3s in Docker: {error}. Run as root, or with --kubeconfig", 2
+            )
         kubeconfig = directory / "kubeconfig"
         kubeconfig.touch(0o600)
         kubeconfig.write_text(container.config_yaml())

@@ -35,11 +35,11 @@ class Environment:
 
 # An example that runs `pip install` must ask for these versions: the node has no index.
 PYTHON = ("python=3.12", "pip")
-PYTORCH = Environment("pytorch", ("pytorch-cpu",))
+PYTORCH = Environment("pytorch", ("pytorch-cpu=2.14",))
 TENSORFLOW = Environment("tensorflow", PYTHON, ("tensorflow-cpu==2.20.0",))
 JAX = Environment("jax", PYTHON, ("jax==0.7.2",))
 XGBOOST = Environment("xgboost", PYTHON, ("xgboost-cpu==3.0.5",))
 PADDLE = Environment("paddle", PYTHON, ("paddlepaddle==3.2.0", "setuptools"))
 # MXNet's last release needs a NumPy that has no wheels for newer Pythons.
 MXNET = Environment("mxnet", ("python=3.10", "pip"), ("mxnet==1.9.1", "numpy==1.23.5"))
-MPI = Environment("mpi", ("openmpi==4.1.6", "openssh=10"))
+MPI = Environment("mpi", ("openmpi==4.1.6", "openssh=10", "python=3.13", "mpi4py", "numpy"))

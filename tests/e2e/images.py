@@ -4,6 +4,8 @@ A stand-in is nearly empty: its pods mount this machine's /usr and a cached envi
 so no gigabytes are copied. Commands, variables and everything else in a manifest stay as they are.
 """
 
+import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +16,6 @@ from training_operator.sandbox.binaries import kubernetes_bin
 
 BUSYBOX = "localhost/busybox:1"
 KUBECTL_DELIVERY = "localhost/kubectl-delivery:1"
-DELIVER_KUBECTL = '["/bin/sh", "-c", "cp /bin/kubectl /opt/kube/kubectl"]'
 
 # /usr/sbin and /usr/local are left to the image.
 HOST_DIRECTORIES = [
@@ -22,7 +23,17 @@ HOST_DIRECTORIES = [
     for name in ("bin", "include", "lib", "lib64", "libexec", "share")
     if (path := Path("/usr", name)).is_dir()
 ]
-SSH_PORT = 2222  # as in the MPI examples' public image
+# For init containers that the operator adds: they take the image, but none of the mounts.
+OWN_PROGRAMS = ("sh", "getent", "sleep")
+
+# As in the public images of the MPI examples and the MPI runtime.
+SSH_PORT = 2222
+MPI_USER = 1000
+PASSWD = f"""\
+root:x:0:0::/root:/bin/sh
+sshd:x:74:74::/:/bin/false
+mpiuser:x:{MPI_USER}:{MPI_USER}::/home/mpiuser:/bin/sh
+"""
 
 
 def name_for(prefix: Path) -> str:
@@ -35,11 +46,20 @@ def write_stand_in(root: Path, prefix: Path) -> None:
     (root / "tmp").chmod(0o1777)
     for name in ("bin", "sbin", "lib", "lib64"):
         (root / name).symlink_to(f"usr/{name}")
-    (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\nsshd:x:74:74::/:/bin/false\n")
+    (root / "etc/passwd").write_text(PASSWD)
     (root / "etc/group").write_text("root:x:0:\n")
     (root / "etc/nsswitch.conf").write_text("hosts: files dns\n")
+    for program in OWN_PROGRAMS:
+        _copy_program(root, f"/usr/bin/{program}")
     if (prefix / "bin/ssh").exists():
         _write_ssh(root, prefix)
+
+
+def _copy_program(root: Path, program: str) -> None:
+    for path in (program, *re.findall(r"(/\S+) \(0x", run("ldd", program))):
+        copy = root / "usr" / path.removeprefix("/usr").lstrip("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
 
 
 def _write_ssh(root: Path, prefix: Path) -> None:
@@ -47,9 +67,12 @@ def _write_ssh(root: Path, prefix: Path) -> None:
     (root / "etc/ssh_config").write_text(
         f"Port {SSH_PORT}\nStrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n"
     )
-    (root / "etc/sshd_config").write_text(
-        f"Port {SSH_PORT}\nHostKey /etc/host_key\nStrictModes no\nSetEnv PATH={_path(prefix)}\n"
-    )
+    server = f"Port {SSH_PORT}\nStrictModes no\nPidFile none\nSetEnv PATH={_path(prefix)}\n"
+    (root / "etc/sshd_config").write_text(f"{server}HostKey /etc/host_key\n")
+    home = root / "home/mpiuser"
+    home.mkdir(parents=True)
+    os.chown(home, MPI_USER, MPI_USER)
+    (home / ".sshd_config").write_text(f"{server}HostKey /home/mpiuser/.ssh/id_rsa\n")
     for path, command in {
         "usr/local/bin/ssh": f"{prefix}/bin/ssh -F /etc/ssh_config",
         "usr/sbin/sshd": f"{prefix}/bin/sshd -f /etc/sshd_config",

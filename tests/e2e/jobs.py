@@ -14,6 +14,7 @@ from training_operator.testing.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 600  # seconds: a cluster may first have to pull an image of several gigabytes
+LEARNED = "rank {} of {} learned from every replica"  # what every example prints last
 
 
 def example(path: str) -> list[Json]:

@@ -50,12 +50,12 @@ class Node(Cluster):
         return run(SCRIPT, "exec", self.directory, *command)
 
     @contextlib.contextmanager
-    def new_image(self, name: str, entrypoint: str = "null") -> Iterator[Path]:
-        """An empty directory, loaded as an image afterwards. `entrypoint` is JSON."""
+    def new_image(self, name: str) -> Iterator[Path]:
+        """An empty directory, loaded as an image afterwards."""
         with tempfile.TemporaryDirectory() as root:
             Path(root).chmod(0o755)
             yield Path(root)
-            run(SCRIPT, "image", self.directory, name, root, entrypoint)
+            run(SCRIPT, "image", self.directory, name, root)
 
     def adapt(self, document: Json, environment: Environment) -> None:
         if document["kind"] == "PersistentVolumeClaim":
@@ -98,7 +98,7 @@ def real_node(scratch: Path, keep_in: Path | None) -> Iterator[Node]:
         config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{port}"
         node.kubeconfig.write_text(yaml.safe_dump(config))
         if images.KUBECTL_DELIVERY not in node.exec("ctr", "images", "list", "--quiet"):
-            with node.new_image(images.KUBECTL_DELIVERY, images.DELIVER_KUBECTL) as root:
+            with node.new_image(images.KUBECTL_DELIVERY) as root:
                 images.write_kubectl_delivery(root)
         yield node
 

@@ -3,7 +3,7 @@
 #
 #   real-node.sh up    DIR               start (DIR must be absent or empty)
 #   real-node.sh exec  DIR CMD...        run CMD in the cluster's network, with KUBECONFIG, cluster DNS and ctr set up
-#   real-node.sh image DIR NAME ROOTFS   load a folder as a one-layer image; an entrypoint in JSON may follow
+#   real-node.sh image DIR NAME ROOTFS   load a folder as a one-layer image, such as localhost/work:1
 #   real-node.sh down  DIR               stop everything and delete DIR
 #
 # etcd, kube-apiserver, kube-controller-manager, kube-scheduler, kubelet, kube-proxy, CoreDNS and containerd
@@ -121,7 +121,7 @@ shift 2
 case $command in
   up) up ;;
   exec) (($#)) || usage; run "$@" ;;
-  image) (($# == 2 || $# == 3)) || usage; init_pid >/dev/null || die "no cluster is running in $DIR"; load_image "$@" ;;
+  image) (($# == 2)) || usage; init_pid >/dev/null || die "no cluster is running in $DIR"; load_image "$@" ;;
   down) down ;;
   _launch) launch ;;
   _init) (($$ == 1)) || usage; init ;;

@@ -1,0 +1,122 @@
+"""The shipped runtimes run real jobs, from manifests and from the unmodified Kubeflow SDK."""
+
+import os
+import sys
+
+import pytest
+from kubeflow.trainer import CustomTrainer, KubernetesBackendConfig, TrainerClient
+
+from tests.e2e import environments
+from tests.e2e.cluster import Cluster, run
+from tests.e2e.jobs import LEARNED, PATIENCE, ROOT, example
+from training_operator.testing.waiting import eventually
+from training_operator.trainjob.runtimes import shipped_runtimes
+
+ENVIRONMENTS = {
+    "torch": environments.PYTORCH,
+    "jax": environments.JAX,
+    "xgboost": environments.XGBOOST,
+    "mpi": environments.MPI,
+}
+
+
+def install_runtime(jobs, framework):
+    name = f"{framework}-distributed"
+    runtimes = [runtime for runtime in shipped_runtimes() if runtime["metadata"]["name"] == name]
+    jobs.apply(runtimes, ENVIRONMENTS[framework])
+
+
+def logs_of_finished_pods(jobs):
+    pods = jobs.kubectl("get", "pods", "--field-selector=status.phase=Succeeded", "--output=name")
+    return "".join(jobs.logs(pod) for pod in pods.split())
+
+
+@pytest.mark.parametrize("framework", ["torch", "jax", "xgboost"])
+async def test_every_node_learns_from_the_other(jobs, framework):
+    install_runtime(jobs, framework)
+
+    await jobs.reaches(jobs.apply(example(f"trainjob/{framework}.yaml")), "Complete")
+
+    logs = logs_of_finished_pods(jobs)
+    assert LEARNED.format(0, 2) in logs
+    assert LEARNED.format(1, 2) in logs
+
+
+async def test_mpi_trains_on_the_launcher_and_a_worker_and_then_stops_the_worker(jobs):
+    install_runtime(jobs, "mpi")
+
+    await jobs.reaches(jobs.apply(example("trainjob/mpi.yaml")), "Complete")
+
+    logs = logs_of_finished_pods(jobs)
+    assert "every replica on mpi-example-launcher-0-0" in logs
+    assert "every replica on mpi-example-node-0-0" in logs
+    await eventually(lambda: len(jobs.get("pods")["items"]) == 1, timeout=PATIENCE)
+
+
+def train_when_told(start_file):
+    import time
+    from pathlib import Path
+
+    import torch
+    import torch.distributed as dist
+
+    dist.init_process_group("gloo")
+    rank = dist.get_rank()
+    while rank == 0 and not Path(start_file).exists():
+        time.sleep(0.1)
+    torch.manual_seed(0)
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 1, bias=False))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.5)
+    for _ in range(30):  # each node has the data for one weight only
+        optimizer.zero_grad()
+        ((model(torch.eye(2)[rank]) - (rank + 1)) ** 2).backward()
+        optimizer.step()
+    print("weights", model.module.weight.round(decimals=3).tolist())
+    dist.destroy_process_group()
+
+
+@pytest.mark.ci
+async def test_the_sdk_trains_a_function_follows_it_and_deletes_it(jobs):
+    install_runtime(jobs, "torch")
+    kubeconfig = str(jobs.cluster.kubeconfig)
+    sdk = TrainerClient(KubernetesBackendConfig(config_file=kubeconfig, namespace=jobs.namespace))
+    runtime = {runtime.name: runtime for runtime in sdk.list_runtimes()}["torch-distributed"]
+    trainer = CustomTrainer(train_when_told, func_args={"start_file": "/tmp/go"}, num_nodes=2)
+
+    name = sdk.train(runtime=runtime, trainer=trainer)
+
+    running = sdk.wait_for_job_status(name, {"Running"}, timeout=PATIENCE)
+    pods = {step.name: step.pod_name for step in running.steps}
+    assert sorted(pods) == ["node-0", "node-1"]
+    jobs.kubectl("exec", pods["node-0"], "--", "touch", "/tmp/go")
+    sdk.wait_for_job_status(name, timeout=PATIENCE)
+
+    job = sdk.get_job(name)
+    assert (job.status, job.num_nodes, job.runtime.name) == ("Complete", 2, "torch-distributed")
+    assert [step.status for step in job.steps] == ["Succeeded", "Succeeded"]
+    for step in pods:
+        assert "weights [[1.0, 2.0]]" in list(sdk.get_job_logs(name, step=step))
+    await eventually(
+        lambda: {name, *pods.values()} <= {e.involved_object_name for e in sdk.get_job_events(name)}
+    )
+
+    sdk.delete_job(name)
+
+    assert sdk.list_jobs() == []
+    await eventually(lambda: not jobs.get("pods,jobs,services")["items"], timeout=PATIENCE)
+
+
+async def test_the_sdk_example_runs_in_the_namespace_of_the_context(jobs, tmp_path):
+    install_runtime(jobs, "torch")
+    kubeconfig = tmp_path / "kubeconfig"
+    kubeconfig.touch(0o600)
+    kubeconfig.write_text(jobs.kubectl("config", "view", "--minify", "--flatten"))
+    Cluster(kubeconfig).kubectl(
+        "config", "set-context", "--current", f"--namespace={jobs.namespace}"
+    )
+
+    env = os.environ | {"KUBECONFIG": str(kubeconfig)}
+    output = run(sys.executable, ROOT / "examples/trainjob/sdk.py", env=env)
+
+    assert LEARNED.format(0, 2) in output
+    assert LEARNED.format(1, 2) in output
