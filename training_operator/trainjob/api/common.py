@@ -1,0 +1,60 @@
+"""Names and field types that TrainJobs and runtimes share."""
+
+from typing import Annotated
+
+import msgspec
+
+from training_operator.jobs.model import Model, kubernetes, rule, schema
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import Resource
+
+GROUP = "trainer.kubeflow.org"
+TRAIN_JOBS = Resource(GROUP, "v1alpha1", "TrainJob", "trainjobs")
+RUNTIMES = Resource(GROUP, "v1alpha1", "TrainingRuntime", "trainingruntimes")
+CLUSTER_RUNTIMES = Resource(
+    GROUP, "v1alpha1", "ClusterTrainingRuntime", "clustertrainingruntimes", namespaced=False
+)
+RUNTIME_KINDS = {resource.kind: resource for resource in (RUNTIMES, CLUSTER_RUNTIMES)}
+
+STEP_LABEL = f"{GROUP}/trainjob-ancestor-step"
+"""On a Job template: which part of a TrainJob configures it."""
+
+TRAINER = "trainer"
+NODE = "node"
+DATASET_INITIALIZER = "dataset-initializer"
+MODEL_INITIALIZER = "model-initializer"
+STEP_CONTAINERS = {
+    TRAINER: NODE,
+    DATASET_INITIALIZER: DATASET_INITIALIZER,
+    MODEL_INITIALIZER: MODEL_INITIALIZER,
+}
+"""The container that each step configures."""
+
+IMMUTABLE = schema(rules=[rule("self == oldSelf", "field is immutable")])
+
+
+def at_most(length: int) -> msgspec.Meta:
+    return msgspec.Meta(max_length=length)
+
+
+def keyed_by(key: str) -> msgspec.Meta:
+    """Lets several field managers each own some items of a list."""
+    return schema(**{"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [key]})
+
+
+def core(name: str) -> msgspec.Meta:
+    return kubernetes(f"io.k8s.api.core.v1.{name}")
+
+
+Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
+Name = Annotated[str, msgspec.Meta(min_length=1, max_length=253)]
+Env = Annotated[list[Annotated[Json, core("EnvVar")]], at_most(128), keyed_by("name")]
+
+
+class Metadata(Model):
+    """The metadata that can be set on a generated object."""
+
+    labels: dict[str, str] = {}
+    """Labels to add."""
+    annotations: dict[str, str] = {}
+    """Annotations to add."""

@@ -1,0 +1,1 @@
+"""One plugin for each ML policy of a runtime."""

@@ -1,0 +1,24 @@
+# Pass the JAX_* variables to jax.distributed.initialize.
+apiVersion: trainer.kubeflow.org/v1alpha1
+kind: ClusterTrainingRuntime
+metadata:
+  name: jax-distributed
+  labels:
+    trainer.kubeflow.org/framework: jax
+    # Lets the runtime be applied together with the operator, before its webhooks answer.
+    trainer.kubeflow.org/webhook-validation: disabled
+spec:
+  mlPolicy: {numNodes: 1, jax: {}}
+  template:
+    spec:
+      replicatedJobs:
+        - name: node
+          template:
+            metadata:
+              labels: {trainer.kubeflow.org/trainjob-ancestor-step: trainer}
+            spec:
+              template:
+                spec:
+                  containers:
+                    - name: node
+                      image: nvcr.io/nvidia/jax:25.10-py3

@@ -1,0 +1,24 @@
+# Node 0 starts the tracker, and every worker finds it through the DMLC_* variables.
+apiVersion: trainer.kubeflow.org/v1alpha1
+kind: ClusterTrainingRuntime
+metadata:
+  name: xgboost-distributed
+  labels:
+    trainer.kubeflow.org/framework: xgboost
+    # Lets the runtime be applied together with the operator, before its webhooks answer.
+    trainer.kubeflow.org/webhook-validation: disabled
+spec:
+  mlPolicy: {numNodes: 1, xgboost: {}}
+  template:
+    spec:
+      replicatedJobs:
+        - name: node
+          template:
+            metadata:
+              labels: {trainer.kubeflow.org/trainjob-ancestor-step: trainer}
+            spec:
+              template:
+                spec:
+                  containers:
+                    - name: node
+                      image: ghcr.io/kubeflow/trainer/xgboost-runtime:v2.3.0

@@ -1,0 +1,137 @@
+"""Finds a job's runtime: the copy that it took when it began, or else the live one."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import msgspec
+import yaml
+
+from training_operator.jobs.children import Child
+from training_operator.jobs.plan import Caches, StoredJob
+from training_operator.jobs.status import Waiting, shorten
+from training_operator.jobs.validation import InvalidJob
+from training_operator.kube.objects import Json, Key
+from training_operator.kube.resources import CONFIG_MAPS
+from training_operator.trainjob.api.common import RUNTIME_KINDS
+from training_operator.trainjob.api.job import TrainJob
+from training_operator.trainjob.api.runtime import RuntimeSpec
+from training_operator.trainjob.sources import CONFIG_MAP_SOURCE, RUNTIME_SOURCES, owned
+from training_operator.trainjob.validation import check_reference, decode_spec, runtime_error
+
+
+class NoRuntime(Exception):
+    """The job's runtime cannot be had for now."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.waiting = Waiting(reason, shorten(message))
+
+
+@dataclass(frozen=True)
+class Runtime:
+    spec: RuntimeSpec
+    live: StoredJob | None = None
+    """The object that it was read from, if the job has no snapshot yet."""
+
+
+def find_runtime(job: TrainJob, caches: Caches) -> Runtime:
+    """Raises NoRuntime, or InvalidJob if waiting would not help."""
+    if errors := list(check_reference(job.spec.runtime_ref)):
+        raise InvalidJob(*errors)
+    stored = owned(caches, CONFIG_MAP_SOURCE, job.metadata).get(snapshot_name(job))
+    if stored and stored.data.runtime:
+        return Runtime(_read_snapshot(job, stored.data.runtime))
+    live = _live_runtime(job, caches)
+    try:
+        return Runtime(decode_spec(live, RuntimeSpec), live)
+    except InvalidJob as invalid:
+        raise InvalidJob(*(runtime_error(job, error) for error in invalid.errors)) from None
+
+
+def snapshot_name(job: TrainJob) -> str:
+    return f"{job.metadata.name}-runtime-snapshot"
+
+
+def snapshot_of(job: TrainJob, live: StoredJob | None) -> Child:
+    """The ConfigMap that keeps `live` for the job. It is JSON, which Trainer reads as YAML."""
+    if live is None:
+        return Child(CONFIG_MAPS, snapshot_name(job), {})
+    resource = RUNTIME_KINDS[job.spec.runtime_ref.kind]
+    runtime = {
+        "apiVersion": resource.api_version,
+        "kind": resource.kind,
+        "metadata": {"name": live.metadata.name, "labels": live.metadata.labels},
+        "spec": live.spec,
+    }
+    data = {"runtime": msgspec.json.encode(runtime).decode()}
+    return Child(CONFIG_MAPS, snapshot_name(job), {"data": data})
+
+
+def _live_runtime(job: TrainJob, caches: Caches) -> StoredJob:
+    kind, name = job.spec.runtime_ref.kind, job.spec.runtime_ref.name
+    namespace = job.metadata.namespace if RUNTIME_KINDS[kind].namespaced else ""
+    cache = caches.get(RUNTIME_SOURCES[kind])
+    if live := cache.get(Key(namespace, name)):
+        return live
+    if cache.available:
+        where = f" in namespace {namespace}" if namespace else ""
+        raise NoRuntime("RuntimeNotFound", f"there is no {kind} {name}{where}")
+    cause = f"the CRD {RUNTIME_KINDS[kind].name} is not installed"
+    if not namespace:
+        cause = (
+            f"it has rights in its namespaces only, or {cause}. Copy the runtime into a "
+            f"TrainingRuntime in {job.metadata.namespace}, and set runtimeRef.kind to that"
+        )
+    raise NoRuntime("RuntimeUnreadable", f"the operator cannot read {kind} {name}: {cause}")
+
+
+def _read_snapshot(job: TrainJob, text: str) -> RuntimeSpec:
+    found, reference = _parse(text), job.spec.runtime_ref
+    if isinstance(found, _Snapshot):
+        if (found.kind, found.metadata.get("name")) == (reference.kind, reference.name):
+            return found.spec
+        found = "it holds another runtime"
+    raise NoRuntime(
+        "InvalidSnapshot",
+        f"ConfigMap {snapshot_name(job)} is no copy of {reference.kind} {reference.name}: "
+        f"{found}. Delete it to have it taken again",
+    )
+
+
+class _Snapshot(msgspec.Struct):
+    kind: str
+    metadata: Json
+    spec: RuntimeSpec
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Reads YAML as Go writes it, where a date that is meant as text need not be quoted."""
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)
+_Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_scalar)
+# Far deeper than any runtime, and shallow enough for every recursive reader.
+_MAX_DEPTH = 64
+
+
+# The jobs of one runtime have equal snapshots, and YAML takes milliseconds to read.
+@lru_cache(maxsize=32)
+def _parse(text: str) -> _Snapshot | str:
+    """The snapshot, or what is wrong with it."""
+    try:
+        if text.startswith("{"):
+            return msgspec.json.decode(text, type=_Snapshot)
+        _check_plain(text)
+        return msgspec.convert(yaml.load(text, _Loader), _Snapshot)
+    except (ValueError, msgspec.DecodeError, yaml.YAMLError, RecursionError) as error:
+        return " ".join(str(error).split())
+
+
+def _check_plain(text: str) -> None:
+    """Users can edit a snapshot. Aliases could blow it up, and depth could overflow the stack."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _MAX_DEPTH or isinstance(event, yaml.AliasEvent):
+            raise ValueError("it has aliases, or is nested too deeply")
