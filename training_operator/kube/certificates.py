@@ -72,7 +72,6 @@ def issue(
     key = ec.generate_private_key(ec.SECP256R1())
     issuer = authority.certificate
     usages = [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]
-    identifier = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.key.public_key())
     builder = (
         _builder(
             _subject(name, groups),
@@ -82,7 +81,7 @@ def issue(
             authority=False,
         )
         .issuer_name(issuer.subject)
-        .add_extension(identifier, critical=False)
+        .add_extension(_identifier(authority), critical=False)
         .add_extension(x509.ExtendedKeyUsage(usages), critical=False)
     )
     if hosts:
@@ -96,6 +95,15 @@ def general_name(host: str) -> x509.GeneralName:
         return x509.IPAddress(ipaddress.ip_address(host))
     except ValueError:
         return x509.DNSName(host)
+
+
+def _identifier(authority: KeyPair) -> x509.AuthorityKeyIdentifier:
+    """Verifiers compare it with the authority's own, which others may compute in another way."""
+    try:
+        own = authority.certificate.extensions.get_extension_for_class(x509.SubjectKeyIdentifier)
+    except x509.ExtensionNotFound:
+        return x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.key.public_key())
+    return x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(own.value)
 
 
 def _subject(name: str, groups: Sequence[str]) -> x509.Name:

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import aiohttp
 import msgspec
-from prometheus_client import CollectorRegistry
 
 from training_operator.kube.config import Config
 from training_operator.kube.errors import Gone, KubeError, NotFound
@@ -58,6 +57,12 @@ class _Page(msgspec.Struct):
 
 
 class Client:
+    """A connection to one API server. Use it with `async with`, or `close` it.
+
+    A `qps` above 0 limits the rate of requests, of which `burst` may go at once. Every failure is a
+    KubeError.
+    """
+
     def __init__(
         self,
         config: Config,
@@ -65,10 +70,10 @@ class Client:
         qps: float = 0.0,
         burst: int = 0,
         max_in_flight: int = MAX_IN_FLIGHT,
-        registry: CollectorRegistry | None = None,
     ) -> None:
         self.config = config
-        self._transport = Transport(config, registry)
+        self._transport = Transport(config)
+        self.metrics = self._transport.metrics
         self._throttle = Throttle(qps, burst) if qps > 0 else None
         self._slots = asyncio.Semaphore(max_in_flight)
 
@@ -79,6 +84,7 @@ class Client:
         await self.close()
 
     async def close(self) -> None:
+        """Ends every connection. The client cannot be used again."""
         await self._transport.close()
 
     async def get(
@@ -93,6 +99,7 @@ class Client:
         urgent: bool = False,
         timeout: float = TIMEOUT_SECONDS,
     ) -> T:
+        """Reads one object, or raises NotFound."""
         path = _object_path(resource, namespace, name, subresource)
         accept = METADATA if metadata_only else JSON
         return _decode(
@@ -242,10 +249,10 @@ class Client:
             "DELETE", path, body=options, accept=METADATA, urgent=urgent, timeout=timeout
         )
 
-    async def serves(self, resource: Resource) -> bool:
+    async def serves(self, resource: Resource, *, timeout: float = TIMEOUT_SECONDS) -> bool:
         """Whether the server has this resource, in this version. Needs no permission on it."""
         try:
-            group = _decode(await self.request("GET", resource.group_path), dict)
+            group = _decode(await self.request("GET", resource.group_path, timeout=timeout), dict)
         except NotFound:
             return False
         return any(served["name"] == resource.plural for served in group.get("resources") or ())
@@ -271,7 +278,7 @@ class Client:
         if urgent:
             return (await self._transport.send(method, path, params, headers, body, timeout))[1]
         if self._throttle:
-            self._transport.metrics.throttled(method, await self._throttle.wait())
+            self.metrics.throttled(method, await self._throttle.wait())
         async with self._slots:
             return (await self._transport.send(method, path, params, headers, body, timeout))[1]
 

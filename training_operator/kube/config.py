@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -57,6 +57,13 @@ def load_config(
     raise ConfigError(
         f"no kubeconfig found at {default}; pass --kubeconfig or set KUBECONFIG{remedy}"
     )
+
+
+def with_server(config: Config, server: str, environ: Mapping[str, str] = os.environ) -> Config:
+    """The same credentials, for another address of the cluster."""
+    url = _server_url(server)
+    proxy = choose_proxy(url, config.cluster.proxy_url, environ)
+    return replace(config, server=str(url).rstrip("/"), proxy=proxy)
 
 
 def _in_cluster(directory: Path, environ: Mapping[str, str]) -> Config:

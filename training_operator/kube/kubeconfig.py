@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-import yaml
 
 from training_operator.kube.errors import ConfigError
 
@@ -129,16 +129,29 @@ def read_kubeconfig(paths: Iterable[Path]) -> Kubeconfig:
 
 def _read(path: Path) -> _File:
     try:
-        return msgspec.convert(_without_nulls(yaml.safe_load(path.read_bytes()) or {}), _File)
+        return msgspec.convert(_without_nulls(_parse(path.read_bytes()) or {}), _File)
     except OSError as error:
         problem = f"{error.strerror}; check the path given by --kubeconfig or KUBECONFIG"
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (msgspec.ValidationError, ConfigError) as error:
+        problem = str(error)
+    except RecursionError:
+        problem = "it is nested too deeply"
+    raise ConfigError(f"cannot read the kubeconfig {path}: {problem}")
+
+
+def _parse(content: bytes) -> Any:
+    # PyYAML refuses JSON that is indented with tabs, and a process in a pod need not load it.
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        return msgspec.json.decode(content)
+    import yaml
+
+    try:
+        return yaml.safe_load(content)
+    except (yaml.YAMLError, ValueError) as error:
         # PyYAML's own message quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)
-        problem = "it is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")
-        if isinstance(error, msgspec.ValidationError):
-            problem = str(error)
-    raise ConfigError(f"cannot read the kubeconfig {path}: {problem}")
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise ConfigError(f"it is not valid YAML{where}") from None
 
 
 def _without_nulls(value: Any) -> Any:

@@ -48,10 +48,12 @@ class Meta(Projection, frozen=True):
 
     @property
     def key(self) -> Key:
+        """The namespace and the name."""
         return Key(self.namespace, self.name)
 
     @property
     def controller(self) -> OwnerReference | None:
+        """The one owner that manages the object, if it has one."""
         for reference in self.owner_references:
             if reference.controller:
                 return reference

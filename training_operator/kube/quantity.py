@@ -32,7 +32,7 @@ def parse_quantity(value: str | int | float) -> Fraction:
 
 
 def format_quantity(value: Fraction, resource_name: str = "") -> str:
-    """A form that the API server stores unchanged. Sizes in bytes get a binary suffix if it fits."""
+    """A form that the API server stores unchanged. Bytes get a binary suffix if one fits."""
     if value < 0:
         return "-" + format_quantity(-value, resource_name)
     if value == 0:

@@ -16,6 +16,7 @@ class Resource:
 
     @property
     def api_version(self) -> str:
+        """As manifests write it, such as `batch/v1`."""
         return f"{self.group}/{self.version}" if self.group else self.version
 
     @property
@@ -25,6 +26,7 @@ class Resource:
 
     @property
     def group_path(self) -> str:
+        """The URL path under which the server describes this group and version."""
         return f"/apis/{self.api_version}" if self.group else f"/api/{self.version}"
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
@@ -37,6 +39,7 @@ class Resource:
 
 
 _RBAC = "rbac.authorization.k8s.io"
+_ADMISSION = "admissionregistration.k8s.io"
 
 CONFIG_MAPS = Resource("", "v1", "ConfigMap", "configmaps")
 EVENTS = Resource("", "v1", "Event", "events")
@@ -57,3 +60,9 @@ PRIORITY_CLASSES = Resource("scheduling.k8s.io", "v1", "PriorityClass", "priorit
 ROLE_BINDINGS = Resource(_RBAC, "v1", "RoleBinding", "rolebindings")
 ROLES = Resource(_RBAC, "v1", "Role", "roles")
 RUNTIME_CLASSES = Resource("node.k8s.io", "v1", "RuntimeClass", "runtimeclasses", False)
+MUTATING_WEBHOOKS = Resource(
+    _ADMISSION, "v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", False
+)
+VALIDATING_WEBHOOKS = Resource(
+    _ADMISSION, "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", False
+)

@@ -13,7 +13,6 @@ from collections.abc import Iterable, Mapping
 from urllib.parse import urlencode
 
 import aiohttp
-from prometheus_client import CollectorRegistry
 from yarl import URL
 
 from training_operator.kube.config import Config
@@ -45,7 +44,7 @@ _NO_LIMITS = aiohttp.ClientTimeout(total=None)
 
 
 class Transport:
-    def __init__(self, config: Config, registry: CollectorRegistry | None) -> None:
+    def __init__(self, config: Config) -> None:
         self._config = config
         server = URL(config.server)
         self._scheme, self._authority = server.scheme, server.raw_authority
@@ -55,7 +54,7 @@ class Transport:
         self._closed = False
         self._warnings: set[str] = set()
         self.identities = Identities(config)
-        self.metrics = RequestMetrics(registry, server.raw_authority)
+        self.metrics = RequestMetrics(server.raw_authority)
 
     async def close(self) -> None:
         self._closed = True
