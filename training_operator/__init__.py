@@ -1,1 +1,106 @@
-"""A Kubernetes operator for distributed ML training, and the controller library under it."""
+"""A Kubernetes operator for distributed ML training, and the controller library under it.
+
+The names here and in `training_operator.testing` are the public surface: they keep working in
+later releases. Every other module is private. A name's module is loaded when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+_MODULES = {
+    # Defining a kind of job.
+    "jobs.children": ("Child",),
+    "jobs.framework": ("Framework",),
+    "jobs.job": ("Job", "Port", "Progress", "Replica", "Role"),
+    "jobs.model": ("FieldError", "Model"),
+    "jobs.spec": ("JobSpec",),
+    "jobs.status": ("Failure",),
+    "jobs.templates": ("Env",),
+    "jobs.definition": ("PluginError",),
+    # Embedding the operator.
+    "operator": ("Operator", "Settings"),
+    # Writing a controller.
+    "runtime.controller": ("Controller", "TerminalError"),
+    "runtime.election": ("ElectionConfig",),
+    "runtime.events": ("Event",),
+    "runtime.informer": ("Change", "Informer", "Source"),
+    "runtime.logs": ("configure_logging",),
+    "runtime.manager": ("Manager",),
+    # Talking to the API server.
+    "kube.client": ("Client",),
+    "kube.config": ("load_config",),
+    "kube.errors": ("AlreadyExists", "ApiError", "Conflict", "KubeError", "NotFound"),
+    "kube.objects": ("FullMeta", "Key", "Object", "Projection"),
+    "kube.resources": ("Resource",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+__all__ = [
+    "AlreadyExists",
+    "ApiError",
+    "Change",
+    "Child",
+    "Client",
+    "Conflict",
+    "Controller",
+    "ElectionConfig",
+    "Env",
+    "Event",
+    "Failure",
+    "FieldError",
+    "Framework",
+    "FullMeta",
+    "Informer",
+    "Job",
+    "JobSpec",
+    "Key",
+    "KubeError",
+    "Manager",
+    "Model",
+    "NotFound",
+    "Object",
+    "Operator",
+    "PluginError",
+    "Port",
+    "Progress",
+    "Projection",
+    "Replica",
+    "Resource",
+    "Role",
+    "Settings",
+    "Source",
+    "TerminalError",
+    "configure_logging",
+    "load_config",
+]
+
+if TYPE_CHECKING:
+    from training_operator.jobs.children import Child
+    from training_operator.jobs.definition import PluginError
+    from training_operator.jobs.framework import Framework
+    from training_operator.jobs.job import Job, Port, Progress, Replica, Role
+    from training_operator.jobs.model import FieldError, Model
+    from training_operator.jobs.spec import JobSpec
+    from training_operator.jobs.status import Failure
+    from training_operator.jobs.templates import Env
+    from training_operator.kube.client import Client
+    from training_operator.kube.config import load_config
+    from training_operator.kube.errors import AlreadyExists, ApiError, Conflict, KubeError, NotFound
+    from training_operator.kube.objects import FullMeta, Key, Object, Projection
+    from training_operator.kube.resources import Resource
+    from training_operator.operator import Operator, Settings
+    from training_operator.runtime.controller import Controller, TerminalError
+    from training_operator.runtime.election import ElectionConfig
+    from training_operator.runtime.events import Event
+    from training_operator.runtime.informer import Change, Informer, Source
+    from training_operator.runtime.logs import configure_logging
+    from training_operator.runtime.manager import Manager
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

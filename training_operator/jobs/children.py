@@ -108,32 +108,36 @@ def plan_children(
     wanted: Sequence[Child],
     present: Mapping[tuple[Resource, str], ChildObject],
     *,
-    write: bool = True,
+    create: bool = True,
 ) -> None:
-    """Adds to `plan` what turns `present` into `wanted`. Without `write`, only the deletes."""
+    """Adds to `plan` what turns `present` into `wanted`. Without `create`, nothing new."""
     names = {(child.resource, child.name) for child in wanted}
     for (resource, name), found in present.items():
         if (resource, name) not in names:
             plan_delete(plan, resource, found)
-    for child in wanted if write else ():
+    for child in wanted:
         existing = present.get((child.resource, child.name))
         if existing is None:
-            build = partial(_manifest, owner, child)
-            plan.creates.append(Create(child.resource, child.name, build, child.shared))
+            if create:
+                build = partial(_manifest, owner, child)
+                plan.creates.append(Create(child.resource, child.name, build, child.shared))
         elif not callable(child.body) and not existing.metadata.deletion_timestamp:
             marks = existing.metadata.annotations
-            if marks is None or marks.content_hash != _digest(child.body):
+            if marks is None or marks.content_hash != digest(child.body):
                 patch = _rewrite(existing.metadata, _manifest(owner, child))
                 plan.updates.append(Update(child.resource, child.name, patch))
 
 
-def plan_delete(plan: Plan, resource: Resource, child: Object) -> None:
+def plan_delete(
+    plan: Plan, resource: Resource, child: Object, *, propagation: str = "Background"
+) -> None:
     """Adds the delete of `child`, unless it is on its way out already."""
-    if not child.metadata.deletion_timestamp:
-        plan.deletes.append(Delete(resource, child.metadata.name, child.metadata.uid))
+    meta = child.metadata
+    if not meta.deletion_timestamp:
+        plan.deletes.append(Delete(resource, meta.name, meta.uid, propagation=propagation))
 
 
-def _digest(body: Json) -> str:
+def digest(body: Json) -> str:
     return hashlib.blake2s(msgspec.json.encode(body, order="sorted"), digest_size=12).hexdigest()
 
 
@@ -142,7 +146,7 @@ def _manifest(owner: Owner, child: Child) -> Json:
         return owner.manifest(child.resource, child.name, child.body())
     manifest = owner.manifest(child.resource, child.name, child.body)
     metadata = manifest["metadata"]
-    metadata["annotations"] = {**metadata.get("annotations", {}), CONTENT_HASH: _digest(child.body)}
+    metadata["annotations"] = {**metadata.get("annotations", {}), CONTENT_HASH: digest(child.body)}
     return manifest
 
 

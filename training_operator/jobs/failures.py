@@ -12,6 +12,8 @@ _NODE_REASONS = frozenset(
     | {"NodeAffinity", "UnexpectedAdmissionError"}
 )
 
+DELETED = "Deleted"
+
 
 def pod_failure(
     pod: Pod, now: datetime, *, main: str = "", any_container: bool = False
@@ -47,6 +49,11 @@ def container_failure(pod: Pod, now: datetime) -> Failure:
     ]
     latest = max(crashes, key=lambda crash: crash[1].finished_at or now, default=None)
     return _failure(pod, latest, (latest and latest[1].finished_at) or now)
+
+
+def lost(pod: str, now: datetime) -> Failure:
+    """The failure of a pod that is gone without a trace."""
+    return Failure(pod, DELETED, now, message="the pod is gone", disrupted=True)
 
 
 def precedence(failure: Failure) -> tuple[datetime, bool, bool]:
@@ -88,7 +95,7 @@ def _interruption(pod: Pod, now: datetime) -> tuple[str, str, datetime] | None:
         stopped = stopped or time < end
     if target and (stopped or status.phase == "Failed"):
         return target.reason or "Disrupted", target.message, time or now
-    return ("Deleted", "the pod was deleted while it ran", time or now) if stopped else None
+    return (DELETED, "the pod was deleted while it ran", time or now) if stopped else None
 
 
 def _failure(

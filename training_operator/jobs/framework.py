@@ -46,10 +46,12 @@ class Framework(Generic[SpecT]):
     """Gives each replica a headless Service, so that `job.host(...)` resolves."""
     env_for_sidecars: ClassVar[bool] = True
     """Sets `env` in every container, not only the main one."""
+    waiters: ClassVar[Sequence[str]] = ()
+    """Init containers that only wait for peers. When they give up and start over, it is free."""
     wait_for_gang: ClassVar[bool] = True
     """Creates no pod until Volcano has admitted the job's group."""
     owns: ClassVar[Sequence[Resource]] = ()
-    """The resources of everything that `objects` may return."""
+    """The resources of everything that `objects` may return, in any variant."""
     grants: ClassVar[Sequence[Json]] = ()
     """RBAC rules that `objects` hands out, and that the manager must therefore hold."""
     managers: ClassVar[Sequence[str]] = ("kubeflow.org/training-operator",)

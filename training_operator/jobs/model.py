@@ -1,7 +1,8 @@
 """The base of the typed models from which CRDs, validation and the API reference all come."""
 
 import re
-from typing import Annotated, Any, NamedTuple
+from contextlib import suppress
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -14,6 +15,19 @@ class Model(msgspec.Struct, kw_only=True, rename="camel", omit_defaults=True):
     The string under a field is its description. A field's default applies in the operator's
     memory only, unless `schema(default=...)` has the API server store it too.
     """
+
+
+M = TypeVar("M", bound=Model)
+
+
+def read_leniently(value: Any, model: type[M]) -> M:
+    """Reads each field that can be read, into a model that has defaults for all."""
+    readable: Json = {}
+    for name, field in value.items() if isinstance(value, dict) else ():
+        with suppress(msgspec.DecodeError):
+            msgspec.convert({name: field}, model)
+            readable[name] = field
+    return msgspec.convert(readable, model)
 
 
 def schema(**openapi: Any) -> msgspec.Meta:

@@ -75,12 +75,17 @@ class Snapshot:
 
     def owned(self, source: Source[T]) -> dict[str, T]:
         """The job's children of one source, by name."""
-        children = self.caches.get(source).owned_by(self.job.metadata.uid)
-        found = {child.metadata.name: child for child in children}
+        found = {child.metadata.name: child for child in self.children_of(self.job, source)}
         for (resource, name), child in self.departed.items():
             if resource == source.resource:
                 found[name] = child
         return found
+
+    def children_of(self, owner: Object, source: Source[T]) -> list[T]:
+        """The cached objects that `owner` controls. Anyone can name it from another namespace."""
+        meta = owner.metadata
+        claimed = self.caches.get(source).owned_by(meta.uid)
+        return [child for child in claimed if child.metadata.namespace == meta.namespace]
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class FailureRule(Model):
     action: Action
     """FailJob, Retry (counts against backoffLimit) or RetryForFree (does not)."""
     exit_codes: tuple[Annotated[int, msgspec.Meta(ge=0, le=255)], ...] = ()
-    """Exit codes of the container that failed."""
+    """Exit codes of the container that failed. They alone never fail a job on a disruption."""
     roles: tuple[str, ...] = ()
     """Replica types, such as Worker."""
     reasons: tuple[str, ...] = ()

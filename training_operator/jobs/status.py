@@ -86,11 +86,11 @@ class Ledger(Model):
     retired: dict[str, str] = {}
     """Replicas whose present pod is accounted for and has to go."""
     seen: dict[str, str] = {}
-    """Replicas that have had a pod in this attempt. Kept under restartScope Job only."""
+    """Replicas that have run in this attempt. Kept under restartScope Job only."""
     container_restarts: dict[str, dict[str, str]] = {}
     """By number of restarts already counted, the replicas whose present pod has that many."""
     attempt: int = 0
-    """The attempt that began with the latest whole-job restart. Older pods have to go."""
+    """How many times the whole job was restarted. Pods of an earlier attempt have to go."""
     streak: int = 0
     """Quick failures in a row. Each doubles the wait before a replacement."""
     starting_since: datetime | None = None
@@ -118,5 +118,7 @@ class JobStatus(Model):
     """Why the job is not running in full."""
     last_failure: Failure | None = None
     """The first pod to fail in the latest attempt that had a failure."""
+    failure_cause: str = ""
+    """ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded, StartTimeout or InvalidSpec."""
     ledger: Ledger | None = None
     """The operator's own records."""

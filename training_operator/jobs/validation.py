@@ -175,9 +175,13 @@ def _check_roles(framework: Framework[Any], job: Job[Any]) -> Iterator[FieldErro
             if role.required:
                 yield FieldError(f"{path}[{role.name}]", "is required")
         elif group.count < role.min_replicas:
-            yield FieldError(f"{path}[{group.key}].replicas", f"must be at least {role.min_replicas}")
+            yield FieldError(
+                f"{path}[{group.key}].replicas", f"must be at least {role.min_replicas}"
+            )
         elif role.max_replicas is not None and group.count > role.max_replicas:
-            yield FieldError(f"{path}[{group.key}].replicas", f"must be at most {role.max_replicas}")
+            yield FieldError(
+                f"{path}[{group.key}].replicas", f"must be at most {role.max_replicas}"
+            )
 
 
 def _check_rules(framework: Framework[Any], job: Job[Any]) -> Iterator[FieldError]:

@@ -11,8 +11,10 @@ from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.kube.errors import AlreadyExists, Conflict, NotFound
 from training_operator.kube.resources import NAMESPACES, SERVICE_ACCOUNTS
+from training_operator.operator import Operator, Settings, job_kinds
 from training_operator.sandbox.control_plane import ControlPlane
 from training_operator.testing.kubelet import Kubelet
+from training_operator.testing.running import running_operator
 
 
 @pytest.fixture(scope="session")
@@ -46,3 +48,30 @@ async def namespace(client: Client) -> AsyncIterator[str]:
 @pytest.fixture
 def kubelet(client: Client, namespace: str) -> Kubelet:
     return Kubelet(client, namespace)
+
+
+@pytest.fixture
+def settings(namespace: str) -> Settings:
+    """The settings of `operator`. Override it to add plugins or a gang scheduler."""
+    return Settings(namespaces=[namespace])
+
+
+@pytest.fixture(scope="session")
+def _installed_crds() -> set[str]:
+    return set()
+
+
+@pytest.fixture
+def crds(control_plane: ControlPlane, settings: Settings, _installed_crds: set[str]) -> None:
+    """Installs the CRDs of all built-in kinds, and of the plugins in `settings`."""
+    kinds = job_kinds(Settings(plugins=settings.plugins))
+    if new := [kind for kind in kinds if kind.resource.name not in _installed_crds]:
+        control_plane.install_crds(crd for kind in new for crd in kind.crds())
+        _installed_crds.update(kind.resource.name for kind in new)
+
+
+@pytest_asyncio.fixture
+async def operator(crds: None, client: Client, settings: Settings) -> AsyncIterator[Operator]:
+    """An operator that runs for the length of the test."""
+    async with running_operator(client, settings) as running:
+        yield running

@@ -1,0 +1,65 @@
+"""The init container with which a PyTorch worker waits for its master's name to resolve."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from training_operator.jobs.definition import PluginError
+from training_operator.kube.objects import Json
+
+INIT_CONTAINER = "init-pytorch"
+
+_PLACEHOLDER = re.compile(r"\{\{\s*\.(MasterAddr|InitContainerImage|MaxTries)\s*\}\}")
+_HOST = "the-master-of-the-job.invalid"
+
+
+@dataclass(frozen=True)
+class InitContainer:
+    """How PyTorch workers wait for their master."""
+
+    image: str = "alpine:3.10"
+    max_tries: int = 100
+    template_file: str | Path | None = None
+    """If it exists: a YAML list of containers to use instead, in which `{{.MasterAddr}}`,
+    `{{.InitContainerImage}}` and `{{.MaxTries}}` are filled in."""
+
+    def load(self) -> Callable[[str], list[Json]]:
+        """A function from the master's host name to fresh containers. Raises PluginError."""
+        exists = self.template_file is not None and Path(self.template_file).is_file()
+        containers = msgspec.json.encode(self._from_file() if exists else [self._default()])
+        # A host name has been checked to be a DNS label, so it is only ever text.
+        return lambda host: list(
+            msgspec.json.decode(containers.replace(_HOST.encode(), host.encode()))
+        )
+
+    def _default(self) -> Json:
+        script = (
+            f"tries={self.max_tries:d}; "
+            f"until nslookup {_HOST} || getent hosts {_HOST}; do "
+            'tries=$((tries - 1)); [ "$tries" -gt 0 ] || exit 1; '
+            "echo waiting for the master; sleep 2; done"
+        )
+        return {
+            "name": INIT_CONTAINER,
+            "image": self.image,
+            "imagePullPolicy": "IfNotPresent",
+            "command": ["sh", "-c", script],
+            "resources": {
+                "requests": {"cpu": "50m", "memory": "10Mi"},
+                "limits": {"cpu": "100m", "memory": "20Mi"},
+            },
+        }
+
+    def _from_file(self) -> list[Json]:
+        values = {"MasterAddr": _HOST, "InitContainerImage": self.image, "MaxTries": self.max_tries}
+        try:
+            text = Path(self.template_file or "").read_text(encoding="utf-8-sig")
+            text = _PLACEHOLDER.sub(lambda found: str(values[found[1]]), text)
+            if unknown := re.search(r"\{\{.*?\}\}", text):
+                raise ValueError(f"{unknown[0]} is not one of {', '.join(values)}")
+            return msgspec.yaml.decode(text, type=list[Json] | None) or []  # type: ignore[arg-type]
+        except (OSError, ValueError, msgspec.DecodeError) as error:
+            raise PluginError(f"init container template {self.template_file}: {error}") from None

@@ -1,0 +1,34 @@
+"""Tells the errors that someone has to put right from those that pass by themselves."""
+
+from training_operator.jobs.status import Waiting, shorten
+from training_operator.kube.errors import ApiError
+
+INVALID_SPEC = "InvalidSpec"
+PLUGIN_ERROR = "PluginError"
+
+
+class Refused(Exception):
+    """A child cannot be written, and trying again at once would not help."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.waiting = Waiting(reason, shorten(message))
+
+
+def refusal_reason(error: ApiError) -> str | None:
+    """The `status.waiting.reason` for an error in writing a child, or None if it will pass."""
+    if reason := reason_in(error.message):
+        return reason
+    if error.code in (400, 413, 422):
+        return INVALID_SPEC
+    return "AdmissionRefused" if error.code in (403, 404, 405) else None
+
+
+def reason_in(text: str) -> str | None:
+    """The reason that the API server's words give away, whatever their code."""
+    if "exceeded quota" in text or "failed quota" in text or "status unknown for quota" in text:
+        return "QuotaExceeded"
+    # A webhook chooses its own code, and one that is down is reported as a server error.
+    if "admission webhook" in text or "failed calling webhook" in text or "denied request" in text:
+        return "AdmissionRefused"
+    return None

@@ -1,0 +1,129 @@
+"""Turns what the informers see into syncs of the jobs that it concerns."""
+
+from functools import partial
+from typing import Any
+
+from training_operator.jobs.kind import JobKind, Reference
+from training_operator.jobs.memory import MIN_PAUSE, Memory
+from training_operator.jobs.plan import StoredJob
+from training_operator.kube.objects import Key, Meta, Object, OwnerReference
+from training_operator.runtime.controller import Controller
+from training_operator.runtime.informer import Change, Informer, Source
+from training_operator.runtime.manager import Manager
+from training_operator.runtime.queue import LOW
+
+MAX_DEPTH = 3  # A pod, its batch Job, its JobSet. Owner references can form a loop.
+NO_STATUS = len(b"{}")
+
+
+def job_source(kind: JobKind) -> Source[StoredJob]:
+    """Optional, so that a kind whose CRD is absent does not stop the others."""
+    return Source(kind.resource, StoredJob, optional=True)
+
+
+class Watches:
+    def __init__(self, manager: Manager, kind: JobKind, controller: Controller) -> None:
+        informer = manager.informers.get
+        self.jobs = informer(job_source(kind))
+        self.children = {source.resource: informer(source) for source in kind.children}
+        self._manager, self._resource, self._controller = manager, kind.resource, controller
+        self._expectations = controller.expectations
+        self._memories: dict[str, Memory] = {}
+        self._by_kind: dict[str, Informer[Any]] = {}
+        self.jobs.subscribe(self._job_changed)
+        for source in (*kind.children, *kind.descendants):
+            self._by_kind[source.resource.kind] = informer(source)
+            informer(source).subscribe(partial(self._child_changed, source))
+            informer(source).on_availability(self._wake_all)
+        for reference in kind.references:
+            informer(reference.source).subscribe(partial(self._reference_changed, reference))
+            informer(reference.source).on_availability(self._wake_all)
+
+    def memory(self, uid: str) -> Memory:
+        if (memory := self._memories.get(uid)) is None:
+            memory = self._memories[uid] = Memory()
+        return memory
+
+    def _job_changed(self, change: Change[StoredJob]) -> None:
+        old, new = change.old, change.new
+        if new is None:
+            assert old
+            self._memories.pop(old.metadata.uid, None)
+            self._expectations.forget(old.metadata.uid)
+            self._controller.forget(old.metadata.key)
+            return
+        meta = new.metadata
+        memory = self._memories.get(meta.uid)
+        if old is None or memory is None:
+            # After a restart, jobs that were running anyway give way to new ones.
+            old_news = change.initial and len(new.status) > NO_STATUS
+            self._controller.enqueue(meta.key, priority=LOW if old_news else 0)
+        elif old.metadata.generation != meta.generation:
+            memory.forget_refusal()
+            self._controller.enqueue(meta.key)
+        else:
+            self._controller.enqueue(meta.key, after=0 if memory.blocked_since else memory.pause)
+
+    def _child_changed(self, source: Source[Any], change: Change[Object]) -> None:
+        if change.initial:  # Each job is announced too.
+            return
+        old, new = change.old, change.new
+        child = new or old
+        assert child
+        owner = self._job_of(child.metadata)
+        if old and new and old.metadata.owner_references != new.metadata.owner_references:
+            if former := self._job_of(old.metadata):
+                self._controller.enqueue(Key(old.metadata.namespace, former.name))
+            old = None
+        if owner is None:
+            return
+        meta = child.metadata
+        key = Key(meta.namespace, owner.name)
+        job = self.jobs.get(key)
+        if job is None or self._manager.standby:
+            return
+        memory = self.memory(job.metadata.uid)
+        if job.metadata.uid != owner.uid:
+            if new is None:  # A namesake's child has freed its name.
+                memory.retry_at = 0
+                self._controller.enqueue(key, after=MIN_PAUSE)
+            return
+        if old is None:
+            self._expectations.lower_create(owner.uid, (source.resource, meta.name))
+        if new is None or meta.deletion_timestamp:
+            ours = self._expectations.lower_delete(owner.uid, meta.uid)
+            # Only its first state tells whether a pod ended before others deleted it, or because.
+            first = new is None or old is None or not old.metadata.deletion_timestamp
+            if first and not (ours or source.metadata_only) and meta.controller is owner:
+                memory.departed.setdefault((source.resource, meta.name), child)
+        unblocked = memory.blocked_since and self._expectations.satisfied(owner.uid)
+        self._controller.enqueue(key, after=0 if unblocked else memory.pause)
+
+    def _job_of(self, meta: Meta) -> OwnerReference | None:
+        """The job at the end of the object's chain of controllers."""
+        for _ in range(MAX_DEPTH):
+            owner = meta.controller
+            if owner is None:
+                return None
+            if owner.kind == self._resource.kind:
+                group = owner.api_version.rpartition("/")[0]
+                return owner if group == self._resource.group else None
+            informer = self._by_kind.get(owner.kind)
+            parent = informer.get(Key(meta.namespace, owner.name)) if informer else None
+            if parent is None or parent.metadata.uid != owner.uid:
+                return None
+            meta = parent.metadata
+        return None
+
+    def _reference_changed(self, reference: Reference, change: Change[Object]) -> None:
+        changed = change.new or change.old
+        if change.initial or changed is None:
+            return
+        meta = changed.metadata
+        for job in self.jobs.in_namespace(meta.namespace) if meta.namespace else self.jobs.all():
+            if reference.concerns(job, meta):
+                self._controller.enqueue(job.metadata.key, after=MIN_PAUSE, priority=LOW)
+
+    def _wake_all(self) -> None:
+        for job in self.jobs.all():
+            self._controller.enqueue(job.metadata.key, priority=LOW)
