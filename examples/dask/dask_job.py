@@ -1,7 +1,5 @@
 """DaskJob: a Dask scheduler, its workers, and a driver program that gives them work."""
 
-from collections.abc import Iterator
-
 from training_operator import (
     Env,
     FieldError,
@@ -39,9 +37,10 @@ class Dask(Framework[DaskSpec]):
             "WORKER_THREADS": str(job.spec.threads_per_worker),
         }
 
-    def validate(self, job: Job[DaskSpec]) -> Iterator[FieldError]:
+    def validate(self, job: Job[DaskSpec]) -> list[FieldError]:
         if job.spec.threads_per_worker < 1:
-            yield FieldError("spec.threadsPerWorker", "must be at least 1")
+            return [FieldError("spec.threadsPerWorker", "must be at least 1")]
+        return []
 
     def succeeded(self, job: Job[DaskSpec], progress: Progress) -> bool:
         return bool(progress.succeeded["Driver"])  # The others never exit by themselves.

@@ -6,8 +6,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from functools import partial
 from typing import Any
 
+from training_operator.cli.report import Report, summarize
 from training_operator.cli.run_screen import Screen
 from training_operator.cli.run_submit import Located
+from training_operator.jobs.children import JOB_NAME
+from training_operator.jobs.failures import describe
 from training_operator.kube.client import Client
 from training_operator.kube.objects import Json
 from training_operator.runtime.informer import Change, Informers, Source
@@ -17,14 +20,13 @@ from training_operator.sandbox.node import Manifest
 LINGER_SECONDS = 3
 # An operator answers within a second. A longer silence is worth a word.
 SILENCE_SECONDS = 15
-_VERDICTS = {"Succeeded": True, "Complete": True, "Failed": False}
 
 
 def job_label(job: Json) -> str:
     """The label that holds the job's name on its pods."""
     if job["apiVersion"].startswith("trainer.kubeflow.org/"):
         return "jobset.sigs.k8s.io/jobset-name"
-    return "training.kubeflow.org/job-name"
+    return JOB_NAME
 
 
 def belongs(pod: Json, job: Json) -> bool:
@@ -98,14 +100,18 @@ class Follower:
             return
         if seen.metadata.uid != uid:
             self.end(job, False, "was replaced by another job of the same name")
-        elif final := next((c for c in _holding(seen.status) if c["type"] in _VERDICTS), None):
-            succeeded = _VERDICTS[final["type"]]
-            details = [] if succeeded else [_words(final), *_last_failure(seen.status)]
-            self.end(job, succeeded, final["type"], *details)
+            return
+        report = summarize(job | {"status": seen.status})
+        if report.state in ("Succeeded", "Complete"):
+            self.end(job, True, report.state)
+        elif report.state == "Failed":
+            self.end(
+                job, False, "Failed", f"{report.reason}: {report.cause}", *_last_failure(report)
+            )
         elif change.new is None:
             self.end(job, False, "was deleted before it ended")
         elif seen.status:
-            lines = [_progress(seen.status), *_waiting(seen.status), *_last_failure(seen.status)]
+            lines = [_progress(report, seen.status), *_waiting(report), *_last_failure(report)]
             for line in lines:
                 if line not in self._said.get(uid, ()):
                     self._screen.say(f"{_title(job)}: {line}")
@@ -121,32 +127,26 @@ def _title(job: Json) -> str:
     return f"{job['kind']} {job['metadata']['name']}"
 
 
-def _holding(status: Json) -> list[Json]:
-    return [each for each in status.get("conditions") or () if each["status"] == "True"]
-
-
-def _words(cause: Json) -> str:
-    return ": ".join(filter(None, (cause.get("reason"), cause.get("message", "").strip())))
-
-
-def _progress(status: Json) -> str:
-    states = ["Created", *(condition["type"] for condition in _holding(status))]
-    groups = [*(status.get("replicaStatuses") or {}).values(), *status.get("jobsStatus", ())]
+def _progress(report: Report, status: Json) -> str:
+    roles = [role for role in (status.get("replicaStatuses") or {}).values() if role]
     counts = {
-        word: sum(group.get(field, 0) for group in groups)
-        for field, word in (("active", "running"), ("succeeded", "succeeded"), ("failed", "failed"))
+        field: sum(role.get(field, 0) for role in roles)
+        for field in ("pending", "active", "succeeded", "failed")
     }
-    counts["restarts"] = status.get("restarts", 0) + status.get("freeRestarts", 0)
-    numbers = ", ".join(f"{word} {count}" for word, count in counts.items() if count)
-    return f"{status.get('state') or states[-1]}{f' ({numbers})' if numbers else ''}"
+    counts["restarts"] = report.restarts + report.free_restarts
+    numbers = [f"{word} {count}" for word, count in counts.items() if count]
+    if report.progress is not None:
+        numbers.append(f"{report.progress}% done")
+    return f"{report.state} ({', '.join(numbers)})" if numbers else report.state
 
 
-def _waiting(status: Json) -> Iterator[str]:
-    if waiting := status.get("waiting"):
-        yield f"waiting: {_words(waiting)}"
+def _waiting(report: Report) -> Iterator[str]:
+    if report.waiting:
+        yield f"waiting: {report.waiting.reason}: {report.waiting.message}"
 
 
-def _last_failure(status: Json) -> Iterator[str]:
-    if failure := status.get("lastFailure"):
-        code = f", exit code {failure['exitCode']}" if "exitCode" in failure else ""
-        yield f"last failure: pod {failure['pod']}{code}: {_words(failure)}"
+def _last_failure(report: Report) -> Iterator[str]:
+    if report.last_failure:
+        words = describe(report.last_failure)
+        if report.state != "Failed" or words not in report.cause:
+            yield f"last failure: {words}"

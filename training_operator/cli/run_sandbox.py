@@ -24,6 +24,7 @@ from training_operator.sandbox.machine import Machine
 from training_operator.sandbox.network import require_support
 from training_operator.sandbox.node import Node
 from training_operator.sandbox.scratch import scratch_directory
+from training_operator.trainjob.runtimes import shipped_runtimes
 
 _WITHOUT_CONTROLLER = ("CronJob", "DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
 _ELSEWHERE = "To run it on a cluster, pass --kubeconfig"
@@ -131,4 +132,8 @@ async def _create_namespaces(client: Client, objects: list[Json], default: str) 
 
 
 def _runtimes(objects: list[Json]) -> list[Json]:
-    return []
+    """The shipped runtimes, if there is a TrainJob, less those that `objects` has its own of."""
+    present = {(obj["kind"], obj["metadata"].get("name")) for obj in objects}
+    if not any(kind == "TrainJob" for kind, _ in present):
+        return []
+    return [r for r in shipped_runtimes() if (r["kind"], r["metadata"]["name"]) not in present]

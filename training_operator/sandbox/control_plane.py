@@ -167,24 +167,30 @@ class ControlPlane:
             "--kube-api-burst=2000",
         )
 
-    def compact(self) -> None:
-        """Forgets history, so that older resource versions and continue tokens get 410 Gone.
-
-        The API server keeps history of its own, and so is restarted.
-        """
-        self.stop_api_server()
-        etcdctl = (
-            "etcdctl",
+    @property
+    def etcdctl(self) -> list[str]:
+        """The command that reaches this etcd, up to its subcommand."""
+        return [
+            str(self._bin / "etcdctl"),
             f"--endpoints={_url(self._etcd_port)}",
             f"--cacert={self.directory / 'etcd.crt'}",
             f"--cert={self.directory / 'etcd.crt'}",
             f"--key={self.directory / 'etcd.key'}",
             f"--dial-timeout={START_TIMEOUT}s",
             f"--command-timeout={START_TIMEOUT}s",
-        )
+        ]
+
+    def compact(self) -> None:
+        """Forgets history, so that older resource versions and continue tokens get 410 Gone.
+
+        The API server keeps history of its own, and so is restarted.
+        """
+        self.stop_api_server()
         # The write makes even the newest version that anyone has seen a thing of the past.
-        written = json.loads(self._run(*etcdctl, "put", "compacted", "yes", "--write-out=json"))
-        self._run(*etcdctl, "compact", str(written["header"]["revision"]))
+        written = json.loads(
+            self._run(*self.etcdctl, "put", "compacted", "yes", "--write-out=json")
+        )
+        self._run(*self.etcdctl, "compact", str(written["header"]["revision"]))
         self.start_api_server()
 
     def _write_credentials(self) -> None:
