@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SETUP := .venv/.installed
 
-.PHONY: demo setup lint test e2e lock
+.PHONY: generate demo setup lint test e2e lock
 
 setup: $(SETUP)
 
@@ -35,6 +35,9 @@ test: $(SETUP)
 # docs/contributing.md lists the options that ARGS takes.
 e2e: $(SETUP)
 	$(BIN)/pytest tests/e2e $(ARGS)
+
+generate: $(SETUP)
+	$(BIN)/python -m hack.generate
 
 # Needs uv. Versions already locked are kept; delete a file to upgrade it.
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
