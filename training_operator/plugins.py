@@ -2,9 +2,7 @@
 
 import hashlib
 import inspect
-import os
 import sys
-import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +25,7 @@ BUILT_IN_KINDS = (
 )
 # How alike two names must be for one to be taken for a misspelling: `suceeded`, but not `hosts`.
 _ALIKE = 0.85
+_NOT_PLUGINS = sys.stdlib_module_names | {"training_operator"}
 
 Plugin = type[Framework[Any]]
 
@@ -76,12 +75,14 @@ def describe_exception(error: BaseException) -> str:
     """An exception from a plugin's code on one line, with the place where its author can act."""
     if isinstance(error, SyntaxError) and error.lineno:
         return f"{error.filename}:{error.lineno}: {type(error).__name__}: {error.msg}"
-    not_theirs = (f"{Path(__file__).parent}{os.sep}", "<")
-    frames = traceback.extract_tb(error.__traceback__)
-    frames[:] = [frame for frame in frames if not frame.filename.startswith(not_theirs)]
-    libraries = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
-    own = [frame for frame in frames if not frame.filename.startswith(libraries)] or frames
-    where = f"{own[-1].filename}:{own[-1].lineno}: " if own else ""
+    # The plugin's module is the first that is neither this package's nor Python's.
+    frames = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _NOT_PLUGINS
+    ]
+    lines = [line for file, line in frames if file == frames[0][0]]
+    where = f"{frames[0][0]}:{lines[-1]}: " if frames else ""
     return f"{where}{type(error).__name__}: {error}"
 
 

@@ -3,12 +3,12 @@
 import ast
 import enum
 import inspect
-import textwrap
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
-from types import MappingProxyType
+from types import MappingProxyType, ModuleType
 from typing import Any
 
 import msgspec
@@ -55,18 +55,35 @@ def field_descriptions(model: type) -> dict[str, str]:
     }
 
 
-@cache
 def _own_descriptions(model: type) -> Mapping[str, str]:
+    # Asking `inspect` for each class would parse its whole module again.
+    module = sys.modules.get(model.__module__)
+    if module is None:
+        return {}
+    return _module_descriptions(module).get(model.__qualname__.replace("<locals>.", ""), {})
+
+
+@cache
+def _module_descriptions(module: ModuleType) -> Mapping[str, Mapping[str, str]]:
     try:
-        definition = ast.parse(textwrap.dedent(inspect.getsource(model))).body[0]
+        return dict(_class_descriptions(ast.parse(inspect.getsource(module))))
     except (OSError, TypeError, SyntaxError):  # Built in, made at run time, or shipped compiled.
         return {}
-    found = {}
-    for pair in pairwise(getattr(definition, "body", ())):
-        match pair:
-            case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                found[name] = " ".join(text.split())
-    return found
+
+
+def _class_descriptions(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, dict[str, str]]]:
+    for node in ast.iter_child_nodes(scope):
+        if isinstance(node, ast.ClassDef):
+            found = {}
+            for pair in pairwise(node.body):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        found[name] = " ".join(text.split())
+            yield prefix + node.name, found
+        if isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            yield from _class_descriptions(node, f"{prefix}{node.name}.")
+        elif isinstance(node, ast.stmt):
+            yield from _class_descriptions(node, prefix)
 
 
 @cache

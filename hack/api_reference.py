@@ -1,0 +1,129 @@
+"""The API reference, from the schemas that the models give the CRDs."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+from training_operator.jobs.schema import INT_OR_STRING, kubernetes_definitions, kubernetes_schema
+from training_operator.kube.objects import Json
+
+INTRODUCTION = """\
+# API reference
+
+Every field of every kind. A type in *italics* is Kubernetes' own, and passes through unchanged.
+A default shown with the type is stored by the API server; one that a description gives is applied
+by the operator. `kubectl explain pytorchjob.spec` prints the same text.
+"""
+_LIMITS = {
+    "minimum": "at least {}",
+    "maximum": "at most {}",
+    "maxLength": "up to {} characters",
+    "maxItems": "up to {} items",
+    "maxProperties": "up to {} entries",
+}
+# The bound of an int32, which says nothing about the field.
+_NO_LIMIT = 2**31 - 1
+
+
+@dataclass
+class Table:
+    """The fields of one model, which several kinds may use."""
+
+    path: str
+    schema: Json
+    users: list[str] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return f"{self.users[0]} {self.path}"
+
+
+def api_reference(crds: list[Json]) -> str:
+    tables: dict[str, Table] = {}
+    index = ["| Kind | apiVersion | Scope | Fields |", "|---|---|---|---|"]
+    for spec in (crd["spec"] for crd in crds):
+        kind = spec["names"]["kind"]
+        for version in spec["versions"]:
+            user = f"{kind} {version['name']}" if len(spec["versions"]) > 1 else kind
+            parts = version["schema"]["openAPIV3Schema"]["properties"]
+            links = []
+            for part in filter(parts.get, ("spec", "status")):
+                _collect(parts[part], part, user, tables)
+                links.append(_link(part, tables[_identity(parts[part])]))
+            api_version = f"{spec['group']}/{version['name']}"
+            index.append(f"| {kind} | `{api_version}` | {spec['scope']} | {', '.join(links)} |")
+    sections = ("\n".join(_section(table, tables)) for table in tables.values())
+    return "\n\n".join([INTRODUCTION.rstrip(), "\n".join(index), *sections]) + "\n"
+
+
+def _identity(schema: Json) -> str:
+    return json.dumps([schema.get("properties"), schema.get("pattern")], sort_keys=True)
+
+
+@cache
+def _kubernetes_names() -> dict[str, str]:
+    """By identity. Of several definitions with the same fields, the shortest name is used."""
+    names = sorted(kubernetes_definitions(), key=lambda name: -len(name.rpartition(".")[2]))
+    found = {_identity(kubernetes_schema(name)): name.rpartition(".")[2] for name in names}
+    del found[_identity({})]
+    return found
+
+
+def _each(schema: Json) -> Json | None:
+    return schema.get("items") or schema.get("additionalProperties")
+
+
+def _collect(schema: Json, path: str, user: str, tables: dict[str, Table]) -> None:
+    if each := _each(schema):
+        _collect(each, f"{path}[]", user, tables)
+    elif "properties" in schema and _identity(schema) not in _kubernetes_names():
+        table = tables.setdefault(_identity(schema), Table(path, schema))
+        if user not in table.users:
+            table.users.append(user)
+        for name, child in schema["properties"].items():
+            _collect(child, f"{path}.{name}", user, tables)
+
+
+def _link(text: str, table: Table) -> str:
+    anchor = re.sub(r"[^\w -]", "", table.title.lower()).replace(" ", "-")
+    return f"[{text}](#{anchor})"
+
+
+def _section(table: Table, tables: dict[str, Table]) -> Iterator[str]:
+    yield f"## {table.title}\n"
+    if others := table.users[1:]:
+        yield f"The same in {', '.join(others)}.\n"
+    yield "| Field | Type | Description |\n|---|---|---|"
+    for name, child in table.schema["properties"].items():
+        facts = [_type(child, tables), *_constraints(child)]
+        if name in table.schema.get("required", ()):
+            facts.append("required")
+        cells = (f"`{name}`", "; ".join(facts), child.get("description", "").replace("<", "&lt;"))
+        yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _type(schema: Json, tables: dict[str, Table]) -> str:
+    if each := _each(schema):
+        return f"{'list' if 'items' in schema else 'map'} of {_type(each, tables)}"
+    if name := _kubernetes_names().get(_identity(schema)):
+        return f"*{name}*"
+    if "properties" in schema:
+        return _link("object", tables[_identity(schema)])
+    if "enum" in schema:
+        return " or ".join(f"`{value}`" for value in schema["enum"])
+    if schema.get("format") == "date-time":
+        return "time"
+    return "integer or string" if schema.get(INT_OR_STRING) else schema.get("type", "anything")
+
+
+def _constraints(schema: Json) -> Iterator[str]:
+    for keyword, words in _LIMITS.items():
+        if abs(schema.get(keyword, _NO_LIMIT)) < _NO_LIMIT:
+            yield words.format(schema[keyword])
+    if "default" in schema:
+        yield f"default `{json.dumps(schema['default'])}`"
+    for rule in schema.get("x-kubernetes-validations", ()):
+        if "message" in rule:
+            yield rule["message"].removeprefix("field is ")

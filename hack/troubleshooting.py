@@ -1,0 +1,54 @@
+"""The troubleshooting page, from the table that `training-operator status` uses."""
+
+from training_operator.cli import remedies
+
+PAGE = """\
+# Troubleshooting
+
+Start with `training-operator status JOB`. It prints the cause, and the remedy from this page with
+KIND, JOB, NAMESPACE and POD filled in. A `*` in a reason stands for any text.
+
+## The job waits
+
+`status.waiting` has the reason and the words of whatever holds the job up, and clears by itself.
+The reason is also the `WAITING` column of `kubectl get`.
+
+{waiting}
+
+## A pod failed
+
+`status.lastFailure` keeps the first pod to fail in the latest attempt, with its node, exit code,
+reason and termination message, after the pod is gone. The retry rules named here are those of the
+[v1 kinds](recovery.md); a [TrainJob](trainjob.md) follows its runtime's `failurePolicy`.
+
+{pod_failures}
+
+## The job failed
+
+A failed job stays failed. The reason of its `Failed` condition is one of these, or else one such as
+`PyTorchJobFailed`, which `status` resolves to one of the first four.
+
+{failed}
+
+## Nothing happens
+
+| `status` shows | What to do |
+|---|---|
+| `NotPickedUp` | {remedies.NOT_PICKED_UP} |
+| `Suspended` | {remedies.SUSPENDED} |
+| Any other reason | {remedies.ANY_OTHER} |
+"""
+
+
+def troubleshooting() -> str:
+    return PAGE.format(
+        waiting=_table(remedies.WAITING),
+        pod_failures=_table(remedies.POD_FAILURES),
+        failed=_table(remedies.FAILED),
+        remedies=remedies,
+    )
+
+
+def _table(table: remedies.Table) -> str:
+    rows = (f"| `{'`, `'.join(reasons.split())}` | {text} |" for reasons, text in table.items())
+    return "\n".join(["| Reason | What to do |", "|---|---|", *rows])

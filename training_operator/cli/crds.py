@@ -1,0 +1,73 @@
+"""`training-operator crds`: prints what a cluster needs before a manager can run its kinds."""
+
+import argparse
+import sys
+
+from training_operator.cli import options, rbac
+from training_operator.cli.output import to_yaml
+from training_operator.cli.terminal import CommandError
+from training_operator.jobs.kind import JobKind
+from training_operator.kube.objects import Json
+from training_operator.operator import Settings, job_kinds
+from training_operator.webhooks import manifests
+from training_operator.webhooks.settings import WebhookSettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_plugin_flag(parser)
+    parser.add_argument(
+        "--kind", action="append", default=[], help="only this kind; may be repeated"
+    )
+    parser.add_argument(
+        "--rbac", action="store_true", help="add the roles and bindings that the manager needs"
+    )
+    parser.add_argument("--webhooks", action="store_true", help="add the webhook configurations")
+    parser.add_argument("--no-crds", action="store_true", help="leave out the CRDs")
+    options.add_gang_flag(parser)
+    for flag, default, meaning in (
+        ("--namespace", WebhookSettings.namespace, "the namespace in which the manager runs"),
+        ("--service-account", "training-operator", "the manager's service account"),
+        ("--webhook-service-name", WebhookSettings.service, "the Service in front of the webhooks"),
+        ("--webhook-secret-name", WebhookSettings.secret, "the Secret for their certificate"),
+    ):
+        parser.add_argument(
+            flag, default=default, metavar="NAME", help=f"{meaning} (default: {default})"
+        )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.no_crds and not (args.rbac or args.webhooks):
+        raise CommandError("--no-crds leaves nothing to print; add --rbac or --webhooks")
+    kinds = _chosen_kinds(args)
+    objects = [] if args.no_crds else [crd for kind in kinds for crd in kind.crds()]
+    if args.rbac:
+        objects += _roles(kinds, args)
+    if args.webhooks:
+        objects += manifests.configurations(kinds, args.webhook_service_name, args.namespace)
+    sys.stdout.write(to_yaml(objects))
+    return 0
+
+
+def _chosen_kinds(args: argparse.Namespace) -> list[JobKind]:
+    settings = Settings(plugins=options.plugins_from(args), gang_scheduler=args.gang_scheduler_name)
+    kinds = {kind.resource.kind.lower(): kind for kind in job_kinds(settings)}
+    for name in args.kind:
+        if name.lower() not in kinds:
+            known = ", ".join(kind.resource.kind for kind in kinds.values())
+            raise CommandError(f"there is no kind {name}; the kinds are {known}. See also --plugin")
+    chosen = {name.lower() for name in args.kind}
+    return [kind for name, kind in kinds.items() if name in chosen or not chosen]
+
+
+def _roles(kinds: list[JobKind], args: argparse.Namespace) -> list[Json]:
+    everywhere, at_home = rbac.job_rules(kinds), rbac.election_rules()
+    if args.webhooks:
+        everywhere += manifests.rules(kinds)
+        at_home += manifests.secret_rules(args.webhook_secret_name)
+    # A role for some kinds adds to the role for all, and must not replace it.
+    name = "-".join([args.service_account, *sorted({kind.lower() for kind in args.kind})])
+    account = {"name": args.service_account, "namespace": args.namespace}
+    return [
+        *rbac.grant(name, everywhere, account),
+        *rbac.grant(name, at_home, account, args.namespace),
+    ]

@@ -1,0 +1,207 @@
+"""What to do about each reason in a job's status. `status` and the troubleshooting page show it.
+
+A key lists the reasons that share a remedy, and `*` in one stands for any text. In a remedy,
+KIND, JOB, NAMESPACE and POD stand for those of the job.
+"""
+
+from fnmatch import fnmatchcase
+
+from training_operator.jobs.status import Failure
+
+Table = dict[str, str]
+
+_DESCRIBE = "`kubectl describe pod POD -n NAMESPACE`"
+_LOGS = "`kubectl logs POD -n NAMESPACE`"
+_RETRYING = "Under any restartPolicy but Never it is replaced, at no cost in retries."
+
+WAITING: Table = {
+    "QuotaExceeded": (
+        "Raise the quota, free some of it, or ask for less; a quota on a resource also makes every "
+        "container state its request. See `kubectl describe quota -n NAMESPACE`. "
+        "The job then goes on by itself."
+    ),
+    "AdmissionRefused": (
+        "A policy, a webhook or RBAC refused one of the job's objects, in the words given. "
+        "Change the pod template or that rule. The operator keeps trying."
+    ),
+    "NameTaken": (
+        "An object that is not the job's has a name that the job needs. "
+        "Delete that object, or submit the job under another name."
+    ),
+    "InvalidSpec": (
+        "Correct the field that is named, or take back the edit. "
+        "`training-operator render FILE` checks a manifest first."
+    ),
+    "PluginError": (
+        "The kind's plugin raised an exception on this job. "
+        "The manager's log has the traceback. Fix the plugin, or the field that upsets it."
+    ),
+    "Unschedulable SchedulerError": (
+        "No node fits the pod. Compare its requests, node selector, tolerations and claims with "
+        f"the scheduler's words, or add nodes: {_DESCRIBE}."
+    ),
+    "SchedulingGated": (
+        "A scheduling gate holds the pod, as when a queue has not admitted it. "
+        f"Whatever set the gate lifts it: {_DESCRIBE}."
+    ),
+    "GangNotAdmitted": (
+        "The gang's queue has no room for all its pods yet. Wait, raise the queue's share, or "
+        "ask for less: `kubectl describe podgroup JOB -n NAMESPACE`."
+    ),
+    "PodGroupCRDMissing": (
+        "Install the gang scheduler with its PodGroup CRD, or turn gang scheduling off: "
+        "the manager's `--gang-scheduler-name`, or the runtime's podGroupPolicy."
+    ),
+    "ImagePullBackOff ErrImage* InvalidImageName ImageInspectError RegistryUnavailable": (
+        "Check the image's name and tag, that the node can reach its registry, and the pod's "
+        "imagePullSecrets. To change the image, submit the job again."
+    ),
+    "CreateContainerConfigError": (
+        "Usually a Secret or ConfigMap that the container's environment names is missing, or "
+        "lacks the key. Create it in the job's namespace, and the pod starts by itself."
+    ),
+    "FailedMount": (
+        "A volume cannot be mounted. Create the Secret, ConfigMap or claim that is named, "
+        "and the pod starts by itself."
+    ),
+    "CreateContainerError RunContainerError": (
+        f"The node cannot start the container. Check its command, user and mounts: {_DESCRIBE}."
+    ),
+    "CrashLoopBackOff": (
+        "A container keeps exiting. Read why: `kubectl logs POD -n NAMESPACE --previous`."
+    ),
+    "BackOff": (
+        "The failed pods are replaced at the time given. The wait doubles with each quick "
+        "failure, up to 5 minutes."
+    ),
+    "PodStuckTerminating": (
+        "The pod's node may be dead, or a finalizer holds the pod. Once sure that it no longer "
+        "runs: `kubectl delete pod POD -n NAMESPACE --force`. "
+        "runPolicy.recovery.forceDeleteAfterSeconds does that for you."
+    ),
+    "RuntimeNotFound": (
+        "Create the runtime, and the job starts by itself. To see those that exist: "
+        "`kubectl get clustertrainingruntimes,trainingruntimes -n NAMESPACE`."
+    ),
+    "RuntimeUnreadable": (
+        "Install the runtime's CRD and let the manager list it, or use a TrainingRuntime in the "
+        "job's namespace."
+    ),
+    "InvalidSnapshot": (
+        "The job's copy of its runtime was damaged. Have it taken again: "
+        "`kubectl delete configmap JOB-runtime-snapshot -n NAMESPACE`."
+    ),
+    "JobSetCRDMissing": (
+        "The job began as a JobSet. Install JobSet again, or submit the job again to run it without."
+    ),
+    "JobSetNotReconciled": (
+        "JobSet's CRD is installed, but its controller does not answer. Start it, or remove the "
+        "CRD and submit the job again."
+    ),
+    "ProgressCertificateMissing": (
+        "Progress reports need the manager's webhook certificate. If this lasts more than a "
+        "moment, read the manager's log."
+    ),
+}
+
+POD_FAILURES: Table = {
+    "Error": f"The program exited with an error. While the pod exists, read why: {_LOGS}.",
+    "OOMKilled": (
+        "The container used more memory than its limit. Raise resources.limits.memory, or use "
+        "smaller batches or fewer data loader workers. A volume in memory counts too."
+    ),
+    "StartError ContainerCannotRun": (
+        "The command could not be started. Check that the image has it, and that it is executable."
+    ),
+    "Evicted TerminationByKubelet": (
+        "The node ran short of memory or disk, or shut down. Request what the pod really uses, "
+        f"ephemeral-storage included. {_RETRYING}"
+    ),
+    "Preempting PreemptionByScheduler": (
+        f"A pod of higher priority took its place. Consider a priorityClassName. {_RETRYING}"
+    ),
+    "EvictionByEvictionAPI": f"The pod was evicted, as when its node is drained. {_RETRYING}",
+    "NodeLost NodeShutdown Shutdown Terminated DeletionBy* ContainerStatusUnknown": (
+        f"The pod's node shut down, was tainted or was lost. Check that node. {_RETRYING}"
+    ),
+    "NodeAffinity UnexpectedAdmissionError OutOf*": (
+        "The node turned the pod away after it was scheduled, often for an unhealthy GPU or "
+        f"device plugin. Check that node. {_RETRYING}"
+    ),
+    "Deleted Disrupted": f"Something other than the operator removed the pod. {_RETRYING}",
+    "DeadlineExceeded": "The pod ran past its activeDeadlineSeconds. Raise or remove that.",
+    "BackoffLimitExceeded": (
+        "The batch Job that ran the pod used up its retries. Its events say more: "
+        "`kubectl describe job -n NAMESPACE`."
+    ),
+}
+
+FAILED: Table = {
+    "ReplicaFailed": (
+        "A pod failed, and its restartPolicy or a failure rule allows no retry. To retry, use "
+        "restartPolicy OnFailure or ExitCode, or runPolicy.recovery.failureRules."
+    ),
+    "BackoffLimitExceeded": (
+        "The job used up its retries. Fix the failure, or raise runPolicy.backoffLimit, "
+        "and submit it again."
+    ),
+    "DeadlineExceeded": "Raise or remove activeDeadlineSeconds, and submit the job again.",
+    "StartTimeout": (
+        "Not all pods started in time. Remove what held them up, or raise "
+        "runPolicy.recovery.startTimeoutSeconds, and submit the job again."
+    ),
+    "*FailedValidation InvalidSpec": (
+        "Correct the field that is named, delete the job and submit it again. "
+        "`training-operator render FILE` checks a manifest first."
+    ),
+    "TrainingRuntimeNotSupported": (
+        "runtimeRef must name a ClusterTrainingRuntime or a TrainingRuntime of the group "
+        "trainer.kubeflow.org. Correct it, and submit the job again."
+    ),
+    "FailedJobs": (
+        "One of the TrainJob's batch Jobs failed. To retry, give the runtime a failurePolicy "
+        "with maxRestarts."
+    ),
+    "ReachedMaxRestarts": (
+        "The TrainJob used up its restarts. Fix the failure, or raise failurePolicy.maxRestarts "
+        "in the runtime, and submit it again."
+    ),
+    "FailJobSetFailurePolicyAction": (
+        "A rule in the runtime's failurePolicy ends the job on this failure. "
+        "Fix the failure, or change the rule."
+    ),
+}
+
+SUSPENDED = (
+    "If a queue such as Kueue suspended the job, it resumes the job on admitting it. "
+    "Otherwise set `suspend` to false: `kubectl edit KIND JOB -n NAMESPACE`."
+)
+NOT_PICKED_UP = (
+    "Check that a manager is running, watches this namespace and has this kind enabled, "
+    "and that managedBy does not name another controller. Then read the manager's log."
+)
+ANY_OTHER = "The job's events may say more: `kubectl describe KIND JOB -n NAMESPACE`."
+
+# These causes have nothing to do with the last pod that failed.
+_NOT_A_PODS_FAULT = ("DeadlineExceeded", "StartTimeout", "InvalidSpec")
+
+
+def look_up(table: Table, reason: str) -> str | None:
+    for reasons, remedy in table.items():
+        if any(fnmatchcase(reason, pattern) for pattern in reasons.split()):
+            return remedy
+    return None
+
+
+def for_pod(failure: Failure) -> str:
+    return look_up(POD_FAILURES, failure.reason) or f"While the pod exists: {_DESCRIBE}."
+
+
+def while_waiting(reason: str, failure: Failure | None) -> str:
+    remedy = look_up(WAITING, reason) or ANY_OTHER
+    return f"{remedy}\n{for_pod(failure)}" if failure and reason == "BackOff" else remedy
+
+
+def after_failing(cause: str, failure: Failure | None) -> str:
+    remedy = look_up(FAILED, cause) or ANY_OTHER
+    return f"{for_pod(failure)}\n{remedy}" if failure and cause not in _NOT_A_PODS_FAULT else remedy

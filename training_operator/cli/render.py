@@ -1,0 +1,133 @@
+"""`training-operator render`: checks jobs offline, and prints the objects they would create."""
+
+import argparse
+import logging
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from training_operator.cli import options
+from training_operator.cli.checking import Checker, blaming_plugin, kind_of
+from training_operator.cli.manifests import Document, read_documents
+from training_operator.cli.output import to_yaml
+from training_operator.cli.rehearsal import Rehearsal
+from training_operator.cli.terminal import CommandError, note
+from training_operator.jobs import framework_kind
+from training_operator.jobs.caches import MemoryCaches
+from training_operator.jobs.kind import JobKind
+from training_operator.jobs.model import FieldError
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import SECRETS
+from training_operator.operator import Settings, job_kinds
+
+HIDDEN = "<not shown>"
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY.*?(-----END [A-Z0-9 ]+-----|\Z)", re.DOTALL
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="YAML or JSON, or - for standard input"
+    )
+    parser.add_argument(
+        "-n",
+        "--namespace",
+        type=options.namespace_name,
+        default="default",
+        metavar="NAME",
+        help="for objects that name none",
+    )
+    options.add_plugin_flag(parser)
+    options.add_gang_flag(parser)
+    parser.add_argument(
+        "--jobset", action="store_true", help="render TrainJobs for a cluster that has JobSet"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    plugins = options.plugins_from(args)
+    kinds = job_kinds(Settings(plugins=plugins, gang_scheduler=args.gang_scheduler_name))
+    documents = [document for path in args.files for document in read_documents(path)]
+    checker = Checker(kinds, args.namespace, jobset=args.jobset)
+    checker.check(documents)
+    _report_unchecked(documents, checker)
+    objects = []
+    for document in documents:
+        if kind := kind_of(document.object, kinds):
+            job = checker.stored(document.object)
+            objects += _objects(document, kind, job, checker.caches(documents))
+    sys.stdout.write(to_yaml(map(_without_secrets, objects)))
+    return 0
+
+
+def _report_unchecked(documents: list[Document], checker: Checker) -> None:
+    others = [document.object for document in documents if not checker.knows(document.object)]
+    names = ", ".join(dict.fromkeys(f"{obj['kind']} ({obj['apiVersion']})" for obj in others))
+    if len(others) == len(documents):
+        sources = ", ".join(dict.fromkeys(document.source for document in documents))
+        raise CommandError(
+            f"{sources}: no job found, only {names}. For a kind of your own, pass --plugin"
+        )
+    if others:
+        note(f"not checked: {names}")
+
+
+def _objects(document: Document, kind: JobKind, job: Json, caches: MemoryCaches) -> list[Json]:
+    name = f"{job['kind']} {job['metadata']['name']}"
+    policy = job["spec"].get("runPolicy", job["spec"])
+    if policy.pop("suspend", False):
+        note(f"{name} is suspended; these are its objects once it is resumed")
+    rehearsal = Rehearsal(kind, job, caches)
+    with blaming_plugin(document), _raising_logged_errors():
+        rehearsal.play()
+    if problem := _problem(rehearsal.status):
+        raise document.error([FieldError("spec", problem)])
+    if not rehearsal.status and (manager := policy.get("managedBy")):
+        note(f"{name} is left to {manager}, so this operator creates nothing for it")
+    return list(rehearsal.created.values())
+
+
+@contextmanager
+def _raising_logged_errors() -> Iterator[None]:
+    """The engine logs a plugin's exception and carries on, but here it is the result."""
+
+    def reraise(record: logging.LogRecord) -> bool:
+        if record.exc_info and record.exc_info[1]:
+            raise record.exc_info[1]
+        return True
+
+    framework_kind.log.addFilter(reraise)
+    try:
+        yield
+    finally:
+        framework_kind.log.removeFilter(reraise)
+
+
+def _problem(status: Json) -> str | None:
+    for condition in status.get("conditions", ()):
+        if (condition["type"], condition["status"]) == ("Failed", "True"):
+            return f"the job would fail: {condition.get('message')}"
+    if waiting := status.get("waiting"):
+        return f"the job would wait for ever: {waiting.get('message')}"
+    return None
+
+
+def _without_secrets(obj: Json) -> Json:
+    if (obj["apiVersion"], obj["kind"]) == (SECRETS.api_version, SECRETS.kind):
+        keys = [*(obj.get("data") or ()), *(obj.get("stringData") or ())]
+        obj = {key: value for key, value in obj.items() if key != "data"}
+        obj["stringData"] = dict.fromkeys(keys, HIDDEN)
+    hidden: Json = _without_keys(obj)
+    return hidden
+
+
+def _without_keys(value: Any) -> Any:
+    """A key may also stand where it should not, such as in a variable or a script."""
+    if isinstance(value, dict):
+        return {key: _without_keys(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_keys(item) for item in value]
+    return _PRIVATE_KEY.sub(HIDDEN, value) if isinstance(value, str) else value

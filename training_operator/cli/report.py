@@ -1,0 +1,218 @@
+"""What `status` says about a job of any kind. The fields of `Report` are those of `-o json`."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from training_operator.cli import remedies
+from training_operator.cli.options import NAME
+from training_operator.jobs.failures import describe
+from training_operator.jobs.kind import STATES
+from training_operator.jobs.model import Model, read_leniently
+from training_operator.jobs.pods import BatchJob, Pod
+from training_operator.jobs.status import Condition, Failure, ReplicaStatus, Waiting
+from training_operator.kube.objects import Json
+
+_CAUSES = {
+    "ReplicaFailed": r"pod \S+ failed",
+    "BackoffLimitExceeded": "it has reached its backoffLimit",
+    "DeadlineExceeded": "it has passed its deadline",
+    "StartTimeout": r"only \d+ of \d+ pods started",
+}
+
+
+class RoleRow(msgspec.Struct):
+    role: str
+    replicas: int
+    pending: int
+    active: int
+    succeeded: int
+    failed: int
+
+
+class PodRow(msgspec.Struct):
+    name: str
+    status: str
+    restarts: int
+    node: str
+
+
+class Report(msgspec.Struct, kw_only=True, rename="camel"):
+    kind: str
+    namespace: str
+    name: str
+    created: datetime
+    state: str
+    reason: str = ""
+    """Why the job waits, restarts or has failed, in one word."""
+    cause: str = ""
+    """The same in a sentence."""
+    next_step: str = ""
+    restarts: int = 0
+    free_restarts: int = 0
+    backoff_limit: int | None = None
+    progress: int | None = None
+    waiting: Waiting | None = None
+    last_failure: Failure | None = None
+    replicas: list[RoleRow] | msgspec.UnsetType = msgspec.UNSET
+    pods: list[PodRow] | msgspec.UnsetType = msgspec.UNSET
+
+
+class _Progress(Model):
+    progress_percentage: int | None = None
+
+
+class _Status(Model):
+    """What is shown of the status of a TrainJob, or of any other kind."""
+
+    state: str = ""
+    conditions: tuple[Condition, ...] = ()
+    replica_statuses: dict[str, ReplicaStatus | None] | None = None
+    trainer_status: _Progress | None = None
+    restarts: int = 0
+    free_restarts: int = 0
+    waiting: Waiting | None = None
+    last_failure: Failure | None = None
+
+
+def summarize(job: Json) -> Report:
+    """All that the job itself tells. It never raises, whatever the spec and the status hold."""
+    meta, status = job["metadata"], _status_of(job)
+    holding = [c for c in status.conditions if c.status == "True" and c.type in STATES]
+    condition = holding[-1] if holding else Condition(type="Created", status="True")
+    # Another controller may have written the conditions since ours wrote the state.
+    state = condition.type if holding else status.state or "Created"
+    limit = _policy(job).get("backoffLimit")
+    report = Report(
+        kind=job["kind"],
+        namespace=meta["namespace"],
+        name=meta["name"],
+        created=datetime.fromisoformat(meta["creationTimestamp"]),
+        state=state,
+        restarts=status.restarts,
+        free_restarts=status.free_restarts,
+        backoff_limit=limit if isinstance(limit, int) else None,
+        progress=status.trainer_status.progress_percentage if status.trainer_status else None,
+        waiting=status.waiting,
+        last_failure=status.last_failure,
+    )
+    reason, cause, advice = _explain(job, state, status, condition)
+    return replace(report, reason=reason, cause=cause, next_step=_with_names(advice, report, cause))
+
+
+def detail(job: Json, pods: Sequence[Pod], batches: Sequence[BatchJob]) -> Report:
+    """The summary, with the job's replicas and its pods, those in trouble first."""
+    rows = sorted(map(_pod_row, pods), key=_pod_order)
+    roles = list(_declared_roles(job)) or list(_batch_roles(job, batches))
+    return replace(summarize(job), replicas=roles, pods=rows)
+
+
+def _status_of(job: Json) -> _Status:
+    return read_leniently(job.get("status"), _Status)
+
+
+def _mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _policy(job: Json) -> Json:
+    """Where `suspend` and `managedBy` are."""
+    spec = _mapping(job.get("spec"))
+    return _mapping(spec.get("runPolicy", spec))
+
+
+def _explain(job: Json, state: str, status: _Status, condition: Condition) -> tuple[str, str, str]:
+    """The reason, the cause and the remedy."""
+    failure = status.last_failure
+    if state == "Failed":
+        reason = _failure_cause(condition)
+        return reason, condition.message, remedies.after_failing(reason, failure)
+    if state in ("Succeeded", "Complete"):
+        return "", "", ""
+    if waiting := status.waiting:
+        return waiting.reason, waiting.message, remedies.while_waiting(waiting.reason, failure)
+    if state == "Restarting" and failure:
+        return failure.reason, describe(failure), remedies.for_pod(failure)
+    if state == "Suspended":
+        return "", "", remedies.SUSPENDED
+    if not job.get("status"):
+        manager = _policy(job).get("managedBy")
+        cause = "no operator has written its status" + (f"; managedBy is {manager}" * bool(manager))
+        return "NotPickedUp", cause, remedies.NOT_PICKED_UP
+    return "", "", ""
+
+
+def _failure_cause(condition: Condition) -> str:
+    """Clients expect one reason, such as `TFJobFailed`, whatever the cause. The message has it."""
+    because = condition.message.partition(" has failed because ")[2]
+    found = (cause for cause, words in _CAUSES.items() if re.match(words, because))
+    return next(found, condition.reason)
+
+
+def _with_names(advice: str, report: Report, cause: str) -> str:
+    """Fills in the commands in a remedy, with nothing but valid names."""
+    waits_for = re.match(r"pod (\S+):", cause) if report.waiting else None
+    failed = report.last_failure.pod if report.last_failure else ""
+    names = {
+        "NAMESPACE": report.namespace,
+        "JOB": report.name,
+        "KIND": report.kind.lower(),
+        "POD": waits_for[1] if waits_for else failed,
+    }
+    valid = {word: name for word, name in names.items() if NAME.fullmatch(name)}
+    return re.sub(r"\b[A-Z]+\b", lambda word: valid.get(word[0], word[0]), advice)
+
+
+def _declared_roles(job: Json) -> Iterator[RoleRow]:
+    counted = {role.lower(): n for role, n in (_status_of(job).replica_statuses or {}).items()}
+    for field in _mapping(job.get("spec")).values():
+        for role, group in _mapping(field).items():
+            if "template" in _mapping(group):
+                n = counted.get(role.lower()) or ReplicaStatus()
+                # The default differs between kinds, so the operator's count stands in for it.
+                wanted = group.get("replicas", n.pending + n.active + n.succeeded + n.failed or 1)
+                yield RoleRow(role, wanted, n.pending, n.active, n.succeeded, n.failed)
+
+
+def _batch_roles(job: Json, batches: Sequence[BatchJob]) -> Iterator[RoleRow]:
+    """A TrainJob's status counts Jobs, which are named `<job>-<role>-<index>` and count pods."""
+    roles: dict[str, Counter[str]] = defaultdict(Counter)
+    for batch in batches:
+        role = batch.metadata.name.removeprefix(f"{job['metadata']['name']}-").rpartition("-")[0]
+        status = batch.status
+        roles[role].update(
+            replicas=batch.spec.parallelism,
+            pending=max(0, status.active - status.ready),
+            active=status.ready,
+            succeeded=status.succeeded,
+            failed=status.failed,
+        )
+    return (RoleRow(role, **counts) for role, counts in roles.items())
+
+
+def _pod_row(pod: Pod) -> PodRow:
+    status = pod.status
+    containers = (*status.init_container_statuses, *status.container_statuses)
+    reasons = [
+        "Terminating" if pod.metadata.deletion_timestamp else status.reason,
+        *(c.state.waiting.reason for c in containers if c.state.waiting and not pod.finished),
+        *(
+            f"{end.reason or 'Error'} (exit code {end.exit_code})"
+            for c in containers
+            if (end := c.state.terminated) and end.exit_code and status.phase != "Succeeded"
+        ),
+        *(c.reason for c in status.conditions if (c.type, c.status) == ("PodScheduled", "False")),
+    ]
+    restarts = sum(container.restart_count for container in containers)
+    shown = next(filter(None, reasons), status.phase)
+    return PodRow(pod.metadata.name, shown, restarts, pod.spec.node_name)
+
+
+def _pod_order(pod: PodRow) -> tuple[bool, str]:
+    well = pod.status in ("Running", "Succeeded") and not pod.restarts
+    return well, re.sub(r"\d+", lambda number: number[0].zfill(6), pod.name)

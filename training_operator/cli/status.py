@@ -1,0 +1,153 @@
+"""`training-operator status`: lists jobs, or says what one is doing, why, and what to do next."""
+
+import argparse
+import asyncio
+import json
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+import msgspec
+
+from training_operator.cli import options
+from training_operator.cli.lookup import find_jobs, job_resources, pods_of
+from training_operator.cli.report import Report, detail, summarize
+from training_operator.cli.terminal import CommandError, note, printable
+from training_operator.jobs.failures import describe
+from training_operator.kube.client import Client
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import Resource
+from training_operator.operator import Settings, job_kinds
+
+MAX_PODS = 20
+"""Pods shown as text, those in trouble first. JSON has them all."""
+_INDENT = 14
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("job", nargs="?", metavar="JOB", help="NAME, or KIND/NAME")
+    parser.add_argument(
+        "-n",
+        "--namespace",
+        type=options.namespace_name,
+        metavar="NAME",
+        help="by default, that of the context",
+    )
+    parser.add_argument("-A", "--all-namespaces", action="store_true", help="look everywhere")
+    parser.add_argument("-o", "--output", choices=("text", "json"), default="text")
+    options.add_cluster_flags(parser)
+    options.add_plugin_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    known = [kind.resource for kind in job_kinds(Settings(plugins=options.plugins_from(args)))]
+    if text := asyncio.run(_status(args, known)):
+        print(printable(text))
+    return 0
+
+
+async def _status(args: argparse.Namespace, known: list[Resource]) -> str:
+    async with Client(options.config_from(args)) as client:
+        namespace = "" if args.all_namespaces else args.namespace or client.config.namespace
+        resources = await job_resources(client, known)
+        if not resources:
+            raise CommandError(
+                f"{client.config.server} serves no kind of job. Check the context, or install "
+                "the kinds: training-operator crds | kubectl apply -f -"
+            )
+        if args.job is not None:
+            job = await _one_job(client, resources, namespace, args.job)
+            report = detail(job, *await pods_of(client, job))
+            return _json(report) if args.output == "json" else "\n".join(_description(report))
+        jobs = await find_jobs(client, resources, namespace)
+    reports = sorted(map(summarize, jobs), key=lambda job: (job.namespace, job.name, job.kind))
+    if args.output == "json":
+        return _json(reports)
+    if not reports:
+        note(f"there are no jobs {_where(namespace)}")
+    return "\n".join(_listing(reports, with_namespace=not namespace))
+
+
+async def _one_job(client: Client, resources: list[Resource], namespace: str, given: str) -> Json:
+    kind, _, name = given.rpartition("/")
+    if not options.NAME.fullmatch(name):
+        raise CommandError(f"{given!r} is not the name of a job; write NAME or KIND/NAME")
+    chosen = [resource for resource in resources if not kind or _is_called(resource, kind)]
+    if not chosen:
+        kinds = ", ".join(sorted(resource.kind for resource in resources))
+        raise CommandError(f"the cluster has no kind of job {kind}; it has {kinds}")
+    jobs = await find_jobs(client, chosen, namespace, name)
+    if not jobs:
+        raise CommandError(
+            f"there is no job {given} {_where(namespace)}; `training-operator status -A` lists all"
+        )
+    if len(jobs) > 1:
+        choices = (f"\n  {job['kind']}/{name} -n {job['metadata']['namespace']}" for job in jobs)
+        raise CommandError(f"several jobs are called {name}. Name one of:{''.join(choices)}")
+    return jobs[0]
+
+
+def _is_called(resource: Resource, word: str) -> bool:
+    """Takes the spellings that kubectl takes and prints, such as `pytorchjob.kubeflow.org`."""
+    kind, _, group = word.lower().partition(".")
+    return kind in (resource.kind.lower(), resource.plural) and group in ("", resource.group)
+
+
+def _where(namespace: str) -> str:
+    return f"in namespace {namespace}" if namespace else "in any namespace"
+
+
+def _json(value: object) -> str:
+    return json.dumps(msgspec.to_builtins(value), indent=2)
+
+
+def _listing(reports: list[Report], *, with_namespace: bool) -> list[str]:
+    rows: list[Sequence[object]] = [
+        (job.namespace, job.name, job.kind, job.state, job.restarts, _age(job.created), job.reason)
+        for job in reports
+    ]
+    rows.insert(0, ("NAMESPACE", "NAME", "KIND", "STATE", "RESTARTS", "AGE", "REASON"))
+    return _table([row if with_namespace else row[1:] for row in rows])
+
+
+def _description(job: Report) -> Iterator[str]:
+    yield f"{job.kind} {job.namespace}/{job.name}\n"
+    free = f", and {job.free_restarts} free" if job.free_restarts else ""
+    limit = "" if job.backoff_limit is None else f" of {job.backoff_limit}"
+    facts = {
+        "State": job.state + (f" ({job.reason})" if job.reason else ""),
+        "Age": _age(job.created),
+        "Progress": "" if job.progress is None else f"{job.progress}%",
+        "Restarts": f"{job.restarts}{limit}{free}",
+        "Cause": job.cause,
+        "Last failure": job.last_failure and describe(job.last_failure),
+        "Next": job.next_step,
+    }
+    for label, text in facts.items():
+        if text:
+            yield f"{label + ':':{_INDENT}}" + text.strip().replace("\n", "\n" + " " * _INDENT)
+    roles = [msgspec.structs.astuple(role) for role in job.replicas or ()]
+    pods = [msgspec.structs.astuple(pod) for pod in job.pods or ()]
+    for table in (
+        _table([("ROLE", "REPLICAS", "PENDING", "ACTIVE", "SUCCEEDED", "FAILED"), *roles]),
+        _table([("POD", "STATUS", "RESTARTS", "NODE"), *pods[:MAX_PODS]]),
+    ):
+        if table:
+            yield "\n" + "\n".join(table)
+    if len(pods) > MAX_PODS:
+        yield f"and {len(pods) - MAX_PODS} more"
+
+
+def _table(rows: Sequence[Sequence[object]]) -> list[str]:
+    """The lines of a table whose first row is its heading: none if that is the only row."""
+    cells = [[" ".join(printable(str(cell)).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return lines if len(rows) > 1 else []
+
+
+def _age(since: datetime) -> str:
+    seconds = max(0, int((datetime.now(UTC) - since).total_seconds()))
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length}{unit}"
+    return f"{seconds}s"
