@@ -143,7 +143,7 @@ class FaultProxy:
         self._plane = control_plane
         self._identity = json.loads((kubeconfig or control_plane.kubeconfig).read_text())
         self._holds = []
-        self._handlers = set()
+        self._handlers = {}
         self._errors = []
 
     async def __aenter__(self):
@@ -199,6 +199,11 @@ class FaultProxy:
         self.rules.append(rule)
         return rule
 
+    async def writes_landed(self):
+        """Waits until no write is on its way to the server."""
+        while writes := [task for task, each in self._handlers.items() if each.method != "GET"]:
+            await asyncio.wait(writes)
+
     def open_watches(self, **match):
         return [watch for watch in self.watches if watch.request.matches(**match)]
 
@@ -235,8 +240,8 @@ class FaultProxy:
         )
         self.requests.append(request)
         handler = asyncio.create_task(self._answer(incoming, request))
-        self._handlers.add(handler)
-        handler.add_done_callback(self._handlers.discard)
+        self._handlers[handler] = request
+        handler.add_done_callback(self._handlers.pop)
         # A write that is under way lands even when its sender has gone.
         return await (handler if request.method == "GET" else asyncio.shield(handler))
 
