@@ -1,27 +1,40 @@
 """The operator: a manager, and a JobController for each kind of job."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from training_operator.frameworks.jax import JAX
 from training_operator.frameworks.mpi import MPI
+from training_operator.frameworks.mpi.metrics import MPIOperatorMetrics
 from training_operator.frameworks.mxnet import MXNet
 from training_operator.frameworks.paddle import Paddle
 from training_operator.frameworks.pytorch import InitContainer, PyTorch
 from training_operator.frameworks.tensorflow import TensorFlow
 from training_operator.frameworks.xgboost import XGBoost
+from training_operator.jobs.caches import InformerCaches
 from training_operator.jobs.controller import JobController
 from training_operator.jobs.framework import Framework
 from training_operator.jobs.framework_kind import FrameworkKind
 from training_operator.jobs.gang import gang_scheduler
 from training_operator.jobs.kind import JobKind
 from training_operator.kube.client import Client
+from training_operator.kube.errors import ConfigError
+from training_operator.plugins import check_plugins
 from training_operator.runtime.controller import WORKERS
 from training_operator.runtime.election import ElectionConfig
 from training_operator.runtime.manager import Manager
+from training_operator.runtime.servers import DISABLED, metrics_app, parse_address
 from training_operator.trainjob.kind import TrainJobKind
+from training_operator.trainjob.progress import StatusEndpoint
+from training_operator.webhooks.settings import WebhookSettings
+
+if TYPE_CHECKING:
+    from training_operator.webhooks.server import HttpsServers
+
+DISCOVERY_SECONDS = 15.0
+"""A wrong server address is reported this soon, even if its packets vanish."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,16 +44,32 @@ class Settings:
     namespaces: Sequence[str] = ()
     """The namespaces to watch. Empty means all."""
     kinds: Sequence[str] = ()
-    """The kinds to run, in any case. Empty means all."""
+    """The kinds to run, in any case, whose CRDs must be installed. Empty means all."""
     plugins: Sequence[type[Framework[Any]]] = ()
     """Kinds of your own, run beside the built-in ones."""
     gang_scheduler: str = ""
     """`volcano`, or the name of a scheduler-plugins scheduler. Empty turns gangs off."""
     workers: int = WORKERS
     """How many jobs of each kind are synced at once."""
+    workers_by_kind: Mapping[str, int] = field(default_factory=dict)
+    """The same for single kinds, such as `{"TrainJob": 5}`."""
     election: ElectionConfig | None = None
+    """Without it, the operator must be the only one for its kinds and namespaces."""
     probe_address: str | None = None
+    """Where /healthz and /readyz are served, such as `:8081`."""
     metrics_address: str | None = None
+    """Where /metrics is served."""
+    metrics_secure: bool = False
+    """Serves /metrics over TLS. Needs `webhooks`, for the certificate."""
+    webhooks: WebhookSettings | None = None
+    """Without webhooks an invalid job is stored, and its status says what is wrong."""
+    status_address: str | None = None
+    """Where TrainJobs report their progress. Needs `webhooks`, for the certificate."""
+    status_url: str = ""
+    """How their pods reach that address. Empty means the same port of the webhooks' Service."""
+    status_qps: float = 0.0
+    """Limits the requests that reports cause, apart from the operator's own. 0 means no limit."""
+    status_burst: int = 10
     pytorch_init: InitContainer = field(default_factory=InitContainer)
     mpi_kubectl_delivery_image: str = ""
     """The image from which an MPIJob v1 launcher gets kubectl. Empty means Kubeflow's."""
@@ -48,8 +77,9 @@ class Settings:
     """Such as `cluster.local`. If set, host names in TF_CONFIG and MPI host files end in it."""
 
 
-def job_kinds(settings: Settings) -> list[JobKind]:
+def job_kinds(settings: Settings, status_endpoint: StatusEndpoint | None = None) -> list[JobKind]:
     """The kinds that an operator with these settings runs."""
+    check_plugins(settings.plugins)
     gang = gang_scheduler(settings.gang_scheduler) if settings.gang_scheduler else None
     frameworks: list[Framework[Any]] = [
         PyTorch(settings.pytorch_init),
@@ -62,26 +92,112 @@ def job_kinds(settings: Settings) -> list[JobKind]:
         *(plugin() for plugin in settings.plugins),
     ]
     kinds: list[JobKind] = [FrameworkKind(framework, gang) for framework in frameworks]
-    kinds.append(TrainJobKind())
-    chosen = {name.lower() for name in settings.kinds}
-    return [kind for kind in kinds if not chosen or kind.resource.kind.lower() in chosen]
+    kinds.append(TrainJobKind(status_endpoint=status_endpoint))
+    return _chosen(kinds, settings.kinds) or kinds
+
+
+def _chosen(kinds: Sequence[JobKind], names: Sequence[str]) -> list[JobKind]:
+    for name in names:
+        if not any(kind.resource.kind.lower() == name.lower() for kind in kinds):
+            known = ", ".join(kind.resource.kind for kind in kinds)
+            raise ConfigError(f"there is no kind {name!r} to enable; choose from {known}")
+    return [kind for kind in kinds if kind.resource.kind.lower() in map(str.lower, names)]
 
 
 class Operator:
     """Runs jobs. It keeps no global state, so one process may hold several."""
 
     def __init__(self, client: Client, settings: Settings | None = None) -> None:
-        settings = settings or Settings()
+        """Sends no request. Raises ConfigError or PluginError if the settings cannot work."""
+        self._settings = settings = settings or Settings()
         self.manager = Manager(
             client,
             namespaces=settings.namespaces,
             election=settings.election,
             probe_address=settings.probe_address,
-            metrics_address=settings.metrics_address,
+            metrics_address=None if settings.metrics_secure else settings.metrics_address,
         )
-        for kind in job_kinds(settings):
-            JobController(self.manager, kind, workers=settings.workers)
+        """Add controllers of your own to it, before `run`."""
+        self.manager.registry.register(client.metrics)
+        self._status_client = Client(
+            client.config, qps=settings.status_qps, burst=settings.status_burst
+        )
+        https = _https_servers(self.manager, settings)
+        self._kinds = job_kinds(settings, https and _status_endpoint(https, settings))
+        for kind in self._kinds:
+            workers = settings.workers_by_kind.get(kind.resource.kind, settings.workers)
+            JobController(self.manager, kind, workers=workers)
+            if isinstance(kind, FrameworkKind) and isinstance(kind.plugin, MPI):
+                self.manager.registry.register(MPIOperatorMetrics(self.manager, kind))
+        if https:
+            self._serve(https)
 
     async def run(self, stop: asyncio.Event | None = None) -> None:
         """Runs until `stop` is set. Raises KubeError if it cannot start or loses its lease."""
-        await self.manager.run(stop)
+        stop = stop or asyncio.Event()
+        await _until(stop, self._check_crds())
+        if not stop.is_set():
+            async with self._status_client:
+                await self.manager.run(stop)
+
+    def _serve(self, https: "HttpsServers") -> None:
+        settings = self._settings
+        https.serve_webhooks(self._kinds)
+        if settings.metrics_secure and (address := settings.metrics_address) not in DISABLED:
+            https.serve("metrics", metrics_app(self.manager.registry), str(address))
+        if settings.status_address and any(isinstance(k, TrainJobKind) for k in self._kinds):
+            from training_operator.trainjob.status_server import status_app
+
+            app = status_app(self._status_client, InformerCaches(self.manager.informers))
+            https.serve("progress reports", app, settings.status_address)
+
+    async def _check_crds(self) -> None:
+        """Each kind that was asked for must be served. If none was asked for, any one will do."""
+        missing = []
+        for kind in self._kinds:
+            if not await self.manager.client.serves(kind.resource, timeout=DISCOVERY_SECONDS):
+                missing.append(kind.resource.name)
+            elif not self._settings.kinds:
+                return
+        if missing:
+            named = f"does not serve {', '.join(missing)}"
+            flag = " --plugin ..." if self._settings.plugins else ""
+            raise ConfigError(
+                f"the cluster {named if self._settings.kinds else 'serves no kind of job'}; "
+                f"install the CRDs with `training-operator crds{flag} | kubectl apply -f -`"
+            )
+
+
+def _https_servers(manager: Manager, settings: Settings) -> "HttpsServers | None":
+    if settings.webhooks:
+        # Imported late: cryptography costs a manager without webhooks time and memory.
+        from training_operator.webhooks.server import HttpsServers
+
+        return HttpsServers(manager, settings.webhooks)
+    if settings.status_address or settings.metrics_secure:
+        raise ConfigError(
+            "progress reports and secure metrics use the webhooks' certificate; "
+            "pass --webhook-service-name, or turn them off"
+        )
+    return None
+
+
+def _status_endpoint(https: "HttpsServers", settings: Settings) -> StatusEndpoint | None:
+    if not (settings.webhooks and settings.status_address):
+        return None
+    _, port = parse_address(settings.status_address)
+    url = settings.status_url or f"https://{settings.webhooks.service_host}:{port}"
+    return StatusEndpoint(url, lambda: https.certificate.authority)
+
+
+async def _until(stop: asyncio.Event, work: Coroutine[Any, Any, None]) -> None:
+    """Does the work, but gives it up as soon as `stop` is set."""
+    working, stopping = asyncio.create_task(work), asyncio.create_task(stop.wait())
+    try:
+        await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        working.cancel()
+        stopping.cancel()
+        await asyncio.wait([working, stopping])
+    if not working.cancelled():
+        working.result()

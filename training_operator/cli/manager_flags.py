@@ -1,0 +1,193 @@
+"""The manager's flags: those of the Go operators, in Go's syntax, and a few of our own.
+
+Every flag takes one dash or two, and its value after `=` or a space.
+"""
+
+import argparse
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from training_operator.cli import manager_values as values
+from training_operator.frameworks.pytorch import InitContainer
+from training_operator.runtime.controller import WORKERS
+from training_operator.runtime.election import ElectionConfig
+from training_operator.webhooks.settings import WebhookSettings
+
+INIT_TEMPLATE = "/etc/config/initContainer.yaml"
+
+
+@dataclass(frozen=True)
+class Flag:
+    names: str
+    """Separated by spaces. The first names the option."""
+    help: str
+    default: Any = ""
+    """A list makes the flag repeatable."""
+    parse: Callable[[str], Any] = str
+
+    @property
+    def option(self) -> str:
+        return self.names.split()[0].replace("-", "_")
+
+
+def _switch(names: str, help: str, default: bool = False) -> Flag:
+    return Flag(names, help, default, values.boolean)
+
+
+def _whole(text: str) -> list[str]:
+    return [text]
+
+
+_FORMATS = values.one_of({"text": "text", "console": "text", "json": "json"})
+_ELECTION, _INIT, _WEBHOOKS = ElectionConfig, InitContainer, WebhookSettings
+
+FLAGS = {
+    "cluster": [
+        Flag("kubeconfig kubeConfig", "default: $KUBECONFIG, the pod's account, ~/.kube/config"),
+        Flag("context", "the context to use, in place of the kubeconfig's current one"),
+        Flag("master", "the API server's URL, in place of the kubeconfig's"),
+        Flag("kube-api-qps", "requests per second; no limit by default", 0.0, values.rate),
+        Flag("kube-api-burst", "requests that may exceed that rate at once", 30, values.count),
+        Flag("config", "a Trainer Configuration file; flags win over it"),
+    ],
+    "jobs": [
+        Flag("namespace", "watch only these; default: $KUBEFLOW_NAMESPACE", [], values.namespaces),
+        Flag("enable-scheme", "run only these kinds, which must be installed", [], values.names),
+        Flag("plugin", "a kind of your own: a file, or module:Class", [], _whole),
+        Flag("gang-scheduler-name gang-scheduling", "volcano, or a scheduler-plugins scheduler"),
+        Flag("controller-threads threadiness", "syncs at once, per kind", WORKERS, values.workers),
+        Flag("pytorch-init-container-image", "where workers wait for the master", _INIT.image),
+        Flag(
+            "pytorch-init-container-max-tries",
+            "how often they look",
+            _INIT.max_tries,
+            values.positive,
+        ),
+        Flag(
+            "pytorch-init-container-template-file",
+            "init containers to use instead, if it exists",
+            INIT_TEMPLATE,
+        ),
+        Flag("mpi-kubectl-delivery-image", "the image that gives MPI launchers their kubectl"),
+        Flag(
+            "cluster-domain",
+            "ends host names in TF_CONFIG and MPI host files; default: $CUSTOM_CLUSTER_DOMAIN",
+        ),
+    ],
+    "leader election": [
+        _switch("leader-elect", "act only while holding a Lease"),
+        Flag("leader-election-id", "the Lease's name", "1ca428e5.training-operator.kubeflow.org"),
+        Flag("leader-election-namespace", "the Lease's namespace; default: the manager's own"),
+        Flag("lock-namespace", "the same, and turns election on"),
+        Flag(
+            "leader-elect-lease-duration",
+            "how long a standby waits for a silent leader",
+            _ELECTION.lease_duration,
+            values.duration,
+        ),
+        Flag(
+            "leader-elect-renew-deadline",
+            "how long a leader goes on without a renewal",
+            _ELECTION.renew_deadline,
+            values.duration,
+        ),
+        Flag(
+            "leader-elect-retry-period",
+            "the time between renewals",
+            _ELECTION.retry_period,
+            values.duration,
+        ),
+    ],
+    "probes and metrics": [
+        Flag("health-probe-bind-address", "for /healthz and /readyz; 0 for none", ":8081"),
+        Flag("metrics-bind-address", "for /metrics; 0 for none", ":8080"),
+        Flag("monitoring-port", "the same, as a port on every interface", None, values.port),
+        _switch("metrics-secure", "serve /metrics over TLS, with the webhooks' certificate"),
+    ],
+    "webhooks and progress reports": [
+        Flag("webhook-service-name", "the Service in front of the manager; turns both on"),
+        Flag("webhook-secret-name", "the Secret that holds the certificate", _WEBHOOKS.secret),
+        Flag("webhook-server-host", "the interface that both listen on; default: all"),
+        Flag("webhook-server-port", "the webhooks' port", 9443, values.port),
+        _switch("webhook-cert-management", "false if another tool fills the Secret", True),
+        Flag("webhook-cert-host", "another name or address for the certificate", [], values.names),
+        Flag("webhook-cert-lifetime", "of each certificate", _WEBHOOKS.lifetime, values.duration),
+        Flag("tls-min-version", "1.2 or 1.3", _WEBHOOKS.min_tls, values.tls_version),
+        Flag("status-server-port", "the port for progress reports", 10443, values.port),
+        Flag("status-server-qps", "reports per second; no limit by default", 0.0, values.rate),
+        Flag("status-server-burst", "reports that may exceed that rate at once", 10, values.count),
+        Flag("feature-gates", "TrainJobStatus=false turns reports off", {}, values.feature_gates),
+    ],
+    "logs": [
+        Flag("log-format zap-encoder", "text (or console), or json", "text", _FORMATS),
+        Flag(
+            "log-level zap-log-level v",
+            "debug, info, warn or error; a number above 0 means debug",
+            logging.INFO,
+            values.log_level,
+        ),
+    ],
+}
+
+WITHOUT_EFFECT = [
+    Flag(name, argparse.SUPPRESS, None, parse)
+    for name, parse in {
+        "zap-devel": values.boolean,
+        "zap-stacktrace-level": str,
+        "zap-time-encoding": str,
+        "alsologtostderr": values.boolean,
+        "logtostderr": values.boolean,
+        "stderrthreshold": str,
+        "controller-queue-rate-limit": str,
+        "controller-queue-burst": str,
+    }.items()
+]
+"""Accepted, so that an existing Deployment keeps its arguments."""
+
+_METAVARS: dict[Callable[[str], Any], str] = {
+    values.boolean: "BOOL",
+    values.duration: "DURATION",
+    **dict.fromkeys((values.count, values.positive, values.workers, values.port, values.rate), "N"),
+}
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    """A flag that is not given leaves no attribute, so that a file's value can take its place."""
+    parser.usage = "%(prog)s [FLAG ...]"
+    parser.epilog = "A flag takes one dash or two, and its value after = or a space."
+    parser.add_argument("-help", action="help", help=argparse.SUPPRESS)
+    for title, flags in FLAGS.items():
+        group = parser.add_argument_group(title)
+        for flag in flags:
+            _add(group.add_argument, flag)
+    for flag in [*WITHOUT_EFFECT, _switch("version", "print the version and exit")]:
+        _add(parser.add_argument, flag)
+
+
+def defaults() -> dict[str, Any]:
+    return {flag.option: flag.default for flags in FLAGS.values() for flag in flags}
+
+
+def _add(add_argument: Callable[..., object], flag: Flag) -> None:
+    how: dict[str, Any] = {"dest": flag.option, "type": flag.parse, "default": argparse.SUPPRESS}
+    if flag.parse is values.boolean:
+        how |= {"nargs": "?", "const": True}
+    elif isinstance(flag.default, list):
+        how["action"] = "extend"
+    names = flag.names.split()
+    metavar = _METAVARS.get(flag.parse, "VALUE")
+    add_argument(*(f"--{name}" for name in names), help=_help(flag), metavar=metavar, **how)
+    add_argument(*(f"-{name}" for name in names), help=argparse.SUPPRESS, **how)
+
+
+def _help(flag: Flag) -> str:
+    if isinstance(flag.default, list):
+        return f"{flag.help} (repeatable)"
+    if flag.parse is values.duration:
+        hours, rest = divmod(flag.default, 3600)
+        return f"{flag.help} (default: {f'{flag.default:g}s' if rest else f'{hours:g}h'})"
+    if flag.default and flag.parse not in (values.log_level, values.tls_version):
+        return f"{flag.help} (default: {str(flag.default).lower()})"
+    return flag.help

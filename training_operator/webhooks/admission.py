@@ -1,0 +1,148 @@
+"""Answers the API server's admission reviews, with the checks that the controllers use.
+
+Guarantees:
+- A request that is too large, too slow or no review gets a 4xx, and reaches no check.
+- A check that crashes refuses that one object.
+- An object that is stored already can always lose its finalizers, however invalid it is.
+"""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from time import perf_counter
+from typing import Literal
+
+import msgspec
+from aiohttp import web
+from prometheus_client import Counter, Gauge, Histogram
+
+from training_operator.kube.objects import Json
+from training_operator.runtime.metrics import Metrics
+from training_operator.webhooks.manifests import Webhook
+
+log = logging.getLogger(__name__)
+
+MAX_REVIEW_BYTES = 7 * 2**20
+"""Room for an object and its old state, at the API server's limit of 3 MiB each."""
+READ_SECONDS = 10.0
+"""By then the API server has given up."""
+RECHECK_PAUSES = (0.05, 0.15, 0.3)
+"""For kinds that refer to objects of their own API group, as a TrainJob does to its runtime. Both
+often come in one file, and the cache may not have seen the first when the second is reviewed."""
+
+
+class _Kind(msgspec.Struct):
+    group: str
+    kind: str
+
+
+class _Request(msgspec.Struct, rename="camel"):
+    uid: str
+    kind: _Kind
+    object: Json | None = None
+    old_object: Json | None = None
+
+
+class _Review(msgspec.Struct, rename="camel"):
+    api_version: Literal["admission.k8s.io/v1"]
+    kind: Literal["AdmissionReview"]
+    request: _Request
+
+
+def admission_app(webhooks: Iterable[Webhook], metrics: Metrics) -> web.Application:
+    app = web.Application(client_max_size=MAX_REVIEW_BYTES)
+    app.add_routes([web.post(each.path, _Endpoint(each, metrics).handle) for each in webhooks])
+    return app
+
+
+class _Endpoint:
+    def __init__(self, webhook: Webhook, metrics: Metrics) -> None:
+        self._webhook = webhook
+        self._admission = webhook.admission
+        groups = {reference.source.resource.group for reference in webhook.kind.references}
+        self._pauses = RECHECK_PAUSES if webhook.admission.resource.group in groups else ()
+        prefix, by = "controller_runtime_webhook_", ("webhook",)
+        self._requests = metrics.get(
+            Counter, prefix + "requests_total", "Reviews by HTTP status.", (*by, "code")
+        )
+        self._requests.labels(webhook.path, 200)
+        self._seconds = metrics.get(
+            Histogram, prefix + "latency_seconds", "Time per review.", by
+        ).labels(webhook.path)
+        self._in_flight = metrics.get(
+            Gauge, prefix + "requests_in_flight", "Reviews in progress.", by
+        ).labels(webhook.path)
+
+    async def handle(self, http: web.Request) -> web.Response:
+        started, code = perf_counter(), 200
+        try:
+            with self._in_flight.track_inprogress():
+                review = await self._read(http)
+                response = {"uid": review.request.uid} | await self._answer(review.request)
+        except web.HTTPException as refusal:
+            code = refusal.status
+            raise
+        finally:
+            self._requests.labels(self._webhook.path, code).inc()
+            self._seconds.observe(perf_counter() - started)
+        answer = {"apiVersion": review.api_version, "kind": review.kind, "response": response}
+        return web.Response(body=msgspec.json.encode(answer), content_type="application/json")
+
+    async def _read(self, http: web.Request) -> _Review:
+        if http.content_type != "application/json":
+            raise web.HTTPUnsupportedMediaType(text="a review is application/json")
+        if (size := http.content_length or 0) > MAX_REVIEW_BYTES:
+            raise web.HTTPRequestEntityTooLarge(MAX_REVIEW_BYTES, size)
+        try:
+            async with asyncio.timeout(READ_SECONDS):
+                review = msgspec.json.decode(await http.read(), type=_Review)
+        except TimeoutError:
+            raise web.HTTPRequestTimeout from None
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise web.HTTPBadRequest(text=f"this is no AdmissionReview: {error}") from None
+        except (web.RequestPayloadError, ConnectionError):
+            raise web.HTTPBadRequest(text="the body cannot be read") from None
+        resource = self._admission.resource
+        if review.request.kind != _Kind(resource.group, resource.kind):
+            raise web.HTTPBadRequest(text=f"this path reviews only {resource.name}")
+        return review
+
+    async def _answer(self, request: _Request) -> Json:
+        new, old = request.object, request.old_object
+        if new is None:  # A delete, which a hand-written configuration may send.
+            return {"allowed": True}
+        try:
+            if self._webhook.mutating:
+                return self._mutate(new, old)
+            return await self._validate(new, old)
+        except Exception:
+            log.exception("webhook %s crashed", self._webhook.name)
+            return _refusal(500, "InternalError", "the check crashed; see the manager's log")
+
+    def _mutate(self, new: Json, old: Json | None) -> Json:
+        if self._admission.mutate and (patch := self._admission.mutate(new, old)):
+            # Bytes are encoded as base64, which is what the field holds.
+            return {"allowed": True, "patchType": "JSONPatch", "patch": msgspec.json.encode(patch)}
+        return {"allowed": True}
+
+    async def _validate(self, new: Json, old: Json | None) -> Json:
+        if old is not None and _authored(new) == _authored(old):
+            return {"allowed": True}
+        errors = self._admission.validate(new, old)
+        for pause in self._pauses:
+            if errors:
+                await asyncio.sleep(pause)
+                errors = self._admission.validate(new, old)
+        if errors:
+            return _refusal(403, "Forbidden", "; ".join(map(str, errors)))
+        return {"allowed": True, "warnings": self._admission.warnings(new, old)}
+
+
+def _authored(obj: Json) -> tuple[object, ...]:
+    """The parts of an object that its author writes, and that checks look at."""
+    metadata = obj.get("metadata") or {}
+    return obj.get("spec"), metadata.get("labels"), metadata.get("annotations")
+
+
+def _refusal(code: int, reason: str, message: str) -> Json:
+    return {"allowed": False, "status": {"code": code, "reason": reason, "message": message}}

@@ -1,0 +1,128 @@
+"""The names and paths of the webhooks, and the objects that make the API server call them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from training_operator.jobs.caches import MemoryCaches
+from training_operator.jobs.kind import Admission, JobKind, allow
+from training_operator.jobs.plan import Caches
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import (
+    MUTATING_WEBHOOKS,
+    SECRETS,
+    VALIDATING_WEBHOOKS,
+    Resource,
+)
+from training_operator.webhooks.settings import WebhookSettings
+
+_DOMAINS = {"kubeflow.org": "training-operator.kubeflow.org"}
+"""What ends the names of a group's webhooks, where that is not the group itself."""
+_VERBS = ("get", "list", "watch", "update")
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """Names a ValidatingWebhookConfiguration or a MutatingWebhookConfiguration."""
+
+    resource: Resource
+    name: str
+
+
+@dataclass(frozen=True)
+class Webhook:
+    """One entry of a configuration, and one path of the server."""
+
+    kind: JobKind
+    admission: Admission
+    mutating: bool
+
+    @property
+    def path(self) -> str:
+        resource = self.admission.resource
+        verb = "mutate" if self.mutating else "validate"
+        group = resource.group.replace(".", "-")
+        return f"/{verb}-{group}-{resource.version}-{resource.kind.lower()}"
+
+    @property
+    def name(self) -> str:
+        return f"{self._role}.{self.admission.resource.kind.lower()}.{self._domain}"
+
+    @property
+    def configuration(self) -> Configuration:
+        resource = MUTATING_WEBHOOKS if self.mutating else VALIDATING_WEBHOOKS
+        return Configuration(resource, f"{self._role}.{self._domain}")
+
+    @property
+    def _role(self) -> str:
+        return "defaulter" if self.mutating else "validator"
+
+    @property
+    def _domain(self) -> str:
+        return _DOMAINS.get(self.admission.resource.group, self.admission.resource.group)
+
+
+def webhooks_of(kinds: Iterable[JobKind], caches: Caches) -> Iterator[Webhook]:
+    for kind in kinds:
+        for admission in kind.admissions(caches):
+            yield Webhook(kind, admission, mutating=False)
+            if admission.mutate:
+                yield Webhook(kind, admission, mutating=True)
+
+
+def configurations(
+    kinds: Iterable[JobKind],
+    service: str = WebhookSettings.service,
+    namespace: str = WebhookSettings.namespace,
+    port: int = 443,
+) -> list[Json]:
+    """The webhook configurations of these kinds, by API group. The manager adds the caBundles."""
+    entries: dict[Configuration, list[Json]] = {}
+    for webhook in webhooks_of(kinds, MemoryCaches()):
+        target = {"name": service, "namespace": namespace, "port": port, "path": webhook.path}
+        entries.setdefault(webhook.configuration, []).append(_entry(webhook, target))
+    return [
+        {
+            "apiVersion": configuration.resource.api_version,
+            "kind": configuration.resource.kind,
+            "metadata": {"name": configuration.name},
+            "webhooks": webhooks,
+        }
+        for configuration, webhooks in entries.items()
+    ]
+
+
+def rules(kinds: Iterable[JobKind]) -> list[Json]:
+    """The cluster-wide RBAC rules with which the manager keeps the caBundles of these kinds."""
+    names: dict[Resource, set[str]] = {}
+    for webhook in webhooks_of(kinds, MemoryCaches()):
+        names.setdefault(webhook.configuration.resource, set()).add(webhook.configuration.name)
+    return [allow(each, *_VERBS) | {"resourceNames": sorted(names[each])} for each in names]
+
+
+def secret_rules(secret: str = WebhookSettings.secret) -> list[Json]:
+    """The RBAC rules for the manager's own namespace, if the Secret exists, even empty."""
+    return [allow(SECRETS, *_VERBS) | {"resourceNames": [secret]}]
+
+
+def _entry(webhook: Webhook, service: Json) -> Json:
+    resource = webhook.admission.resource
+    rule = {
+        "apiGroups": [resource.group],
+        "apiVersions": [resource.version],
+        "operations": ["CREATE", "UPDATE"],
+        "resources": [resource.plural],
+    }
+    entry: Json = {
+        "name": webhook.name,
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": {"service": service},
+        "failurePolicy": "Fail",
+        "sideEffects": "None",
+        "rules": [rule],
+    }
+    if resource != webhook.kind.resource:
+        # What is installed together with the manager, such as runtimes, cannot wait for it.
+        label = f"{resource.group}/webhook-validation"
+        unless_disabled = {"key": label, "operator": "NotIn", "values": ["disabled"]}
+        entry["objectSelector"] = {"matchExpressions": [unless_disabled]}
+    return entry

@@ -1,0 +1,49 @@
+"""The manager's HTTPS servers: the webhooks, and whatever else shares their certificate."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+
+from aiohttp import web
+
+from training_operator.jobs.caches import InformerCaches
+from training_operator.jobs.kind import JobKind
+from training_operator.runtime.manager import Manager
+from training_operator.runtime.servers import parse_address, serve
+from training_operator.webhooks.admission import admission_app
+from training_operator.webhooks.certificate import ServingCertificate
+from training_operator.webhooks.manifests import webhooks_of
+from training_operator.webhooks.settings import WebhookSettings
+
+log = logging.getLogger(__name__)
+
+
+class HttpsServers:
+    """They run on every replica, and the manager is not ready until they listen."""
+
+    def __init__(self, manager: Manager, settings: WebhookSettings) -> None:
+        self.certificate = ServingCertificate(manager, settings)
+        self.ports: dict[str, int] = {}
+        """Of the servers that are listening, by name."""
+        self._manager = manager
+        self._settings = settings
+
+    def serve_webhooks(self, kinds: Iterable[JobKind]) -> None:
+        webhooks = list(webhooks_of(kinds, InformerCaches(self._manager.informers)))
+        self.certificate.publish_to(webhook.configuration for webhook in webhooks)
+        app = admission_app(webhooks, self._manager.metrics)
+        self.serve("webhooks", app, self._settings.address)
+
+    def serve(self, name: str, app: web.Application, address: str) -> None:
+        parse_address(address)  # A mistake is reported before anything has started.
+
+        async def run() -> None:
+            # Checks read the caches, and would refuse a job for what these do not hold yet.
+            await self._manager.ready.wait()
+            async with serve(app, address, self.certificate.tls) as port:
+                self.ports[name] = port
+                log.info("serving %s over TLS on port %d", name, port)
+                await asyncio.Event().wait()
+
+        self._manager.add(run, leader_only=False)
+        self._manager.add_ready_check(name, lambda: name in self.ports)
