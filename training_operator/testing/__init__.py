@@ -1,1 +1,25 @@
-"""Fixtures and helpers for testing a job kind against a real API server."""
+"""Tests a job kind against a real API server. Install the `testing` extra.
+
+In `conftest.py`, load the fixtures `control_plane`, `client`, `namespace`, `kubelet`, `settings`,
+`crds` and `operator`:
+
+    pytest_plugins = ["training_operator.testing.fixtures"]
+
+In a test module, run the whole life cycle on your kind:
+
+    class TestDask(Conformance):
+        plugin = Dask
+        sample = Path(__file__).with_name("job.yaml")
+"""
+
+import pytest
+
+# Before the imports below, so that a failed assertion in these modules shows its values.
+pytest.register_assert_rewrite(f"{__name__}.conformance", f"{__name__}.trial")
+
+from training_operator.sandbox.control_plane import ControlPlane  # noqa: E402
+from training_operator.testing.conformance import Conformance  # noqa: E402
+from training_operator.testing.kubelet import Kubelet  # noqa: E402
+from training_operator.testing.waiting import eventually  # noqa: E402
+
+__all__ = ["Conformance", "ControlPlane", "Kubelet", "eventually"]

@@ -14,7 +14,16 @@ from training_operator.jobs.framework import Cause, Framework
 from training_operator.jobs.job import Progress
 from training_operator.jobs.status import Failure
 from training_operator.kube.objects import Json
-from training_operator.kube.resources import CONFIG_MAPS, Resource
+from training_operator.kube.resources import (
+    BATCH_JOBS,
+    CONFIG_MAPS,
+    ROLE_BINDINGS,
+    ROLES,
+    SECRETS,
+    SERVICE_ACCOUNTS,
+    SERVICES,
+    Resource,
+)
 
 LAUNCHER = "Launcher"
 WORKER = "Worker"
@@ -34,6 +43,7 @@ class Transport(Framework[MPIJobSpec]):
     replicas_field = "mpiReplicaSpecs"
     replica_services = False
     env_for_sidecars = False
+    owns = (BATCH_JOBS, CONFIG_MAPS, ROLE_BINDINGS, ROLES, SECRETS, SERVICE_ACCOUNTS, SERVICES)
     managers = ("kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
     unused_fields: ClassVar[tuple[str, ...]] = ()
     """The spec fields that only the other transport reads."""

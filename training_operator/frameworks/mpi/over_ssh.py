@@ -14,6 +14,7 @@ from training_operator.jobs.children import JOB_NAME, OPERATOR_NAME, Child
 from training_operator.jobs.framework import Cause
 from training_operator.jobs.job import Progress, Replica, Role
 from training_operator.jobs.model import FieldError
+from training_operator.jobs.replicas import JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE
 from training_operator.jobs.spec import SchedulingPolicy
 from training_operator.jobs.status import Failure
 from training_operator.jobs.templates import Env
@@ -21,9 +22,6 @@ from training_operator.jobs.validation import check_host_names
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import SECRETS, SERVICES
 
-JOB_ROLE = "training.kubeflow.org/job-role"
-REPLICA_TYPE = "training.kubeflow.org/replica-type"
-REPLICA_INDEX = "training.kubeflow.org/replica-index"
 VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
 
 # ssh gives up at once on a name that does not resolve yet, which would cost the launcher a retry.

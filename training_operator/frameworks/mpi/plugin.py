@@ -5,21 +5,11 @@ from training_operator.frameworks.mpi.over_exec import EXEC_IN_PODS, READ_PODS, 
 from training_operator.frameworks.mpi.over_ssh import OverSSH
 from training_operator.frameworks.mpi.spec import MPIJobSpec, served_versions
 from training_operator.jobs.crd import Version
-from training_operator.kube.resources import (
-    BATCH_JOBS,
-    CONFIG_MAPS,
-    ROLE_BINDINGS,
-    ROLES,
-    SECRETS,
-    SERVICE_ACCOUNTS,
-    SERVICES,
-)
 
 
 class MPI(OverExec):
     """`delivery_image` needs `sh` and `kubectl`. Host names for ssh end in `cluster_domain`."""
 
-    owns = (BATCH_JOBS, CONFIG_MAPS, ROLE_BINDINGS, ROLES, SECRETS, SERVICE_ACCOUNTS, SERVICES)
     grants = (READ_PODS, EXEC_IN_PODS)
 
     def __init__(self, delivery_image: str = "", cluster_domain: str = "") -> None:

@@ -1,0 +1,63 @@
+"""Every built-in kind passes the suite that outside plugins run."""
+
+import pytest
+
+from tests.unit.frameworks.samples import manifest
+from training_operator.frameworks.jax import JAX
+from training_operator.frameworks.mpi import MPI
+from training_operator.frameworks.mxnet import MXNet
+from training_operator.frameworks.paddle import Paddle
+from training_operator.frameworks.pytorch import PyTorch
+from training_operator.frameworks.tensorflow import TensorFlow
+from training_operator.frameworks.xgboost import XGBoost
+from training_operator.testing import Conformance
+
+# All CRDs at once, which is quicker than one by one.
+pytestmark = pytest.mark.usefixtures("crds")
+
+
+class TestPyTorch(Conformance):
+    plugin = PyTorch
+    sample = manifest(PyTorch, {"Master": 1, "Worker": 1})
+
+
+class TestTensorFlow(Conformance):
+    plugin = TensorFlow("cluster.local")
+    sample = manifest(TensorFlow, {"ps": 1, "worker": 1})
+
+
+class TestXGBoost(Conformance):
+    plugin = XGBoost
+    sample = manifest(XGBoost, {"Master": 1, "Worker": 1})
+
+
+class TestMXNet(Conformance):
+    plugin = MXNet
+    sample = manifest(MXNet, {"Scheduler": 1, "Server": 1, "Worker": 1}, jobMode="MXTrain")
+
+
+class TestPaddle(Conformance):
+    plugin = Paddle
+    sample = manifest(Paddle, {"Worker": 2})
+
+
+class TestJAX(Conformance):
+    plugin = JAX
+    sample = manifest(JAX, {"Worker": 2})
+
+
+class TestMPIv1alpha2(Conformance):
+    plugin = MPI
+    sample = manifest(MPI, {"Launcher": 1, "Worker": 1}, version="v1alpha2")
+
+
+class TestMPIv1(Conformance):
+    plugin = MPI
+    sample = manifest(MPI, {"Launcher": 1, "Worker": 2})
+
+
+class TestMPIv2beta1(Conformance):
+    plugin = MPI
+    sample = manifest(
+        MPI, {"Launcher": 1, "Worker": 2}, version="v2beta1", runLauncherAsWorker=True
+    )

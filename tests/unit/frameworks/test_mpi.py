@@ -1,0 +1,171 @@
+import os
+import subprocess
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.unit.frameworks.samples import loaded, progress
+from training_operator.frameworks.mpi import MPI
+from training_operator.frameworks.mpi.over_ssh import WAIT_FOR_NAMES
+from training_operator.jobs import templates
+from training_operator.jobs.job import Replica
+from training_operator.jobs.status import Failure
+
+ROLES = {"Launcher": 1, "Worker": 2}
+SSH = {"sshAuthMountPath": "/root/.ssh"}
+LAUNCHER, WORKER = Replica("Launcher", 0), Replica("Worker", 0)
+
+
+def mpi(roles=ROLES, plugin=None, **fields):
+    result = loaded(plugin or MPI(), roles, **fields)
+    assert result.errors == []
+    return result.framework, result.job
+
+
+def bodies(variant, job, **states):
+    return {child.resource.kind: child.body for child in variant.objects(job, progress(**states))}
+
+
+def pod(variant, job, replica):
+    result = templates.copy(job.groups[replica.role].template) | {"metadata": {"labels": {}}}
+    variant.customize(job, replica, result)
+    return result
+
+
+def with_spec(**spec):
+    return {"template": {"spec": {"containers": [{"name": "mpi", "image": "train"}], **spec}}}
+
+
+def shell(script, *arguments, path=""):
+    env = {"PATH": f"{path}:{os.defpath}"}
+    return subprocess.check_output(["sh", "-c", script, "sh", *arguments], text=True, env=env)
+
+
+def program(path, script):
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+
+
+@pytest.mark.parametrize(
+    ("fields", "line", "variable"),
+    [
+        ({}, "j-worker-1 slots=3", "OMPI_MCA_orte_default_hostfile"),
+        ({"mpiDistribution": "IntelMPI"}, "j-worker-1:3", "I_MPI_HYDRA_HOST_FILE"),
+        ({"mpiDistribution": "MPICH"}, "j-worker-1:3", "HYDRA_HOST_FILE"),
+        (SSH, "j-worker-1.j.ns.svc slots=3", "OMPI_MCA_orte_default_hostfile"),
+        (SSH | {"mpiImplementation": "Intel"}, "j-worker-1.j.ns.svc:3", "I_MPI_HYDRA_HOST_FILE"),
+        (SSH | {"mpiImplementation": "MPICH"}, "j-worker-1.j.ns.svc:3", "HYDRA_HOST_FILE"),
+    ],
+)
+def test_each_mpi_finds_a_host_file_in_its_own_format(fields, line, variable):
+    variant, job = mpi(slotsPerWorker=3, **fields)
+    assert bodies(variant, job)["ConfigMap"]["data"]["hostfile"].splitlines()[1:] == [line]
+    assert variant.env(job, LAUNCHER)[variable] == "/etc/mpi/hostfile"
+
+
+def test_host_discovery_prints_only_running_workers():
+    variant, job = mpi({"Launcher": 1, "Worker": 12})
+    files = bodies(variant, job, running={"Worker": {2, 10}})["ConfigMap"]["data"]
+    assert shell(files["discover_hosts.sh"]) == "j-worker-10:1\nj-worker-2:1\n"
+
+
+def test_the_cluster_domain_reaches_host_names_and_dns_search_as_text():
+    variant, job = mpi(plugin=MPI(cluster_domain="a;$(b)"), **SSH)
+    files = bodies(variant, job, running={"Worker": {0}})["ConfigMap"]["data"]
+    assert shell(files["discover_hosts.sh"]) == "j-worker-0.j.ns.svc.a;$(b)\n"
+    assert pod(variant, job, WORKER)["spec"]["dnsConfig"] == {"searches": ["j.ns.svc.a;$(b)"]}
+
+
+def test_kubexec_joins_its_words_and_keeps_the_container_name_as_text(tmp_path):
+    name = "a'; echo $HOME"
+    worker = {"replicas": 1} | with_spec(containers=[{"name": name, "image": "train"}])
+    variant, job = mpi({"Launcher": 1, "Worker": worker}, mainContainer=name)
+    program(tmp_path / "kubectl", 'printf "%s\\n" "$@"')
+    script = bodies(variant, job)["ConfigMap"]["data"]["kubexec.sh"]
+    said = shell(script.replace("/opt/kube", str(tmp_path)), "j-worker-0", "orted", "-x", "'a b'")
+    expected = ["exec", "j-worker-0", "--container", name, "--", "/bin/sh", "-c", "orted -x 'a b'"]
+    assert said.splitlines() == expected
+
+
+@pytest.mark.parametrize(("limit", "waits"), [(300, 3), (4, 2)])
+def test_an_ssh_launcher_waits_for_the_workers_names_but_not_for_ever(tmp_path, limit, waits):
+    (tmp_path / "hostfile").write_text("self slots=1\nearly:1\nlate slots=1\n")
+    program(tmp_path / "sleep", f"echo >> {tmp_path}/slept")
+    program(tmp_path / "getent", f'[ "$2" = early ] || [ "$(wc -l < {tmp_path}/slept)" -ge 3 ]')
+    (tmp_path / "slept").touch()
+    said = shell(WAIT_FOR_NAMES, str(tmp_path / "hostfile"), "self", str(limit), path=tmp_path)
+    assert said == "waiting for late to resolve\n" * waits
+
+
+def test_the_launcher_may_exec_only_into_workers_that_the_job_has_while_it_runs():
+    variant, job = mpi()
+    _, rule = bodies(variant, job, created={"Worker": {1}})["Role"]["rules"]
+    assert (rule["resources"], rule["resourceNames"]) == (["pods/exec"], ["j-worker-1"])
+    assert bodies(variant, job)["Role"]["rules"] == []
+    ended = replace(job, active=False)
+    assert bodies(variant, ended, created={"Worker": {0, 1}})["Role"]["rules"] == []
+
+
+def test_the_older_fields_count_only_where_the_run_policy_is_silent():
+    older = {"cleanPodPolicy": "All", "backoffLimit": 4, "activeDeadlineSeconds": 9}
+    _, job = mpi(**older, runPolicy={"backoffLimit": 0})
+    policy = job.spec.run_policy
+    assert (policy.clean_pod_policy, policy.backoff_limit) == ("All", 0)
+    assert policy.active_deadline_seconds == 9
+    assert job.groups["Launcher"].restart_policy == "OnFailure"
+
+
+@pytest.mark.parametrize(
+    ("roles", "fields", "path"),
+    [
+        ({"Worker": 1}, {}, "spec.mpiReplicaSpecs[Launcher]"),
+        ({"Launcher": 2}, SSH, "spec.mpiReplicaSpecs[Launcher].replicas"),
+        ({"Launcher": 1, "Worker": {}}, SSH, "spec.mpiReplicaSpecs[Worker].replicas"),
+        (
+            {"Launcher": {"restartPolicy": "Always"}},
+            SSH,
+            "spec.mpiReplicaSpecs[Launcher].restartPolicy",
+        ),
+        (ROLES, SSH | {"name": "1j"}, "metadata.name"),
+        (ROLES, SSH | {"name": "j" * 55}, "metadata.name"),
+        (ROLES, {"mainContainer": "other"}, "spec.mainContainer"),
+    ],
+)
+def test_an_invalid_job_is_refused_by_the_field_at_fault(roles, fields, path):
+    assert [error.path for error in loaded(MPI(), roles, **fields).errors] == [path]
+
+
+@pytest.mark.parametrize(
+    ("roles", "fields", "word"),
+    [
+        (ROLES, {"runLauncherAsWorker": True}, "spec.runLauncherAsWorker"),
+        (ROLES, SSH | {"cleanPodPolicy": "All"}, "spec.cleanPodPolicy"),
+        ({"Launcher": with_spec(serviceAccountName="default")}, {}, "serviceAccountName"),
+    ],
+)
+def test_a_field_that_will_not_do_what_it_seems_to_draws_a_warning(roles, fields, word):
+    variant, job = mpi(roles, **fields)
+    (warning,) = variant.warnings(job)
+    assert word in warning
+
+
+@pytest.mark.parametrize(("reason", "tolerated"), [("Error", True), ("Evicted", False)])
+def test_over_ssh_only_an_evicted_worker_fails_the_job(reason, tolerated):
+    variant, job = mpi(**SSH)
+    failure = Failure(pod="j-worker-0", reason=reason, time=datetime.now(UTC))
+    assert variant.tolerates(job, WORKER, failure) == tolerated
+
+
+def test_an_ssh_gang_takes_its_queue_and_priority_from_the_job():
+    variant, job = mpi(
+        ROLES | {"Worker": {"replicas": 2} | with_spec(priorityClassName="high")}, **SSH
+    )
+    job = replace(job, annotations={"scheduling.volcano.sh/queue-name": "research"})
+    policy = variant.scheduling_policy(job)
+    assert (policy.queue, policy.priority_class, policy.min_available) == ("research", "high", None)
+
+
+def test_a_gang_does_not_count_a_launcher_that_waits_for_it():
+    variant, job = mpi(launcherCreationPolicy="WaitForWorkersReady", **SSH)
+    assert variant.scheduling_policy(job).min_available == 2

@@ -1,0 +1,69 @@
+"""A plugin's sample job, and the variations of it that the conformance suite submits."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from training_operator.jobs import templates
+from training_operator.jobs.conformity import with_defaults
+from training_operator.jobs.definition import crd_of, resource_of
+from training_operator.jobs.framework import Framework
+from training_operator.jobs.job import Group
+from training_operator.jobs.plan import StoredJob
+from training_operator.jobs.validation import Loaded, load
+from training_operator.kube.objects import Json
+
+
+class Sample:
+    def __init__(self, framework: Framework[Any], source: Json | Path) -> None:
+        self.framework = framework
+        self.crd = crd_of(framework)
+        given = _read(source, framework.kind) if isinstance(source, Path) else source
+        version = given["apiVersion"].rpartition("/")[2]
+        self.resource = replace(resource_of(framework), version=version)
+        served = {entry["name"]: entry for entry in self.crd["spec"]["versions"]}
+        if version not in served:
+            raise ValueError(f"the sample's version must be one of {', '.join(served)}")
+        self._schema = served[version]["schema"]["openAPIV3Schema"]
+        self._manifest = given | {"metadata": {"name": given["metadata"]["name"]}}
+        loaded = self.load(self.manifest())
+        if loaded.errors:
+            raise ValueError(f"the sample is invalid: {'; '.join(map(str, loaded.errors))}")
+        self.groups = [group for group in loaded.job.groups.values() if group.count]
+
+    def manifest(self, restart_policy: str = "Never", **run_policy: Any) -> Json:
+        """The sample with these policies in place of its own."""
+        manifest = templates.copy(self._manifest)
+        manifest["spec"]["runPolicy"] = {"cleanPodPolicy": "None", **run_policy}
+        for replicas in self.replica_specs(manifest).values():
+            replicas["restartPolicy"] = restart_policy
+        return manifest
+
+    def replica_specs(self, manifest: Json) -> Json:
+        specs: Json = manifest["spec"][self.framework.replicas_field]
+        return specs
+
+    def load(self, manifest: Json) -> Loaded:
+        return load(self.framework, StoredJob.from_json(with_defaults(manifest, self._schema)))
+
+    def allows(self, restart_policy: str) -> bool:
+        return not self.load(self.manifest(restart_policy)).errors
+
+    def growable(self) -> list[Group]:
+        """The roles that may have one more replica."""
+
+        def valid_with_one_more(group: Group) -> bool:
+            manifest = self.manifest()
+            self.replica_specs(manifest)[group.key]["replicas"] = group.count + 1
+            return not self.load(manifest).errors
+
+        return list(filter(valid_with_one_more, self.groups))
+
+
+def _read(path: Path, kind: str) -> Json:
+    for document in yaml.safe_load_all(path.read_bytes()):
+        if isinstance(document, dict) and document.get("kind") == kind:
+            return document
+    raise ValueError(f"{path} holds no {kind}")
