@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SETUP := .venv/.installed
 
-.PHONY: generate demo setup lint test e2e lock
+.PHONY: generate demo setup lint test e2e lock chaos
 
 setup: $(SETUP)
 
@@ -38,6 +38,10 @@ e2e: $(SETUP)
 
 generate: $(SETUP)
 	$(BIN)/python -m hack.generate
+
+# See docs/faults.md. For another run: make chaos CHAOS="--seed 7"
+chaos: $(SETUP)
+	$(BIN)/python -m tests.chaos $(CHAOS)
 
 # Needs uv. Versions already locked are kept; delete a file to upgrade it.
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate

@@ -1,0 +1,196 @@
+"""A seeded chaos run: jobs live their lives while the manager and its API server are abused."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from tests.chaos.cluster import Cluster
+from tests.chaos.framework_life import KINDS, FrameworkLife
+from tests.chaos.managers import Managers
+from tests.chaos.observer import API_SERVER_FLAGS, NAMESPACE, Observer, Violation
+from tests.chaos.trainjob_life import RUNTIMES, TrainJobLife, runtime
+from training_operator.kube.client import Client
+from training_operator.kube.config import load_config
+from training_operator.kube.resources import NAMESPACES, SERVICE_ACCOUNTS
+from training_operator.operator import Settings, job_kinds
+from training_operator.sandbox.control_plane import ControlPlane
+
+KIND_NAMES = [*(kind.name for kind in KINDS), "TrainJob"]
+TRAIN_JOB_EVERY = 7
+RESIDENT_EVERY = 10
+QUIET_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Size:
+    """The defaults are those of `make chaos`."""
+
+    jobs: int = 1000
+    kills: int = 100
+    leader_changes: int = 10
+    """Besides the kills: by SIGTERM and by a lost lease, in turn."""
+    outages: int = 4
+    """Restarts of the API server. Every other one comes with a compaction."""
+    rounds: int = 4
+    """A kill would cure a job that the manager has forgotten, so each round ends without any."""
+    at_once: int = 60
+    patience: float = 240
+    """Seconds for any one promise. Less than the five minutes after which expectations lapse."""
+
+
+def run(directory, seed, size, progress=lambda figures: None):
+    """Returns the figures of a clean run. Raises Violation at the first broken invariant."""
+    with ControlPlane(directory, api_server_flags=API_SERVER_FLAGS) as plane:
+        kinds = job_kinds(Settings(kinds=KIND_NAMES))
+        plane.install_crds(crd for kind in kinds for crd in kind.crds())
+        try:
+            return asyncio.run(Chaos(seed, size, progress).run(plane))
+        except ExceptionGroup as errors:
+            while isinstance(errors, ExceptionGroup):
+                errors = errors.exceptions[0]
+            raise errors from None
+
+
+def faults(figures):
+    return sum(count for name, count in figures.items() if name.startswith("fault: "))
+
+
+class Chaos:
+    def __init__(self, seed, size, progress):
+        self._seed, self._size, self._progress = seed, size, progress
+        self._figures = Counter()
+        self._slots = asyncio.Semaphore(size.at_once)
+        self._residents = []
+
+    async def run(self, plane):
+        started, size = time.monotonic(), self._size
+        async with Client(load_config(plane.kubeconfig)) as client, asyncio.TaskGroup() as tasks:
+            observer = Observer(plane, KIND_NAMES)
+            self._cluster = cluster = Cluster(plane, client, observer, tasks, size.patience)
+            self._managers = managers = Managers(cluster, self._seed, KIND_NAMES, self._figures)
+            await _furnish(cluster)
+            services = (observer.run(), managers.keep_one_running(), managers.keep_one_running())
+            background = [tasks.create_task(service) for service in services]
+            blows = self._blows()
+            for number in range(size.rounds):
+                jobs = range(number, size.jobs, size.rounds)
+                await self._round(jobs, blows[number :: size.rounds])
+            await self._check_quiet()
+            await self._check_nothing_leaks()
+            for task in background:
+                task.cancel()
+        self._figures.update(pods=observer.pods_created, seconds=round(time.monotonic() - started))
+        return self._figures
+
+    def _blows(self):
+        size, managers = self._size, self._managers
+        blows = [managers.kill] * size.kills
+        blows += ([managers.hand_over, managers.depose] * size.leader_changes)[
+            : size.leader_changes
+        ]
+        blows += ([self._compact, self._restart_api_server] * size.outages)[: size.outages]
+        random.Random(self._seed).shuffle(blows)
+        return blows
+
+    async def _restart_api_server(self):
+        await self._cluster.interrupt(self._cluster.plane.restart_api_server)
+        self._figures["API server restarts"] += 1
+
+    async def _compact(self):
+        await self._cluster.interrupt(self._cluster.plane.compact)
+        self._figures.update(["API server restarts", "compactions"])
+
+    async def _round(self, jobs, blows):
+        """Blows keep pace with the jobs, not with the clock, so any machine gets the same mix."""
+        self._managers.stormy = True
+        await self._managers.leader()
+        async with asyncio.TaskGroup() as lives:
+            watches = lives.create_task(self._managers.disturb_watches())
+            dealt = 0
+            for started, number in enumerate(jobs, 1):
+                await self._slots.acquire()
+                lives.create_task(self._live(number))
+                while dealt < len(blows) * started // len(jobs):
+                    await blows[dealt]()
+                    dealt += 1
+                    self._progress(self._figures)
+            watches.cancel()
+        self._managers.stormy = False
+
+    def _life(self, number):
+        kind = FrameworkLife if number % TRAIN_JOB_EVERY else TrainJobLife
+        return kind(self._cluster, self._seed, number)
+
+    async def _live(self, number):
+        life = self._life(number)
+        async for step in life.begin():
+            self._figures[f"step: {step}"] += 1
+        self._figures[f"ending: {await life.end()}"] += 1
+        self._figures.update(["jobs", f"kind: {life.resource.kind}"])
+        self._slots.release()
+        if life.record.verdict:
+            await life.provoke()
+        if number // self._size.rounds % RESIDENT_EVERY:
+            await life.vanish()
+        else:
+            self._residents.append(life)
+
+    async def _check_quiet(self):
+        """With finished, running and suspended jobs, under the surviving leader and a new one."""
+        numbers = range(self._size.jobs, self._size.jobs + TRAIN_JOB_EVERY)
+        lives = [self._life(number) for number in numbers]
+        await asyncio.gather(*(life.submit() for life in lives))
+        await asyncio.gather(*(life.running() for life in lives))
+        await asyncio.gather(*(life.suspend() for life in lives[::2]))
+        self._residents += lives
+        deadline = time.monotonic() + self._size.patience
+        leader = await self._managers.leader()
+        while requests := await _requests_during(leader, asyncio.sleep(QUIET_SECONDS)):
+            if time.monotonic() > deadline:
+                raise Violation(f"the operator does not go quiet: {requests}")
+        leader.end()
+        successor = await self._managers.leader()
+        await asyncio.sleep(QUIET_SECONDS)
+        if writes := [
+            each for each in _work(successor.proxy.requests) if not each.startswith("GET")
+        ]:
+            raise Violation(f"a new leader found work to do among settled jobs: {writes}")
+
+    async def _check_nothing_leaks(self):
+        await asyncio.gather(*(life.vanish() for life in self._residents))
+        ours = {
+            f"/registry/leases/{NAMESPACE}/chaos",
+            f"/registry/serviceaccounts/{NAMESPACE}/default",
+        }
+        objects = self._cluster.observer.objects
+        try:
+            await self._cluster.expect("nothing leaks", lambda: objects.keys() == ours)
+        except Violation:
+            raise Violation(f"these have leaked: {sorted(objects.keys() - ours)}") from None
+
+
+async def _furnish(cluster):
+    await cluster.call("create", NAMESPACES, {"metadata": {"name": NAMESPACE}})
+    account = {"metadata": {"namespace": NAMESPACE, "name": "default"}}
+    await cluster.call("create", SERVICE_ACCOUNTS, account)
+    for name in ("plain", "staged"):
+        await cluster.call("create", RUNTIMES, runtime(name), strict=True)
+
+
+async def _requests_during(process, wait):
+    before = len(process.proxy.requests)
+    await wait
+    return _work(process.proxy.requests[before:])
+
+
+def _work(requests):
+    """Leaves out the lease, watches, and the look-out for resources that are not installed."""
+    return [
+        f"{request.method} {request.path}"
+        for request in requests
+        if request.resource != "leases"
+        and request.verb != "watch"
+        and not (request.verb == "list" and request.status in (None, 404))
+    ]
