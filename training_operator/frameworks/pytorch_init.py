@@ -60,6 +60,6 @@ class InitContainer:
             text = _PLACEHOLDER.sub(lambda found: str(values[found[1]]), text)
             if unknown := re.search(r"\{\{.*?\}\}", text):
                 raise ValueError(f"{unknown[0]} is not one of {', '.join(values)}")
-            return msgspec.yaml.decode(text, type=list[Json] | None) or []  # type: ignore[arg-type]
+            return msgspec.yaml.decode(text, type=list[Json] | None) or []
         except (OSError, ValueError, msgspec.DecodeError) as error:
             raise PluginError(f"init container template {self.template_file}: {error}") from None

@@ -66,7 +66,7 @@ class BatchRun:
         newest, given_up = self.newest, self.job.status.holds("Failed")
         if self.job.metadata.deletion_timestamp or (retries_itself and not given_up):
             return None
-        failure = newest and pod_failure(newest, now, main=main)
+        failure = pod_failure(newest, now, main=main) if newest else None
         if not given_up:
             return failure
         if not retries_itself:

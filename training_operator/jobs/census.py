@@ -1,6 +1,6 @@
 """Sorts a job's children by the replica that they stand for, which their names tell."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,8 @@ from training_operator.runtime.informer import Source
 
 @dataclass
 class Census:
+    resources: Sequence[Resource]
+    """What was looked at."""
     replicas: dict[Replica, Pod] = field(default_factory=dict)
     """The pod of each replica, also beyond its role's count. A batch Job stands as one pod."""
     batch_runs: dict[Replica, BatchRun] = field(default_factory=dict)
@@ -56,9 +58,9 @@ class Names:
 
 
 def take_census(
-    job: Job[Any], snapshot: Snapshot, sources: Iterable[Source[Any]], *, replica_services: bool
+    job: Job[Any], snapshot: Snapshot, sources: Sequence[Source[Any]], *, replica_services: bool
 ) -> Census:
-    census, names = Census(), Names(job)
+    census, names = Census([source.resource for source in sources]), Names(job)
     pods = snapshot.owned(POD_SOURCE)
     for name, pod in pods.items():
         census.pods.append(pod)
@@ -68,11 +70,7 @@ def take_census(
             census.strays.append(pod)
     others = observe_children(snapshot, (source for source in sources if source != POD_SOURCE))
     for (resource, name), child in others.items():
-        if (
-            replica_services
-            and resource.kind == SERVICES.kind
-            and (name in pods or names.replica(name))
-        ):
+        if replica_services and resource == SERVICES and (name in pods or names.replica(name)):
             census.services[name] = child
         elif isinstance(child, BatchJob) and (replica := names.replica(name)):
             run = BatchRun(child, snapshot.children_of(child, POD_SOURCE))

@@ -13,7 +13,7 @@ from training_operator.jobs.model import rule
 from training_operator.jobs.spec import JobSpec, ReplicaSpec, RestartPolicy
 from training_operator.jobs.status import JobStatus
 from training_operator.kube.objects import Json
-from training_operator.kube.resources import Resource
+from training_operator.kube.resources import PODS, Resource
 
 # A replica's name is a Service's name and a host name.
 MAX_NAME = 63
@@ -148,6 +148,8 @@ def _mistake(plugin: type[Framework[Any]]) -> str | None:
         return f"`restart_policy` must be one of {', '.join(get_args(RestartPolicy))}"
     if not all(isinstance(owned, Resource) and owned.namespaced for owned in plugin.owns):
         return "`owns` must be a list of namespaced Resource"
+    if PODS in plugin.owns:
+        return "`owns` cannot hold pods: a pod is the replica of a role"
     if not issubclass(plugin.spec_type, JobSpec):
         return f"{plugin.spec_type.__name__} must be a subclass of JobSpec"
     crd_of(plugin())

@@ -105,6 +105,11 @@ class Draft:
     def finish(self, waiting: Waiting | None) -> Plan:
         """The plan, with the status if that has changed."""
         announce(self.plan, self.stored.waiting, waiting)
+        conditions = self.status.conditions
+        if conditions != self.stored.conditions:
+            # `kubectl get` shows the last condition, true or not, so the latest true one goes last.
+            state = [condition for condition in conditions if condition.status == "True"][-1:]
+            self.status.conditions = (*(c for c in conditions if c not in state), *state)
         self.status.waiting = waiting
         self.status.ledger = self.books.write()
         if self.status != self.stored:
@@ -137,12 +142,8 @@ class Draft:
         return Condition(type, status, reason, shorten(message), self.timestamp, self.timestamp)
 
     def _put(self, new: Condition) -> None:
-        conditions = [*(old for old in self.status.conditions if old.type != new.type), new]
-        # `kubectl get` shows the last condition, true or not, so the latest true one goes last.
-        if true := [condition for condition in conditions if condition.status == "True"]:
-            conditions.remove(true[-1])
-            conditions.append(true[-1])
-        self.status.conditions = tuple(conditions)
+        self._drop(new.type)
+        self.status.conditions += (new,)
 
     def _drop(self, type: str) -> None:
         self.status.conditions = tuple(old for old in self.status.conditions if old.type != type)

@@ -6,7 +6,9 @@ from typing import Any
 
 import msgspec
 
-from training_operator.jobs.children import child_source
+from training_operator.jobs.case import Case
+from training_operator.jobs.census import take_census
+from training_operator.jobs.children import Owner, child_source
 from training_operator.jobs.definition import crd_of, resource_of
 from training_operator.jobs.explain import MOUNT_FAILURES
 from training_operator.jobs.framework import Framework
@@ -15,7 +17,7 @@ from training_operator.jobs.job import Job
 from training_operator.jobs.kind import Admission, JobKind
 from training_operator.jobs.model import FieldError, read_leniently
 from training_operator.jobs.plan import Caches, Plan, Snapshot, StoredJob
-from training_operator.jobs.planner import Planner
+from training_operator.jobs.planner import plan_job
 from training_operator.jobs.pods import BATCH_JOB_SOURCE, POD_SOURCE
 from training_operator.jobs.refusals import INVALID_SPEC, PLUGIN_ERROR
 from training_operator.jobs.spec import JobSpec, RunPolicy
@@ -71,15 +73,10 @@ class FrameworkKind(JobKind):
     ) -> Plan:
         if job.spec.run_policy.managed_by not in (None, *framework.managers):
             return Plan()
-        return Planner(
-            framework,
-            job,
-            snapshot,
-            resource=self.resource,
-            sources=self.children,
-            scheduler=self._gang,
-            defect=defect,
-        ).plan()
+        owner = Owner(self.resource, snapshot.job.metadata, framework.operator_name)
+        services = framework.replica_services
+        census = take_census(job, snapshot, self.children, replica_services=services)
+        return plan_job(Case(framework, job, owner, snapshot, census, self._gang, defect))
 
     def _validate(self, new: Json, old: Json | None) -> list[FieldError]:
         errors = self._errors(new)

@@ -65,10 +65,6 @@ class Manifests:
         body = {"metadata": {"labels": labels}, "spec": spec}
         return self.owner.manifest(SERVICES, self.job.host(*replica), body)
 
-    def selector(self, role: str) -> str:
-        labels = self.owner.labels | {REPLICA_TYPE: role.lower()}
-        return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
-
     def overrides(self) -> Iterator[Event]:
         """Warns of what the templates ask for and will not get."""
         for role, group in self.job.groups.items():
@@ -103,6 +99,11 @@ class Manifests:
         for container in (*pod["spec"]["containers"], *(pod["spec"].get("initContainers") or ())):
             # First, so that the user's own variables can refer to it.
             container["env"] = [dict(entry), *(container.get("env") or ())]
+
+
+def role_selector(owner: Owner, role: str) -> str:
+    labels = owner.labels | {REPLICA_TYPE: role.lower()}
+    return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
 
 
 def _prepares(template: Json) -> bool:
