@@ -1,0 +1,76 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: training-operator
+  namespace: kubeflow
+  labels:
+    app.kubernetes.io/name: training-operator
+spec:
+  groups:
+    - name: training-operator
+      rules:
+        - alert: TrainingOperatorDown
+          expr: absent(up{job="training-operator"} == 1)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica answers. Pods keep running, but jobs neither start nor end.
+        - alert: TrainingOperatorHasNoLeader
+          expr: max by (namespace) (leader_election_master_status{job="training-operator"}) == 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica holds the lease, so jobs neither start nor end.
+        - alert: TrainingOperatorHasNoStandby
+          expr: sum by (namespace) (up{job="training-operator"}) == 1
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: Only one replica answers.
+        - alert: TrainingOperatorCacheUnhealthy
+          expr: min by (namespace, resource) (training_operator_informer_healthy{job="training-operator"}) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: A replica cannot watch {{ $labels.resource }}.
+        - alert: TrainingOperatorSyncsFailing
+          expr: |
+            sum by (namespace, controller) (rate(controller_runtime_reconcile_errors_total{job="training-operator"}[5m]))
+              / sum by (namespace, controller) (rate(controller_runtime_reconcile_total{job="training-operator"}[5m]))
+              > 0.1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Over a tenth of the syncs of {{ $labels.controller }} fail.
+        - alert: TrainingOperatorFallingBehind
+          expr: |
+            sum by (namespace, controller) (rate(workqueue_queue_duration_seconds_sum{job="training-operator"}[5m]))
+              / sum by (namespace, controller) (rate(workqueue_queue_duration_seconds_count{job="training-operator"}[5m]))
+              > 10
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Jobs wait over 10 s for their turn in {{ $labels.controller }}.
+        - alert: TrainingOperatorRequestsFailing
+          expr: |
+            sum by (namespace) (rate(rest_client_requests_total{job="training-operator", code=~"401|429|5..|<error>"}[5m]))
+              / sum by (namespace) (rate(rest_client_requests_total{job="training-operator"}[5m]))
+              > 0.05
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Over 5 % of the requests to the API server fail.
+        - alert: TrainingOperatorCertificateExpiring
+          expr: |
+            min by (namespace) (training_operator_certificate_expiry_timestamp_seconds{job="training-operator"})
+              - time() < 14 * 86400
+          for: 15m
+          labels: {severity: critical}
+          annotations:
+            summary: The webhooks' certificate expires within 14 days. After that, no job can be submitted.
+        - alert: TrainingJobsWaiting
+          expr: sum by (namespace, framework) (training_operator_jobs_waiting{job="training-operator"}) > 0
+          for: 1h
+          labels: {severity: info}
+          annotations:
+            summary: For an hour, at least one {{ $labels.framework }} job has been held up.

@@ -1,0 +1,14 @@
+# The series get the Service's name as their `job` label. The alerts and the dashboard select by it.
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: training-operator
+  namespace: kubeflow
+  labels:
+    app.kubernetes.io/name: training-operator
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: training-operator
+  endpoints:
+    - {port: monitoring-port, path: /metrics, interval: 30s}

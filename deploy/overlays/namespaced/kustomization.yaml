@@ -1,0 +1,20 @@
+# Roles only: nothing here is cluster-scoped. The namespaces and the CRDs must exist already.
+# It has no admission webhooks, and cannot read ClusterTrainingRuntimes, PriorityClasses or
+# RuntimeClasses. docs/install.md says what follows from that.
+#
+# Each namespace with jobs needs a directory under `resources` and a flag under `patches`.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base/manager
+  - team-a
+  - team-b
+patches:
+  - target: {kind: Deployment, name: training-operator}
+    patch: |
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --namespace=team-a}
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --namespace=team-b}
+images:
+  - name: localhost/training-operator
+    newName: localhost/training-operator  # where you pushed it
+    newTag: 0.1.0
