@@ -19,6 +19,7 @@ _MODULES = {
     "jobs.definition": ("PluginError",),
     # Embedding the operator.
     "operator": ("Operator", "Settings"),
+    "webhooks.settings": ("WebhookSettings",),
     # Writing a controller.
     "runtime.controller": ("Controller", "TerminalError"),
     "runtime.election": ("ElectionConfig",),
@@ -70,6 +71,7 @@ __all__ = [
     "Settings",
     "Source",
     "TerminalError",
+    "WebhookSettings",
     "configure_logging",
     "load_config",
 ]
@@ -95,6 +97,7 @@ if TYPE_CHECKING:
     from training_operator.runtime.informer import Change, Informer, Source
     from training_operator.runtime.logs import configure_logging
     from training_operator.runtime.manager import Manager
+    from training_operator.webhooks.settings import WebhookSettings
 else:
 
     def __getattr__(name: str) -> Any:

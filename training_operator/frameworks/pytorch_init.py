@@ -36,17 +36,20 @@ class InitContainer:
         )
 
     def _default(self) -> Json:
+        # Newer BusyBox fails if any search domain lacks the name, so its output has to tell.
         script = (
             f"tries={self.max_tries:d}; "
-            f"until nslookup {_HOST} || getent hosts {_HOST}; do "
-            'tries=$((tries - 1)); [ "$tries" -gt 0 ] || exit 1; '
-            "echo waiting for the master; sleep 2; done"
+            f"until nslookup {_HOST} | grep ^Name: || getent hosts {_HOST}; do "
+            'tries=$((tries - 1)); [ "$tries" -gt 0 ] || '
+            f"{{ echo {_HOST} did not resolve; exit 1; }}; "
+            "sleep 2; done"
         )
         return {
             "name": INIT_CONTAINER,
             "image": self.image,
             "imagePullPolicy": "IfNotPresent",
             "command": ["sh", "-c", script],
+            "terminationMessagePolicy": "FallbackToLogsOnError",
             "resources": {
                 "requests": {"cpu": "50m", "memory": "10Mi"},
                 "limits": {"cpu": "100m", "memory": "20Mi"},

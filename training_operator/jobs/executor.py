@@ -153,8 +153,7 @@ class Executor:
             return
         self._expectations.expect_delete(job.uid, delete.uid)
         try:
-            # In either case the object is gone, and the cache is about to say so.
-            with suppress(NotFound, Conflict):
+            with suppress(NotFound):  # The cache is about to say so.
                 await self._client.delete(
                     resource,
                     job.namespace,
@@ -166,7 +165,7 @@ class Executor:
                 self._done["Delete", resource.kind].append(delete.name)
         except BaseException as error:
             self._expectations.lower_delete(job.uid, delete.uid)
-            if isinstance(error, ApiError):
+            if isinstance(error, ApiError) and not isinstance(error, Conflict):
                 self.record(Event(f"FailedDelete{resource.kind}", str(error), warning=True))
             raise
 
