@@ -1,11 +1,12 @@
 """Says what holds a job's pods up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
 from training_operator.jobs.kind import Reference
 from training_operator.jobs.plan import Plan, Snapshot
 from training_operator.jobs.pods import Pod
+from training_operator.jobs.refusals import INVALID_SPEC, reason_in
 from training_operator.jobs.status import Waiting, shorten
 from training_operator.kube.objects import Object, Projection
 from training_operator.kube.resources import EVENTS
@@ -30,11 +31,38 @@ class MountEvent(Object, frozen=True):
     message: str = ""
 
 
+def reported(field_selector: str) -> Reference:
+    """Events about a job's descendants, whose names begin with the job's."""
+    return Reference(
+        Source(EVENTS, MountEvent, field_selector=field_selector),
+        concerns=lambda job, event: event.name.startswith(job.metadata.name),
+    )
+
+
 # A volume's missing Secret or ConfigMap shows nowhere in the pod: only this event tells of it.
-MOUNT_FAILURES = Reference(
-    Source(EVENTS, MountEvent, field_selector="reason=FailedMount"),
-    concerns=lambda job, event: event.name.startswith(f"{job.metadata.name}-"),
-)
+MOUNT_FAILURES = reported("reason=FailedMount")
+# Nor does a batch Job's status say that its pods are refused.
+POD_REFUSALS = reported("reason=FailedCreate,involvedObject.kind=Job")
+
+
+def explain_refusal(
+    snapshot: Snapshot, events: Reference, subjects: Mapping[str, str]
+) -> Waiting | None:
+    """The latest refusal that another controller met for one of `subjects`, named by UID.
+
+    An event outlives its cause, so pass only subjects that still lack what they create.
+    """
+    found = snapshot.caches.get(events.source).in_namespace(snapshot.job.metadata.namespace)
+    latest = max(
+        (event for event in found if event.involved_object.uid in subjects),
+        key=lambda event: event.metadata.resource_version.zfill(20),
+        default=None,
+    )
+    if latest is None:
+        return None
+    text = latest.message
+    reason = reason_in(text) or (INVALID_SPEC if " is invalid: " in text else "AdmissionRefused")
+    return Waiting(reason, shorten(f"{subjects[latest.involved_object.uid]}: {text}"))
 
 
 def explain_pods(snapshot: Snapshot, pods: Iterable[Pod], plan: Plan) -> Waiting | None:

@@ -10,7 +10,7 @@ from training_operator.jobs.case import Case
 from training_operator.jobs.census import take_census
 from training_operator.jobs.children import Owner, child_source
 from training_operator.jobs.definition import crd_of, resource_of
-from training_operator.jobs.explain import MOUNT_FAILURES
+from training_operator.jobs.explain import MOUNT_FAILURES, POD_REFUSALS
 from training_operator.jobs.framework import Framework
 from training_operator.jobs.gang import GANG_REFERENCES, GangScheduler
 from training_operator.jobs.job import Job
@@ -42,7 +42,7 @@ class FrameworkKind(JobKind):
         owned += [BATCH_JOBS for role in framework.roles if role.batch]
         projected: dict[Any, Source[Any]] = {PODS: POD_SOURCE, BATCH_JOBS: BATCH_JOB_SOURCE}
         self.children = [projected.get(r) or child_source(r) for r in dict.fromkeys(owned)]
-        self.references = [MOUNT_FAILURES]
+        self.references = [MOUNT_FAILURES, *([POD_REFUSALS] if BATCH_JOBS in owned else [])]
         if gang:
             self.children.append(gang.source)
             self.references += GANG_REFERENCES

@@ -7,7 +7,7 @@ from functools import partial
 from training_operator.jobs.case import Case
 from training_operator.jobs.children import Child, plan_children, plan_delete
 from training_operator.jobs.draft import Draft
-from training_operator.jobs.explain import explain_pods
+from training_operator.jobs.explain import POD_REFUSALS, explain_pods, explain_refusal
 from training_operator.jobs.job import Progress, Replica
 from training_operator.jobs.lifetime import elapsed
 from training_operator.jobs.plan import MAX_BATCH, Create, Plan
@@ -23,7 +23,7 @@ from training_operator.runtime.events import Event
 def build(case: Case, draft: Draft, progress: Progress) -> Waiting | None:
     """For a job that should be running. Returns what keeps it from running in full."""
     job, census, plan = case.job, case.census, draft.plan
-    stuck = explain_pods(case.snapshot, census.pods, plan)
+    stuck = _refused_to_batch_job(case) or explain_pods(case.snapshot, census.pods, plan)
     if case.defect:
         return case.defect
     names = {replica: job.host(*replica) for replica in job.replicas()}
@@ -81,6 +81,15 @@ def clean_up(case: Case, draft: Draft) -> None:
     _plan_idle_objects(case, plan, create=False)
     if draft.verdict not in draft.stored.conditions:
         plan.events += _last_words(case, draft, sum(not pod.finished for pod in kept.values()))
+
+
+def _refused_to_batch_job(case: Case) -> Waiting | None:
+    empty = {
+        run.job.metadata.uid: f"Job {run.job.metadata.name}"
+        for replica, run in case.census.batch_runs.items()
+        if not case.census.replicas[replica].finished and all(pod.finished for pod in run.pods)
+    }
+    return explain_refusal(case.snapshot, POD_REFUSALS, empty) if empty else None
 
 
 def _start(case: Case, draft: Draft) -> None:

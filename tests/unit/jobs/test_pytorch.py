@@ -91,7 +91,9 @@ def test_a_worker_tries_to_resolve_its_master_as_often_as_it_may(tmp_path, resol
     *_, script = world.pods["j-worker-0"]["spec"]["initContainers"][0]["command"]
     programs = f"""
         sleep() {{ :; }}; getent() {{ false; }}
-        nslookup() {{ echo $1 >> asked; [ "$(wc -l < asked)" -ge {resolves_at} ] && echo Name:; false; }}
+        nslookup() {{
+            echo $1 >> asked; [ "$(wc -l < asked)" -ge {resolves_at} ] && echo Name:; false
+        }}
     """
     assert subprocess.run(["sh", "-c", programs + script], cwd=tmp_path).returncode == code
     assert (tmp_path / "asked").read_text().split() == ["j-master-0"] * 3
