@@ -164,7 +164,9 @@ class Trial:
             assert self._kind.latest, "the job was never synced"
             seen, plan = self._kind.latest
             assert seen.metadata.resource_version == version
-            assert not (plan.status or plan.events or plan.deletes or plan.builds), plan
+            # A shared object is not watched: it stays in the plan, and is not sent again.
+            creates = [create for create in (*plan.creates, *plan.batch) if not create.shared]
+            assert not (plan.status or plan.events or plan.deletes or plan.updates or creates), plan
             return True
 
         await self.until(check)
