@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from training_operator.jobs.children import Child, plan_children, plan_delete
+from training_operator.jobs.children import Child, digest, plan_children, plan_delete
 from training_operator.jobs.ledger import format_ranges, parse_ranges
 from training_operator.jobs.lifetime import elapsed
-from training_operator.jobs.plan import MAX_BATCH, Create, Delete, Update
+from training_operator.jobs.plan import Create, Update
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CLAIMS
 from training_operator.trainjob import members, outcome
 from training_operator.trainjob.api.jobset import JobSetSpec, ReplicatedJob
 from training_operator.trainjob.api.status import JobsStatus
-from training_operator.trainjob.draft import Draft, digest
+from training_operator.trainjob.draft import Draft
 from training_operator.trainjob.sources import CLAIM_SOURCE, MEMBER_SOURCE, SERVICE_SOURCE, Member
 from training_operator.trainjob.sync import Sync
 
@@ -61,10 +61,10 @@ def advance(sync: Sync, draft: Draft | None) -> None:
         done = parse_ranges(sync.status.ledger.succeeded.get(job.name, ""))
         for index in (index for index in range(job.replicas) if index not in done):
             name = members.member_name(draft.name, job, index)
-            if name not in present and len(sync.plan.batch) < MAX_BATCH:
+            if name not in present:
                 build = partial(members.member, sync.owner, draft, job, index, sync.status.attempt)
                 sync.plan.batch.append(Create(BATCH_JOBS, name, build))
-            elif name in present and not (sync.controls.suspend or sync.preparing):
+            elif not (sync.controls.suspend or sync.preparing):
                 _resume(sync, present[name], job)
     if sync.plan.batch:
         _create_shared(sync, draft)
@@ -150,9 +150,7 @@ def _set_suspend(sync: Sync, member: Member, suspend: bool) -> None:
 
 def _delete(sync: Sync, member: Member) -> None:
     """In the foreground: the name stays taken until the pods are gone, so two never overlap."""
-    meta = member.metadata
-    if not meta.deletion_timestamp and len(sync.plan.deletes) < MAX_BATCH:
-        sync.plan.deletes.append(Delete(BATCH_JOBS, meta.name, meta.uid, propagation="Foreground"))
+    plan_delete(sync.plan, BATCH_JOBS, member, propagation="Foreground")
 
 
 def _create_shared(sync: Sync, draft: Draft) -> None:

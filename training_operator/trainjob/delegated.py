@@ -2,14 +2,14 @@
 
 import msgspec
 
-from training_operator.jobs.children import CONTENT_HASH, plan_delete
+from training_operator.jobs.children import CONTENT_HASH, digest, plan_delete
 from training_operator.jobs.lifetime import elapsed
 from training_operator.jobs.plan import Create, Update
 from training_operator.jobs.status import Waiting
 from training_operator.kube.objects import Json
 from training_operator.trainjob.api.jobset import JOBSETS, ReplicatedJob
 from training_operator.trainjob.api.status import JobsStatus
-from training_operator.trainjob.draft import Draft, digest, pod_spec, pod_template
+from training_operator.trainjob.draft import Draft, pod_spec, pod_template
 from training_operator.trainjob.merge import jobset_patches
 from training_operator.trainjob.sources import JOBSET_SOURCE, JobSet
 from training_operator.trainjob.sync import Sync

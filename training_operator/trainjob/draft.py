@@ -1,12 +1,9 @@
 """The JobSet of one TrainJob while it is being put together."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import ceil
-
-import msgspec
 
 from training_operator.kube.objects import Json
 from training_operator.kube.quantity import parse_quantity
@@ -131,7 +128,3 @@ def _amount(target: Json, resource: str) -> int:
     resources = target.get("resources", {})
     amount: Fraction = parse_quantity(resources.get("requests", {}).get(resource, 0))
     return ceil(amount or parse_quantity(resources.get("limits", {}).get(resource, 0)))
-
-
-def digest(value: object) -> str:
-    return hashlib.blake2s(msgspec.json.encode(value, order="sorted"), digest_size=12).hexdigest()

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 
 from training_operator.jobs import templates
-from training_operator.jobs.children import CONTENT_HASH, Child, Owner
+from training_operator.jobs.children import CONTENT_HASH, Child, Owner, digest
 from training_operator.jobs.model import FieldError
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CLAIMS, SERVICES
@@ -17,7 +17,7 @@ from training_operator.trainjob.api.jobset import (
     Network,
     ReplicatedJob,
 )
-from training_operator.trainjob.draft import Draft, digest, pod_template
+from training_operator.trainjob.draft import Draft, pod_template
 
 _JOBSET_CONTROLLER = PREFIX + "jobset-controller"
 _ALPHA_PREFIX = "alpha." + PREFIX

@@ -11,7 +11,8 @@ from training_operator.runtime.events import Event
 from training_operator.trainjob import builtin, delegated
 from training_operator.trainjob.api.job import CONTROLLER
 from training_operator.trainjob.api.status import Execution, TrainJobStatus
-from training_operator.trainjob.explain import explain_wait, record_failure
+from training_operator.trainjob.explain import explain_wait
+from training_operator.trainjob.last_failure import record_failure
 from training_operator.trainjob.pod_group import SCHEDULERS
 from training_operator.trainjob.preparation import prepare, provide, runtime_ttl
 from training_operator.trainjob.progress import StatusEndpoint
@@ -34,6 +35,8 @@ def plan_job(snapshot: Snapshot, endpoint: StatusEndpoint | None) -> Plan:
     status.execution = status.execution or _execution_so_far(sync)
     if before == TrainJobStatus():
         sync.plan.milestones.append(Milestone.CREATED)
+    elif not before.state:  # Trainer began the job, so metrics cannot tell how long it took to run.
+        status.ledger.has_run = any(each.ready for each in before.jobs_status)
 
     status.waiting = None if status.verdict else _run(sync, endpoint)
     if status.verdict:

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 
-import msgspec
-
 from training_operator.jobs import templates
 from training_operator.jobs.children import Child
 from training_operator.jobs.gang import Gang, GangScheduler, Volcano, min_resources
 from training_operator.jobs.plan import Snapshot
+from training_operator.kube.objects import Json
 from training_operator.trainjob.api.jobset import ReplicatedJob
 from training_operator.trainjob.api.runtime import PodGroupPolicy, RuntimeSpec
 from training_operator.trainjob.draft import Draft, pod_count, pod_spec, pod_template, step_of
@@ -52,10 +51,16 @@ def pod_group(snapshot: Snapshot, draft: Draft, scheduler: GangScheduler) -> Chi
         timeout_seconds=policy.coscheduling.schedule_timeout_seconds
         if policy.coscheduling
         else None,
-        network_topology=msgspec.to_builtins(policy.volcano and policy.volcano.network_topology),
+        network_topology=_topology(policy),
     )
     existing = owned(snapshot.caches, scheduler.source, snapshot.job.metadata).get(draft.name)
     return scheduler.group(draft.name, gang, existing)
+
+
+def _topology(policy: PodGroupPolicy) -> Json | None:
+    if topology := policy.volcano and policy.volcano.network_topology:
+        return {"mode": topology.mode, "highestTierAllowed": topology.highest_tier_allowed}
+    return None
 
 
 def _gang(draft: Draft) -> list[ReplicatedJob]:

@@ -75,7 +75,7 @@ def prepare(sync: Sync) -> Preparation:
     if job and began and snapshot_name(job) not in sync.owned(CONFIG_MAP_SOURCE):
         # Trainer's snapshot lacks the label that the cache selects. A create that runs into it
         # adds the label; otherwise this empty one is filled in when the runtime is back.
-        found.snapshot = snapshot_of(job, None)
+        found.snapshot, found.obstacle = snapshot_of(job, None), None
     return found
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import msgspec
-import yaml
 
 from training_operator.jobs.children import Child
 from training_operator.jobs.plan import Caches, StoredJob
@@ -104,16 +103,6 @@ class _Snapshot(msgspec.Struct):
     spec: RuntimeSpec
 
 
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Reads YAML as Go writes it, where a date that is meant as text need not be quoted."""
-
-
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)
-_Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_scalar)
-# Far deeper than any runtime, and shallow enough for every recursive reader.
-_MAX_DEPTH = 64
-
-
 # The jobs of one runtime have equal snapshots, and YAML takes milliseconds to read.
 @lru_cache(maxsize=32)
 def _parse(text: str) -> _Snapshot | str:
@@ -121,17 +110,9 @@ def _parse(text: str) -> _Snapshot | str:
     try:
         if text.startswith("{"):
             return msgspec.json.decode(text, type=_Snapshot)
-        _check_plain(text)
-        return msgspec.convert(yaml.load(text, _Loader), _Snapshot)
-    except (ValueError, msgspec.DecodeError, yaml.YAMLError, RecursionError) as error:
+        # Imported late: only the snapshots that Trainer took are YAML.
+        from training_operator.trainjob.go_yaml import load_yaml
+
+        return msgspec.convert(load_yaml(text), _Snapshot)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
         return " ".join(str(error).split())
-
-
-def _check_plain(text: str) -> None:
-    """Users can edit a snapshot. Aliases could blow it up, and depth could overflow the stack."""
-    depth = 0
-    for event in yaml.parse(text, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > _MAX_DEPTH or isinstance(event, yaml.AliasEvent):
-            raise ValueError("it has aliases, or is nested too deeply")

@@ -76,6 +76,8 @@ class Ledger(Model):
     """By replicated job, the index ranges of Jobs that completed in this attempt."""
     failure_attempt: int = 0
     """The attempt that `lastFailure` belongs to."""
+    try_began: datetime | None = None
+    """Failures before this are older news than `lastFailure`."""
     has_run: bool = False
     """Whether the job has ever been running."""
 
