@@ -5457,6 +5457,10 @@ spec:
                     type: integer
                     format: int64
                     description: The attempt that `lastFailure` belongs to.
+                  tryBegan:
+                    type: string
+                    format: date-time
+                    description: Failures before this are older news than `lastFailure`.
                   hasRun:
                     type: boolean
                     description: Whether the job has ever been running.

@@ -25,8 +25,8 @@ reason and termination message, after the pod is gone. The retry rules named her
 
 ## The job failed
 
-A failed job stays failed. The reason of its `Failed` condition is one of these, or else one such as
-`PyTorchJobFailed`, which `status` resolves to one of the first four.
+A failed job stays failed. The cause is in `status.failureCause` or, for a TrainJob, in the reason
+of its `Failed` condition.
 
 {failed}
 

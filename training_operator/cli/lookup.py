@@ -33,10 +33,10 @@ async def job_resources(client: Client, known: Iterable[Resource]) -> list[Resou
         return list(wanted.values())
     found: dict[str, Resource] = {}
     for resource, categories in _served(answer["items"]):
-        if resource.name in wanted or JOB_CATEGORY in categories:
-            # A group lists its preferred version first, but only ours has all of a job's fields.
-            if resource.name not in found or resource == wanted.get(resource.name):
-                found[resource.name] = resource
+        # A group lists its preferred version first, but only ours has all of a job's fields.
+        is_job = resource.name in wanted or JOB_CATEGORY in categories
+        if is_job and (resource.name not in found or resource == wanted.get(resource.name)):
+            found[resource.name] = resource
     return list(found.values())
 
 

@@ -92,7 +92,7 @@ WAITING: Table = {
         "`kubectl delete configmap JOB-runtime-snapshot -n NAMESPACE`."
     ),
     "JobSetCRDMissing": (
-        "The job began as a JobSet. Install JobSet again, or submit the job again to run it without."
+        "The job began as a JobSet. Install JobSet again, or submit the job anew to do without."
     ),
     "JobSetNotReconciled": (
         "JobSet's CRD is installed, but its controller does not answer. Start it, or remove the "
@@ -150,7 +150,7 @@ FAILED: Table = {
         "Not all pods started in time. Remove what held them up, or raise "
         "runPolicy.recovery.startTimeoutSeconds, and submit the job again."
     ),
-    "*FailedValidation InvalidSpec": (
+    "InvalidSpec *FailedValidation": (
         "Correct the field that is named, delete the job and submit it again. "
         "`training-operator render FILE` checks a manifest first."
     ),

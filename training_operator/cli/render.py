@@ -4,7 +4,7 @@ import argparse
 import logging
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -51,19 +51,22 @@ def run(args: argparse.Namespace) -> int:
     plugins = options.plugins_from(args)
     kinds = job_kinds(Settings(plugins=plugins, gang_scheduler=args.gang_scheduler_name))
     documents = [document for path in args.files for document in read_documents(path)]
-    checker = Checker(kinds, args.namespace, jobset=args.jobset)
-    checker.check(documents)
-    _report_unchecked(documents, checker)
-    objects = []
-    for document in documents:
-        if kind := kind_of(document.object, kinds):
-            job = checker.stored(document.object)
-            objects += _objects(document, kind, job, checker.caches(documents))
+    objects = rendered(documents, kinds, args.namespace, jobset=args.jobset, on_unchecked=note)
     sys.stdout.write(to_yaml(map(_without_secrets, objects)))
     return 0
 
 
-def _report_unchecked(documents: list[Document], checker: Checker) -> None:
+def rendered(
+    documents: Sequence[Document],
+    kinds: Sequence[JobKind],
+    namespace: str = "default",
+    *,
+    jobset: bool = False,
+    on_unchecked: Callable[[str], None] = lambda message: None,
+) -> list[Json]:
+    """What the jobs would create, secrets included. Raises CommandError if one could not run."""
+    checker = Checker(kinds, namespace, jobset=jobset)
+    checker.check(documents)
     others = [document.object for document in documents if not checker.knows(document.object)]
     names = ", ".join(dict.fromkeys(f"{obj['kind']} ({obj['apiVersion']})" for obj in others))
     if len(others) == len(documents):
@@ -72,7 +75,13 @@ def _report_unchecked(documents: list[Document], checker: Checker) -> None:
             f"{sources}: no job found, only {names}. For a kind of your own, pass --plugin"
         )
     if others:
-        note(f"not checked: {names}")
+        on_unchecked(f"not checked: {names}")
+    objects = []
+    for document in documents:
+        if kind := kind_of(document.object, kinds):
+            job = checker.stored(document.object)
+            objects += _objects(document, kind, job, checker.caches(documents))
+    return objects
 
 
 def _objects(document: Document, kind: JobKind, job: Json, caches: MemoryCaches) -> list[Json]:

@@ -18,13 +18,6 @@ from training_operator.jobs.pods import BatchJob, Pod
 from training_operator.jobs.status import Condition, Failure, ReplicaStatus, Waiting
 from training_operator.kube.objects import Json
 
-_CAUSES = {
-    "ReplicaFailed": r"pod \S+ failed",
-    "BackoffLimitExceeded": "it has reached its backoffLimit",
-    "DeadlineExceeded": "it has passed its deadline",
-    "StartTimeout": r"only \d+ of \d+ pods started",
-}
-
 
 class RoleRow(msgspec.Struct):
     role: str
@@ -76,6 +69,7 @@ class _Status(Model):
     trainer_status: _Progress | None = None
     restarts: int = 0
     free_restarts: int = 0
+    failure_cause: str = ""
     waiting: Waiting | None = None
     last_failure: Failure | None = None
 
@@ -130,7 +124,7 @@ def _explain(job: Json, state: str, status: _Status, condition: Condition) -> tu
     """The reason, the cause and the remedy."""
     failure = status.last_failure
     if state == "Failed":
-        reason = _failure_cause(condition)
+        reason = status.failure_cause or condition.reason
         return reason, condition.message, remedies.after_failing(reason, failure)
     if state in ("Succeeded", "Complete"):
         return "", "", ""
@@ -145,13 +139,6 @@ def _explain(job: Json, state: str, status: _Status, condition: Condition) -> tu
         cause = "no operator has written its status" + (f"; managedBy is {manager}" * bool(manager))
         return "NotPickedUp", cause, remedies.NOT_PICKED_UP
     return "", "", ""
-
-
-def _failure_cause(condition: Condition) -> str:
-    """Clients expect one reason, such as `TFJobFailed`, whatever the cause. The message has it."""
-    because = condition.message.partition(" has failed because ")[2]
-    found = (cause for cause, words in _CAUSES.items() if re.match(words, because))
-    return next(found, condition.reason)
 
 
 def _with_names(advice: str, report: Report, cause: str) -> str:

@@ -5,7 +5,7 @@ import enum
 import inspect
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import pairwise
 from types import MappingProxyType, ModuleType
@@ -28,11 +28,17 @@ class SchemaError(TypeError):
 
 def openapi_schema(model: type) -> Json:
     """The schema of a model. The caller owns the result and may change it."""
+    schema: Json = msgspec.json.decode(_encoded_schema(model))
+    return schema
+
+
+@lru_cache(maxsize=128)
+def _encoded_schema(model: type) -> bytes:
     try:
         info = types.type_info(model)
     except (TypeError, NameError) as error:
         raise SchemaError(f"{model.__name__}: {error}") from error
-    return _schema(info, model.__name__, ())
+    return msgspec.json.encode(_schema(info, model.__name__, ()))
 
 
 def kubernetes_schema(definition: str) -> Json:

@@ -1,0 +1,49 @@
+"""The generated and printed definitions install on a real API server, and suffice."""
+
+import asyncio
+import json
+
+import pytest
+
+from hack.generate import ROOT, all_crds
+from tests.support.commands import SWEEP, command, sweep
+from training_operator.kube.client import Client
+from training_operator.kube.config import load_config
+from training_operator.operator import Settings
+from training_operator.plugins import load_plugins
+from training_operator.sandbox.control_plane import ControlPlane
+from training_operator.testing.running import running_operator
+
+
+def test_the_crds_install_client_side_and_then_server_side(tmp_path):
+    with ControlPlane(tmp_path, controller_manager=False) as plane:
+        assert plane.kubectl("apply", "-k", str(ROOT / "crds")).count("created") == len(all_crds())
+        plane.kubectl("apply", "--server-side", "-k", str(ROOT / "crds"))
+        plane.kubectl("wait", "--for=condition=Established", "--timeout=60s", "crd", "--all")
+        installed = json.loads(plane.kubectl("get", "crd", "-o=json"))["items"]
+    versions = {crd["metadata"]["name"]: crd["spec"]["versions"] for crd in installed}
+    assert versions == {crd["metadata"]["name"]: crd["spec"]["versions"] for crd in all_crds()}
+
+
+@pytest.fixture
+def plugin(tmp_path):
+    (tmp_path / "sweep.py").write_text(SWEEP)
+    return str(tmp_path / "sweep.py")
+
+
+async def test_the_printed_role_is_enough_to_run_a_plugins_job(
+    control_plane, namespace, kubelet, plugin
+):
+    flags = (f"--plugin={plugin}", "--kind=SweepJob")
+    control_plane.install_crds(command("crds", *flags).objects)
+    account = (f"--namespace={namespace}", "--service-account=default")
+    roles = command("crds", *flags, *account, "--no-crds", "--rbac").out
+    control_plane.kubectl("apply", "-f-", input=roles)
+    settings = Settings(namespaces=[namespace], kinds=["SweepJob"], plugins=load_plugins([plugin]))
+    config = load_config(control_plane.kubeconfig_for(namespace, "default"))
+    async with Client(config) as limited, running_operator(limited, settings):
+        control_plane.kubectl("create", "-n", namespace, "-f-", input=json.dumps(sweep()))
+        (pod,) = await kubelet.pods("job", count=1)
+        await kubelet.succeed(pod)
+        wait = ("wait", "-n", namespace, "sweepjob/job", "--for=condition=Succeeded")
+        assert "condition met" in await asyncio.to_thread(control_plane.kubectl, *wait)
