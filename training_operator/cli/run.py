@@ -3,10 +3,13 @@
 import argparse
 import asyncio
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from training_operator.cli import options
 from training_operator.cli.checking import kind_of, read_checked
+from training_operator.cli.manifests import read_documents
+from training_operator.cli.render import rendered
 from training_operator.cli.run_follow import Follower, alongside
 from training_operator.cli.run_logs import PodLogs
 from training_operator.cli.run_sandbox import run_in_sandbox
@@ -51,39 +54,50 @@ def run(args: argparse.Namespace) -> int:
         raise CommandError("--conda is for the sandbox. On a cluster, pods run their images")
     plugins = options.plugins_from(args)
     kinds = job_kinds(Settings(plugins=plugins))
-    documents = read_checked(args.files, kinds, complete=not on_cluster)
-    objects = [document.object for document in documents]
+    with _signals_as_interrupts():
+        if on_cluster:
+            # The cluster may have what a job refers to.
+            objects = [each.object for each in read_checked(args.files, kinds, complete=False)]
+            _require_job(args.files, objects, kinds)
+            config = options.config_from(args)
+            return 0 if asyncio.run(_run_on_cluster(config, objects, kinds, args.namespace)) else 1
+        documents = [document for path in args.files for document in read_documents(path)]
+        namespace = args.namespace or "default"
+        rendered(documents, kinds, namespace)
+        _require_job(args.files, [document.object for document in documents], kinds)
+        return 0 if run_in_sandbox(documents, plugins, args.conda, namespace) else 1
+
+
+def _require_job(files: Sequence[str], objects: list[Json], kinds: Sequence[JobKind]) -> None:
     if not any(kind_of(obj, kinds) for obj in objects):
         found = ", ".join(dict.fromkeys(f"{o['kind']} ({o['apiVersion']})" for o in objects))
         raise CommandError(
-            f"{', '.join(args.files)}: no job found, only {found}. "
-            "For a kind of your own, pass --plugin"
+            f"{', '.join(files)}: no job found, only {found}. For a kind of your own, pass --plugin"
         )
-    received = _interrupt_on_signals()
-    try:
-        if on_cluster:
-            config = options.config_from(args)
-            succeeded = asyncio.run(_run_on_cluster(config, objects, kinds, args.namespace))
-        else:
-            succeeded = run_in_sandbox(documents, plugins, args.conda, args.namespace or "default")
-    except KeyboardInterrupt:
-        return 128 + received[0]
-    return 0 if succeeded else 1
 
 
-def _interrupt_on_signals() -> list[int]:
-    """Makes SIGTERM and SIGHUP unwind as Ctrl-C does. The list starts with the one that came."""
-    received: list[int] = [signal.SIGINT]
+@contextmanager
+def _signals_as_interrupts() -> Iterator[None]:
+    """Makes SIGTERM and SIGHUP unwind as Ctrl-C does, and then exit with their own status."""
+    received: int = signal.SIGINT
 
     def interrupt(number: int, frame: object) -> None:
-        received[0] = number
+        nonlocal received
+        received = number
         signal.raise_signal(signal.SIGINT)
 
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, interrupt)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-        signal.signal(signal.SIGHUP, interrupt)
-    return received
+    # A shell's background job starts with SIGINT ignored.
+    before = {signal.SIGINT: signal.signal(signal.SIGINT, signal.default_int_handler)}
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as SIGHUP is under nohup
+            before[number] = signal.signal(number, interrupt)
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise SystemExit(128 + received) from None
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 async def _run_on_cluster(

@@ -1,0 +1,52 @@
+"""The examples really train and compute in the sandbox."""
+
+import ast
+import re
+import shlex
+
+from tests.support.running import ROOT, run
+from training_operator.plugins import load_plugins
+from training_operator.testing import Conformance
+
+DASK = ROOT / "examples/dask"
+
+
+def arguments_in(path):
+    """What follows `run` in the command that a file shows."""
+    return shlex.split(re.search(r"training.operator run (.*)", path.read_text())[1])
+
+
+def test_the_demo_lowers_the_loss_and_ends_with_equal_weights():
+    assert arguments_in(ROOT / "Makefile") == arguments_in(ROOT / "docs/sandbox.md")
+    result = run(*arguments_in(ROOT / "Makefile"), cwd=ROOT)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.stderr.endswith("PyTorchJob pytorch-example Succeeded\n")
+    for rank, replica in enumerate(("master-0", "worker-0", "worker-1")):
+        losses = re.findall(
+            rf"\[pytorch-example-{replica}\] rank {rank} .* loss (.*)", result.stdout
+        )
+        assert float(losses[-1]) < float(losses[0]) / 10
+    digests = re.findall(r"sha256 (\w+)", result.stdout)
+    assert digests == [digests[0]] * 3
+
+
+def test_dask_computes_on_both_workers():
+    result = run(*arguments_in(DASK / "job.yaml"), cwd=ROOT)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert {
+        "[dask-example-driver-0] dask-example-worker-0 has 2 threads",
+        "[dask-example-driver-0] dask-example-worker-1 has 2 threads",
+        f"[dask-example-driver-0] the sum of squares is {sum(n * n for n in range(100))}",
+    } <= set(result.stdout.splitlines())
+
+
+def test_the_dask_kind_is_short_and_uses_only_the_public_names():
+    source = (DASK / "dask_job.py").read_text()
+    imports = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Import | ast.ImportFrom)]
+    assert [node.module for node in imports] == ["training_operator"]
+    assert len(source.splitlines()) <= 50
+
+
+class TestDask(Conformance):
+    plugin = load_plugins([str(DASK / "dask_job.py")])[-1]
+    sample = DASK / "job.yaml"

@@ -1,0 +1,164 @@
+"""`training-operator run` in the sandbox."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.support import running
+from tests.support.running import pytorch_job, run, write
+from training_operator.cli.main import main
+from training_operator.kube.client import Client
+from training_operator.kube.config import load_config
+from training_operator.kube.errors import Unauthorized
+from training_operator.kube.kubeconfig import User
+from training_operator.testing.waiting import eventually
+
+LISTEN = "import socket, time; s = socket.create_server(('', 23456)); print('up'); time.sleep(999)"
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """One run of several jobs, as each sandbox takes seconds to start."""
+    refused = pytorch_job("refused", "true")
+    master = refused["spec"]["pytorchReplicaSpecs"]["Master"]
+    master["template"]["spec"]["containers"][0]["command"] = ["no-such-program"]
+    train_job = {
+        "apiVersion": "trainer.kubeflow.org/v1alpha1",
+        "kind": "TrainJob",
+        "metadata": {"generateName": "train-", "namespace": "elsewhere"},
+        "spec": {
+            "runtimeRef": {"name": "torch-distributed"},
+            "trainer": {
+                "numNodes": 2,
+                "command": [
+                    "sh",
+                    "-c",
+                    'until nslookup "$PET_MASTER_ADDR"; do sleep 1; done; echo node $PET_NODE_RANK',
+                ],
+            },
+        },
+    }
+    jobs = [
+        pytorch_job(
+            "good", r"printf '\033[31m[bold]red\033]0;title\007\n'", ttlSecondsAfterFinished=0
+        ),
+        pytorch_job("bad", "printf 'no data' > /dev/termination-log; exit 3"),
+        pytorch_job("looping", "exit 4", restart_policy="OnFailure", backoffLimit=1),
+        refused,
+        train_job,
+    ]
+    return run(write(tmp_path_factory.mktemp("mixed"), *jobs))
+
+
+def test_one_failed_job_fails_the_run_and_harms_no_other(mixed):
+    assert mixed.returncode == 1
+    assert "PyTorchJob good Succeeded" in mixed.stderr
+    assert "Traceback" not in mixed.stderr
+
+
+def test_it_says_that_images_are_ignored(mixed):
+    assert "ignores images" in mixed.stderr
+
+
+def test_a_failure_is_shown_with_its_pod_exit_code_and_message(mixed):
+    assert re.search(r"bad Failed\n(  .*\n)*  .*bad-master-0.*exit code 3.*no data", mixed.stderr)
+
+
+def test_restarts_in_place_use_up_the_backoff_limit(mixed):
+    assert "PyTorchJob looping Failed\n  BackoffLimitExceeded" in mixed.stderr
+
+
+def test_a_refused_pod_ends_its_job_with_the_reason(mixed):
+    assert re.search(r"refused cannot run in the sandbox\n.*'no-such-program'", mixed.stderr)
+
+
+def test_output_is_shown_under_the_replicas_name_and_stays_text(mixed):
+    assert r"[good-master-0] [bold]red\x1b]0;title\x07" in mixed.stdout.splitlines()
+
+
+def test_a_train_job_gets_its_shipped_runtime_and_reaches_its_head(mixed):
+    assert re.search(r"TrainJob train-\w+ Complete", mixed.stderr)
+    for rank in (0, 1):
+        assert re.search(rf"\[train-\w+-node-0-{rank}-\w+\] node {rank}\n", mixed.stdout)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+async def test_it_listens_on_loopback_with_credentials_and_a_signal_leaves_nothing(
+    tmp_path, number
+):
+    script = f'trap "" TERM INT; setsid sleep 999 & "{sys.executable}" -S -c "{LISTEN}"'
+    command = [*running.RUN, write(tmp_path, pytorch_job("long", script))]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, **pipes) as process:
+        try:
+            said = ""
+            while "[long-master-0] up" not in said:
+                said += (line := process.stdout.readline())
+                assert line, said
+            started = running.descendants(process.pid)
+            addresses = running.listening_addresses([process.pid, *started])
+            assert len(addresses) == 4  # etcd's two, the API server's and the pod's
+            assert all(re.fullmatch(r"\w{6}7F:\w+", address) for address in addresses), addresses
+            kubeconfig = Path(re.search("KUBECONFIG=(.*)", said)[1])
+            await _assert_anonymous_is_refused(kubeconfig)
+        finally:
+            process.send_signal(number)
+        assert "Traceback" not in process.stdout.read()
+    if number == signal.SIGKILL:
+        await eventually(lambda: not running.alive(started))
+    else:
+        assert process.returncode == 128 + number
+    assert running.alive(started) == []
+    assert not kubeconfig.parents[1].exists()
+
+
+async def _assert_anonymous_is_refused(kubeconfig):
+    async with Client(replace(load_config(kubeconfig), user=User())) as anonymous:
+        with pytest.raises(Unauthorized):
+            await anonymous.request("GET", "/api")
+
+
+def test_without_the_extra_it_says_how_to_install_it(tmp_path):
+    (tmp_path / "rattler.py").write_text("raise ImportError")
+    env = os.environ | {"PYTHONPATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    result = run(write(tmp_path, pytorch_job("a", "true")), env=env)
+    assert result.returncode == 1
+    assert "pip install '.[sandbox]'" in result.stderr
+
+
+def test_a_faulty_file_gets_the_message_that_render_gives(tmp_path, capsys):
+    path = str(write(tmp_path, pytorch_job("a", "true", backofLimit=1)))
+    assert main(["render", path]) == 1
+    message = capsys.readouterr().err
+    assert main(["run", path]) == 1
+    assert capsys.readouterr().err == message
+    assert "did you mean backoffLimit" in message
+
+
+@pytest.mark.parametrize(
+    ("objects", "reason"),
+    [
+        ([pytorch_job("a", "true", suspend=True)], "nothing in the sandbox resumes a job"),
+        ([pytorch_job("a", "true", managedBy="kueue.x-k8s.io/multikueue")], "has no Kueue"),
+        ([{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}], "no job found"),
+    ],
+)
+def test_a_run_that_would_never_end_is_refused_at_once(tmp_path, capsys, objects, reason):
+    assert main(["run", str(write(tmp_path, *objects))]) == 1
+    assert reason in capsys.readouterr().err
+
+
+def test_an_mpi_job_is_refused_with_the_reason(capsys):
+    assert main(["run", str(running.ROOT / "examples/mpi/ssh.yaml")]) == 1
+    assert "needs ssh" in capsys.readouterr().err
+
+
+def test_an_empty_kubeconfig_flag_leads_to_no_cluster(capsys):
+    assert main(["run", "--kubeconfig", "", "job.yaml"]) == 1
+    assert "is empty" in capsys.readouterr().err
