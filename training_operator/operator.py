@@ -118,7 +118,6 @@ class Operator:
             metrics_address=None if settings.metrics_secure else settings.metrics_address,
         )
         """Add controllers of your own to it, before `run`."""
-        self.manager.registry.register(client.metrics)
         self._status_client = Client(
             client.config, qps=settings.status_qps, burst=settings.status_burst
         )

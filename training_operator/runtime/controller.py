@@ -9,7 +9,7 @@
 | raises anything else   | is logged and retried with backoff                  |
 
 Guarantees:
-- No sync starts before the caches are synced, or on a manager that does not lead.
+- No sync starts before the caches are synced, on a standby, or past the lease's renew deadline.
 - One key is never synced twice at once. An enqueue cuts a backoff short.
 - A sync that crashes takes neither its worker nor another key with it.
 
@@ -38,6 +38,7 @@ from training_operator.runtime.queue import LOW, WorkQueue
 log = logging.getLogger(__name__)
 
 WORKERS = 16  # Workers mostly wait for the server, and an idle one costs nothing.
+OVERDUE_SECONDS = 0.1  # The manager is about to stop, unless a renewal has just come in.
 _BUCKETS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
 
@@ -117,6 +118,9 @@ class Controller:
 
     async def _work(self) -> None:
         while (key := await self._queue.get()) is not None:
+            # After a freeze, events and the expired lease timer are due in the same turn.
+            while self._manager.lease_overdue:
+                await asyncio.sleep(OVERDUE_SECONDS)
             current_sync.set((self.name, key))
             self._active += 1
             started = perf_counter()

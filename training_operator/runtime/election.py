@@ -87,6 +87,11 @@ class Elector:
         )
         status.labels(config.name).set_function(lambda: self.leading)
 
+    @property
+    def overdue(self) -> bool:
+        """True past the renew deadline, even if `hold` has not had its turn to notice."""
+        return now() >= self._deadline()
+
     async def try_acquire(self) -> bool:
         """Make one attempt. Raises only what no later attempt could get past."""
         try:

@@ -110,8 +110,14 @@ class Manager:
         self._ending = asyncio.Event()
         self._error: BaseException | None = None
         self.registry.register(self.informers)
+        self.registry.register(client.metrics)
         for collector in (ProcessCollector, PlatformCollector, GCCollector):
             collector(registry=self.registry)
+
+    @property
+    def lease_overdue(self) -> bool:
+        """True if another replica may lead by now, as when this process has been frozen."""
+        return self._elector is not None and self._elector.overdue
 
     def metric(
         self, cls: type[M], name: str, documentation: str, labels: Sequence[str] = (), **kw: Any

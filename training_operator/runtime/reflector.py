@@ -74,6 +74,7 @@ class Reflector(Generic[T]):
         self._task: asyncio.Task[None] | None = None
         self._started = asyncio.Event()
         self._fatal: Exception | None = None
+        self._awaited = False
 
     @property
     def alive(self) -> bool:
@@ -101,6 +102,7 @@ class Reflector(Generic[T]):
 
     async def started(self) -> None:
         """Wait for the list and the watch that follow `start`, or raise what prevents them."""
+        self._awaited = True
         await self._started.wait()
         if isinstance(self._fatal, NotFound):
             raise ConfigError(
@@ -205,6 +207,8 @@ class Reflector(Generic[T]):
         ):
             self._must_list = True
         delay = self._backoff.next(now())
+        if self._fatal and self._awaited:
+            return delay  # The manager is on its way out, with the one message that matters.
         if self._started.is_set() or not (unreachable or is_permanent(error)):
             trace = error if ours else None
             log.warning(

@@ -5,10 +5,11 @@ import asyncio
 import aiohttp
 import pytest
 
-from tests.support.proxy import LateResponse, Status
+from tests.support.proxy import LateRequest, LateResponse, Status
 from training_operator.kube.errors import ConfigError, Forbidden
 from training_operator.kube.objects import Key, Object
 from training_operator.kube.resources import CONFIG_MAPS, LEASES, SECRETS
+from training_operator.runtime.clock import now
 from training_operator.runtime.controller import Controller
 from training_operator.runtime.election import ElectionConfig, LeaseLost
 from training_operator.runtime.informer import Source
@@ -109,6 +110,7 @@ async def test_readiness_follows_a_failing_watch_and_liveness_does_not(
     assert await replica.get("/readyz") == (500, f"configmaps in namespace {namespace}: failing")
     assert await replica.get("/healthz") == (200, "ok")
     _, metrics = await replica.get("/metrics")
+    assert f'rest_client_requests_total{{code="{code}"' in metrics
     assert 'training_operator_informer_healthy{resource="configmaps"} 0' in metrics
     await add("a")
     proxy.rules.remove(refusal)
@@ -190,3 +192,18 @@ async def test_a_lost_lease_cancels_running_syncs_and_is_an_error(client, namesp
         await running
     assert syncs[0].cancelled()
     assert (await client.get(LEASES, namespace, "lease"))["spec"]["holderIdentity"] == "usurper"
+
+
+async def test_no_sync_starts_past_the_renew_deadline_even_before_its_timer_has_fired(
+    proxy, proxied, namespace, start, monkeypatch
+):
+    replica, release = Replica(proxied, namespace, elect=True), asyncio.Event()
+    await start(replica.manager)
+    await replica.manager.leading.wait()
+    proxy.inject(LateRequest(release), times=None, resource="leases")
+    monkeypatch.setattr("training_operator.runtime.election.now", lambda: now() + 500)
+    replica.controller.enqueue(Key(namespace, "a"))
+    await eventually(lambda: proxy.log(fault=LateRequest(release)))
+    assert not replica.seen
+    release.set()
+    await eventually(lambda: replica.seen)

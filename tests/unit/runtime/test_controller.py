@@ -5,8 +5,10 @@ import contextlib
 import itertools
 import json
 import logging
+from types import SimpleNamespace
 
 import pytest
+from prometheus_client import CollectorRegistry
 
 from training_operator.kube.errors import Conflict, Unreachable
 from training_operator.kube.objects import Key
@@ -17,12 +19,13 @@ from training_operator.runtime.manager import DRAIN_SECONDS, Manager
 
 pytestmark = pytest.mark.looptime
 
+NO_CLIENT = SimpleNamespace(metrics=CollectorRegistry())
 A, B = Key("ns", "a"), Key("ns", "b")
 
 
 @pytest.fixture
 def manager():
-    return Manager(client=None)
+    return Manager(NO_CLIENT)
 
 
 @contextlib.asynccontextmanager
@@ -193,7 +196,7 @@ async def test_a_controller_added_to_a_running_manager_starts(manager):
 
 
 def test_managers_share_no_metrics_but_controllers_share_a_family():
-    first, second = Manager(None), Manager(None)
+    first, second = Manager(NO_CLIENT), Manager(NO_CLIENT)
     for manager, name, workers in ((first, "test", 3), (first, "other", 4), (second, "test", 5)):
         Controller(manager, name, Script(), workers=workers)
     assert [counted(each, "max_concurrent_reconciles") for each in (first, second)] == [3, 5]
@@ -203,7 +206,7 @@ def test_settings_that_could_never_work_are_refused(manager):
     with pytest.raises(ValueError, match="at least one worker"):
         Controller(manager, "test", Script(), workers=0)
     with pytest.raises(TypeError, match=r"write \['team'\]"):
-        Manager(None, namespaces="team")
+        Manager(NO_CLIENT, namespaces="team")
 
 
 async def logged(manager, caplog, formatter, message):

@@ -11,6 +11,7 @@ import logging
 from typing import NamedTuple
 
 import pytest
+from prometheus_client import CollectorRegistry
 
 from training_operator.kube.errors import ApiError, Forbidden, Gone, KubeError, Unreachable
 from training_operator.kube.objects import Key, Object
@@ -43,6 +44,8 @@ class Call(NamedTuple):
 
 class Scripted:
     """A watch is an error, or steps: a line, seconds of silence, an error. The last one stays."""
+
+    metrics = CollectorRegistry()
 
     def __init__(self, *watches, lists=(), pods=()):
         self._watches, self._lists, self._pods = iter(watches), iter(lists), list(pods)
@@ -213,3 +216,17 @@ async def test_a_handler_that_subscribes_another_gives_it_each_object_once():
     await manager.informers.sync()
     await manager.informers.stop()
     assert len(late) == 1
+
+
+@pytest.mark.parametrize("awaited", [True, False])
+async def test_a_refusal_at_the_start_is_raised_or_logged_but_not_both(caplog, awaited):
+    informers = Manager(Scripted(lists=itertools.repeat(Forbidden(403)))).informers
+    if not awaited:
+        await informers.sync()
+    informers.get(SOURCE)
+    if awaited:
+        with pytest.raises(Forbidden):
+            await informers.sync()
+    await asyncio.sleep(60)
+    await informers.stop()
+    assert bool(caplog.records) is not awaited
