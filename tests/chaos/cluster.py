@@ -1,6 +1,7 @@
 """The cluster as users and kubelets see it: directly, with no proxy, but with outages."""
 
 import asyncio
+import contextlib
 import random
 
 from tests.chaos.observer import NAMESPACE, Violation, name, phase, terminating, uid
@@ -13,6 +14,7 @@ from training_operator.kube.errors import (
     Unreachable,
 )
 from training_operator.kube.resources import PODS
+from training_operator.runtime.clock import now
 from training_operator.sandbox import pod_status
 
 NODE = "chaos-node"
@@ -21,6 +23,7 @@ NODE = "chaos-node"
 class Cluster:
     def __init__(self, plane, client, observer, tasks, patience):
         self.plane, self.observer, self.patience = plane, observer, patience
+        self.struck_at = 0.0
         self.serving = asyncio.Event()
         self.serving.set()
         self._client, self._tasks, self._stopping = client, tasks, set()
@@ -44,12 +47,13 @@ class Cluster:
             await asyncio.sleep(0.2)
 
     async def expect(self, promise, check, record=None):
-        """Waits until the observer sees that a promise is kept."""
-        try:
-            return await self.observer.until(check, record and record.changed, self.patience)
-        except TimeoutError:
-            broken = f"not true after {self.patience:g} s: {promise}"
-            raise (record.violation(broken) if record else Violation(broken)) from None
+        """Waits until the observer sees that a promise is kept. Each blow renews the patience."""
+        asked_at = now()
+        while (left := max(asked_at, self.struck_at) + self.patience - now()) > 0:
+            with contextlib.suppress(TimeoutError):
+                return await self.observer.until(check, record and record.changed, left)
+        broken = f"not true after {self.patience:g} s of calm: {promise}"
+        raise record.violation(broken) if record else Violation(broken)
 
     async def interrupt(self, outage):
         """Runs a method of the control plane that stops the API server and starts it again."""

@@ -19,6 +19,8 @@ from tests.support.proxy import (
 from training_operator.kube.resources import LEASES
 
 FAULT_RATE = 0.08
+# A new leader needs some forty of these to start, and would otherwise mostly be backing off.
+LIST_FAULT_RATE = 0.015
 READ_FAULTS = {
     "429": Status(429),
     "429 with Retry-After": Status(429, retry_after=1),
@@ -192,8 +194,9 @@ class Managers:
             raise Violation(f"not true in time: {promise}") from None
 
     def _request_fault(self, request):
+        rate = LIST_FAULT_RATE if request.verb in ("list", "watch") else FAULT_RATE
         # Events are best effort, and a fault would only park the recorder for ten seconds.
-        if not self.stormy or request.resource == "events" or self._rng.random() > FAULT_RATE:
+        if not self.stormy or request.resource == "events" or self._rng.random() > rate:
             return None
         faults = READ_FAULTS if request.method == "GET" else WRITE_FAULTS
         name = self._rng.choice(list(faults))

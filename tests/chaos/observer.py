@@ -6,7 +6,6 @@ every resource, in the order in which they happened.
 
 import asyncio
 import base64
-import math
 from collections import Counter
 
 import msgspec
@@ -133,7 +132,7 @@ class Observer:
         lease = self.objects.get(f"/registry/leases/{NAMESPACE}/chaos", {})
         return lease.get("spec", {}).get("holderIdentity", "")
 
-    async def until(self, check, changed=None, timeout=math.inf):
+    async def until(self, check, changed, timeout):
         """The first truthy result of `check`, which is asked again after each change."""
         changed = changed or self._changed
         async with asyncio.timeout(timeout):

@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import time
 from collections import Counter
 from dataclasses import dataclass
 
@@ -15,6 +14,7 @@ from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.kube.resources import NAMESPACES, SERVICE_ACCOUNTS
 from training_operator.operator import Settings, job_kinds
+from training_operator.runtime.clock import now
 from training_operator.sandbox.control_plane import ControlPlane
 
 KIND_NAMES = [*(kind.name for kind in KINDS), "TrainJob"]
@@ -65,7 +65,7 @@ class Chaos:
         self._residents = []
 
     async def run(self, plane):
-        started, size = time.monotonic(), self._size
+        started, size = now(), self._size
         async with Client(load_config(plane.kubeconfig)) as client, asyncio.TaskGroup() as tasks:
             observer = Observer(plane, KIND_NAMES)
             self._cluster = cluster = Cluster(plane, client, observer, tasks, size.patience)
@@ -81,7 +81,7 @@ class Chaos:
             await self._check_nothing_leaks()
             for task in background:
                 task.cancel()
-        self._figures.update(pods=observer.pods_created, seconds=round(time.monotonic() - started))
+        self._figures.update(pods=observer.pods_created, seconds=round(now() - started))
         return self._figures
 
     def _blows(self):
@@ -108,12 +108,14 @@ class Chaos:
         await self._managers.leader()
         async with asyncio.TaskGroup() as lives:
             watches = lives.create_task(self._managers.disturb_watches())
-            dealt = 0
-            for started, number in enumerate(jobs, 1):
+            dealt, first = 0, min(self._size.at_once, len(jobs) - 1)
+            # Each job beyond the first ones starts when another has ended.
+            for ended, number in enumerate(jobs, 1 - first):
                 await self._slots.acquire()
                 lives.create_task(self._live(number))
-                while dealt < len(blows) * started // len(jobs):
+                while dealt < len(blows) * ended // (len(jobs) - first):
                     await blows[dealt]()
+                    self._cluster.struck_at = now()
                     dealt += 1
                     self._progress(self._figures)
             watches.cancel()
@@ -145,10 +147,10 @@ class Chaos:
         await asyncio.gather(*(life.running() for life in lives))
         await asyncio.gather(*(life.suspend() for life in lives[::2]))
         self._residents += lives
-        deadline = time.monotonic() + self._size.patience
+        deadline = now() + self._size.patience
         leader = await self._managers.leader()
         while requests := await _requests_during(leader, asyncio.sleep(QUIET_SECONDS)):
-            if time.monotonic() > deadline:
+            if now() > deadline:
                 raise Violation(f"the operator does not go quiet: {requests}")
         leader.end()
         successor = await self._managers.leader()
