@@ -122,7 +122,7 @@ class Operator:
             client.config, qps=settings.status_qps, burst=settings.status_burst
         )
         https = _https_servers(self.manager, settings)
-        self._kinds = job_kinds(settings, https and _status_endpoint(https, settings))
+        self._kinds = job_kinds(settings, _status_endpoint(https, settings))
         for kind in self._kinds:
             workers = settings.workers_by_kind.get(kind.resource.kind, settings.workers)
             JobController(self.manager, kind, workers=workers)
@@ -181,8 +181,8 @@ def _https_servers(manager: Manager, settings: Settings) -> "HttpsServers | None
     return None
 
 
-def _status_endpoint(https: "HttpsServers", settings: Settings) -> StatusEndpoint | None:
-    if not (settings.webhooks and settings.status_address):
+def _status_endpoint(https: "HttpsServers | None", settings: Settings) -> StatusEndpoint | None:
+    if not (https and settings.webhooks and settings.status_address):
         return None
     _, port = parse_address(settings.status_address)
     url = settings.status_url or f"https://{settings.webhooks.service_host}:{port}"

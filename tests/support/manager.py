@@ -68,7 +68,7 @@ class ManagerProcess:
         _, text = await fetch(self.metrics_port, "/metrics")
         return list(text_string_to_metric_families(text))
 
-    async def metric(self, name, **labels):
+    async def metric(self, name, /, **labels):
         """The sum of the series that have this name and these labels."""
         samples = [sample for family in await self.families() for sample in family.samples]
         return sum(

@@ -46,7 +46,9 @@ def run(args: Namespace) -> int:
 
 def read_options(args: Namespace, environ: Mapping[str, str]) -> Namespace:
     """Flags win over the file of `--config`, which wins over the environment and the defaults."""
-    options = defaults() | {"workers_by_kind": {}, "own_namespace": environ.get("MY_POD_NAMESPACE")}
+    options = defaults()
+    options["workers_by_kind"] = {}
+    options["own_namespace"] = environ.get("MY_POD_NAMESPACE", "")
     options["cluster_domain"] = environ.get("CUSTOM_CLUSTER_DOMAIN", "")
     try:
         options["namespace"] = values.namespaces(environ.get("KUBEFLOW_NAMESPACE", ""))

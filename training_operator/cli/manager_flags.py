@@ -132,17 +132,14 @@ FLAGS = {
 }
 
 WITHOUT_EFFECT = [
-    Flag(name, argparse.SUPPRESS, None, parse)
-    for name, parse in {
-        "zap-devel": values.boolean,
-        "zap-stacktrace-level": str,
-        "zap-time-encoding": str,
-        "alsologtostderr": values.boolean,
-        "logtostderr": values.boolean,
-        "stderrthreshold": str,
-        "controller-queue-rate-limit": str,
-        "controller-queue-burst": str,
-    }.items()
+    _switch("zap-devel", argparse.SUPPRESS),
+    Flag("zap-stacktrace-level", argparse.SUPPRESS),
+    Flag("zap-time-encoding", argparse.SUPPRESS),
+    _switch("alsologtostderr", argparse.SUPPRESS),
+    _switch("logtostderr", argparse.SUPPRESS),
+    Flag("stderrthreshold", argparse.SUPPRESS),
+    Flag("controller-queue-rate-limit", argparse.SUPPRESS),
+    Flag("controller-queue-burst", argparse.SUPPRESS),
 ]
 """Accepted, so that an existing Deployment keeps its arguments."""
 
@@ -189,5 +186,5 @@ def _help(flag: Flag) -> str:
         hours, rest = divmod(flag.default, 3600)
         return f"{flag.help} (default: {f'{flag.default:g}s' if rest else f'{hours:g}h'})"
     if flag.default and flag.parse not in (values.log_level, values.tls_version):
-        return f"{flag.help} (default: {str(flag.default).lower()})"
+        return f"{flag.help} (default: {'true' if flag.default is True else flag.default})"
     return flag.help

@@ -17,6 +17,7 @@ from training_operator.testing.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("crds")
 
+THROTTLED = "rest_client_rate_limiter_duration_seconds_count"
 NOT_NEEDED = {"rich", "yaml", "cryptography", "jwt", "kubernetes", "rattler", "pytest"}
 PLUGIN = """
 from training_operator import Framework, Port, Role
@@ -59,6 +60,7 @@ async def test_it_runs_a_job_with_few_imports_and_stops_cleanly(
             await kubelet.succeed(pod)
         await eventually(lambda: m.metric("training_operator_jobs_successful_total"))
         assert await m.metric("rest_client_requests_total", code="201", method="POST") >= 4
+        assert not await m.metric(THROTTLED)
         assert await m.metric("controller_runtime_reconcile_total", result="success")
         assert await m.metric("workqueue_adds_total", name="pytorchjob-controller")
         assert await m.exit(signal.SIGTERM) == 0
@@ -72,17 +74,21 @@ async def test_it_runs_a_job_with_few_imports_and_stops_cleanly(
     assert (namespace, "logged") in {(e.get("namespace"), e.get("name")) for e in entries}
 
 
-async def test_only_the_listed_namespaces_are_read(control_plane, client, namespace):
+async def test_only_the_listed_namespaces_are_read_at_the_given_rate(
+    control_plane, client, namespace
+):
     second, unlisted = f"{namespace}-second", f"{namespace}-unlisted"
     for name in (second, unlisted):
         await client.create(NAMESPACES, {"metadata": {"name": name}})
         await eventually(lambda name=name: client.list(SERVICE_ACCOUNTS, name))
     flags = "--namespace", namespace, "--namespace", second, "--enable-scheme=pytorchjob"
-    async with FaultProxy(control_plane) as proxy, manager_process(proxy.kubeconfig, *flags):
+    flags += ("--kube-api-qps=100",)
+    async with FaultProxy(control_plane) as proxy, manager_process(proxy.kubeconfig, *flags) as m:
         for name in (unlisted, namespace, second):
             await client.create(PYTORCH_JOBS, pytorch_job(name))
         for name in (namespace, second):
             await Kubelet(client, name).pods("job", count=2)
+        assert await m.metric(THROTTLED)
     assert {r.namespace for r in proxy.requests if r.resource} == {namespace, second}
     assert await client.list(PODS, unlisted) == []
     for name in (second, unlisted):
@@ -145,6 +151,11 @@ async def test_it_stops_cleanly_while_the_server_does_not_answer(control_plane):
         async with manager_process(proxy.kubeconfig) as manager:
             await eventually(lambda: proxy.requests)
             assert await manager.exit(signal.SIGTERM) == 0
+
+
+async def test_a_context_that_is_not_there_gets_one_message(control_plane):
+    said = await last_words(control_plane.kubeconfig, "--context=other")
+    assert re.fullmatch("error: .* has no context 'other'; it has: sandbox", said)
 
 
 async def test_readiness_follows_the_watches_and_liveness_does_not(control_plane, namespace):

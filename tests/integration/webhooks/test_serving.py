@@ -69,11 +69,10 @@ async def test_every_kind_is_checked_on_create(installation, client, namespace):
     frameworks = ["pytorch", "tensorflow", "xgboost", "mxnet", "paddle", "jax", "dask"]
     for path in [*(f"{name}/job.yaml" for name in frameworks), "mpi/exec.yaml", "mpi/ssh.yaml"]:
         resource, job = example(path, namespace)
-        # Too long for the names of its pods, which no schema can tell.
-        bad = job | {"metadata": job["metadata"] | {"name": "x" * 62}}
+        bad = job | {"spec": job["spec"] | {"runPolicy": {"managedBy": "example.com/nobody"}}}
         said = await installation.refuses(resource, bad)
         assert f'"validator.{resource.kind.lower()}.' in said
-        assert "metadata.name" in said
+        assert "spec.runPolicy.managedBy" in said
         assert await installation.verdict(resource, job) == "accepted"
 
 
