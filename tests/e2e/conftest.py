@@ -63,7 +63,8 @@ def control_plane(cluster):
 
 @pytest.fixture(scope="session")
 def crds(cluster):
-    names = cluster.kubectl("apply", "--output=name", "--kustomize", ROOT / "crds").split()
+    apply = ["apply", "--server-side", "--force-conflicts", "--output=name"]
+    names = cluster.kubectl(*apply, "--kustomize", ROOT / "crds").split()
     cluster.kubectl("wait", "--for=condition=Established", "--timeout=120s", *names)
 
 

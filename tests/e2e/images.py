@@ -23,8 +23,6 @@ HOST_DIRECTORIES = [
     for name in ("bin", "include", "lib", "lib64", "libexec", "share")
     if (path := Path("/usr", name)).is_dir()
 ]
-# For init containers that the operator adds: they take the image, but none of the mounts.
-OWN_PROGRAMS = ("sh", "getent", "sleep")
 
 # As in the public images of the MPI examples and the MPI runtime.
 SSH_PORT = 2222
@@ -41,25 +39,16 @@ def name_for(prefix: Path) -> str:
 
 
 def write_stand_in(root: Path, prefix: Path) -> None:
-    for directory in ("etc", "root", "tmp", "usr/sbin", "usr/local/bin", "var/empty"):
+    # For init containers that the operator adds: they take the image, but none of the mounts.
+    _write_programs(root, "/bin/sh", "/bin/sleep", "/usr/bin/getent")
+    for directory in ("etc", "root", "tmp", "usr/local/bin", "var/empty"):
         (root / directory).mkdir(parents=True)
     (root / "tmp").chmod(0o1777)
-    for name in ("bin", "sbin", "lib", "lib64"):
-        (root / name).symlink_to(f"usr/{name}")
     (root / "etc/passwd").write_text(PASSWD)
     (root / "etc/group").write_text("root:x:0:\n")
     (root / "etc/nsswitch.conf").write_text("hosts: files dns\n")
-    for program in OWN_PROGRAMS:
-        _copy_program(root, f"/usr/bin/{program}")
     if (prefix / "bin/ssh").exists():
         _write_ssh(root, prefix)
-
-
-def _copy_program(root: Path, program: str) -> None:
-    for path in (program, *re.findall(r"(/\S+) \(0x", run("ldd", program))):
-        copy = root / "usr" / path.removeprefix("/usr").lstrip("/")
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, copy)
 
 
 def _write_ssh(root: Path, prefix: Path) -> None:
@@ -83,11 +72,19 @@ def _write_ssh(root: Path, prefix: Path) -> None:
 
 
 def write_kubectl_delivery(root: Path) -> None:
-    (root / "bin").mkdir()
-    shutil.copy(kubernetes_bin() / "kubectl", root / "bin")
-    shutil.copy(shutil.which("busybox"), root / "bin")
-    for applet in set(run("busybox", "--list").split()) - {"busybox"}:
-        (root / "bin" / applet).symlink_to("busybox")
+    _write_programs(root, kubernetes_bin() / "kubectl", "/bin/sh", "/bin/cp", "/bin/sleep")
+
+
+def _write_programs(root: Path, *programs: Path | str) -> None:
+    """Copies programs to /usr/bin, and the libraries that they need to their places."""
+    for name in ("bin", "sbin", "lib", "lib64"):
+        (root / "usr" / name).mkdir(parents=True)
+        (root / name).symlink_to(f"usr/{name}")
+    for program in programs:
+        shutil.copy(program, root / "usr/bin")
+        for library in re.findall(r"\s/(\S+) \(0x", run("ldd", program, check=False)):
+            (root / library).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(f"/{library}", root / library)
 
 
 def use_stand_in(document: Json, prefix: Path) -> None:

@@ -1,5 +1,6 @@
 """Applying manifests in a test's namespace and following what they do."""
 
+import asyncio
 import re
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from training_operator.testing.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 600  # seconds: a cluster may first have to pull an image of several gigabytes
+POLL_INTERVAL = 0.5  # seconds: each poll starts a kubectl, which competes with the pods
 LEARNED = "rank {} of {} learned from every replica"  # what every example prints last
 
 
@@ -55,7 +57,6 @@ class Jobs:
         """The job, once the condition is true. Fails at once if the job fails instead."""
 
         def reached():
-            self._require_manager()
             found = self.get(job)
             conditions = found.get("status", {}).get("conditions", [])
             true = {each["type"]: each for each in conditions if each["status"] == "True"}
@@ -64,13 +65,12 @@ class Jobs:
             assert condition in true, f"{job} is not {condition}: {conditions}"
             return found
 
-        return await eventually(reached, timeout=PATIENCE)
+        return await self.until(reached)
 
     async def prints(self, pod: str, pattern: str) -> re.Match[str]:
         """The first match in a pod's log, once there is one. Fails at once if the pod ends."""
 
         def printed():
-            self._require_manager()
             phase = self.get("pod", pod)["status"]["phase"]  # before the log, which is then whole
             match = re.search(pattern, self.logs(pod))
             if not match and phase in ("Succeeded", "Failed"):
@@ -78,11 +78,18 @@ class Jobs:
             assert match, f"{pod} has not printed {pattern!r}"
             return match
 
-        return await eventually(printed, timeout=PATIENCE)
+        return await self.until(printed)
 
-    def _require_manager(self) -> None:
-        if self._manager and self._manager.crashed:
-            pytest.fail("the operator has exited")
+    async def until(self, check):
+        """As `eventually`, but patient, and fails at once if the operator exits."""
+
+        async def paced():
+            await asyncio.sleep(POLL_INTERVAL)
+            if self._manager and self._manager.crashed:
+                pytest.fail("the operator has exited")
+            return check()
+
+        return await eventually(paced, timeout=PATIENCE)
 
     def describe(self) -> str:
         """What someone looking into a failure would ask for first."""
@@ -92,7 +99,7 @@ class Jobs:
         ]
         for pod in self.kubectl("get", "pods", "--output=name").split():
             for options in (["--previous"], ["--all-containers", "--ignore-errors"]):
-                if log := self.kubectl("logs", "--tail=60", pod, *options, check=False):
+                if log := self.kubectl("logs", "--tail=40", pod, *options, check=False):
                     parts.append(f"--- {pod} {options[0]}\n{log}")
         if self._manager:
             parts.append(f"--- operator\n{self._manager.log.read_text()[-8000:]}")

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from tests.e2e.cluster import Cluster
 
+COMMAND = Path(sys.executable).with_name("training-operator")
+
 
 class ManagerProcess:
     """It watches one namespace only, so test runs can share a cluster."""
@@ -14,7 +16,7 @@ class ManagerProcess:
         self.log = log
         self._process: subprocess.Popen[bytes] | None = None
         self._command = [
-            Path(sys.executable).with_name("training-operator"),
+            COMMAND,
             "manager",
             f"--kubeconfig={cluster.kubeconfig}",
             f"--namespace={namespace}",

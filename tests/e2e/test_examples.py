@@ -1,10 +1,14 @@
 """Every example trains with its real framework. Each script fails unless its replicas talked."""
 
+import re
+
 import pytest
+import yaml
 
 from tests.e2e import environments
-from tests.e2e.jobs import LEARNED, PATIENCE, example
-from training_operator.testing.waiting import eventually
+from tests.e2e.cluster import run
+from tests.e2e.jobs import LEARNED, example
+from tests.e2e.manager import COMMAND
 
 WORKERS = ["worker-0", "worker-1"]
 
@@ -60,7 +64,7 @@ async def test_an_mpi_launcher_created_at_startup_waits_for_its_workers(jobs):
         log = jobs.kubectl("logs", "job/mpi-ssh-example-launcher", "--container=wait-for-workers")
         return "waiting for mpi-ssh-example-worker-0" in log
 
-    await eventually(launcher_waits, timeout=PATIENCE)
+    await jobs.until(launcher_waits)
     for worker in WORKERS:
         release = '--patch={"spec": {"schedulingGates": null}}'
         jobs.kubectl("patch", "pod", f"mpi-ssh-example-{worker}", "--type=merge", release)
@@ -82,3 +86,15 @@ async def test_elastic_pytorch_takes_in_a_worker_added_mid_run(jobs):
     for index in range(3):
         await jobs.prints(f"elastic-example-worker-{index}", LEARNED.format(r"\d", 3))
     assert jobs.get("pod", "elastic-example-worker-0")["metadata"]["uid"] == first
+
+
+async def test_run_follows_a_job_on_a_cluster_and_shows_its_logs(jobs):
+    documents = example("pytorch/job.yaml")
+    for document in documents:
+        jobs.cluster.adapt(document, environments.PYTORCH)
+    options = [f"--kubeconfig={jobs.cluster.kubeconfig}", f"--namespace={jobs.namespace}"]
+
+    output = run(COMMAND, "run", *options, "-", input=yaml.safe_dump_all(documents))
+
+    for rank, replica in enumerate(["master-0", *WORKERS]):
+        assert re.search(rf"\[pytorch-example-{replica}\] +{LEARNED.format(rank, 3)}", output)

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from tests.e2e import environments
-from tests.e2e.jobs import PATIENCE, example
-from training_operator.testing.waiting import eventually
+from tests.e2e.jobs import example
 
 POD = "probe-master-0"
 
@@ -31,7 +30,7 @@ async def waiting_for(jobs, job, reason):
         assert waiting.get("reason") == reason
         return waiting["message"]
 
-    return await eventually(explained, timeout=PATIENCE)
+    return await jobs.until(explained)
 
 
 def pod_uids(jobs):
@@ -125,7 +124,7 @@ async def test_removing_a_running_pod_costs_no_retry(jobs, how, restart, exit_co
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": POD}}
         jobs.kubectl("create", f"--raw={path}", "--filename=-", input=json.dumps(eviction))
 
-    await eventually(lambda: pod_uids(jobs) - before, timeout=PATIENCE)
+    await jobs.until(lambda: pod_uids(jobs) - before)
     await jobs.prints(POD, "up")
     jobs.kubectl("exec", POD, "--", "touch", "/tmp/end", check=False)
     status = (await jobs.reaches(job))["status"]

@@ -9,7 +9,6 @@ from kubeflow.trainer import CustomTrainer, KubernetesBackendConfig, TrainerClie
 from tests.e2e import environments
 from tests.e2e.cluster import Cluster, run
 from tests.e2e.jobs import LEARNED, PATIENCE, ROOT, example
-from training_operator.testing.waiting import eventually
 from training_operator.trainjob.runtimes import shipped_runtimes
 
 ENVIRONMENTS = {
@@ -50,7 +49,7 @@ async def test_mpi_trains_on_the_launcher_and_a_worker_and_then_stops_the_worker
     logs = logs_of_finished_pods(jobs)
     assert "every replica on mpi-example-launcher-0-0" in logs
     assert "every replica on mpi-example-node-0-0" in logs
-    await eventually(lambda: len(jobs.get("pods")["items"]) == 1, timeout=PATIENCE)
+    await jobs.until(lambda: len(jobs.get("pods")["items"]) == 1)
 
 
 def train_when_told(start_file):
@@ -96,14 +95,14 @@ async def test_the_sdk_trains_a_function_follows_it_and_deletes_it(jobs):
     assert [step.status for step in job.steps] == ["Succeeded", "Succeeded"]
     for step in pods:
         assert "weights [[1.0, 2.0]]" in list(sdk.get_job_logs(name, step=step))
-    await eventually(
+    await jobs.until(
         lambda: {name, *pods.values()} <= {e.involved_object_name for e in sdk.get_job_events(name)}
     )
 
     sdk.delete_job(name)
 
     assert sdk.list_jobs() == []
-    await eventually(lambda: not jobs.get("pods,jobs,services")["items"], timeout=PATIENCE)
+    await jobs.until(lambda: not jobs.get("pods,jobs,services")["items"])
 
 
 async def test_the_sdk_example_runs_in_the_namespace_of_the_context(jobs, tmp_path):
