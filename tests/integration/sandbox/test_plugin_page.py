@@ -13,6 +13,7 @@ import training_operator
 from tests.support.running import ROOT
 from training_operator import Resource
 from training_operator.sandbox.binaries import kubernetes_bin
+from training_operator.testing import eventually
 
 PAGE = (ROOT / "docs/plugins.md").read_text()
 SWEEPS = Resource("example.com", "v1", "SweepJob", "sweepjobs")
@@ -70,8 +71,10 @@ async def test_the_package_deploys_and_runs_embedded_with_the_printed_rights(
     control_plane.kubectl("apply", "-f", "-", input=yaml.safe_dump_all(account))
     cluster = {"KUBECONFIG": control_plane.kubeconfig, "KUBECACHEDIR": tmp_path / "cache"}
     follow("Deploy", directory, PYTHONPATH=installed, **cluster)
-    control_plane.kubectl("wait", "--for=condition=Established", f"crd/{SWEEPS.name}")
-    control_plane.kubectl("apply", "-n", namespace, "-f", str(directory / "job.yaml"))
+    await eventually(lambda: client.serves(SWEEPS))
+    job = yaml.safe_load((directory / "job.yaml").read_text())
+    job["metadata"]["namespace"] = namespace
+    await client.create(SWEEPS, job)
 
     kubeconfig = control_plane.kubeconfig_for("kubeflow", "training-operator")
     with subprocess.Popen([sys.executable, "embed.py", kubeconfig], cwd=directory) as embedded:
