@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hack.api_reference import api_reference
+from hack.dashboard import dashboard
+from hack.deployment import deployment_manifests
 from hack.troubleshooting import troubleshooting
 from training_operator.cli.output import to_yaml
 from training_operator.kube.objects import Json
@@ -42,7 +44,13 @@ def reference_pages() -> Files:
     yield "docs/troubleshooting.md", f"<!-- {NOTICE} -->\n{troubleshooting()}"
 
 
-GENERATORS: list[Callable[[], Files]] = [crd_files, reference_pages]
+def deploy_files() -> Files:
+    for path, objects in deployment_manifests().items():
+        yield f"deploy/{path}", yaml_file(*objects)
+    yield "deploy/components/monitoring/training-operator.json", dashboard()
+
+
+GENERATORS: list[Callable[[], Files]] = [crd_files, reference_pages, deploy_files]
 
 
 def stale_files(root: Path = ROOT) -> dict[Path, str | None]:

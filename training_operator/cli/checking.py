@@ -155,7 +155,7 @@ class Checker:
             if "." not in api_version or _alike(_group(obj), self._crds[kind]["group"]):
                 yield FieldError("apiVersion", f"a {kind} needs {' or '.join(versions)}")
         elif (close := did_you_mean(kind, self._crds)) and api_version in self._schemas(close):
-            yield FieldError("kind", f"unknown kind {kind}; did you mean {close}?")
+            yield FieldError("kind", f"unknown kind {kind!r}; did you mean {close}?")
 
 
 def _group(obj: Json) -> str:

@@ -5,6 +5,7 @@ Only the chosen one is imported, so `--help` is quick and the manager loads no s
 """
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -19,13 +20,16 @@ COMMANDS = {
     "run": "Run a manifest and follow it to its end.",
     "render": "Check a job offline, and print the objects that it would create.",
     "status": "List jobs, or say what one is doing and why.",
-    "crds": "Print the CustomResourceDefinitions, or the RBAC rules that their kinds need.",
+    "crds": "Print the CustomResourceDefinitions and, on request, RBAC and webhooks.",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A job's messages may hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = _parser(argv[0] if argv else "").parse_args(argv)
     if args.version:
         print(PROGRAM, import_module("importlib.metadata").version(PROGRAM))

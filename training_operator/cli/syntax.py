@@ -21,6 +21,11 @@ _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _NO_BREAK = "a no-break space cannot indent YAML; use plain spaces"
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}\n]|[^][{}\s,:]+')
 _JSON_SPACE = re.compile(r"[ \t\r\n]*")
+_PASTED = {
+    "```": "remove the ``` lines around the text",
+    r" *(//|/\*)": "JSON has no comments, and YAML's start with #",
+    r"[ -]*[\w./-]+:\xa0": "a no-break space follows the colon; use a plain space",
+}
 _HINTS = {
     "mapping values are not allowed": "check the indentation, and quote a value that contains ': '",
     "could not find expected ':'": "write 'key: value', with a space after the colon",
@@ -82,6 +87,12 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> ParseError:
         return ParseError(index + 1, "a tab cannot indent YAML; use spaces")
     if lines[index].lstrip(" ").startswith("\xa0"):
         return ParseError(index + 1, _NO_BREAK)
+    # A line that is taken for the start of a plain value upsets only a later one.
+    first = max(0, index - 2)
+    for number, line in enumerate(lines[first : index + 1], first + 1):
+        for pasted, advice in _PASTED.items():
+            if re.match(pasted, line):
+                return ParseError(number, advice)
     hints = [hint for symptom, hint in _HINTS.items() if symptom in problem]
     return ParseError(index + 1, "; ".join([problem, *hints[:1]]))
 

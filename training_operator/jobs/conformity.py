@@ -6,6 +6,7 @@ CEL rules are not evaluated.
 import json
 import operator
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from datetime import datetime
@@ -77,7 +78,8 @@ def check(value: Any, schema: Json, path: str = "") -> list[FieldError]:
 def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is most likely a misspelling of."""
     folded = {choice.lower(): choice for choice in choices}
-    close = get_close_matches(re.sub(r"[-_\s]", "", word[:_SHOWN].lower()), folded, 1, 0.75)
+    plain = unicodedata.normalize("NFKC", word[:_SHOWN]).lower()
+    close = get_close_matches(re.sub(r"[-_\s]", "", plain), folded, 1, 0.75)
     return folded[close[0]] if close else None
 
 

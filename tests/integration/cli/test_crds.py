@@ -11,18 +11,13 @@ from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.operator import Settings
 from training_operator.plugins import load_plugins
-from training_operator.sandbox.control_plane import ControlPlane
 from training_operator.testing.running import running_operator
 
 
-def test_the_crds_install_client_side_and_then_server_side(tmp_path):
-    with ControlPlane(tmp_path, controller_manager=False) as plane:
-        assert plane.kubectl("apply", "-k", str(ROOT / "crds")).count("created") == len(all_crds())
-        plane.kubectl("apply", "--server-side", "-k", str(ROOT / "crds"))
-        plane.kubectl("wait", "--for=condition=Established", "--timeout=60s", "crd", "--all")
-        installed = json.loads(plane.kubectl("get", "crd", "-o=json"))["items"]
-    versions = {crd["metadata"]["name"]: crd["spec"]["versions"] for crd in installed}
-    assert versions == {crd["metadata"]["name"]: crd["spec"]["versions"] for crd in all_crds()}
+def test_the_files_apply_client_side_over_a_server_side_install(crds, control_plane):
+    # A dry run is validated in full, the annotation's size included, at half the cost.
+    report = control_plane.kubectl("apply", "--dry-run=server", "-k", str(ROOT / "crds"))
+    assert report.count(" configured (server dry run)") == len(all_crds())
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from training_operator.cli.output import to_yaml
 from training_operator.kube.resources import PODS
 from training_operator.operator import job_kinds
 
-TRICKY = [*["y", "No", "on", "~", "null", "1e3", "010", "0o17", "1_000", ".inf", "1:30", "2024-01-31", "=", "<<", "é"], "", " a\n\n"]
+WORDS = "y No on ~ null 1e3 010 0o17 1_000 .inf 1:30 2024-01-31 = << é"
 
 
 async def test_rendered_pods_are_those_that_the_operator_creates(
@@ -35,7 +35,10 @@ def without_token(spec):
 
 
 def test_printed_text_stays_text_for_kubectl(control_plane):
-    data = {f"k{index}": text for index, text in enumerate([*TRICKY, "\x1b[2J\r\n"])}
+    data = {
+        f"k{index}": text
+        for index, text in enumerate([*WORDS.split(), "", " a\n\n", "\x1b[2J\r\n"])
+    }
     obj = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "text"}, "data": data}
     read = control_plane.kubectl("label", "--local", "-f-", "a=b", "-ojson", input=to_yaml([obj]))
     assert json.loads(read)["data"] == data

@@ -4,6 +4,8 @@ import json
 import re
 
 from hack.generate import ROOT, all_crds, generate, stale_files
+from tests.support.commands import command
+from training_operator.cli.syntax import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 from training_operator.plugins import BUILT_IN_KINDS
 
 # Client-side apply keeps the whole object in an annotation, and annotations have 256 KiB in all.
@@ -40,3 +42,15 @@ def test_the_reference_describes_every_field_and_its_links_resolve():
     titles = re.findall(r"(?m)^## (.*)", page)
     anchors = {re.sub(r"[^\w ]", "", title).lower().replace(" ", "-") for title in titles}
     assert set(re.findall(r"\(#(.*?)\)", page)) == anchors and len(anchors) == len(titles)
+
+
+def test_the_manuals_commands_run_and_its_limits_are_the_real_ones(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    page = (ROOT / "docs/cli.md").read_text()
+    lines = re.findall(r"(?m)^training-operator (.*)", page)
+    assert len(lines) == 5
+    for line in lines:
+        result = command(*line.split())
+        assert result.status == 0 and result.out.startswith("---\n"), result.err
+    for limit in (f"{MAX_BYTES // 2**20} MiB", f"{MAX_VALUES:,}", MAX_DEPTH):
+        assert f"| {limit} |" in page

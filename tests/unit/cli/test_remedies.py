@@ -19,7 +19,12 @@ MODULES = [
     for name in ("jobs", "trainjob")
     for path in (PACKAGE / name).rglob("*.py")
 ]
-FUNCTIONS = [n for module in MODULES for n in ast.walk(module) if isinstance(n, ast.FunctionDef)]
+FUNCTIONS = [
+    n
+    for module in MODULES
+    for n in ast.walk(module)
+    if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)
+]
 
 
 def assignments(nodes):
@@ -65,15 +70,17 @@ def arguments(callees, position=0, where=lambda call: True):
     }
 
 
-def results(*names):
+def results(*names, everything=False):
     chosen = [function for function in FUNCTIONS if function.name in names]
     assert {function.name for function in chosen} == set(names)
     returns = [n for f in chosen for n in ast.walk(f) if isinstance(n, ast.Return)]
-    return {word for node in returns for word in words(node.value, {})}
+    nodes = [n for f in chosen for n in ast.walk(f)] if everything else [n.value for n in returns]
+    return {word for node in nodes for word in words(node, {})}
 
 
 def waiting_reasons():
-    made = arguments({"Waiting", "Refused", "NoRuntime"}) | results("refusal_reason", "_cause")
+    made = arguments({"Waiting", "Refused", "NoRuntime"}) | results("_cause")
+    made |= results("refusal_reason", "reason_in", "explain_pods", everything=True)
     from_kubernetes = "ImagePullBackOff ErrImageNeverPull CreateContainerConfigError"
     return made | {*from_kubernetes.split(), "CrashLoopBackOff", "SchedulingGated"}
 
@@ -92,7 +99,11 @@ def failure_causes():
 @pytest.mark.parametrize(
     ("find", "table", "landmarks"),
     [
-        (waiting_reasons, remedies.WAITING, "NameTaken QuotaExceeded FailedMount RuntimeNotFound"),
+        (
+            waiting_reasons,
+            remedies.WAITING,
+            "NameTaken QuotaExceeded FailedMount PodStuckTerminating",
+        ),
         (pod_reasons, remedies.POD_FAILURES, "Deleted Disrupted NodeLost"),
         (failure_causes, remedies.FAILED, "ReachedMaxRestarts InvalidSpec StartTimeout"),
     ],

@@ -29,7 +29,7 @@ def render(tmp_path, monkeypatch):
 
     def render(*objects, flags=(), plugin=None):
         text = "---\n".join(o if isinstance(o, str) else yaml.safe_dump(o) for o in objects)
-        Path("job.yaml").write_text(text)
+        Path("job.yaml").write_text(text, encoding="utf-8")
         if plugin:
             Path("sweep.py").write_text(plugin)
         return command("render", "job.yaml", *flags, *(["--plugin=sweep.py"] if plugin else []))
@@ -167,6 +167,10 @@ spec:
         ("replicas: 2", "replicas: 2000000000", 8, "must be at most 20000"),
         ("replicas: 2", "replicas: 2\n      replicas: 3", 9, "replicas"),
         ("      replicas", "\treplicas", 8, "tab"),
+        ("apiVersion", "```yaml\napiVersion", 1, "remove the ``` lines"),
+        ("apiVersion", "// mine\napiVersion", 1, "JSON has no comments"),
+        ("apiVersion: ", "apiVersion:\xa0", 1, "a no-break space follows the colon"),
+        ("PyTorch", "\uff30\uff59\uff34\uff4frch", 2, "did you mean PyTorchJob?"),
         ("Worker", "Wroker", 7, "the roles are Master, Worker"),
         ("name: pytorch", "name: main", 11, "needs a container named pytorch"),
         ("name: job", "name: My_Job", 4, "metadata.name: must hold"),
