@@ -2,7 +2,7 @@
 
 import msgspec
 
-from training_operator.jobs.explain import MOUNT_FAILURES
+from training_operator.jobs.explain import MOUNT_FAILURES, POD_REFUSALS
 from training_operator.jobs.gang import GANG_REFERENCES
 from training_operator.jobs.kind import STATES, Admission, JobKind, Reference, allow
 from training_operator.jobs.plan import Caches, Plan, Snapshot, StoredJob
@@ -24,11 +24,6 @@ def _may_use(job: StoredJob, runtime: Meta) -> bool:
     return f'"{runtime.name}"'.encode() in bytes(job.spec)
 
 
-def _is_about(job: StoredJob, event: Meta) -> bool:
-    """An event's name starts with that of its object."""
-    return event.name.startswith((f"{job.metadata.name}-", f"{job.metadata.name}."))
-
-
 class TrainJobKind(JobKind):
     resource = TRAIN_JOBS
     framework = "trainjob"
@@ -36,8 +31,8 @@ class TrainJobKind(JobKind):
     descendants = (sources.MEMBER_SOURCE, sources.POD_SOURCE)
     references = (
         *(Reference(source, _may_use) for source in sources.RUNTIME_SOURCES.values()),
-        Reference(sources.POD_REFUSALS, _is_about),
-        Reference(sources.JOB_REFUSALS, _is_about),
+        POD_REFUSALS,
+        sources.JOB_REFUSALS,
         MOUNT_FAILURES,
         *GANG_REFERENCES,
     )

@@ -5,6 +5,7 @@ import msgspec
 from training_operator.jobs.children import plan_delete
 from training_operator.jobs.explain import announce
 from training_operator.jobs.lifetime import elapsed
+from training_operator.jobs.model import M, read_leniently
 from training_operator.jobs.plan import Milestone, Plan, Snapshot
 from training_operator.jobs.status import Waiting
 from training_operator.runtime.events import Event
@@ -24,13 +25,10 @@ _DEADLINE = "DeadlineExceeded"
 
 def plan_job(snapshot: Snapshot, endpoint: StatusEndpoint | None) -> Plan:
     job = snapshot.job
-    try:
-        controls = msgspec.json.decode(job.spec, type=Controls)
-    except msgspec.DecodeError:
-        controls = Controls()  # Decoding the whole spec will name the field.
+    controls = _read(job.spec, Controls)
     if controls.managed_by != CONTROLLER or job.metadata.deletion_timestamp:
         return Plan()
-    before, status = (msgspec.json.decode(job.status, type=TrainJobStatus) for _ in range(2))
+    before, status = _read(job.status, TrainJobStatus), _read(job.status, TrainJobStatus)
     sync = Sync(snapshot, controls, status, Plan())
     status.execution = status.execution or _execution_so_far(sync)
     if before == TrainJobStatus():
@@ -51,6 +49,14 @@ def plan_job(snapshot: Snapshot, endpoint: StatusEndpoint | None) -> Plan:
         fresh = before == TrainJobStatus() and not (status.verdict or status.waiting)
         sync.plan.status_can_wait = fresh and sync.plan.builds
     return sync.plan
+
+
+def _read(raw: msgspec.Raw, model: type[M]) -> M:
+    """One unreadable field must not keep a job from being suspended, or hide its verdict."""
+    try:
+        return msgspec.json.decode(raw, type=model)
+    except msgspec.DecodeError:
+        return read_leniently(msgspec.json.decode(raw), model)
 
 
 def _execution_so_far(sync: Sync) -> Execution | None:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from training_operator.jobs.definition import DNS_LABEL, MAX_NAME
 from training_operator.jobs.model import FieldError
 from training_operator.jobs.spec import MAX_REPLICAS
+from training_operator.kube.objects import Json
+from training_operator.kube.quantity import parse_quantity
 from training_operator.trainjob import patterns
 from training_operator.trainjob.api.common import NODE, STEP_CONTAINERS
 from training_operator.trainjob.api.jobset import JobSetSpec, ReplicatedJob
@@ -70,6 +72,20 @@ def _check_replicated_job(job: ReplicatedJob, path: str) -> Iterator[FieldError]
             yield FieldError(containers, f"needs a container named {name}")
     elif not pod_spec(job).get("containers"):
         yield FieldError(containers, "needs a container")
+    pod = pod_spec(job)
+    for holder in (pod, *pod.get("initContainers", ()), *pod.get("containers", ())):
+        yield from check_resources(f"{path}.template", holder.get("resources", {}))
+    yield from check_resources(f"{path}.template", {"requests": pod.get("overhead", {})})
+
+
+def check_resources(path: str, resources: Json) -> Iterator[FieldError]:
+    """The schema admits quantities, such as `1e9999`, that are too large to work with."""
+    for side in ("requests", "limits"):
+        for name, amount in resources.get(side, {}).items():
+            try:
+                parse_quantity(amount)
+            except ValueError as error:
+                yield FieldError(path, f"{name}: {error}")
 
 
 def check_step_replicas(runtime: RuntimeSpec) -> Iterator[FieldError]:

@@ -5,7 +5,7 @@ from typing import TypeVar
 import msgspec
 
 from training_operator.jobs.children import OPERATOR_NAME, ChildMeta, ChildObject, child_source
-from training_operator.jobs.explain import MountEvent
+from training_operator.jobs.explain import reported
 from training_operator.jobs.plan import Caches, StoredJob
 from training_operator.jobs.pods import BatchJob, ObjectCondition, Pod
 from training_operator.kube.objects import Meta, Object, Projection
@@ -13,7 +13,6 @@ from training_operator.kube.resources import (
     BATCH_JOBS,
     CLAIMS,
     CONFIG_MAPS,
-    EVENTS,
     PODS,
     SECRETS,
     SERVICES,
@@ -66,9 +65,13 @@ class _Named(Projection, frozen=True):
     name: str = ""
 
 
+class _ReplicatedJob(_Named, frozen=True):
+    replicas: int = 1
+
+
 class _JobSetSpec(Projection, frozen=True):
     suspend: bool = False
-    replicated_jobs: tuple[_Named, ...] = ()
+    replicated_jobs: tuple[_ReplicatedJob, ...] = ()
 
 
 class _Counts(_Named, frozen=True):
@@ -123,13 +126,8 @@ RUNTIME_SOURCES = {
     kind: Source(resource, StoredJob, optional=True) for kind, resource in RUNTIME_KINDS.items()
 }
 
-# Other controllers create the pods and, under a JobSet, the Jobs. Only events tell of a refusal.
-POD_REFUSALS = Source(
-    EVENTS, MountEvent, field_selector="reason=FailedCreate,involvedObject.kind=Job"
-)
-JOB_REFUSALS = Source(
-    EVENTS, MountEvent, field_selector="reason=JobCreationFailed,involvedObject.kind=JobSet"
-)
+# Only an event tells that the JobSet controller was refused a Job.
+JOB_REFUSALS = reported("reason=JobCreationFailed,involvedObject.kind=JobSet")
 
 
 def owned(caches: Caches, source: Source[T], owner: Meta) -> dict[str, T]:

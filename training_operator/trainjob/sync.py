@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import TypeVar
 
 from training_operator.jobs.children import Owner
+from training_operator.jobs.model import Model
 from training_operator.jobs.plan import Milestone, Plan, Snapshot
 from training_operator.jobs.status import shorten
-from training_operator.kube.objects import Object, Projection
+from training_operator.kube.objects import Object
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
 from training_operator.trainjob.api.common import TRAIN_JOBS
@@ -18,7 +19,7 @@ from training_operator.trainjob.sources import CONTROLLER_NAME, owned
 T = TypeVar("T", bound=Object)
 
 
-class Controls(Projection, frozen=True):
+class Controls(Model):
     """The fields that steer a job even if the rest of its spec, or its runtime, is unusable."""
 
     suspend: bool = False

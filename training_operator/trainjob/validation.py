@@ -19,7 +19,7 @@ from training_operator.trainjob.draft import Draft, as_count, container, pod_cou
 from training_operator.trainjob.merge import downloads, jobset_patches, merge, outline, policy_of
 from training_operator.trainjob.pod_group import QUEUE
 from training_operator.trainjob.policies.base import PROCESSES_PATH
-from training_operator.trainjob.runtime_validation import check_runtime
+from training_operator.trainjob.runtime_validation import check_resources, check_runtime
 
 T = TypeVar("T")
 
@@ -78,6 +78,7 @@ def check_job(job: TrainJob) -> Iterator[FieldError]:
     processes = 1 if trainer.num_proc_per_node is None else as_count(trainer.num_proc_per_node)
     if isinstance(processes, int) and processes < 1:
         yield FieldError(PROCESSES_PATH, "must be at least 1")
+    yield from check_resources("spec.trainer.resourcesPerNode", trainer.resources_per_node or {})
     for index, patch in enumerate(job.spec.runtime_patches):
         if not _MANAGER.fullmatch(patch.manager):
             path = f"spec.runtimePatches[{index}].manager"

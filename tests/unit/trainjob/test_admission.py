@@ -19,6 +19,7 @@ from training_operator.jobs.caches import MemoryCaches
 from training_operator.trainjob.kind import TrainJobKind
 
 TORCH = runtime(policy={"torch": {}})
+HUGE = {"limits": {"cpu": "1e9999"}}
 TUNE = runtime(name="torchtune-llama3.2-1b", policy={"torch": {}})
 
 
@@ -70,6 +71,8 @@ def variable(name):
             TORCH,
             "under spec.trainer",
         ),
+        (train_job(trainer={"resourcesPerNode": HUGE}), TORCH, "resourcesPerNode: cpu: '1e9999'"),
+        (train_job(), runtime(replicated(container={"resources": HUGE})), "cpu: '1e9999'"),
         (train_job(), runtime(policy={"flux": {}}), "Flux is not supported"),
         (train_job(), runtime(replicated("x", None, replicas=2**31 - 1)), "the limit is"),
         (train_job(), runtime(replicated(replicas="one")), "in TrainingRuntime runtime, spec."),

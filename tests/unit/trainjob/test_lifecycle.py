@@ -189,3 +189,8 @@ def test_pods_get_the_current_authority_and_wait_for_the_first():
         world.settle()
         assert world.all("ConfigMap")["t-tls-config"]["data"] == {"ca.crt": authority[0]}
     assert template(world)["volumes"][0]["name"] == "kubeflow-trainer-token"
+
+
+def test_an_unreadable_report_does_not_hold_the_job_up():
+    world = World(train_job() | {"status": {"trainerStatus": {"lastUpdatedTime": "?"}}}, runtime())
+    assert workload(world)

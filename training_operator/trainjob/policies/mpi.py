@@ -35,10 +35,10 @@ class Mpi(Policy):
 
     def size(self, draft: Draft, nodes: int | None) -> None:
         workers, launcher = draft.named(NODE), draft.named(LAUNCHER)
-        if workers is None or nodes is None:
-            return
+        if workers is None or (nodes is None and pod_count(workers) > 1):
+            return  # The runtime sizes its workers itself.
         launcher_trains = launcher is not None and self.settings.run_launcher_as_node
-        set_pod_count(workers, nodes - launcher_trains)
+        set_pod_count(workers, (nodes or 1) - launcher_trains)
         # A Job of no pods stays in the set, since Kueue counts on it, and completes at once. That
         # must not pass for the success of the whole job.
         success = draft.spec.success_policy
