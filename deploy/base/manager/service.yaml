@@ -2,6 +2,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: training-operator
+  namespace: kubeflow  # Kustomize finds the references to it by this, when an overlay moves it
   annotations:
     prometheus.io/scrape: "true"
     prometheus.io/port: "8080"

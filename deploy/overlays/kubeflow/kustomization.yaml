@@ -10,5 +10,5 @@ resources:
   - application.yaml
 images:
   - name: localhost/training-operator
-    newName: localhost/training-operator  # where you pushed it
+    newName: localhost/training-operator
     newTag: 0.1.0

@@ -16,5 +16,5 @@ patches:
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --namespace=team-b}
 images:
   - name: localhost/training-operator
-    newName: localhost/training-operator  # where you pushed it
+    newName: localhost/training-operator
     newTag: 0.1.0

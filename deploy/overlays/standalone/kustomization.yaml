@@ -9,5 +9,5 @@ resources:
   - ../../base/manager
 images:
   - name: localhost/training-operator
-    newName: localhost/training-operator  # where you pushed it
+    newName: localhost/training-operator
     newTag: 0.1.0
