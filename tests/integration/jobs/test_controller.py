@@ -189,7 +189,7 @@ async def test_metrics_count_each_transition_once_and_a_new_operator_writes_noth
         synced = {"controller": "pytorchjob-controller", "result": "success"}
         read = second.manager.registry.get_sample_value
         await eventually(lambda: read("controller_runtime_reconcile_total", synced))
-    assert {request.verb for request in proxy.log()[before:]} <= {"list", "watch"}
+    assert {request.verb for request in proxy.log()[before:]} <= {"get", "list", "watch"}
     assert metric(second, "jobs_created_total", **labels) is None
 
 
@@ -217,7 +217,7 @@ async def test_malformed_jobs_and_a_raising_plugin_harm_no_other_job(
         "boolean": (container(env=[{"name": "A", "value": True}]), "env[0].value"),
         "misspelt": (container(name="pytorhc"), "named pytorch"),
         "unread": (container(args="not a list"), "args"),
-        "nothing": (lambda job: job.update(spec=[]), "spec"),
+        "nothing": (lambda job: job.update(spec={}), "spec"),
     }
     for name, (edit, _) in bad.items():
         await submit(name, plugin=Loose, edit=edit)

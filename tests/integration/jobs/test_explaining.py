@@ -80,7 +80,8 @@ async def test_a_pod_that_cannot_start_is_named_and_can_time_the_job_out(every_k
         await trial.client.patch(PODS, trial.namespace, meta["name"], patch, subresource="status")
         await waits_for(trial, "Unschedulable", f"{meta['name']}: {claim}")
 
-        await trial.kubelet.wait_with(meta["name"], "ContainerCreating")
+        patch = {"status": {"conditions": [{"type": "PodScheduled", "status": "True"}]}}
+        await trial.client.patch(PODS, trial.namespace, meta["name"], patch, subresource="status")
         await trial.reaches(waiting=None)
         mount = {
             "metadata": {"namespace": trial.namespace, "name": meta["name"] + ".1"},
@@ -131,7 +132,8 @@ async def test_a_name_that_no_host_can_have_is_refused_with_the_limit(every_kind
         assert "metadata.name" in message
         assert ("start with a letter" if name == "7up" else "63") in message
 
-    await every_kind(scenario)
+    # MPI over exec resolves no names.
+    await every_kind(scenario, lambda s: s.framework.replica_services or s.resource.version != "v1")
 
 
 async def test_an_absurd_number_of_replicas_is_refused_on_submission(every_kind):

@@ -210,4 +210,5 @@ async def test_waiting_for_a_late_peer_uses_up_no_retry(every_kind):
         await trial.idle()
         assert holding(await trial.reaches(restarts=None)) == ["Created"]
 
-    await every_kind(scenario, lambda sample: sample.resource.kind in ("PyTorchJob", "MPIJob"))
+    # An MPI launcher's init container waits without ever failing, and other kinds have none.
+    await every_kind(scenario, lambda sample: sample.framework.waiters)
