@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SETUP := .venv/.installed
 
-.PHONY: generate demo setup lint test e2e lock chaos
+.PHONY: bench generate demo setup lint test e2e lock chaos
 
 setup: $(SETUP)
 
@@ -42,6 +42,11 @@ generate: $(SETUP)
 # See docs/faults.md. For another run: make chaos CHAOS="--seed 7"
 chaos: $(SETUP)
 	$(BIN)/python -m tests.chaos $(CHAOS)
+
+# See docs/performance.md. With the Go operator: make bench BENCH="--go PATH"
+bench: $(SETUP)
+	$(BIN)/pip install --quiet --no-deps -r requirements/bench.txt
+	$(BIN)/python -m benchmarks $(BENCH)
 
 # Needs uv. Versions already locked are kept; delete a file to upgrade it.
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate

@@ -1,0 +1,60 @@
+"""Runs the scenarios, each contender in turn, and prints the table."""
+
+import argparse
+import asyncio
+import json
+import sys
+from pathlib import Path
+
+import uvloop
+
+from benchmarks import report
+from benchmarks.cluster import fresh_cluster
+from benchmarks.contenders import GO_DEFAULT, GO_TUNED
+from benchmarks.scenarios import SCENARIOS, Figures, Trial
+
+PATIENCE_SECONDS = 1800
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("--go", type=Path, help="the Go operator's binary; without it, no Go rows")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--scenario", action="append", choices=SCENARIOS, help="default: all")
+    parser.add_argument("--contender", action="append", help="default: all")
+    parser.add_argument("--results", type=Path, help="keeps each run, and goes on from those kept")
+    parser.add_argument("--chart", type=Path, help="where to draw the chart")
+    args = parser.parse_args()
+    if args.go and not args.go.is_file():
+        parser.error(f"--go: {args.go} is not a file")
+    return args
+
+
+async def measure(scenario: str, name: str, go: Path | None) -> Figures:
+    async with asyncio.timeout(PATIENCE_SECONDS), fresh_cluster() as cluster:
+        return await SCENARIOS[scenario][0](Trial(cluster, name, go and go.resolve()))
+
+
+def main() -> None:
+    args = parse()
+    kept = args.results and args.results.exists()
+    results: report.Results = json.loads(args.results.read_text()) if kept else {}
+    for run in range(args.runs):
+        for scenario in args.scenario or SCENARIOS:
+            for name in SCENARIOS[scenario][1]:
+                runs = results.setdefault(scenario, {}).setdefault(name, [])
+                absent = name in (GO_DEFAULT, GO_TUNED) and not args.go
+                if len(runs) > run or absent or name not in (args.contender or [name]):
+                    continue
+                runs.append(uvloop.run(measure(scenario, name, args.go)))
+                figures = ", ".join(f"{key} {value:.4g}" for key, value in runs[-1].items())
+                print(f"{scenario}, {name}: {figures}", file=sys.stderr)
+                if args.results:
+                    args.results.write_text(json.dumps(results, indent=1) + "\n")
+    print(report.table(results))
+    if args.chart:
+        report.chart(results, args.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,175 @@
+"""The programs that are compared, each run as a process of its own and watched from outside."""
+
+import asyncio
+import http.client
+import os
+import re
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from benchmarks import workload
+from benchmarks.cluster import Cluster, until
+from training_operator.kube.errors import AlreadyExists
+from training_operator.kube.resources import NAMESPACES, SECRETS, Resource
+from training_operator.sandbox.ports import LOOPBACK, reserved_port
+
+ROOT = Path(__file__).parents[1]
+OURS, FLOOR, KOPF, GO_TUNED, GO_DEFAULT = "ours", "floor", "kopf", "Go tuned", "Go default"
+TUNING = ("--kube-api-qps=5000", "--kube-api-burst=5000", "--controller-threads=16")
+
+_READY = {
+    OURS: "",
+    FLOOR: "ready",
+    KOPF: "Initial authentication has finished",
+    GO_TUNED: "Starting workers",
+    GO_DEFAULT: "Starting workers",
+}
+# The Go operator starts no controller until it finds a certificate here.
+_GO_CERTIFICATES = Path("/tmp/k8s-webhook-server/serving-certs")
+_WEBHOOKS = Resource(
+    "admissionregistration.k8s.io",
+    "v1",
+    "ValidatingWebhookConfiguration",
+    "validatingwebhookconfigurations",
+    namespaced=False,
+)
+QUIET_SECONDS, QUIET_SHARE = 1.0, 0.025
+
+
+class Running:
+    def __init__(self, name: str, process: subprocess.Popen[bytes], log: Path, port: int) -> None:
+        self.name, self._process, self._log, self._port = name, process, log, port
+        self._usage = psutil.Process(process.pid)
+
+    @property
+    def cpu(self) -> float:
+        """Seconds, in user and kernel mode."""
+        return sum(self._usage.cpu_times()[:2])
+
+    @property
+    def memory(self) -> tuple[float, float]:
+        """Resident MiB: now, and at the peak."""
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        found = dict(re.findall(r"(VmRSS|VmHWM):\s+(\d+)", status))
+        return int(found["VmRSS"]) / 1024, int(found["VmHWM"]) / 1024
+
+    def announce(self, jobs: dict[str, int]) -> None:
+        """The floor watches nothing, so it is told of the jobs as their submission begins."""
+        if self.name == FLOOR and self._process.stdin:
+            self._process.stdin.write("".join(f"{j} {n}\n" for j, n in jobs.items()).encode())
+            self._process.stdin.close()
+
+    async def ready(self) -> None:
+        def started() -> bool:
+            if self._process.poll() is not None:
+                raise RuntimeError(f"{self.name} has exited:\n{self._log.read_text()[-2000:]}")
+            return _READY[self.name] in self._log.read_text()
+
+        await until(started)
+        while self.name == OURS and not await asyncio.to_thread(self._probe, "/readyz"):
+            started()
+            await asyncio.sleep(0.02)
+
+    async def quiet(self) -> None:
+        """Waits until it has caught up, so that work it had put off is counted too."""
+        before = -1.0
+        while (now := self.cpu) - before > QUIET_SECONDS * QUIET_SHARE:
+            before = now
+            await asyncio.sleep(QUIET_SECONDS)
+
+    @contextmanager
+    def stalls(self) -> Iterator[list[float]]:
+        """Times the health probe, which the event loop answers: no stall is longer than that."""
+        times: list[float] = []
+        stop = threading.Event()
+
+        def probe() -> None:
+            connection = http.client.HTTPConnection(LOOPBACK, self._port)
+            while self.name == OURS and not stop.wait(0.05):
+                started = time.monotonic()
+                connection.request("GET", "/healthz")
+                connection.getresponse().read()
+                times.append(time.monotonic() - started)
+
+        thread = threading.Thread(target=probe)
+        thread.start()
+        try:
+            yield times
+        finally:
+            stop.set()
+            thread.join()
+
+    def _probe(self, path: str) -> bool:
+        connection = http.client.HTTPConnection(LOOPBACK, self._port)
+        try:
+            connection.request("GET", path)
+            return connection.getresponse().status == 200
+        except OSError:
+            return False
+        finally:
+            connection.close()
+
+
+@asynccontextmanager
+async def started(name: str, cluster: Cluster, go: Path | None) -> AsyncIterator[Running]:
+    """Starts a contender, and does not wait for it."""
+    plane = cluster.plane
+    patterns, log = plane.directory / "patterns.json", plane.directory / "contender.log"
+    workload.write_patterns(patterns)
+    environment = {"PATH": os.defpath, "KUBECONFIG": plane.kubeconfig, "PATTERNS": patterns}
+    with ExitStack() as stack:
+        probes, metrics, webhooks = (stack.enter_context(reserved_port()) for _ in range(3))
+        flags = [
+            f"--kubeconfig={plane.kubeconfig}",
+            f"--health-probe-bind-address={LOOPBACK}:{probes}",
+            f"--metrics-bind-address={LOOPBACK}:{metrics}",
+        ]
+        go_flags = [*flags, f"--webhook-server-port={webhooks}"]
+        kopf = ["run", "--standalone", "--all-namespaces", "-m", "benchmarks.kopf_operator"]
+        command = {
+            OURS: [sys.executable, ROOT / "cmd/manager", *flags],
+            FLOOR: [sys.executable, "-m", "benchmarks.bare"],
+            KOPF: [sys.executable, "-m", "kopf", *kopf],
+            GO_DEFAULT: [go, *go_flags],
+            GO_TUNED: [go, *go_flags, *TUNING],
+        }[name]
+        if name in (GO_DEFAULT, GO_TUNED):
+            await _prepare_for_go(cluster, stack)
+        output = stack.enter_context(log.open("wb"))
+        process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=output, stderr=output, cwd=ROOT, env=environment
+        )
+        try:
+            yield Running(name, process, log, probes)
+        finally:
+            process.kill()
+            process.wait()
+
+
+async def _prepare_for_go(cluster: Cluster, stack: ExitStack) -> None:
+    """Its certificate rotator needs these. The webhook has no rules, so nothing calls it."""
+    unused = {
+        "name": "unused.example.com",
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": {"url": f"https://{LOOPBACK}/"},
+    }
+    configuration = {"name": "validator.training-operator.kubeflow.org"}
+    secret = {"namespace": "kubeflow", "name": "training-operator-webhook-cert"}
+    with suppress(AlreadyExists):
+        await cluster.client.create(NAMESPACES, {"metadata": {"name": "kubeflow"}})
+        await cluster.client.create(SECRETS, {"metadata": secret})
+        await cluster.client.create(_WEBHOOKS, {"metadata": configuration, "webhooks": [unused]})
+    _GO_CERTIFICATES.mkdir(parents=True, exist_ok=True)
+    for source, name in ((cluster.plane.certificate, "tls.crt"), (cluster.plane.key, "tls.key")):
+        if not (target := _GO_CERTIFICATES / name).exists():
+            shutil.copy(source, target)
+            stack.callback(target.unlink)
