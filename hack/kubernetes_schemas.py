@@ -1,11 +1,18 @@
-"""Extracts, from a real API server's OpenAPI, the Kubernetes schemas that CRDs embed."""
+"""Extracts, from a real API server's OpenAPI, the Kubernetes schemas that CRDs embed.
+
+After raising the default Kubernetes version: `python -m hack.kubernetes_schemas && make generate`.
+"""
 
 import json
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 
-from training_operator.jobs.schema import INT_OR_STRING, PRESERVE_UNKNOWN
+from training_operator.jobs.schema import INT_OR_STRING, KUBERNETES_SCHEMAS, PRESERVE_UNKNOWN
 from training_operator.kube.objects import Json
+from training_operator.sandbox.control_plane import ControlPlane
 
+BUNDLE = Path(__file__).parent.parent / "training_operator/jobs" / KUBERNETES_SCHEMAS
 CORE = "io.k8s.api.core.v1"
 META = "io.k8s.apimachinery.pkg.apis.meta.v1"
 GROUPS = ("api/v1", "apis/batch/v1", "apis/autoscaling/v2")
@@ -81,3 +88,11 @@ def extract(get: Callable[[str], str]) -> str:
         for name in sorted(definitions)
     )
     return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+if __name__ == "__main__":
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        ControlPlane(directory, controller_manager=False) as plane,
+    ):
+        BUNDLE.write_text(extract(lambda path: plane.kubectl("get", "--raw", path)))

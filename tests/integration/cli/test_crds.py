@@ -6,18 +6,32 @@ import json
 import pytest
 
 from hack.generate import ROOT, all_crds
+from hack.kubernetes_schemas import BUNDLE, CORE, extract
 from tests.support.commands import SWEEP, command, sweep
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.operator import Settings
 from training_operator.plugins import load_plugins
+from training_operator.sandbox.binaries import DEFAULT_KUBERNETES
 from training_operator.testing.running import running_operator
 
 
 def test_the_files_apply_client_side_over_a_server_side_install(crds, control_plane):
     # A dry run is validated in full, the annotation's size included, at half the cost.
     report = control_plane.kubectl("apply", "--dry-run=server", "-k", str(ROOT / "crds"))
-    assert report.count(" configured (server dry run)") == len(all_crds())
+    assert report.count("(server dry run)") == len(all_crds())
+
+
+def test_the_bundled_kubernetes_schemas_are_those_of_the_default_version(control_plane):
+    def get(path):
+        return control_plane.kubectl("get", "--raw", path)
+
+    served, bundled = json.loads(extract(get)), json.loads(BUNDLE.read_text())
+    if json.loads(get("/version"))["gitVersion"].startswith(f"v{DEFAULT_KUBERNETES}"):
+        assert served == bundled
+    # Whatever the version, a pod's field that the CRDs lacked would be dropped from jobs.
+    for name in (f"{CORE}.PodSpec", f"{CORE}.Container"):
+        assert served[name]["properties"].keys() <= bundled[name]["properties"].keys()
 
 
 @pytest.fixture

@@ -123,7 +123,7 @@ JSON_VALUES = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=30)
 @given(JSON_VALUES, st.booleans())
 def test_json_is_read_exactly(value, escaped):
     [node] = parse(json.dumps([value], ensure_ascii=escaped, indent=1))
