@@ -5,11 +5,13 @@ import os
 from pathlib import Path
 
 import pytest
+import pytest_asyncio
 
 from tests.e2e.cluster import Cluster, k3s
-from tests.e2e.jobs import ROOT, Jobs
+from tests.e2e.jobs import PATIENCE, ROOT, Jobs
 from tests.e2e.manager import ManagerProcess
 from tests.e2e.node import real_node
+from training_operator.testing.waiting import eventually
 
 TIMEOUT = 1800  # seconds: the first test to need a framework also installs it
 
@@ -25,6 +27,20 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "ci: an end-to-end test that CI has the time to run")
     if sum(bool(config.getoption(name, None)) for name in ("node", "k3s", "kubeconfig")) > 1:
         raise pytest.UsageError("give only one of --node, --k3s and --kubeconfig")
+
+
+def on_real_node(config):
+    if config.getoption("kubeconfig") or config.getoption("k3s"):
+        return False
+    return os.geteuid() == 0 or config.getoption("node") is not None
+
+
+def pytest_collection_modifyitems(config, items):
+    """test_install.py loads an image into the node, which it cannot do on other clusters."""
+    installing = [item for item in items if item.path == ROOT / "tests/e2e/test_install.py"]
+    if installing and not on_real_node(config):
+        config.hook.pytest_deselected(items=installing)
+        items[:] = [item for item in items if item not in installing]
 
 
 def pytest_itemcollected(item):
@@ -45,12 +61,12 @@ def cluster(pytestconfig, tmp_path_factory):
     """The chosen cluster, with nothing installed."""
     scratch = tmp_path_factory.mktemp("cluster")
     kubeconfig, node = pytestconfig.getoption("kubeconfig"), pytestconfig.getoption("node")
-    if kubeconfig:
-        chosen = contextlib.nullcontext(Cluster(kubeconfig.absolute()))
-    elif pytestconfig.getoption("k3s") or (os.geteuid() != 0 and not node):
-        chosen = k3s(scratch)
-    else:
+    if on_real_node(pytestconfig):
         chosen = real_node(scratch, node and node.absolute())
+    elif kubeconfig:
+        chosen = contextlib.nullcontext(Cluster(kubeconfig.absolute()))
+    else:
+        chosen = k3s(scratch)
     with chosen as started:
         yield started
 
@@ -61,11 +77,18 @@ def control_plane(cluster):
     return cluster
 
 
-@pytest.fixture(scope="session")
-def crds(cluster):
-    apply = ["apply", "--server-side", "--force-conflicts", "--output=name"]
-    names = cluster.kubectl(*apply, "--kustomize", ROOT / "crds").split()
-    cluster.kubectl("wait", "--for=condition=Established", "--timeout=120s", *names)
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
+async def crds(cluster):
+    """Applied file by file, as Kustomize takes seconds over schemas this large."""
+    paths = list((ROOT / "crds").glob("*.kubeflow.org.yaml"))
+    cluster.kubectl("apply", "--server-side", "--force-conflicts", *(f"-f={p}" for p in paths))
+
+    # Not `kubectl wait`, which fails on a CRD that has no conditions yet.
+    def served():
+        cluster.kubectl("get", ",".join(path.stem for path in paths))
+        return True
+
+    await eventually(served, timeout=PATIENCE)
 
 
 @pytest.fixture

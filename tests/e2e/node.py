@@ -104,7 +104,7 @@ def real_node(scratch: Path, keep_in: Path | None) -> Iterator[Node]:
 
 
 def _start(directory: Path) -> None:
-    _install_debian_packages()
+    install_debian_packages(*DEBIAN_PACKAGES)
     control_plane = kubernetes_bin()
     version = os.environ.get("TRAINING_OPERATOR_KUBERNETES") or DEFAULT_KUBERNETES
     node = environment("node", [f"kubernetes-node=={version}", "coredns==1.8.4"]) / "bin"
@@ -116,14 +116,14 @@ def _start(directory: Path) -> None:
         raise
 
 
-def _install_debian_packages() -> None:
-    """On other systems, the script names the programs that are missing."""
+def install_debian_packages(*packages: str) -> None:
+    """Does nothing on other systems, where a missing program is named when it is needed."""
     if not shutil.which("apt-get"):
         return
     query = ["dpkg-query", "--show", "--showformat=${db:Status-Status}"]
     missing = [
         package
-        for package in DEBIAN_PACKAGES
+        for package in packages
         if subprocess.run([*query, package], capture_output=True).stdout != b"installed"
         # Docker's own packages provide containerd and runc, and apt would remove them.
         and not shutil.which(package)
