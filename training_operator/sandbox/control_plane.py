@@ -8,7 +8,7 @@ import secrets
 import ssl
 import subprocess
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -22,6 +22,8 @@ from training_operator.sandbox.ports import LOOPBACK, reserved_port
 START_TIMEOUT = 240
 POLL_INTERVAL = 0.05
 WATCH_INTERVAL = 1
+# With their default garbage collection, the programs use far more processor time as they start.
+GO_TUNING = {"GOGC": "300", "GOMEMLIMIT": "1GiB"}
 
 CONTROLLERS = (
     "clusterrole-aggregation",
@@ -38,6 +40,7 @@ class ControlPlane:
     """etcd, kube-apiserver and kube-controller-manager, with their data and logs in `directory`.
 
     Every port asks for credentials, and RBAC is on. There is no scheduler and no kubelet.
+    `environment` is all of the programs' environment.
     """
 
     def __init__(
@@ -46,6 +49,7 @@ class ControlPlane:
         *,
         controller_manager: bool = True,
         api_server_flags: Sequence[str] = (),
+        environment: Mapping[str, str] = GO_TUNING,
     ) -> None:
         self.directory = Path(directory).absolute()
         self.kubeconfig = self.directory / "kubeconfig"
@@ -53,6 +57,7 @@ class ControlPlane:
         self.key = self.directory / "server.key"
         self._controller_manager = controller_manager
         self._api_server_flags = api_server_flags
+        self._environment = environment
         self._token = secrets.token_urlsafe(32)
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
@@ -238,8 +243,8 @@ class ControlPlane:
                 start_new_session=True,
             )
         assert process.stdin
-        # An empty environment keeps the user's proxy and ETCD_* settings out.
-        process.stdin.write(supervisor.order([str(self._bin / program), *flags], {}))
+        # Nothing is inherited, which keeps the user's proxy and ETCD_* settings out.
+        process.stdin.write(supervisor.order([str(self._bin / program), *flags], self._environment))
 
     def _stop(self, program: str) -> None:
         if process := self._processes.pop(program, None):
