@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import gc
 import shutil
 import sys
 import tempfile
@@ -22,6 +23,7 @@ def main():
     seed, directory = options.pop("seed"), tempfile.mkdtemp(prefix="chaos-")
     size = Size(**options)
     print(f"seed {seed}, {size}\nlogs: {directory}", flush=True)
+    gc.set_threshold(100_000)  # The history only grows, so there is little to collect.
     try:
         figures = run(directory, seed, size, _show_progress)
     except Violation as violation:

@@ -5,6 +5,8 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
+import uvloop
+
 from tests.chaos.cluster import Cluster
 from tests.chaos.framework_life import KINDS, FrameworkLife
 from tests.chaos.managers import Managers
@@ -42,11 +44,12 @@ class Size:
 
 def run(directory, seed, size, progress=lambda figures: None):
     """Returns the figures of a clean run. Raises Violation at the first broken invariant."""
-    with ControlPlane(directory, api_server_flags=API_SERVER_FLAGS) as plane:
+    flags = [*API_SERVER_FLAGS, "--enable-priority-and-fairness=false"]  # The proxy gives the 429s.
+    with ControlPlane(directory, api_server_flags=flags) as plane:
         kinds = job_kinds(Settings(kinds=KIND_NAMES))
         plane.install_crds(crd for kind in kinds for crd in kind.crds())
         try:
-            return asyncio.run(Chaos(seed, size, progress).run(plane))
+            return uvloop.run(Chaos(seed, size, progress).run(plane))
         except ExceptionGroup as errors:
             while isinstance(errors, ExceptionGroup):
                 errors = errors.exceptions[0]
