@@ -58,7 +58,7 @@ class Conformance:
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         sample = _sample(type(self))
         if "policy" in metafunc.fixturenames:
-            policies = filter(sample.allows, ("OnFailure", "Always", "ExitCode"))
+            policies = filter(sample.allows, ("OnFailure", "ExitCode"))
             metafunc.parametrize("policy", list(policies))
         if "role" in metafunc.fixturenames:
             metafunc.parametrize("role", [group.role.name for group in sample.growable()[-1:]])
@@ -156,7 +156,8 @@ class Conformance:
         await trial.reaches("Failed")
 
     async def test_restarts_in_place_count_against_the_backoff_limit(self, trial: Trial) -> None:
-        pods = await trial.start("OnFailure", backoffLimit=2)
+        policy = "Always" if trial.sample.allows("Always") else "OnFailure"
+        pods = await trial.start(policy, backoffLimit=2)
         await trial.kubelet.restart_container(pods[_victim(trial)])
         await trial.reaches("Running", restarts=1)
         await trial.kubelet.restart_container(pods[_victim(trial)])
