@@ -1,0 +1,33 @@
+import shutil
+
+import pytest
+
+from tests.integration.deploy.installation import DEPLOY, Installation, foreign_crd, render
+from training_operator.sandbox.control_plane import ControlPlane
+from training_operator.trainjob.pod_group import SCHEDULERS
+
+
+@pytest.fixture(scope="package")
+def control_plane(tmp_path_factory):
+    """One of its own, since the overlays put webhooks in front of every job."""
+    # As on OpenShift: setting blockOwnerDeletion takes a right of its own.
+    flags = ["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"]
+    with ControlPlane(tmp_path_factory.mktemp("deploy"), api_server_flags=flags) as plane:
+        yield plane
+    shutil.rmtree(plane.directory / "etcd")
+
+
+@pytest.fixture(scope="package")
+def installation(control_plane):
+    """The one command, on an empty cluster."""
+    control_plane.kubectl("apply", "-k", str(DEPLOY / "overlays/standalone"))
+    control_plane.kubectl("wait", "--for=condition=Established", "--timeout=120s", "crds", "--all")
+    control_plane.install_crds(foreign_crd(scheduler.resource) for scheduler in SCHEDULERS)
+    return Installation(control_plane, render("overlays/standalone"))
+
+
+@pytest.fixture
+def standalone(installation):
+    """A fresh install."""
+    installation.install(render("overlays/standalone"))
+    return installation
