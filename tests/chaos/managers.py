@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import random
 import signal
 import sys
@@ -51,9 +52,12 @@ FLAGS = (
     "--leader-elect-lease-duration=120s",
     "--leader-elect-renew-deadline=90s",
     "--leader-elect-retry-period=600ms",
+    "--controller-threads=4",
     "--health-probe-bind-address=0",
     "--metrics-bind-address=0",
 )
+# A start is quicker with cached bytecode, and without the system's certificates to load.
+ENVIRONMENT = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "SSL_CERT_FILE": os.devnull}
 
 
 class Process:
@@ -96,7 +100,8 @@ class Managers:
             await self._cluster.serving.wait()
             self._lives += 1
             log = self._cluster.plane.directory / f"manager-{self._lives}.log"
-            async with FaultProxy(self._cluster.plane) as proxy:
+            # With so many short lives, TLS handshakes would take half of the run's time.
+            async with FaultProxy(self._cluster.plane, tls=False) as proxy:
                 process = await self._live(proxy, log)
                 await proxy.writes_landed()
             if "Traceback" in (text := log.read_text()):
@@ -110,7 +115,11 @@ class Managers:
         command = [sys.executable, "-m", "training_operator", "manager", *self._flags]
         with log.open("w") as output:
             child = await asyncio.create_subprocess_exec(
-                *command, f"--kubeconfig={proxy.kubeconfig}", stdout=output, stderr=output
+                *command,
+                f"--kubeconfig={proxy.kubeconfig}",
+                stdout=output,
+                stderr=output,
+                env=ENVIRONMENT,
             )
         self.processes.add(process := Process(proxy, child))
         proxy.rules.append(self._request_fault)

@@ -134,8 +134,9 @@ class Watch:
 class FaultProxy:
     """`**match` selects requests by the fields of `Request`, as in `resource="pods"`."""
 
-    def __init__(self, control_plane, kubeconfig=None):
+    def __init__(self, control_plane, kubeconfig=None, *, tls=True):
         """Clients get the identity in `kubeconfig`: by default, the administrator's."""
+        self._tls = tls
         self.rules: list[Callable[[Request], object]] = []
         """Asked in order about each request. The first fault returned is injected."""
         self.requests: list[Request] = []
@@ -162,9 +163,9 @@ class FaultProxy:
             shutdown_timeout=0.1,
         )
         await self._runner.setup()
-        await web.TCPSite(self._runner, LOOPBACK, 0, ssl_context=tls).start()
+        await web.TCPSite(self._runner, LOOPBACK, 0, ssl_context=tls if self._tls else None).start()
         port = self._runner.addresses[0][1]
-        self.server = f"https://{LOOPBACK}:{port}"
+        self.server = f"{'https' if self._tls else 'http'}://{LOOPBACK}:{port}"
         self.kubeconfig = write_kubeconfig(
             plane.directory / f"kubeconfig-proxy-{port}",
             self.server,
