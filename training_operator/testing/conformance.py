@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import AsyncIterator
-from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -55,21 +54,35 @@ class Conformance:
 
     pytestmark = pytest.mark.asyncio
 
+    _prepared: ClassVar[Sample]
+
+    @classmethod
+    def _sample(cls) -> Sample:
+        if "_prepared" not in vars(cls):
+            for name in ("plugin", "sample"):
+                if not hasattr(cls, name):
+                    raise TypeError(f"{cls.__name__} must set `{name}`")
+            plugin = cls.plugin
+            if not isinstance(plugin, Framework):
+                check_framework(plugin)
+                plugin = plugin()
+            cls._prepared = Sample(plugin, cls.sample)
+        return cls._prepared
+
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        sample = _sample(type(self))
+        sample = self._sample()
         if "policy" in metafunc.fixturenames:
-            policies = filter(sample.allows, ("OnFailure", "ExitCode"))
-            metafunc.parametrize("policy", list(policies))
+            metafunc.parametrize("policy", sample.allowed("OnFailure", "ExitCode"))
         if "role" in metafunc.fixturenames:
             metafunc.parametrize("role", [group.role.name for group in sample.growable()[-1:]])
         if "final" in metafunc.fixturenames:
-            metafunc.parametrize("final", list(filter(sample.allows, ("Never", "ExitCode"))))
+            metafunc.parametrize("final", sample.allowed("Never", "ExitCode"))
 
     @pytest_asyncio.fixture
     async def trial(
         self, control_plane: ControlPlane, client: Client, namespace: str
     ) -> AsyncIterator[Trial]:
-        sample = _sample(type(self))
+        sample = self._sample()
         if not await client.serves(sample.resource):
             control_plane.install_crds([sample.crd])
         trial = Trial(sample, client, namespace)
@@ -156,7 +169,7 @@ class Conformance:
         await trial.reaches("Failed")
 
     async def test_restarts_in_place_count_against_the_backoff_limit(self, trial: Trial) -> None:
-        policy = "Always" if trial.sample.allows("Always") else "OnFailure"
+        policy = trial.sample.allowed("Always", "OnFailure")[0]
         pods = await trial.start(policy, backoffLimit=2)
         await trial.kubelet.restart_container(pods[_victim(trial)])
         await trial.reaches("Running", restarts=1)
@@ -271,17 +284,6 @@ class Conformance:
         status = await trial.reaches("Failed")
         assert f"[{key}].template.spec.containers[0].image" in status["conditions"][-1]["message"]
         assert not await trial.children(PODS)
-
-
-@cache
-def _sample(suite: type[Conformance]) -> Sample:
-    for name in ("plugin", "sample"):
-        if not hasattr(suite, name):
-            raise TypeError(f"{suite.__name__} must set `{name}`")
-    if isinstance(suite.plugin, Framework):
-        return Sample(suite.plugin, suite.sample)
-    check_framework(suite.plugin)
-    return Sample(suite.plugin(), suite.sample)
 
 
 def _victim(trial: Trial) -> Replica:

@@ -48,8 +48,8 @@ class Sample:
     def load(self, manifest: Json) -> Loaded:
         return load(self.framework, StoredJob.from_json(with_defaults(manifest, self._schema)))
 
-    def allows(self, restart_policy: str) -> bool:
-        return not self.load(self.manifest(restart_policy)).errors
+    def allowed(self, *restart_policies: str) -> list[str]:
+        return [each for each in restart_policies if not self.load(self.manifest(each)).errors]
 
     def growable(self) -> list[Group]:
         """The roles that may have one more replica."""

@@ -11,6 +11,8 @@ from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.tensorflow import TensorFlow
 from training_operator.frameworks.xgboost import XGBoost
 from training_operator.testing import Conformance
+from training_operator.testing.sample import Sample
+from training_operator.testing.trial import Trial
 
 # All CRDs at once, which is quicker than one by one.
 pytestmark = pytest.mark.usefixtures("crds")
@@ -61,3 +63,29 @@ class TestMPIv2beta1(Conformance):
     sample = manifest(
         MPI, {"Launcher": 1, "Worker": 2}, version="v2beta1", runLauncherAsWorker=True
     )
+
+
+class Broken(JAX):
+    def customize(self, job, replica, pod):
+        raise KeyError("typo")
+
+
+async def test_a_plugin_that_raises_fails_the_suite_without_a_time_out(client, namespace):
+    trial = Trial(Sample(Broken(), TestJAX.sample), client, namespace)
+    try:
+        with pytest.raises(RuntimeError, match="the plugin raised"):
+            await trial.start()
+    finally:
+        await trial.stop_operator()
+
+
+@pytest.mark.parametrize(
+    ("sample", "message"),
+    [
+        (manifest(JAX, {"Master": 1}), "Master.: is not a role"),
+        (manifest(JAX, {"Worker": 2}, version="v2"), "version must be one of v1"),
+    ],
+)
+def test_a_sample_that_could_not_run_is_refused_with_the_reason(sample, message):
+    with pytest.raises(ValueError, match=message):
+        Sample(JAX(), sample)
