@@ -1,7 +1,7 @@
 """This operator makes of a job what the Go operators do, except as docs/differences.md says.
 
 upstream.json is what `Observation` saw of jobs.yaml under training-operator v1.9.4 and, for
-v2beta1, mpi-operator v0.8.2.
+v2beta1, mpi-operator v0.8.0.
 """
 
 import json
@@ -24,6 +24,8 @@ PREFIX = "training.kubeflow.org/"
 def comparable_children(children):
     for name, child in children.items():
         kind, metadata = name.partition("/")[0], child["metadata"]
+        if kind == "Job":
+            comparable_launcher(child["spec"])
         if kind == "Service" and PREFIX + "replica-type" in metadata["labels"]:
             child["spec"].pop("publishNotReadyAddresses", None)
         elif kind != "Pod":
@@ -34,16 +36,25 @@ def comparable_children(children):
     return children
 
 
+def comparable_launcher(job):
+    job.pop("podReplacementPolicy", None)
+    job["template"]["metadata"].pop("ownerReferences", None)  # No pod inherits these.
+    pod = job["template"]["spec"]
+    if others := [c for c in pod.pop("initContainers", ()) if c["name"] != "wait-for-workers"]:
+        pod["initContainers"] = others
+    pod["containers"][0]["env"].sort(key=lambda entry: entry["name"])
+
+
 def comparable_end(status, kind):
     counts = status["replicaStatuses"]
     for role in counts.values():
         role.pop("selector", None)  # Upstream drops it from some roles of an ended job.
     if kind == "MPIJob":
-        del counts["Worker"]
+        counts.pop("Worker", None)
     return status
 
 
-@pytest.mark.parametrize("name", UPSTREAM)
+@pytest.mark.parametrize("name", JOBS)
 async def test_a_job_gets_the_children_and_status_that_upstream_gives_it(
     operator, client, namespace, name
 ):

@@ -55,6 +55,8 @@ class OverSSH(common.Transport):
         ),
         Role(WORKER, min_replicas=1, default_replicas=0),
     )
+    # Kueue knows the launcher's Job for part of an MPIJob only if its owner has this version.
+    version = "v2beta1"
     operator_name = "mpi-operator"
     wait_for_gang = False
     unused_fields = (
