@@ -50,8 +50,7 @@ async def test_pytorch_restarts_as_a_whole_and_resumes_after_a_worker_is_killed(
     status = (await jobs.reaches(job))["status"]
     assert status["restarts"] == 1
     failure = status["lastFailure"]
-    # The master fails within a second of the worker, and the kubelet may report it first.
-    assert (failure["pod"], failure["exitCode"]) in [(worker, 137), (master, 1)]
+    assert (failure["pod"], failure["exitCode"]) == (worker, 137)
     assert len(before | pod_uids(jobs)) == 4
     for rank, pod in enumerate([master, worker]):
         resumed = await jobs.prints(pod, r"attempt 1 starts at step (\d+)")

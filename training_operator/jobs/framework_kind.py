@@ -73,7 +73,7 @@ class FrameworkKind(JobKind):
     ) -> Plan:
         if job.spec.run_policy.managed_by not in (None, *framework.managers):
             return Plan()
-        owner = Owner(self.resource, snapshot.job.metadata, framework.operator_name)
+        owner = Owner(resource_of(framework), snapshot.job.metadata, framework.operator_name)
         services = framework.replica_services
         census = take_census(job, snapshot, self.children, replica_services=services)
         return plan_job(Case(framework, job, owner, snapshot, census, self._gang, defect))

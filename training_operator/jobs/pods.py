@@ -71,12 +71,10 @@ class Pod(ChildObject, frozen=True):
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
 
-    def exit_code(self, container: str) -> int | None:
-        """The code with which that container has ended, if it has."""
-        for found in self.status.container_statuses:
-            if found.name == container and found.state.terminated:
-                return found.state.terminated.exit_code
-        return None
+    def end_of(self, container: str) -> Terminated | None:
+        """How that container has ended, if it has."""
+        statuses = self.status.container_statuses
+        return next((each.state.terminated for each in statuses if each.name == container), None)
 
 
 class BatchJobSpec(Projection, frozen=True):

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from training_operator.jobs.case import Case
 from training_operator.jobs.draft import Draft
 from training_operator.jobs.failures import describe, precedence
 from training_operator.jobs.framework import Cause
 from training_operator.jobs.job import Job, Replica
-from training_operator.jobs.policy import restarts_whole
+from training_operator.jobs.lifetime import elapsed
+from training_operator.jobs.policy import FIRST_SIGNAL_CODE, restarts_whole
 from training_operator.jobs.status import Failure
-from training_operator.jobs.survey import Incident
+from training_operator.jobs.survey import Incident, Survey
 from training_operator.runtime.events import Event
 
 FIRST_DELAY = timedelta(seconds=1)
@@ -21,6 +23,8 @@ MAX_STREAK = 10  # Enough doublings to reach MAX_DELAY.
 HEALTHY_AFTER = timedelta(minutes=10)
 # Containers that are restarted in place this soon after a peer are taken to have gone down with it.
 FALLOUT = timedelta(minutes=1)
+# A kubelet reports a crash a second or two late, and pods that ended together in any order.
+HEARING = timedelta(seconds=3)
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,26 @@ def to_answer(job: Job[Any], incidents: Iterable[Incident]) -> list[Incident]:
     if restarts_whole(job):
         return [incident for incident in ordered if incident.spreads][:1] or ordered
     return ordered
+
+
+def awaits_cause(case: Case, draft: Draft, incidents: Sequence[Incident], found: Survey) -> bool:
+    """Whether to wait a moment before a whole restart, as the failure may be a peer's echo.
+
+    A process that loses a peer exits with an ordinary code. A signal or a disruption is a cause.
+    """
+    if not (incidents and restarts_whole(case.job)) or case.snapshot.departed:
+        return False
+    first = incidents[0]
+    pod, code = case.census.replicas.get(first.replica), first.failure.exit_code
+    ended = pod and pod.end_of(first.failure.container)
+    if first.failure.disrupted or first.in_place or code not in range(FIRST_SIGNAL_CODE):
+        return False
+    # A node whose clock is ahead must not hold the job up.
+    if not (ended and ended.finished_at and ended.finished_at <= draft.now):
+        return False
+    return any(found.progress.running.values()) and not elapsed(
+        draft.plan, draft.now, ended.finished_at, HEARING.total_seconds()
+    )
 
 
 def permanent(incidents: Sequence[Incident]) -> Fatal | None:

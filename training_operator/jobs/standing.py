@@ -41,7 +41,7 @@ def advance(case: Case, draft: Draft) -> Progress:
         draft.status.replica_statuses = {}
         found = _survey(case, draft)
         draft.suspend()
-    else:
+    elif not recovery.awaits_cause(case, draft, incidents, found):
         found = _go_on(case, draft, found, incidents, fatal)
     return found.progress
 

@@ -124,8 +124,8 @@ class Surveyor:
         cause: Cause = "ReplicaFailed"
         action = policy.by_rules(job, replica.role, failure)
         if action is None:
-            exit_code = ((run and run.newest) or pod).exit_code(group.container)
-            action = policy.by_restart_policy(group, failure, exit_code)
+            end = ((run and run.newest) or pod).end_of(group.container)
+            action = policy.by_restart_policy(group, failure, end.exit_code if end else None)
             if run and retries_itself(job, group) and action != "RetryForFree":
                 late = failure.reason == "DeadlineExceeded"
                 action, cause = "FailJob", "DeadlineExceeded" if late else "BackoffLimitExceeded"

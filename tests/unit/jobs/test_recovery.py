@@ -163,9 +163,23 @@ def test_a_whole_restart_judges_the_cause_and_not_the_peers_that_it_took_down(ga
     assert (world.retries, world.status["lastFailure"]["pod"]) == ((1, 0), SECOND)
 
 
+def test_a_whole_restart_finds_the_cause_even_if_its_echo_is_reported_first():
+    world = World(pytorch(policy="ExitCode", recovery=WHOLE)).start()
+    crashed_at = world.time()
+    assert world.exit(MASTER, 1).wait(2).state == "Running"
+    world.exit(FIRST, 137, finishedAt=crashed_at).settle()
+    assert (world.state, world.status["lastFailure"]["pod"]) == ("Restarting", FIRST)
+
+
+@pytest.mark.parametrize("reported", [None, "2031-01-01T00:00:00Z"])
+def test_a_whole_restart_never_waits_on_a_time_that_is_missing_or_ahead(reported):
+    world = World(pytorch(recovery=WHOLE)).start().exit(FIRST, 1, finishedAt=reported)
+    assert world.settle().state == "Restarting"
+
+
 def test_a_whole_restart_does_not_wait_for_a_sidecar_or_a_restart_in_place():
     world = World(pytorch(recovery=WHOLE, pod=SIDECAR)).start()
-    assert world.exit(FIRST, 1, phase="Running").settle().state == "Restarting"
+    assert world.exit(FIRST, 1, phase="Running").wait(3).state == "Restarting"
     world = World(pytorch(policy="Always", recovery=WHOLE)).start()
     assert not world.crash(FIRST).settle().finish_terminations().pods
     assert world.retries == (1, 0)
@@ -182,7 +196,7 @@ def test_a_pod_that_ran_and_vanished_restarts_the_whole_job_for_free():
 def test_a_late_pod_of_an_earlier_attempt_is_replaced():
     world = World(pytorch(recovery=WHOLE)).settle()
     late = dict(world.pods[SECOND])
-    world.start().exit(FIRST, 1).settle().finish_terminations()
+    world.start().exit(FIRST, 137).settle().finish_terminations()
     world.add(late)
     assert recovered(world).env(SECOND)["TRAINING_ATTEMPT"] == "1"
 
