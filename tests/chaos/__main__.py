@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import gc
 import shutil
+import signal
 import sys
 import tempfile
 
@@ -24,6 +25,7 @@ def main():
     size = Size(**options)
     print(f"seed {seed}, {size}\nlogs: {directory}", flush=True)
     gc.set_threshold(100_000)  # The history only grows, so there is little to collect.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the managers are stopped.
     try:
         figures = run(directory, seed, size, _show_progress)
     except Violation as violation:
