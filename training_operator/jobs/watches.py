@@ -92,10 +92,9 @@ class Watches:
             self._expectations.lower_create(owner.uid, (source.resource, meta.name))
         if new is None or meta.deletion_timestamp:
             ours = self._expectations.lower_delete(owner.uid, meta.uid)
-            # Only its first state tells whether a pod ended before others deleted it, or because.
-            first = new is None or old is None or not old.metadata.deletion_timestamp
-            if first and not (ours or source.metadata_only) and meta.controller is owner:
-                memory.departed.setdefault((source.resource, meta.name), child)
+            counts = not (ours or source.metadata_only) and meta.controller is owner
+            if counts and (evidence := _evidence(old, new)):
+                memory.departed.setdefault((source.resource, meta.name), evidence)
         unblocked = memory.blocked_since and self._expectations.satisfied(owner.uid)
         self._controller.enqueue(key, after=0 if unblocked else memory.pause)
 
@@ -127,3 +126,13 @@ class Watches:
     def _wake_all(self) -> None:
         for job in self.jobs.all():
             self._controller.enqueue(job.metadata.key, priority=LOW)
+
+
+def _evidence(old: Object | None, new: Object | None) -> Object | None:
+    """The state of a departing child that this change reveals, or is about to erase.
+
+    Only its first grace period tells whether a pod ended before others deleted it, or because.
+    """
+    if old is None or new is None or old.metadata.deletion_timestamp is None:
+        return new or old
+    return old if old.metadata.deletion_timestamp != new.metadata.deletion_timestamp else None

@@ -10,6 +10,7 @@ from training_operator import Client, Settings, load_config
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.tensorflow import TensorFlow
 from training_operator.jobs.definition import crd_of, resource_of
+from training_operator.jobs.pods import POD_SOURCE
 from training_operator.kube.resources import CONFIG_MAPS, CRDS, EVENTS, PODS, SERVICES
 from training_operator.testing.running import running_operator
 from training_operator.testing.waiting import eventually
@@ -116,6 +117,25 @@ async def test_lost_responses_neither_double_a_pod_nor_a_retry(
     await kubelet.fail(WORKER)
     await reaches("Running", restarts=1)
     assert not await client.list(EVENTS, namespace, field_selector="reason=FailedCreatePod")
+
+
+async def test_a_new_operator_does_not_take_an_exit_on_sigterm_for_success(
+    crds, proxy, proxied, submit, reaches, kubelet, client, namespace
+):
+    settings = Settings(namespaces=[namespace], kinds=["PyTorchJob"])
+    async with running_operator(proxied, settings):
+        await submit()
+        await kubelet.pods("j", count=2)
+        master = await kubelet.run(await kubelet.bind("j-master-0"))
+        await reaches("Running")
+    await client.delete(PODS, namespace, "j-master-0")
+    await kubelet.succeed(master)
+    rule = proxy.inject(Status(500), times=None, subresource="status")
+    async with running_operator(proxied, settings) as operator:
+        await kubelet.finish_termination(master)
+        await eventually(lambda: operator.manager.informers.get(POD_SOURCE).count() == 1)
+        proxy.rules.remove(rule)
+        await reaches("Restarting", freeRestarts=1)
 
 
 async def test_a_lagging_pod_cache_causes_no_second_create(operator, proxy, submit, reaches):
