@@ -1,0 +1,59 @@
+"""The manual's links lead somewhere, and its manifests, code and offline commands work."""
+
+import re
+import shlex
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from training_operator.cli.main import main
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    slugs = Counter(re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings)
+    return {f"{slug}-{n}" if n else slug for slug, count in slugs.items() for n in range(count)}
+
+
+def test_every_link_leads_somewhere_and_every_page_is_listed():
+    broken, listed = [], set()
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = (page.parent / path).resolve() if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+            if page == PAGES[0]:
+                listed.add(target)
+    assert broken == []
+    assert set(PAGES[1:]) - listed == set()
+
+
+@pytest.mark.parametrize(("page", "pods"), [("README.md", 4), ("docs/recovery.md", 8)])
+def test_the_manifest_renders(page, pods, tmp_path, capsys):
+    (file := tmp_path / "job.yaml").write_text(*blocks(page, "yaml"))
+    assert main(["render", str(file)]) == 0
+    assert capsys.readouterr().out.count("\nkind: Pod\n") == pods
+
+
+def test_the_plugin_in_the_readme_renders_the_dask_example(tmp_path, capsys):
+    (file := tmp_path / "readme_kind.py").write_text(*blocks("README.md", "python"))
+    assert main(["render", "--plugin", str(file), str(ROOT / "examples/dask/job.yaml")]) == 0
+    assert re.search(r"tcp://\S+-scheduler-0:8786", capsys.readouterr().out)
+
+
+def test_the_offline_commands_succeed(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    lines = "".join(blocks("docs/cli.md", "sh")).splitlines()
+    assert lines
+    for line in lines:
+        _, *arguments = shlex.split(line.partition("|")[0], comments=True)
+        assert main(arguments) == 0, line
+        assert "kind: " in capsys.readouterr().out
