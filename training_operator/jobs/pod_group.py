@@ -2,7 +2,7 @@
 
 from training_operator.jobs.children import Child
 from training_operator.jobs.gang import Gang, GangScheduler, min_resources
-from training_operator.jobs.job import Replica
+from training_operator.jobs.job import Progress, Replica
 from training_operator.jobs.plan import Snapshot
 from training_operator.jobs.replicas import Manifests
 from training_operator.jobs.status import Waiting
@@ -21,10 +21,12 @@ def pod_group(
     min_member = job.total if policy.min_available is None else policy.min_available
     resources = policy.min_resources
     if resources is None:
+        # A partial gang is made of the pods that can start at once.
+        roles = sorted(job.groups, key=lambda role: not framework.may_start(job, role, Progress()))
         members = [
-            (manifests.pod(Replica(role, 0))["spec"], group.count)
-            for role, group in job.groups.items()
-            if group.count
+            (manifests.pod(Replica(role, 0))["spec"], count)
+            for role in roles
+            if (count := job.count(role))
         ]
         resources = dict(min_resources(snapshot, members, min_member))
     gang = Gang(

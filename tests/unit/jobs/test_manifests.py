@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.unit.frameworks.samples import manifest
 from tests.unit.jobs.world import World, pytorch
+from training_operator.frameworks.mpi import MPI
 from training_operator.jobs.gang import gang_scheduler
 
 PREFIX = "training.kubeflow.org/"
@@ -101,3 +103,14 @@ def test_a_partial_gang_is_sized_by_its_pods_of_highest_priority():
 def test_a_missing_pod_group_crd_holds_the_pods_back_and_says_so():
     world = World(pytorch(), gang=gang_scheduler("plugins"), absent=["PodGroup"]).settle()
     assert (world.waiting, world.objects) == ("PodGroupCRDMissing", {})
+
+
+def test_a_gang_leaves_out_the_requests_of_a_launcher_that_waits_for_it():
+    def role(replicas, cpu):
+        pod = {"containers": [{"name": "mpi", "image": "x", "resources": {"limits": {"cpu": cpu}}}]}
+        return {"replicas": replicas, "template": {"spec": pod}}
+
+    spec = {"sshAuthMountPath": "/root/.ssh", "launcherCreationPolicy": "WaitForWorkersReady"}
+    job = manifest(MPI, {"Launcher": role(1, 1), "Worker": role(2, 8)}, **spec)
+    group = World(job, MPI(), gang_scheduler("volcano")).settle().named("PodGroup")["j"]["spec"]
+    assert (group["minMember"], group["minResources"]) == (2, {"cpu": "16"})
