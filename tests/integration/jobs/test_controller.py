@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from tests.support.proxy import FaultProxy, LateRequest, LoseResponse, Status
+from tests.support.proxy import LateRequest, LoseResponse, Status
 from tests.unit.frameworks.samples import manifest
-from training_operator import Client, Settings, load_config
+from training_operator import Settings
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.tensorflow import TensorFlow
 from training_operator.jobs.definition import crd_of, resource_of
@@ -30,18 +30,6 @@ class Loose(PyTorch):
 
 class Outdated(PyTorch):
     group, kind = "outdated.example.com", "OutdatedJob"
-
-
-@pytest.fixture
-async def proxy(control_plane):
-    async with FaultProxy(control_plane) as started:
-        yield started
-
-
-@pytest.fixture
-async def proxied(proxy):
-    async with Client(load_config(proxy.kubeconfig)) as client:
-        yield client
 
 
 @pytest.fixture

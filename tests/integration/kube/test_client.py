@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.proxy import FaultProxy, LoseResponse, Status
+from tests.support.proxy import LoseResponse, Status
 from training_operator.kube import client as client_module
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
@@ -23,18 +23,6 @@ from training_operator.testing.waiting import eventually
 
 def config_map(namespace, name="a", **data):
     return {"metadata": {"namespace": namespace, "name": name}, "data": data}
-
-
-@pytest.fixture
-async def proxy(control_plane):
-    async with FaultProxy(control_plane) as running:
-        yield running
-
-
-@pytest.fixture
-async def proxied(proxy):
-    async with Client(load_config(proxy.kubeconfig)) as client:
-        yield client
 
 
 async def test_each_refusal_has_its_type(client, namespace):

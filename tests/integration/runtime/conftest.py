@@ -4,8 +4,6 @@ import contextlib
 import pytest
 
 from tests.support.instant import InstantClient
-from tests.support.proxy import FaultProxy
-from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.runtime.backoff import Backoff
 
@@ -15,18 +13,6 @@ def quick_reconnects(monkeypatch):
     """The real delays are tested in virtual time."""
     monkeypatch.setattr(Backoff, "BASE", 0.01)
     monkeypatch.setattr(Backoff, "CAP", 0.05)
-
-
-@pytest.fixture
-async def proxy(control_plane):
-    async with FaultProxy(control_plane) as proxy:
-        yield proxy
-
-
-@pytest.fixture
-async def proxied(proxy):
-    async with Client(load_config(proxy.kubeconfig)) as client:
-        yield client
 
 
 @pytest.fixture

@@ -1,0 +1,17 @@
+import pytest
+
+from tests.support.proxy import FaultProxy
+from training_operator import Client, load_config
+
+
+@pytest.fixture
+async def proxy(control_plane):
+    async with FaultProxy(control_plane) as started:
+        yield started
+
+
+@pytest.fixture
+async def proxied(proxy):
+    """A client with every right, behind the proxy."""
+    async with Client(load_config(proxy.kubeconfig)) as client:
+        yield client
