@@ -18,7 +18,7 @@ data:
     import torch.distributed as dist
 
     TARGET = torch.tensor([1.0, 2.0, 3.0])
-    CHECKPOINT = Path("/tmp/checkpoint.pt")
+    CHECKPOINT = Path(sys.argv[1], "latest.pt")
     MAX_STEPS, SECONDS_PER_STEP = 6000, 0.1
 
     dist.init_process_group("gloo")
@@ -69,11 +69,13 @@ spec:
           containers:
             - name: pytorch
               image: pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime
-              command: [torchrun, /example/train.py]
+              command: [torchrun, /example/train.py, /checkpoints]
               env:
                 # A store kept across restarts would hand out the old processes' addresses.
                 - {name: TORCH_DISABLE_SHARE_RDZV_TCP_STORE, value: "1"}
               volumeMounts:
                 - {name: script, mountPath: /example}
+                - {name: checkpoints, mountPath: /checkpoints}
           volumes:
             - {name: script, configMap: {name: elastic-example}}
+            - {name: checkpoints, emptyDir: {}}

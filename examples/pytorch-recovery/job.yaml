@@ -28,7 +28,7 @@ data:
     import torch
     import torch.distributed as dist
 
-    CHECKPOINT = Path("/checkpoints/latest.pt")
+    CHECKPOINT = Path(os.environ.get("CHECKPOINTS", "."), "latest.pt")
     STEPS = 600
 
     Path("/tmp/train.pid").write_text(str(os.getpid()))
@@ -37,7 +37,7 @@ data:
     rank, size = dist.get_rank(), dist.get_world_size()
     assert size > 1, "this replica has no peers"
 
-    state = [torch.load(CHECKPOINT) if CHECKPOINT.exists() else (0, torch.zeros(size))]
+    state = [torch.load(CHECKPOINT) if rank == 0 and CHECKPOINT.exists() else (0, torch.zeros(size))]
     dist.broadcast_object_list(state, src=0)
     [(start, weights)] = state
     print(f"attempt {attempt} starts at step {start}")
@@ -80,6 +80,8 @@ spec:
               image: &image pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime
               # The shell stays as process 1, which cannot be killed from inside its container.
               command: &command [sh, -c, "trap 'exit 143' TERM; python /example/train.py & wait $!"]
+              env:
+                - {name: CHECKPOINTS, value: /checkpoints}
               volumeMounts:
                 - {name: script, mountPath: /example}
                 - {name: checkpoints, mountPath: /checkpoints}

@@ -14,28 +14,33 @@ class Environment:
     name: str
     conda: tuple[str, ...]
     pip: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
+    """Imported once for their bytecode, which pods cannot write to their read-only mount."""
 
     def install(self) -> Path:
         """The prefix, which has a `bin` directory."""
-        if not self.pip:
-            return environment(self.name, self.conda)
         digest = hashlib.sha256(" ".join(self.pip).encode()).hexdigest()[:8]
-        prefix = environment(f"{self.name}-{digest}", self.conda)
-        with (prefix / ".pip.lock").open("w") as lock:
+        prefix = environment(f"{self.name}-{digest}" if self.pip else self.name, self.conda)
+        with (prefix / ".prepared.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (complete := prefix / ".pip.complete").exists():
-                pip = [prefix / "bin/python", "-I", "-m", "pip", "install", "--quiet"]
-                subprocess.run(
-                    [*pip, "--only-binary=:all:", "--root-user-action=ignore", *self.pip],
-                    check=True,
-                )
-                complete.touch()
+            if not (prepared := prefix / ".prepared").exists():
+                self._prepare(prefix / "bin/python")
+                prepared.touch()
         return prefix
+
+    def _prepare(self, python: Path) -> None:
+        if self.pip:
+            pip = [python, "-I", "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
+            subprocess.run([*pip, "--only-binary=:all:", *self.pip], check=True)
+        if self.imports:
+            subprocess.run([python, "-I", "-c", f"import {', '.join(self.imports)}"], check=True)
 
 
 # An example that runs `pip install` must ask for these versions: the node has no index.
 PYTHON = ("python=3.12", "pip")
-PYTORCH = Environment("pytorch", ("pytorch-cpu=2.14",))
+PYTORCH = Environment(
+    "pytorch", ("pytorch-cpu=2.14",), imports=("torch.distributed.run", "torch._dynamo")
+)
 TENSORFLOW = Environment("tensorflow", PYTHON, ("tensorflow-cpu==2.20.0",))
 JAX = Environment("jax", PYTHON, ("jax==0.7.2",))
 XGBOOST = Environment("xgboost", PYTHON, ("xgboost-cpu==3.0.5",))
