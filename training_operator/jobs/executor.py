@@ -127,6 +127,8 @@ class Executor:
         with self._reporting():
             for update in plan.updates:
                 await self._update(update)
+            for claim in plan.claims:
+                await self._claim(claim)
             for single in plan.creates:
                 await create(single)
             await self._side_by_side(plan.batch, create)
@@ -149,7 +151,8 @@ class Executor:
         # An event that has come already would never settle the expectation.
         if cached is None or cached.metadata.uid != delete.uid:
             return
-        if cached.metadata.deletion_timestamp and not delete.force:
+        meta = cached.metadata
+        if meta.deletion_timestamp and not (delete.force and meta.deletion_grace_period_seconds):
             return
         self._expectations.expect_delete(job.uid, delete.uid)
         try:
@@ -234,14 +237,31 @@ class Executor:
             message = f"{resource.kind} {name} exists, and does not belong to this job"
             self.record(Event("ErrResourceExists", message, warning=True))
             raise Refused("NameTaken", message)
-        # The Go operators leave some children unlabelled, and so unseen by the informers.
-        wanted = manifest["metadata"].get("labels", {})
+        return await self._label(resource, found, manifest)
+
+    async def _claim(self, claim: Create) -> None:
+        job, resource = self._job, claim.resource
+        try:
+            found = await self._client.get(
+                resource, job.namespace, claim.name, into=_Existing, metadata_only=True
+            )
+            if self._owns(found.metadata):
+                seen = self._seen(resource, await self._label(resource, found, _build(claim)))
+                self._expectations.expect_version(job.uid, (resource, claim.name), seen)
+        except NotFound:
+            return
+        except ApiError as error:
+            raise self._explained("Update", resource, error) from None
+
+    async def _label(self, resource: Resource, found: _Existing, manifest: Json) -> str:
+        """The Go operators leave some children unlabelled, and so unseen by the informers."""
+        meta, wanted = found.metadata, manifest["metadata"].get("labels", {})
         labels = {key: value for key, value in wanted.items() if key not in meta.labels}
         if not labels:
             return meta.resource_version
         patch = {"metadata": {"resourceVersion": meta.resource_version, "labels": labels}}
         written = await self._client.patch(
-            resource, namespace, name, patch, into=_Written, metadata_only=True
+            resource, self._job.namespace, meta.name, patch, into=_Written, metadata_only=True
         )
         return written.metadata.resource_version
 

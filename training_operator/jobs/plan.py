@@ -137,6 +137,8 @@ class Plan:
     """The cause of each retry that the new status counts: `failure` or `disruption`."""
     deletes: list[Delete] = field(default_factory=list)
     updates: list[Update] = field(default_factory=list)
+    claims: list[Create] = field(default_factory=list)
+    """Never created. If the job owns one that lacks its labels, it gets them, and so is seen."""
     creates: list[Create] = field(default_factory=list)
     """Sent one by one: each may rely on those before it being the job's own."""
     batch: list[Create] = field(default_factory=list)

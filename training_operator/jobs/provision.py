@@ -33,6 +33,7 @@ def build(case: Case, draft: Draft, progress: Progress) -> Waiting | None:
         group, held = pod_group(case.scheduler, case.manifests(draft), case.snapshot)
         wanted += [group] if group else []
     _plan_objects(case, plan, wanted)
+    _claim_batch_jobs(case, draft)
     _keep_services(case, plan, {*names.values(), *(pod.metadata.name for pod in census.strays)})
     if held and missing:
         draft.status.last_reconcile_time = draft.status.last_reconcile_time or draft.timestamp
@@ -53,6 +54,7 @@ def tear_down(case: Case, draft: Draft) -> Waiting | None:
         plan_delete(plan, PODS, stray)
     _keep_services(case, plan, ())
     _plan_idle_objects(case, plan, create=True)
+    _claim_batch_jobs(case, draft)
     leaving = [pod for pod in case.census.pods if pod.metadata.deletion_timestamp]
     stuck = explain_pods(case.snapshot, leaving, plan)
     return case.defect or (case.snapshot.refusal if plan.builds else None) or stuck
@@ -119,6 +121,19 @@ def _plan_replicas(
             batch.append(Create(SERVICES, name, partial(manifests.service, replica)))
         if len(batch) > MAX_BATCH:
             return
+
+
+def _claim_batch_jobs(case: Case, draft: Draft) -> None:
+    """Finds a launcher that mpi-operator left unlabelled, even if none may be created now.
+
+    The sign of such a job is that it has a history, yet its other objects are not to be seen.
+    """
+    if not (draft.stored.conditions and draft.plan.creates):
+        return
+    for replica in case.job.replicas():
+        if case.job.groups[replica.role].role.batch and replica not in case.census.replicas:
+            build = partial(case.manifests(draft).batch_job, replica)
+            draft.plan.claims.append(Create(BATCH_JOBS, case.job.host(*replica), build))
 
 
 def _keep_services(case: Case, plan: Plan, names: Container[str]) -> None:
