@@ -10,7 +10,8 @@ from training_operator.frameworks.mpi import MPI
 from training_operator.frameworks.mpi.metrics import MPIOperatorMetrics
 from training_operator.frameworks.mxnet import MXNet
 from training_operator.frameworks.paddle import Paddle
-from training_operator.frameworks.pytorch import InitContainer, PyTorch
+from training_operator.frameworks.pytorch import PyTorch
+from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.frameworks.tensorflow import TensorFlow
 from training_operator.frameworks.xgboost import XGBoost
 from training_operator.jobs.caches import InformerCaches

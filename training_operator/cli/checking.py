@@ -9,9 +9,9 @@ from training_operator.cli.manifests import Document, ManifestError, read_docume
 from training_operator.cli.options import LABEL, NAME, NAMESPACE
 from training_operator.cli.terminal import note
 from training_operator.jobs.caches import MemoryCaches
-from training_operator.jobs.conformity import check_object, did_you_mean, with_defaults
 from training_operator.jobs.kind import JobKind
 from training_operator.jobs.model import FieldError
+from training_operator.jobs.schema_check import check_object, did_you_mean, with_defaults
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import PRIORITY_CLASSES, Resource
 from training_operator.plugins import describe_exception

@@ -12,7 +12,7 @@ from training_operator.cli import manager_values as values
 from training_operator.cli.manager_flags import WITHOUT_EFFECT, add_flags, defaults
 from training_operator.cli.options import config_from, plugins_from
 from training_operator.cli.terminal import CommandError
-from training_operator.frameworks.pytorch import InitContainer
+from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.kube.client import Client
 from training_operator.kube.config import Config, with_server
 from training_operator.operator import Operator, Settings

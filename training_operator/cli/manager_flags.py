@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from training_operator.cli import manager_values as values
-from training_operator.frameworks.pytorch import InitContainer
+from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.runtime.controller import WORKERS
 from training_operator.runtime.election import ElectionConfig
 from training_operator.webhooks.settings import WebhookSettings

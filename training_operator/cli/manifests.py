@@ -9,8 +9,8 @@ from pathlib import Path
 
 from training_operator.cli.syntax import MAX_BYTES, Node, ParseError, parse
 from training_operator.cli.terminal import CommandError
-from training_operator.jobs.conformity import did_you_mean
 from training_operator.jobs.model import FieldError
+from training_operator.jobs.schema_check import did_you_mean
 from training_operator.kube.objects import Json
 
 MAX_REPORTED = 20

@@ -10,7 +10,7 @@ import msgspec
 from training_operator.jobs.caches import MemoryCaches
 from training_operator.jobs.kind import JobKind
 from training_operator.jobs.plan import Plan, Snapshot, StoredJob
-from training_operator.jobs.replicas import JOB_ROLE
+from training_operator.jobs.planner.replicas import JOB_ROLE
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, PODS, Resource
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from training_operator.frameworks.pytorch_init import INIT_CONTAINER
-from training_operator.frameworks.pytorch_init import InitContainer as InitContainer
+from training_operator.frameworks.pytorch_init import INIT_CONTAINER, InitContainer
 from training_operator.jobs import templates
 from training_operator.jobs.children import Child
 from training_operator.jobs.framework import Framework

@@ -26,7 +26,9 @@ class _Involved(Projection, frozen=True):
     uid: str = ""
 
 
-class MountEvent(Object, frozen=True):
+class Report(Object, frozen=True):
+    """An event from another component."""
+
     involved_object: _Involved = _Involved()
     message: str = ""
 
@@ -34,7 +36,7 @@ class MountEvent(Object, frozen=True):
 def reported(field_selector: str) -> Reference:
     """Events about a job's descendants, whose names begin with the job's."""
     return Reference(
-        Source(EVENTS, MountEvent, field_selector=field_selector),
+        Source(EVENTS, Report, field_selector=field_selector),
         concerns=lambda job, event: event.name.startswith(job.metadata.name),
     )
 

@@ -6,8 +6,6 @@ from typing import Any
 
 import msgspec
 
-from training_operator.jobs.case import Case
-from training_operator.jobs.census import take_census
 from training_operator.jobs.children import Owner, child_source
 from training_operator.jobs.definition import crd_of, resource_of
 from training_operator.jobs.explain import MOUNT_FAILURES, POD_REFUSALS
@@ -18,6 +16,8 @@ from training_operator.jobs.kind import Admission, JobKind
 from training_operator.jobs.model import FieldError, read_leniently
 from training_operator.jobs.plan import Caches, Plan, Snapshot, StoredJob
 from training_operator.jobs.planner import plan_job
+from training_operator.jobs.planner.case import Case
+from training_operator.jobs.planner.census import take_census
 from training_operator.jobs.pods import BATCH_JOB_SOURCE, POD_SOURCE
 from training_operator.jobs.refusals import INVALID_SPEC, PLUGIN_ERROR
 from training_operator.jobs.spec import JobSpec, RunPolicy

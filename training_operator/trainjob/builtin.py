@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from training_operator.jobs.children import Child, digest, plan_children, plan_delete
-from training_operator.jobs.ledger import format_ranges, parse_ranges
 from training_operator.jobs.lifetime import elapsed
 from training_operator.jobs.plan import Create, Update
+from training_operator.jobs.planner.ledger import format_ranges, parse_ranges
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CLAIMS
 from training_operator.trainjob import members, outcome

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from tests.unit.jobs.world import World, pytorch
-from training_operator.jobs.ledger import format_ranges, parse_ranges
+from training_operator.jobs.planner.ledger import format_ranges, parse_ranges
 from training_operator.jobs.spec import MAX_REPLICAS
 
 PICK = st.integers(0, 11)

@@ -11,7 +11,7 @@ from training_operator.cli.manager import add_arguments, read_options, read_sett
 from training_operator.cli.manager_config import FLAG_OF_KEY
 from training_operator.cli.manager_flags import defaults
 from training_operator.cli.terminal import CommandError
-from training_operator.frameworks.pytorch import InitContainer
+from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.kube.client import Client
 from training_operator.kube.config import Config
 from training_operator.kube.errors import ConfigError

@@ -14,7 +14,7 @@ from training_operator.jobs.children import JOB_NAME, OPERATOR_NAME, Child
 from training_operator.jobs.framework import Cause
 from training_operator.jobs.job import Progress, Replica, Role
 from training_operator.jobs.model import FieldError
-from training_operator.jobs.replicas import JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE
+from training_operator.jobs.planner.replicas import JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE
 from training_operator.jobs.spec import SchedulingPolicy
 from training_operator.jobs.status import Failure
 from training_operator.jobs.templates import Env
