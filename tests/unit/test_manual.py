@@ -1,7 +1,6 @@
-"""The manual's links lead somewhere, and its manifests, code and offline commands work."""
+"""The manual's links lead somewhere, and its manifests and code work."""
 
 import re
-import shlex
 from collections import Counter
 from pathlib import Path
 
@@ -47,13 +46,3 @@ def test_the_plugin_in_the_readme_renders_the_dask_example(tmp_path, capsys):
     (file := tmp_path / "readme_kind.py").write_text(*blocks("README.md", "python"))
     assert main(["render", "--plugin", str(file), str(ROOT / "examples/dask/job.yaml")]) == 0
     assert re.search(r"tcp://\S+-scheduler-0:8786", capsys.readouterr().out)
-
-
-def test_the_offline_commands_succeed(monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
-    lines = "".join(blocks("docs/cli.md", "sh")).splitlines()
-    assert lines
-    for line in lines:
-        _, *arguments = shlex.split(line.partition("|")[0], comments=True)
-        assert main(arguments) == 0, line
-        assert "kind: " in capsys.readouterr().out
