@@ -6,6 +6,7 @@ from typing import Any
 from training_operator.jobs.kind import JobKind, Reference
 from training_operator.jobs.memory import MIN_PAUSE, Memory
 from training_operator.jobs.plan import StoredJob
+from training_operator.jobs.pods import Pod
 from training_operator.kube.objects import Key, Meta, Object, OwnerReference
 from training_operator.runtime.controller import Controller
 from training_operator.runtime.informer import Change, Informer, Source
@@ -131,8 +132,11 @@ class Watches:
 def _evidence(old: Object | None, new: Object | None) -> Object | None:
     """The state of a departing child that this change reveals, or is about to erase.
 
-    Only its first grace period tells whether a pod ended before others deleted it, or because.
+    Only its state before the delete, or its first grace period, tells whether a pod ended before
+    others deleted it, or because.
     """
+    if isinstance(old, Pod) and old.finished and old.metadata.deletion_timestamp is None:
+        return old
     if old is None or new is None or old.metadata.deletion_timestamp is None:
         return new or old
     return old if old.metadata.deletion_timestamp != new.metadata.deletion_timestamp else None

@@ -126,6 +126,17 @@ async def test_a_new_operator_does_not_take_an_exit_on_sigterm_for_success(
         await reaches("Restarting", freeRestarts=1)
 
 
+async def test_a_success_counts_though_its_pod_is_deleted_in_the_same_second(
+    operator, proxy, submit, reaches, kubelet, client, namespace
+):
+    await submit()
+    await kubelet.pods("j", count=2)
+    with proxy.hold_watches(resource="pods"):
+        await kubelet.succeed("j-master-0")
+        await client.delete(PODS, namespace, "j-master-0")
+    await reaches("Succeeded")
+
+
 async def test_a_lagging_pod_cache_causes_no_second_create(operator, proxy, submit, reaches):
     with proxy.hold_watches(resource="pods"):
         await submit(workers=3)

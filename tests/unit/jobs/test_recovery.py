@@ -135,6 +135,17 @@ def test_a_rule_against_an_exit_code_does_not_catch_a_preemption():
     assert World(pytorch(recovery=rules)).start().preempt(FIRST, 1).settle().retries == (0, 1)
 
 
+@pytest.mark.parametrize("code", [0, 143])
+@pytest.mark.parametrize(("deleted_later", "free"), [(0, 1), (1, 0)])
+def test_with_its_grace_period_erased_an_exit_counts_only_if_it_clearly_came_first(
+    code, deleted_later, free
+):
+    world = World(pytorch()).start().exit(FIRST, code)
+    erased = {"deletionTimestamp": world.time(deleted_later), "deletionGracePeriodSeconds": 0}
+    world.pods[FIRST]["metadata"] |= erased
+    assert world.settle().retries == (int(bool(code) and not free), free)
+
+
 def test_a_rule_can_retry_what_the_restart_policy_would_not():
     rules = {"failureRules": [{"action": "Retry", "exitCodes": [1]}]}
     world = World(pytorch(policy="Never", recovery=rules)).start()
