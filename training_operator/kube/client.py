@@ -162,7 +162,7 @@ class Client:
             "POST",
             resource.path(self._namespace_of(body)),
             params=_write_options(dry_run, strict),
-            body=body,
+            body={"apiVersion": resource.api_version, "kind": resource.kind} | body,
             accept=METADATA if metadata_only else JSON,
             urgent=urgent,
             timeout=timeout,

@@ -258,7 +258,8 @@ async def plugin_error(reaches):
 
 
 async def test_a_job_with_only_a_chief_is_valid(crds, client, kubelet, namespace):
-    job = manifest(TensorFlow, {"Chief": 1}) | {"metadata": {"name": "j", "namespace": namespace}}
+    spec = manifest(TensorFlow, {"Chief": 1})["spec"]
+    job = {"metadata": {"name": "j", "namespace": namespace}, "spec": spec}
     async with running_operator(client, Settings(namespaces=[namespace], kinds=["TFJob"])):
         await client.create(resource_of(TensorFlow()), job)
         assert (await kubelet.pods("j", count=1))[0]["metadata"]["name"] == "j-chief-0"
