@@ -92,9 +92,12 @@ def _interruption(pod: Pod, now: datetime) -> tuple[str, str, datetime] | None:
     # SIGTERM by exiting with 0 has not succeeded. One that is deleted at once is merely missing.
     stopped = grace > 0 and status.phase != "Pending"
     if pod.finished and time and end:
-        # The kubelet's last delete erases the grace period, and times are in whole seconds. In a
-        # tie, running the replica again is the lesser harm.
-        stopped = stopped or time <= end
+        stopped = stopped or time < end
+    # The kubelet's last delete erases the grace period and moves the timestamp, so that the pod
+    # seems to have ended first. One that was seen to do so is judged by its state before the
+    # delete (see `Snapshot.departed`), except under a batch Job, which does its own judging.
+    if pod.finished and deleted and not (meta.controller and meta.controller.kind == "Job"):
+        stopped = True
     if target and (stopped or status.phase == "Failed"):
         return target.reason or "Disrupted", target.message, time or now
     return (DELETED, "the pod was deleted while it ran", time or now) if stopped else None

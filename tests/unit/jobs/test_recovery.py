@@ -136,14 +136,12 @@ def test_a_rule_against_an_exit_code_does_not_catch_a_preemption():
 
 
 @pytest.mark.parametrize("code", [0, 143])
-@pytest.mark.parametrize(("deleted_later", "free"), [(0, 1), (1, 0)])
-def test_with_its_grace_period_erased_an_exit_counts_only_if_it_clearly_came_first(
-    code, deleted_later, free
-):
+@pytest.mark.parametrize("deleted_later", [-1, 0, 1])
+def test_an_exit_first_seen_after_the_kubelets_last_delete_is_an_interruption(code, deleted_later):
     world = World(pytorch()).start().exit(FIRST, code)
     erased = {"deletionTimestamp": world.time(deleted_later), "deletionGracePeriodSeconds": 0}
     world.pods[FIRST]["metadata"] |= erased
-    assert world.settle().retries == (int(bool(code) and not free), free)
+    assert world.settle().retries == (0, 1)
 
 
 def test_a_rule_can_retry_what_the_restart_policy_would_not():
