@@ -147,7 +147,8 @@ class FrameworkLife(Life):
         if self.whole:
             # A pod that no manager ever saw running leaves no trace of having had peers.
             await self.expect(
-                "the status counts the pods", lambda: self._sum("active") == len(pods)
+                "the status counts every replica",
+                lambda: self._sum("active") + self._sum("succeeded") == len(self.replicas()),
             )
             self.earn("freeRestarts")
         else:
@@ -209,7 +210,8 @@ class FrameworkLife(Life):
         if expires or self.clean == "All":
             self.spend(record.pods)
         elif self.clean == "Running":
-            spared = record.finished | set(map(replica, pods))
+            # Only the end of a later pod proves that the manager has seen an earlier one finish.
+            spared = record.finished | set(map(replica, pods)) if pods else ()
             self.spend(pod for pod in record.pods if replica(pod) not in spared)
         if run_policy:
             await self.patch({"spec": {"runPolicy": run_policy}})

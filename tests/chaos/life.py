@@ -71,8 +71,12 @@ class Life:
 
     async def patch(self, patch):
         self.record.story.append(f"-- patch {patch}")
-        await self.cluster.call(
+        patched = await self.cluster.call(
             "patch", self.resource, NAMESPACE, self.name, patch, metadata_only=True
+        )
+        generation = patched["metadata"]["generation"]
+        await self.expect(
+            "the edit is stored", lambda: self.record.job["metadata"]["generation"] >= generation
         )
 
     async def running(self):
@@ -133,9 +137,11 @@ class Life:
             raise self.record.violation(f"the right end was {right}")
 
     async def suspend(self):
-        self.start_over()
-        await self.patch(self.suspension(True))
+        """It may come at any time, also while the manager is still creating pods."""
         record = self.record
+        self.spend(record.pods)
+        record.finished.clear()
+        await self.patch(self.suspension(True))
         await self.expect(
             "the job is suspended, and has no pod",
             lambda: record.holds("Suspended") and not record.pods,
