@@ -16,6 +16,7 @@ from tests.support.proxy import FaultProxy
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.kube.resources import MUTATING_WEBHOOKS, SERVICES, VALIDATING_WEBHOOKS
+from training_operator.operator import Settings, job_kinds
 from training_operator.sandbox.binaries import kubernetes_bin
 from training_operator.sandbox.ports import LOOPBACK, reserved_port
 
@@ -24,6 +25,7 @@ DEPLOY = ROOT / "deploy"
 NAME, HOME = "training-operator", "kubeflow"
 SECRET = "training-operator-webhook-cert"
 OURS = {"app.kubernetes.io/name": NAME}
+JOBS = ",".join(kind.resource.name for kind in job_kinds(Settings()))
 WEBHOOKS = "mutatingwebhookconfigurations,validatingwebhookconfigurations"
 # The proxy stands still while a test waits for kubectl, and that must not cost the lease.
 PATIENT = ("--leader-elect-lease-duration=120s", "--leader-elect-renew-deadline=100s")
@@ -98,6 +100,9 @@ class Installation:
     def install(self, objects):
         """In place of whatever is installed. The CRDs and the namespace stay."""
         self.uninstall()
+        # Earlier tests' namespaces take a while to go, and the manager would see their jobs.
+        self.kubectl("delete", JOBS, "--all", "--all-namespaces", "--wait=false")
+        self.kubectl("delete", "leases", "--all", f"--namespace={HOME}")
         self.objects = objects
         self.kubectl("apply", "--validate=false", objects=objects)
 

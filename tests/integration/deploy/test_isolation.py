@@ -97,7 +97,7 @@ async def test_a_job_neither_uses_nor_changes_what_holds_a_name_it_needs(
     secrets = [r for r in manager.proxy.log(resource="secrets") if r.namespace != HOME]
     for request in aimed + secrets:
         assert "as=PartialObjectMetadata" in request.headers["Accept"], request.path
-    written = [r.json() for r in requests if r.verb in ("create", "patch") and r.status < 300]
+    written = [r.json() for r in requests if r.verb in ("create", "patch") and r.status != 409]
     assert foreign.isdisjoint(references(written))
 
 

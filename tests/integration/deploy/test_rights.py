@@ -75,7 +75,8 @@ async def test_namespaced_serves_its_list_and_says_what_it_cannot_do(namespaced,
         assert "TrainingRuntime in team-b" in await listed.waits(
             shared_runtime, "RuntimeUnreadable"
         )
-        assert "container" in (await listed.status(invalid))["conditions"][-1]["message"]
+        status = await eventually(lambda: listed.status(invalid))
+        assert "container" in status["conditions"][-1]["message"]
 
     assert {request.namespace for request in manager.proxy.requests} == {
         "",
