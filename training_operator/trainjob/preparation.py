@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from training_operator.frameworks import openmpi
@@ -98,6 +99,8 @@ def provide(
         wanted.append(pod_group(sync.snapshot, draft, scheduler))
     if endpoint:
         if not (authority := endpoint.authority()):
+            # No informer tells of the certificate's arrival.
+            sync.plan.wake(sync.snapshot.now + timedelta(seconds=1))
             return None, Waiting("ProgressCertificateMissing", "the manager has no certificate yet")
         progress.wire_reporting(draft, endpoint.url)
         wanted.append(progress.authority_map(draft.job.metadata.key, authority))

@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from tests.support.trainjobs import START, World, pod_of, pod_patch, replicated, runtime, train_job
+from training_operator.jobs.plan import Snapshot, StoredJob
 from training_operator.trainjob.api.jobset import JOBSETS
 from training_operator.trainjob.progress import StatusEndpoint
 from training_operator.trainjob.sources import JobSet
@@ -185,6 +186,9 @@ def test_pods_get_the_current_authority_and_wait_for_the_first():
     endpoint = StatusEndpoint("https://operator.svc:10443", lambda: authority[0])
     world = World(train_job(), runtime(), endpoint=endpoint)
     assert (world.waiting, workload(world)) == ("ProgressCertificateMissing", [])
+    assert world.kind.plan(
+        Snapshot(StoredJob.from_json(world.job), world.now, world.caches)
+    ).wake_at
     for authority[0] in ("first", "first and second"):
         world.settle()
         assert world.all("ConfigMap")["t-tls-config"]["data"] == {"ca.crt": authority[0]}
