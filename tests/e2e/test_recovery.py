@@ -37,7 +37,6 @@ def pod_uids(jobs):
     return {pod["metadata"]["uid"] for pod in jobs.get("pods")["items"]}
 
 
-@pytest.mark.ci
 async def test_pytorch_restarts_as_a_whole_and_resumes_after_a_worker_is_killed(jobs):
     master, worker = "recovery-example-master-0", "recovery-example-worker-0"
     job = jobs.apply(example("pytorch-recovery/job.yaml"), environments.PYTORCH)

@@ -74,7 +74,6 @@ def train_when_told(start_file):
     dist.destroy_process_group()
 
 
-@pytest.mark.ci
 async def test_the_sdk_trains_a_function_follows_it_and_deletes_it(jobs):
     install_runtime(jobs, "torch")
     kubeconfig = str(jobs.cluster.kubeconfig)

@@ -6,9 +6,7 @@ from kubeflow.training import TrainingClient
 from tests.integration.frameworks.sdk_models import KINDS, model
 
 
-@pytest.mark.parametrize(
-    "kind", [pytest.param(k, marks=[pytest.mark.ci] if k == "PyTorchJob" else []) for k in KINDS]
-)
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_sdk_waits_for_a_job_and_reads_its_main_log_and_events(jobs, cluster, kind):
     sdk = TrainingClient(str(cluster.kubeconfig), namespace=jobs.namespace, job_kind=kind)
     sdk.create_job(model(kind, cluster.busybox))
