@@ -36,7 +36,7 @@ def samples():
 
 
 def has_exit_code_policy(sample):
-    return sample.allows("ExitCode")
+    return bool(sample.allowed("ExitCode"))
 
 
 async def restart_operator(trial, **run_policy):
