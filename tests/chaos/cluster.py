@@ -64,6 +64,11 @@ class Cluster:
         finally:
             await thread  # Or it could start a server after the control plane has been stopped.
         self.serving.set()
+        # A delete is two writes, and the outage may have come between them. On a real cluster the
+        # kubelet, or the garbage collector of pods, sees it through.
+        for pod in await self.call("list", PODS, NAMESPACE, metadata_only=True):
+            if pod["metadata"].get("deletionGracePeriodSeconds") == 0:
+                await self.delete_pod(pod, grace_seconds=0)
 
     async def report(self, pod, phase, exit_code=None, *, restarts=None, **fields):
         """Writes a pod's status in one request, which may be repeated. Never hits a successor."""
