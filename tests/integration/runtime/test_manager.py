@@ -106,11 +106,15 @@ async def test_readiness_follows_a_failing_watch_and_liveness_does_not(
     assert await replica.get("/readyz") == (200, "ok")
     refusal = proxy.inject(Status(code), times=None)
     proxy.cut_watches()
-    await eventually(replica.manager.readiness_problems)
+
+    async def refused():
+        _, metrics = await replica.get("/metrics")
+        assert f'rest_client_requests_total{{code="{code}"' in metrics
+        return replica.manager.readiness_problems() and metrics
+
+    metrics = await eventually(refused)
     assert await replica.get("/readyz") == (500, f"configmaps in namespace {namespace}: failing")
     assert await replica.get("/healthz") == (200, "ok")
-    _, metrics = await replica.get("/metrics")
-    assert f'rest_client_requests_total{{code="{code}"' in metrics
     assert 'training_operator_informer_healthy{resource="configmaps"} 0' in metrics
     await add("a")
     proxy.rules.remove(refusal)
