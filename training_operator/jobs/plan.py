@@ -10,7 +10,7 @@ import msgspec
 
 from training_operator.jobs.model import Model
 from training_operator.jobs.status import Waiting
-from training_operator.kube.objects import FullMeta, Json, Key, Object
+from training_operator.kube.objects import FullMeta, Json, Key, Meta, Object
 from training_operator.kube.resources import Resource
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
@@ -56,6 +56,12 @@ class Caches(Protocol):
     def get(self, source: Source[T]) -> Cache[T]: ...
 
 
+def owned(caches: Caches, source: Source[T], owner: Meta) -> dict[str, T]:
+    """What `owner` controls now, by name. An owner reference counts only within its namespace."""
+    children = caches.get(source).owned_by(owner.uid)
+    return {c.metadata.name: c for c in children if c.metadata.namespace == owner.namespace}
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """All that a planner may know. Planners never await, so the caches hold still for them."""
@@ -75,17 +81,14 @@ class Snapshot:
 
     def owned(self, source: Source[T]) -> dict[str, T]:
         """The job's children of one source, by name."""
-        found = {child.metadata.name: child for child in self.children_of(self.job, source)}
+        found = owned(self.caches, source, self.job.metadata)
         for (resource, name), child in self.departed.items():
             if resource == source.resource:
                 found[name] = child
         return found
 
     def children_of(self, owner: Object, source: Source[T]) -> list[T]:
-        """The cached objects that `owner` controls. Anyone can name it from another namespace."""
-        meta = owner.metadata
-        claimed = self.caches.get(source).owned_by(meta.uid)
-        return [child for child in claimed if child.metadata.namespace == meta.namespace]
+        return list(owned(self.caches, source, owner.metadata).values())
 
 
 @dataclass(frozen=True)

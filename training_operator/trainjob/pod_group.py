@@ -5,12 +5,11 @@ from collections import defaultdict
 from training_operator.jobs import templates
 from training_operator.jobs.children import Child
 from training_operator.jobs.gang import Gang, GangScheduler, Volcano, min_resources
-from training_operator.jobs.plan import Snapshot
+from training_operator.jobs.plan import Snapshot, owned
 from training_operator.kube.objects import Json
 from training_operator.trainjob.api.jobset import ReplicatedJob
 from training_operator.trainjob.api.runtime import PodGroupPolicy, RuntimeSpec
 from training_operator.trainjob.draft import Draft, pod_count, pod_spec, pod_template, step_of
-from training_operator.trainjob.sources import owned
 
 QUEUE = "scheduling.volcano.sh/queue-name"
 

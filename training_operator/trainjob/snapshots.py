@@ -6,7 +6,7 @@ from functools import lru_cache
 import msgspec
 
 from training_operator.jobs.children import Child
-from training_operator.jobs.plan import Caches, StoredJob
+from training_operator.jobs.plan import Caches, StoredJob, owned
 from training_operator.jobs.status import Waiting, shorten
 from training_operator.jobs.validation import InvalidJob
 from training_operator.kube.objects import Json, Key
@@ -14,7 +14,7 @@ from training_operator.kube.resources import CONFIG_MAPS
 from training_operator.trainjob.api.common import RUNTIME_KINDS
 from training_operator.trainjob.api.job import TrainJob
 from training_operator.trainjob.api.runtime import RuntimeSpec
-from training_operator.trainjob.sources import CONFIG_MAP_SOURCE, RUNTIME_SOURCES, owned
+from training_operator.trainjob.sources import CONFIG_MAP_SOURCE, RUNTIME_SOURCES
 from training_operator.trainjob.validation import check_reference, decode_spec, runtime_error
 
 

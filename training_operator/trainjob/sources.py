@@ -1,14 +1,12 @@
 """What the operator caches for TrainJobs."""
 
-from typing import TypeVar
-
 import msgspec
 
 from training_operator.jobs.children import OPERATOR_NAME, ChildMeta, ChildObject, child_source
 from training_operator.jobs.explain import reported
-from training_operator.jobs.plan import Caches, StoredJob
+from training_operator.jobs.plan import Caches, StoredJob, owned
 from training_operator.jobs.pods import BatchJob, ObjectCondition, Pod
-from training_operator.kube.objects import Meta, Object, Projection
+from training_operator.kube.objects import Meta, Projection
 from training_operator.kube.resources import (
     BATCH_JOBS,
     CLAIMS,
@@ -20,8 +18,6 @@ from training_operator.kube.resources import (
 from training_operator.runtime.informer import Source
 from training_operator.trainjob.api.common import RUNTIME_KINDS, TRAIN_JOBS
 from training_operator.trainjob.api.jobset import ATTEMPT_LABEL, JOBSETS, NAME_LABEL
-
-T = TypeVar("T", bound=Object)
 
 
 class _MemberLabels(Projection, frozen=True):
@@ -128,12 +124,6 @@ RUNTIME_SOURCES = {
 
 # Only an event tells that the JobSet controller was refused a Job.
 JOB_REFUSALS = reported("reason=JobCreationFailed,involvedObject.kind=JobSet")
-
-
-def owned(caches: Caches, source: Source[T], owner: Meta) -> dict[str, T]:
-    """What `owner` controls now, by name. An owner reference counts only within its namespace."""
-    children = caches.get(source).owned_by(owner.uid)
-    return {c.metadata.name: c for c in children if c.metadata.namespace == owner.namespace}
 
 
 def members_of(caches: Caches, job: Meta) -> list[Member]:

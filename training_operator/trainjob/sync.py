@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from training_operator.jobs.children import Owner
 from training_operator.jobs.model import Model
-from training_operator.jobs.plan import Milestone, Plan, Snapshot
+from training_operator.jobs.plan import Milestone, Plan, Snapshot, owned
 from training_operator.jobs.status import shorten
 from training_operator.kube.objects import Object
 from training_operator.runtime.events import Event
@@ -14,7 +14,7 @@ from training_operator.runtime.informer import Source
 from training_operator.trainjob.api.common import TRAIN_JOBS
 from training_operator.trainjob.api.job import CONTROLLER
 from training_operator.trainjob.api.status import Condition, TrainJobStatus
-from training_operator.trainjob.sources import CONTROLLER_NAME, owned
+from training_operator.trainjob.sources import CONTROLLER_NAME
 
 T = TypeVar("T", bound=Object)
 
