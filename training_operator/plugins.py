@@ -173,8 +173,13 @@ def _check(origins: dict[Plugin, str]) -> None:
             resource = resource_of(plugin())
             for name in (resource.kind, resource.name):
                 if other := taken.get(name.lower()):
-                    raise _Mistake(f"the name {name} is taken by {other}; choose another")
+                    raise _Mistake(f"the name {name} is taken by {other}; {_remedy(other)}")
                 taken[name.lower()] = label
+
+
+def _remedy(holder: str) -> str:
+    installed = "leave out --plugin to use the installed one, or uninstall that"
+    return installed if "(entry point " in holder else "choose another"
 
 
 def _check_declarations(plugin: Plugin) -> None:

@@ -153,7 +153,7 @@ class Checker:
         kind, api_version = obj["kind"], obj["apiVersion"]
         if versions := self._schemas(kind):
             if "." not in api_version or _alike(_group(obj), self._crds[kind]["group"]):
-                yield FieldError("apiVersion", f"a {kind} needs {' or '.join(versions)}")
+                yield FieldError("apiVersion", f"{kind} needs {' or '.join(versions)}")
         elif (close := did_you_mean(kind, self._crds)) and api_version in self._schemas(close):
             yield FieldError("kind", f"unknown kind {kind!r}; did you mean {close}?")
 

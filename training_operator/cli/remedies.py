@@ -12,7 +12,7 @@ Table = dict[str, str]
 
 _DESCRIBE = "`kubectl describe pod POD -n NAMESPACE`"
 _LOGS = "`kubectl logs POD -n NAMESPACE`"
-_RETRYING = "Under any restartPolicy but Never it is replaced, at no cost in retries."
+_RETRYING = "It is replaced for free, unless restartPolicy is Never."
 
 WAITING: Table = {
     "QuotaExceeded": (
@@ -35,6 +35,10 @@ WAITING: Table = {
     "PluginError": (
         "The kind's plugin raised an exception on this job. "
         "The manager's log has the traceback. Fix the plugin, or the field that upsets it."
+    ),
+    "NoVerdict": (
+        "Nothing is left to run, yet the kind does not call the job a success. "
+        "Fix the plugin's `succeeded`, or the field that it reads."
     ),
     "Unschedulable SchedulerError": (
         "No node fits the pod. Compare its requests, node selector, tolerations and claims with "

@@ -1,9 +1,9 @@
 """A job as plugins see it: decoded, defaulted, and with the names of its replicas."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from training_operator.jobs.spec import JobSpec, RestartPolicy
 from training_operator.kube.objects import Json
@@ -70,10 +70,17 @@ class Job(Generic[SpecT]):
     """By role, in the order in which the framework declares them."""
     active: bool = True
     """False while the job is suspended, and once it has ended."""
+    _roles: Sequence[str] = ()
+    """The only roles that one may ask about. Empty if any name can be a role."""
+
+    def __contains__(self, replica: Replica) -> bool:
+        """Whether the job has this replica, as it is sized now."""
+        group = self.groups.get(replica.role)
+        return group is not None and replica.index < group.count
 
     def count(self, role: str) -> int:
         """How many replicas the role has: 0 if the job lacks it."""
-        group = self.groups.get(role)
+        group = self._group(role)
         return group.count if group else 0
 
     @property
@@ -94,7 +101,7 @@ class Job(Generic[SpecT]):
 
     def host(self, role: str, index: int = 0) -> str:
         """The name of a replica's pod and Service, which resolves within the namespace."""
-        group = self.groups.get(role)
+        group = self._group(role)
         base = f"{self.name}-{role.lower()}"
         return base if group and not group.role.indexed else f"{base}-{index}"
 
@@ -104,8 +111,15 @@ class Job(Generic[SpecT]):
 
     def port(self, role: str) -> int:
         """The framework's port in that role's pods: 0 if the job lacks the role."""
-        group = self.groups.get(role)
+        group = self._group(role)
         return group.port if group else 0
+
+    def _group(self, role: str) -> Group | None:
+        group = self.groups.get(role)
+        # A job with no replicas has "" for its lead role.
+        if group is None and role and self._roles and role not in self._roles:
+            raise ValueError(f"{role!r} is not a role; the roles are {', '.join(self._roles)}")
+        return group
 
 
 def _by_role() -> dict[str, set[int]]:
@@ -114,7 +128,7 @@ def _by_role() -> dict[str, set[int]]:
 
 @dataclass(frozen=True)
 class Progress:
-    """How far a job's replicas are. Each field maps any role to a set of indices."""
+    """How far a job's replicas are. Each field maps a role to a set of indices."""
 
     created: dict[str, set[int]] = field(default_factory=_by_role)
     """They have a pod, in any phase, that is not being removed."""
@@ -122,3 +136,18 @@ class Progress:
     ready: dict[str, set[int]] = field(default_factory=_by_role)
     succeeded: dict[str, set[int]] = field(default_factory=_by_role)
     """They succeeded, whether or not their pods still exist."""
+
+
+class _Indices(dict[str, set[int]]):
+    """A misspelt role must raise: read as empty, it would keep a job from ever succeeding."""
+
+    def __init__(self, job: Job[Any]) -> None:
+        self._job = job
+
+    def __missing__(self, role: str) -> set[int]:
+        self._job.count(role)
+        return self.setdefault(role, set())
+
+
+def no_progress(job: Job[Any]) -> Progress:
+    return Progress(_Indices(job), _Indices(job), _Indices(job), _Indices(job))

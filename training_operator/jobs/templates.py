@@ -9,8 +9,8 @@ from training_operator.kube.objects import Json
 
 T = TypeVar("T")
 
-Env = Mapping[str, str | int | Json]
-"""Environment variables by name. A value is text, a number or a `valueFrom` source."""
+Env = Mapping[str, str | float | Json | None]
+"""Environment variables by name: text, a number, a `valueFrom` source, or None to set none."""
 
 
 def copy(value: T) -> T:
@@ -25,12 +25,20 @@ def field_ref(path: str) -> Json:
 
 
 def env_entries(env: Env) -> list[Json]:
-    return [
-        {"name": name, "valueFrom": value}
-        if isinstance(value, dict)
-        else {"name": name, "value": str(value)}
-        for name, value in env.items()
-    ]
+    return [_env_entry(name, value) for name, value in env.items() if value is not None]
+
+
+def _env_entry(name: str, value: object) -> Json:
+    match value:
+        case str():
+            return {"name": name, "value": value}
+        case bool():
+            return {"name": name, "value": "true" if value else "false"}
+        case int() | float():
+            return {"name": name, "value": str(value)}
+        case dict():
+            return {"name": name, "valueFrom": value}
+    raise TypeError(f"env() gives {name} a {type(value).__name__}; turn it into text")
 
 
 def append(parent: Json, key: str, *items: Json) -> None:

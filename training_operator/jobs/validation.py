@@ -77,7 +77,8 @@ def load(framework: Framework[Any], stored: StoredJob) -> Loaded:
     errors: list[FieldError] = []
     groups = _groups(framework, spec, errors)
     meta = stored.metadata
-    job = Job(meta.name, meta.namespace, meta.annotations, spec, groups)
+    roles = [] if framework.loose_roles else [role.name for role in framework.roles]
+    job = Job(meta.name, meta.namespace, meta.annotations, spec, groups, _roles=roles)
     errors += _check_roles(framework, job)
     errors += _check_rules(framework, job)
     if framework.replica_services:

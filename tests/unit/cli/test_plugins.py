@@ -69,6 +69,8 @@ def test_an_installed_package_registers_through_an_entry_point(module, write, tm
     entry = "[training_operator.plugins]\nsweep = sweep_package:{}\n"
     write(entry.format("Sweep"), "sweep-1.dist-info/entry_points.txt")
     assert kinds() == kinds(f"{module}:Sweep") == ["SweepJob"]
+    with pytest.raises(PluginError, match=r"is taken by .*; leave out --plugin"):
+        kinds(write(HEAD + SWEEP, "copy.py"))
     write(entry.format("Swep"), "sweep-1.dist-info/entry_points.txt")
     with pytest.raises(PluginError, match=r"\(entry point sweep\): there is no Swep in it"):
         kinds()

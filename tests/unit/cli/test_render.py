@@ -177,8 +177,8 @@ spec:
         ("name: job", f"name: {'j' * 60}", 4, "must be at most 54 characters"),
         ("name: job", "name: job\n  labels: {team: a b}", 5, "metadata.labels.team: must hold"),
         ("PyTorchJob", "PytorchJob", 2, "did you mean PyTorchJob?"),
-        ("kubeflow.org/v1", "kubeflow.org/v2", 1, "a PyTorchJob needs kubeflow.org/v1"),
-        ("kubeflow.org/v1", "kubeflow.com/v1", 1, "a PyTorchJob needs kubeflow.org/v1"),
+        ("kubeflow.org/v1", "kubeflow.org/v2", 1, "PyTorchJob needs kubeflow.org/v1"),
+        ("kubeflow.org/v1", "kubeflow.com/v1", 1, "PyTorchJob needs kubeflow.org/v1"),
         ("\nspec:", "\nspec:\n  runPolicy: {activeDeadlineSeconds: 0}", 5, "would fail"),
     ],
 )

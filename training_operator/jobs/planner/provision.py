@@ -44,6 +44,8 @@ def build(case: Case, draft: Draft, progress: Progress) -> Waiting | None:
             missing = set()
         roles = {role for role in job.groups if case.framework.may_start(job, role, progress)}
         _plan_replicas(case, draft, names, {r for r in missing if r.role in roles})
+    if names and names.keys() <= draft.books.succeeded:
+        held = Waiting("NoVerdict", "every replica has succeeded, but the success rule is not met")
     return (case.snapshot.refusal if plan.builds else None) or stuck or held
 
 

@@ -68,9 +68,9 @@ def _go_on(
 
 def _resize(case: Case, draft: Draft) -> None:
     """Retires the pods beyond each role's count, and forgets their replicas."""
-    books, count = draft.books, case.job.count
+    books = draft.books
     known = (*case.census.replicas, *books.succeeded, *books.seen)
-    surplus = {replica for replica in known if replica.index >= count(replica.role)}
+    surplus = {replica for replica in known if replica not in case.job}
     books.retired |= surplus
     books.succeeded -= surplus
     books.seen -= surplus

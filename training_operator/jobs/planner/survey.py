@@ -7,7 +7,7 @@ from typing import Any
 
 from training_operator.jobs.failures import container_failure, lost, pod_failure
 from training_operator.jobs.framework import Cause, Framework
-from training_operator.jobs.job import Job, Progress, Replica
+from training_operator.jobs.job import Job, Progress, Replica, no_progress
 from training_operator.jobs.planner import policy
 from training_operator.jobs.planner.batch import retries_itself
 from training_operator.jobs.planner.census import Census
@@ -56,19 +56,19 @@ class Surveyor:
 
     def survey(self, books: Books) -> Survey:
         """Also enters in `books` all that needs no decision."""
-        found, present = Survey(), self._census.replicas
+        found, present = Survey(no_progress(self._job)), self._census.replicas
         # Once a retired pod is gone, its entry must go before a successor may take its name.
         books.retired &= present.keys()
         counted, books.container_restarts = books.container_restarts, {}
         for replica, pod in present.items():
             if replica in books.retired or self._outdated(replica, pod, books):
                 books.retired.add(replica)
-            elif replica.index < self._job.count(replica.role):
+            elif replica in self._job:
                 self._look_at(replica, pod, books, found)
                 self._count_restarts(replica, pod, counted.get(replica, 0), books, found)
-        for role, index in books.succeeded:
-            if index < self._job.count(role):
-                found.progress.succeeded[role].add(index)
+        for replica in books.succeeded:
+            if replica in self._job:
+                found.progress.succeeded[replica.role].add(replica.index)
         if self._whole:
             self._find_lost(books, found)
         return found
@@ -156,7 +156,8 @@ class Surveyor:
     def _find_lost(self, books: Books, found: Survey) -> None:
         """A pod that ran and vanished has left its peers waiting for it."""
         for replica in sorted(books.seen - books.succeeded):
-            if replica in books.retired or replica not in self._census.replicas:
+            gone = replica in books.retired or replica not in self._census.replicas
+            if gone and replica in self._job:
                 failure = lost(self._job.host(*replica), self._now)
                 found.incidents.append(Incident(replica, failure, "RetryForFree"))
                 return
