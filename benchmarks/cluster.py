@@ -124,7 +124,8 @@ async def fresh_cluster() -> AsyncIterator[Cluster]:
     """It has every CRD, and no controller manager to share the processors with."""
     with (
         tempfile.TemporaryDirectory() as directory,
-        ControlPlane(directory, controller_manager=False) as plane,
+        # The sandbox's memory limit would have the API server collect garbage without pause.
+        ControlPlane(directory, controller_manager=False, environment={}) as plane,
     ):
         async with Client(load_config(plane.kubeconfig)) as client:
             cluster = Cluster(plane, client)
