@@ -95,6 +95,14 @@ def table(results: Results) -> str:
             "",
             f"At its defaults, Go had created {done:.0%} of the burst after {seconds:.0f} s.",
         ]
+    restart = median(results, "large-cluster", "restart")
+    if restart is not None:
+        peak = median(results, "large-cluster", "memory at work")
+        lines += [
+            "",
+            f"Ours peaked at {peak:.0f} MiB while it created and started 20,000 pods, and was "
+            f"ready {restart:.1f} s after a restart over them.",
+        ]
     return "\n".join(lines)
 
 
