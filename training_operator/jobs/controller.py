@@ -17,7 +17,7 @@ from training_operator.jobs.kind import JobKind
 from training_operator.jobs.memory import Memory
 from training_operator.jobs.metrics import JobMetrics
 from training_operator.jobs.plan import MAX_BATCH, Plan, Snapshot, StoredJob
-from training_operator.jobs.refusals import Refused
+from training_operator.jobs.refusals import Refused, stored_refusal
 from training_operator.jobs.watches import Watches
 from training_operator.kube.objects import Key
 from training_operator.runtime.clock import now
@@ -56,6 +56,8 @@ class JobController:
             return CACHE_PATIENCE
 
         started, first = time.thread_time(), not memory.planned
+        if first:
+            memory.refusal = stored_refusal(job.status)
         snapshot = Snapshot(
             job, datetime.now(UTC), self._caches, memory.refusal, dict(memory.departed)
         )

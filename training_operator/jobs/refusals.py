@@ -1,10 +1,15 @@
 """Tells the errors that someone has to put right from those that pass by themselves."""
 
+import msgspec
+
 from training_operator.jobs.status import Waiting, shorten
 from training_operator.kube.errors import ApiError
+from training_operator.kube.objects import Projection
 
 INVALID_SPEC = "InvalidSpec"
 PLUGIN_ERROR = "PluginError"
+# Not InvalidSpec: a refusal for that reason fails the job, so it has to be a fresh one.
+_LASTING = ("QuotaExceeded", "AdmissionRefused", "NameTaken", PLUGIN_ERROR)
 
 
 class Refused(Exception):
@@ -13,6 +18,19 @@ class Refused(Exception):
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.waiting = Waiting(reason, shorten(message))
+
+
+class _Status(Projection, frozen=True):
+    waiting: Waiting | None = None
+
+
+def stored_refusal(status: msgspec.Raw) -> Waiting | None:
+    """The refusal that an earlier process met. It stands until a write has shown otherwise."""
+    try:
+        waiting = msgspec.json.decode(status, type=_Status).waiting
+    except msgspec.DecodeError:
+        return None
+    return waiting if waiting and waiting.reason in _LASTING else None
 
 
 def refusal_reason(error: ApiError) -> str | None:

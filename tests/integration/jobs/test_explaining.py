@@ -117,6 +117,31 @@ async def test_a_name_that_another_object_holds_is_reported_and_never_taken_from
     await every_kind(scenario)
 
 
+async def test_a_new_operator_does_not_take_back_a_refusal_that_still_holds(every_kind):
+    async def scenario(trial):
+        async def refusals():
+            selector = "reason=ErrResourceExists"
+            return len(await trial.client.list(EVENTS, trial.namespace, field_selector=selector))
+
+        async def refused_again():
+            return await refusals() > before
+
+        manifest = trial.sample.manifest()
+        template = trial.sample.replica_specs(manifest)["Worker"]["template"]
+        meta = {"namespace": trial.namespace, "name": "j-worker-1"}
+        await trial.client.create(PODS, template | {"metadata": meta})
+        await trial.create(manifest)
+        await waits_for(trial, "NameTaken")
+        await event(trial, "ErrResourceExists")
+        await trial.stop_operator()
+        before, stored = await refusals(), await trial.read()
+        trial.start_operator()
+        await trial.until(refused_again)
+        assert await trial.read() == stored
+
+    await every_kind(scenario, only=lambda sample: sample.resource.kind == "PyTorchJob")
+
+
 @pytest.mark.parametrize(("name", "workers"), [("n" * 60, 2), ("7up", 2), ("n" * 54, 11)])
 async def test_a_name_that_no_host_can_have_is_refused_with_the_limit(every_kind, name, workers):
     async def scenario(trial):
