@@ -63,6 +63,9 @@ class Cluster:
             await asyncio.shield(thread)
         finally:
             await thread  # Or it could start a server after the control plane has been stopped.
+        # Kubernetes' garbage collector misses the end of an owner whose name is reused before it
+        # has listed again, and keeps the dependents until it is restarted.
+        await asyncio.to_thread(self.plane.restart_controller_manager)
         self.serving.set()
         # A delete is two writes, and the outage may have come between them. On a real cluster the
         # kubelet, or the garbage collector of pods, sees it through.
