@@ -126,6 +126,6 @@ def chart(results: Results, path: Path) -> None:
         known = {who: value for who, value in values.items() if value is not None}
         colours = ["#1f6feb" if who == OURS else "#9aa4af" for who in known]
         plot.bar_label(plot.bar(list(known), list(known.values()), color=colours), fmt="%.3g")
-        plot.set(title=title, yticks=[])
+        plot.set(title=title, yticks=[], ymargin=0.15)
         plot.spines[["top", "right", "left"]].set_visible(False)
     figure.savefig(path, metadata={"Date": None, "Creator": None})
