@@ -11,7 +11,9 @@ import yaml
 
 import training_operator
 from tests.support.running import ROOT
+from tests.unit.frameworks.samples import valid
 from training_operator import Resource
+from training_operator.plugins import load_plugins
 from training_operator.sandbox.binaries import kubernetes_bin
 from training_operator.testing import eventually
 
@@ -44,6 +46,13 @@ def test_the_kind_renders_and_runs(directory):
     assert "kind: Pod" in output
     assert "[sweep-trial-0] training at rate 0.5\n" in output
     assert "[sweep-trial-1] training at rate 0.25\n" in output
+
+
+def test_the_kind_with_peers_names_them_as_its_comments_say(directory):
+    plugin = load_plugins([str(directory / "actor_learner.py")])[0]()
+    job = valid(plugin, {"Learner": 1, "Actor": 2}, name="job")
+    values = list(plugin.env(job, next(job.replicas())).values())
+    assert values == re.findall(r",  # (job-\S+)", PAGE)
 
 
 def test_the_kind_passes_its_tests(directory):
