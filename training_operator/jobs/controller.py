@@ -57,7 +57,7 @@ class JobController:
 
         started, first = time.thread_time(), not memory.planned
         if first:
-            memory.refusal = stored_refusal(job.status)
+            memory.refusal = stored_refusal(job.waiting())
         snapshot = Snapshot(
             job, datetime.now(UTC), self._caches, memory.refusal, dict(memory.departed)
         )

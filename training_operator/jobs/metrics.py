@@ -4,22 +4,16 @@ from collections import Counter as Tally
 from datetime import UTC, datetime
 from functools import partial
 
-import msgspec
 from prometheus_client import Counter, Gauge, Histogram
 
 from training_operator.jobs.kind import STATES, JobKind
 from training_operator.jobs.plan import Milestone, Plan, StoredJob
-from training_operator.kube.objects import Projection
 from training_operator.runtime.informer import Informer
 from training_operator.runtime.manager import Manager
 
 _PREFIX = "training_operator_"
 _START_BUCKETS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600, 24 * 3600)
 _WAITING = "waiting"
-
-
-class _Status(Projection, frozen=True):
-    waiting: Projection | None = None
 
 
 class JobMetrics:
@@ -81,12 +75,5 @@ class JobMetrics:
         if self._tally is None:
             jobs = self._jobs.all()
             self._tally = Tally(map(self._kind.state, jobs))
-            self._tally[_WAITING] = sum(map(_is_waiting, jobs))
+            self._tally[_WAITING] = sum(job.waiting() is not None for job in jobs)
         return self._tally[state]
-
-
-def _is_waiting(job: StoredJob) -> bool:
-    try:
-        return msgspec.json.decode(job.status, type=_Status).waiting is not None
-    except msgspec.DecodeError:
-        return False

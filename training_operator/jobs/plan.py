@@ -10,7 +10,7 @@ import msgspec
 
 from training_operator.jobs.model import Model
 from training_operator.jobs.status import Waiting
-from training_operator.kube.objects import FullMeta, Json, Key, Meta, Object
+from training_operator.kube.objects import FullMeta, Json, Key, Meta, Object, Projection
 from training_operator.kube.resources import Resource
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
@@ -25,6 +25,10 @@ MAX_BATCH = 500
 _EMPTY = msgspec.Raw(b"{}")
 
 
+class _Status(Projection, frozen=True):
+    waiting: Waiting | None = None
+
+
 class StoredJob(Object, frozen=True):
     """A job in the cache. Its planner decodes the rest, so a malformed job troubles no other."""
 
@@ -36,6 +40,13 @@ class StoredJob(Object, frozen=True):
         # A Raw is a view that would keep the whole response alive.
         msgspec.structs.force_setattr(self, "spec", self.spec.copy())
         msgspec.structs.force_setattr(self, "status", self.status.copy())
+
+    def waiting(self) -> Waiting | None:
+        """`status.waiting`, which every kind has, if it can be read."""
+        try:
+            return msgspec.json.decode(self.status, type=_Status).waiting
+        except msgspec.DecodeError:
+            return None
 
     @classmethod
     def from_json(cls, job: Json) -> "StoredJob":

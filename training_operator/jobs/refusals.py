@@ -1,10 +1,7 @@
 """Tells the errors that someone has to put right from those that pass by themselves."""
 
-import msgspec
-
 from training_operator.jobs.status import Waiting, shorten
 from training_operator.kube.errors import ApiError
-from training_operator.kube.objects import Projection
 
 INVALID_SPEC = "InvalidSpec"
 PLUGIN_ERROR = "PluginError"
@@ -20,16 +17,8 @@ class Refused(Exception):
         self.waiting = Waiting(reason, shorten(message))
 
 
-class _Status(Projection, frozen=True):
-    waiting: Waiting | None = None
-
-
-def stored_refusal(status: msgspec.Raw) -> Waiting | None:
+def stored_refusal(waiting: Waiting | None) -> Waiting | None:
     """The refusal that an earlier process met. It stands until a write has shown otherwise."""
-    try:
-        waiting = msgspec.json.decode(status, type=_Status).waiting
-    except msgspec.DecodeError:
-        return None
     return waiting if waiting and waiting.reason in _LASTING else None
 
 
