@@ -166,6 +166,7 @@ async def test_deleting_the_leader_mid_run_harms_neither_job(cluster, jobs):
     await eventually(lambda: leader(cluster))
     await refuses_an_invalid_job(jobs)
     await training.finish_unharmed()
+    assert [restarts(pod) for pod in replicas(cluster).values()] == [0, 0]
 
 
 async def test_a_newer_image_restarts_no_pod_of_a_job(cluster, builder, jobs, tmp_path):
