@@ -3,10 +3,12 @@
 import asyncio
 import resource
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from benchmarks import workload
 from benchmarks.cluster import Cluster, side_by_side, until
-from benchmarks.contenders import OURS, started
+from benchmarks.contenders import OURS, Running, started
 from benchmarks.workload import JOBS, NAMESPACE
 from tests.support.agents import SimulatedAgent
 from training_operator.controller.agents import HOLD_SECONDS
@@ -18,7 +20,9 @@ from training_operator.webhooks.settings import WebhookSettings
 AGENTS = 1000
 
 
-async def many_agents(cluster: Cluster) -> dict[str, float]:
+@asynccontextmanager
+async def manager_with_reports(cluster: Cluster) -> AsyncIterator[tuple[Running, str]]:
+    """Also yields the URL of its report server."""
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     home = {"namespace": WebhookSettings.namespace}
@@ -36,27 +40,32 @@ async def many_agents(cluster: Cluster) -> dict[str, float]:
         ]
         async with started(OURS, cluster, None, flags) as running:
             await running.ready()
-            agents = await _running_job(cluster, f"https://{LOOPBACK}:{port}")
-            async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(agent.run()) for agent in agents]
-                await until(lambda: all(agent.state == "Running" for agent in agents))
-                await asyncio.sleep(HOLD_SECONDS)  # For the last events of the job's start.
-                writes, cpu = await cluster.writes(), running.cpu
-                await asyncio.sleep(2 * HOLD_SECONDS)
-                figures = {
-                    "healthy writes": await cluster.writes() - writes,
-                    "healthy cpu": (running.cpu - cpu) / (2 * HOLD_SECONDS),
-                }
-                writes, start = await cluster.writes(), time.monotonic()
-                agents[AGENTS // 2].fail(AGENTS // 2)
-                await until(lambda: all(agent.attempt == 1 for agent in agents))
-                figures["seconds"] = time.monotonic() - start  # The back-off of 1 s included.
-                await cluster.all_jobs_are("Running")
-                await running.quiet()
-                figures["writes"] = await cluster.writes() - writes
-                for task in tasks:
-                    task.cancel()
-            return figures | {"memory": running.memory[1]}
+            yield running, f"https://{LOOPBACK}:{port}"
+
+
+async def many_agents(cluster: Cluster) -> dict[str, float]:
+    async with manager_with_reports(cluster) as (running, url):
+        agents = await _running_job(cluster, url)
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(agent.run()) for agent in agents]
+            await until(lambda: all(agent.state == "Running" for agent in agents))
+            await asyncio.sleep(HOLD_SECONDS)  # For the last events of the job's start.
+            writes, cpu = await cluster.writes(), running.cpu
+            await asyncio.sleep(2 * HOLD_SECONDS)
+            figures = {
+                "healthy writes": await cluster.writes() - writes,
+                "healthy cpu": (running.cpu - cpu) / (2 * HOLD_SECONDS),
+            }
+            writes, start = await cluster.writes(), time.monotonic()
+            agents[AGENTS // 2].fail(AGENTS // 2)
+            await until(lambda: all(agent.attempt == 1 for agent in agents))
+            figures["seconds"] = time.monotonic() - start  # The back-off of 1 s included.
+            await cluster.all_jobs_are("Running")
+            await running.quiet()
+            figures["writes"] = await cluster.writes() - writes
+            for task in tasks:
+                task.cancel()
+        return figures | {"memory": running.memory[1]}
 
 
 async def _running_job(cluster: Cluster, url: str) -> list[SimulatedAgent]:

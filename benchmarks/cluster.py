@@ -24,6 +24,8 @@ from training_operator.sandbox.control_plane import ControlPlane
 T = TypeVar("T")
 
 POLL_SECONDS = 0.01
+# 100,000 pods and their Services come close to the default of 2 GiB.
+_ETCD_QUOTA = {"ETCD_QUOTA_BACKEND_BYTES": str(8 * 2**30)}
 _REQUESTS = re.compile(r"^apiserver_request_total\{(.*)\} (\S+)$", re.MULTILINE)
 
 
@@ -77,6 +79,10 @@ class Cluster:
 
         await side_by_side(manifests, one, at_once)
 
+    async def serves(self, resource: Resource) -> None:
+        while not await self.client.serves(resource):
+            await asyncio.sleep(10 * POLL_SECONDS)
+
     async def report(self, phase: str) -> None:
         """Moves every pod to a phase: masters last, as a job ends with its master."""
 
@@ -125,14 +131,13 @@ async def fresh_cluster() -> AsyncIterator[Cluster]:
     with (
         tempfile.TemporaryDirectory() as directory,
         # The sandbox's memory limit would have the API server collect garbage without pause.
-        ControlPlane(directory, controller_manager=False, environment={}) as plane,
+        ControlPlane(directory, controller_manager=False, environment=_ETCD_QUOTA) as plane,
     ):
         async with Client(load_config(plane.kubeconfig)) as client:
             cluster = Cluster(plane, client)
             await cluster.create(CRDS, _crds())
             for kind in job_kinds(Settings()):
-                while not await client.serves(kind.resource):
-                    await asyncio.sleep(10 * POLL_SECONDS)
+                await cluster.serves(kind.resource)
             await cluster.informers.sync()
             try:
                 yield cluster

@@ -2,6 +2,7 @@
 
 import asyncio
 import http.client
+import json
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -23,7 +25,9 @@ from training_operator.sandbox.ports import LOOPBACK, reserved_port
 
 ROOT = Path(__file__).parents[1]
 OURS, FLOOR, KOPF, GO_TUNED, GO_DEFAULT = "ours", "floor", "kopf", "Go tuned", "Go default"
-TUNING = ("--kube-api-qps=5000", "--kube-api-burst=5000", "--controller-threads=16")
+TRAINER, JOBSET, WITH_JOBSET = "Trainer", "JobSet", "Trainer with JobSet"
+QPS, THREADS = 5000, 16
+TUNING = (f"--kube-api-qps={QPS}", f"--kube-api-burst={QPS}", f"--controller-threads={THREADS}")
 
 _READY = {
     OURS: "",
@@ -31,6 +35,8 @@ _READY = {
     KOPF: "Initial authentication has finished",
     GO_TUNED: "Starting workers",
     GO_DEFAULT: "Starting workers",
+    TRAINER: "Starting workers",
+    JOBSET: "Starting workers",
 }
 # The Go operator starts no controller until it finds a certificate here.
 _GO_CERTIFICATES = Path("/tmp/k8s-webhook-server/serving-certs")
@@ -42,6 +48,21 @@ _WEBHOOKS = Resource(
     namespaced=False,
 )
 QUIET_SECONDS, QUIET_SHARE = 1.0, 0.025
+
+
+@dataclass(frozen=True)
+class Peers:
+    """The files of the other operators. A contender whose files are not named is left out."""
+
+    go: Path | None = None
+    trainer: Path | None = None
+    jobset: Path | None = None
+    jobset_crd: Path | None = None
+
+    def can_run(self, name: str) -> bool:
+        if name == WITH_JOBSET:
+            return bool(self.trainer and self.jobset and self.jobset_crd)
+        return bool(self.go) or name not in (GO_DEFAULT, GO_TUNED)
 
 
 class Running:
@@ -67,14 +88,17 @@ class Running:
             self._process.stdin.write("".join(f"{j} {n}\n" for j, n in jobs.items()).encode())
             self._process.stdin.close()
 
-    async def ready(self) -> None:
+    async def listening(self) -> None:
+        await self.ready("/healthz")
+
+    async def ready(self, probe: str = "/readyz") -> None:
         def started() -> bool:
             if self._process.poll() is not None:
                 raise RuntimeError(f"{self.name} has exited:\n{self._log.read_text()[-2000:]}")
             return _READY[self.name] in self._log.read_text()
 
         await until(started)
-        while self.name == OURS and not await asyncio.to_thread(self._probe, "/readyz"):
+        while self.name == OURS and not await asyncio.to_thread(self._probe, probe):
             started()
             await asyncio.sleep(0.02)
 
@@ -120,11 +144,11 @@ class Running:
 
 @asynccontextmanager
 async def started(
-    name: str, cluster: Cluster, go: Path | None, more_flags: Sequence[str] = ()
+    name: str, cluster: Cluster, binary: Path | None, more_flags: Sequence[str] = ()
 ) -> AsyncIterator[Running]:
     """Starts a contender, and does not wait for it."""
     plane = cluster.plane
-    patterns, log = plane.directory / "patterns.json", plane.directory / "contender.log"
+    patterns, log = plane.directory / "patterns.json", plane.directory / f"{name}.log"
     workload.write_patterns(patterns)
     environment = {"PATH": os.defpath, "KUBECONFIG": plane.kubeconfig, "PATTERNS": patterns}
     with ExitStack() as stack:
@@ -135,15 +159,20 @@ async def started(
             f"--metrics-bind-address={LOOPBACK}:{metrics}",
         ]
         go_flags = [*flags, f"--webhook-server-port={webhooks}"]
+        config = plane.directory / f"{name}.json"
         kopf = ["run", "--standalone", "--all-namespaces", "-m", "benchmarks.kopf_operator"]
         command = {
             OURS: [sys.executable, ROOT / "cmd/manager", *flags, *more_flags],
             FLOOR: [sys.executable, "-m", "benchmarks.bare"],
             KOPF: [sys.executable, "-m", "kopf", *kopf],
-            GO_DEFAULT: [go, *go_flags],
-            GO_TUNED: [go, *go_flags, *TUNING],
+            GO_DEFAULT: [binary, *go_flags],
+            GO_TUNED: [binary, *go_flags, *TUNING],
+            TRAINER: [binary, f"--config={config}"],
+            JOBSET: [binary, f"--config={config}"],
         }[name]
-        if name in (GO_DEFAULT, GO_TUNED):
+        if name in (TRAINER, JOBSET):
+            config.write_text(json.dumps(_configuration(name, probes, metrics, webhooks)))
+        if name in (GO_DEFAULT, GO_TUNED, TRAINER, JOBSET):
             await _prepare_for_go(cluster, stack)
         output = stack.enter_context(log.open("wb"))
         process = subprocess.Popen(
@@ -154,6 +183,28 @@ async def started(
         finally:
             process.kill()
             process.wait()
+
+
+def _configuration(name: str, probes: int, metrics: int, webhooks: int) -> dict[str, object]:
+    """Tuned as the Go operator is. JobSet has no setting for its workers."""
+    common = {
+        "kind": "Configuration",
+        "leaderElection": {"leaderElect": False},
+        "health": {"healthProbeBindAddress": f"{LOOPBACK}:{probes}"},
+        "metrics": {"bindAddress": f"{LOOPBACK}:{metrics}"},
+        "webhook": {"host": LOOPBACK, "port": webhooks},
+        "clientConnection": {"qps": QPS, "burst": QPS},
+    }
+    if name == JOBSET:
+        return common | {
+            "apiVersion": "config.jobset.x-k8s.io/v1alpha1",
+            "internalCertManagement": {"enable": False},
+        }
+    return common | {
+        "apiVersion": "config.trainer.kubeflow.org/v1alpha1",
+        "certManagement": {"enable": False},
+        "controller": {"groupKindConcurrency": {"TrainJob.trainer.kubeflow.org": THREADS}},
+    }
 
 
 async def _prepare_for_go(cluster: Cluster, stack: ExitStack) -> None:

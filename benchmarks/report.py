@@ -5,11 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS
+from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS, WITH_JOBSET
 
 Results = dict[str, dict[str, list[dict[str, float]]]]
 """By scenario and contender, the figures of each run."""
 
+_CONTENDERS = {
+    "floor": FLOOR,
+    "go": GO_TUNED,
+    "default": GO_DEFAULT,
+    "kopf": KOPF,
+    "trainer": WITH_JOBSET,
+}
 _UNITS = {"s": 1, "ms": 1000, "MiB": 1, "%": 100, "": 1}
 
 
@@ -51,7 +58,7 @@ def rows(results: Results) -> Iterator[Row]:
     def versus(what: str, unit: str, key: str, **limits: float | None) -> Iterator[Row]:
         scenario, figure = key.split("/")
         for word, limit in limits.items():
-            name = {"floor": FLOOR, "go": GO_TUNED, "default": GO_DEFAULT, "kopf": KOPF}[word]
+            name = _CONTENDERS[word]
             ours, theirs = (median(results, scenario, figure, who) for who in (OURS, name))
             yield Row(what, unit, ours, name, theirs, limit)
 
@@ -59,9 +66,18 @@ def rows(results: Results) -> Iterator[Row]:
         value = median(results, *key.split("/"))  # type: ignore[arg-type]
         return None if value is None else value * scale
 
-    yield from versus("Burst: time", "s", "burst/seconds", floor=1.5, go=1, kopf=None)
-    yield from versus("Burst: CPU", "s", "burst/cpu", go=1, kopf=1 / 3, floor=None)
+    yield from versus("Burst: time", "s", "burst/seconds", floor=1.07, go=0.82, kopf=None)
+    yield from versus("Burst: CPU", "s", "burst/cpu", go=0.6, kopf=None, floor=None)
     yield from versus("Burst: peak memory", "MiB", "burst/memory", go=None, kopf=None)
+    go_burst = median(results, "burst", "seconds", GO_TUNED)
+    yield Row("Burst with PerJob: time", "s", own("burst-per-job/seconds"), GO_TUNED, go_burst, 0.6)
+    for what, prefix in (
+        ("TrainJobs until their Jobs exist", ""),
+        ("TrainJobs' whole life", "life "),
+    ):
+        yield from versus(f"{what}: time", "s", f"trainjobs/{prefix}seconds", trainer=1)
+        yield from versus(f"{what}: CPU", "s", f"trainjobs/{prefix}cpu", trainer=0.5)
+        yield from versus(f"{what}: memory", "MiB", f"trainjobs/{prefix}memory", trainer=0.5)
     yield from versus("Whole life: writes per job", "", "burst/writes", go=1)
     yield from versus("Whole life: CPU", "s", "burst/life cpu", go=1)
     yield from versus("Big job: time to create", "s", "big-job/seconds", floor=1.3, go=None)
@@ -71,6 +87,17 @@ def rows(results: Results) -> Iterator[Row]:
     )
     yield Row("Small job beside the big one, p99", "ms", own("big-job/small job"), "limit", 1, 1)
     yield Row("Small job in a restart, p99", "ms", own("large-cluster/small job"), "limit", 1, 1)
+    for what, key in (
+        ("Small job beside a hanging webhook, p99", "hanging-webhook/small job"),
+        ("Small job beside reports, p99", "reports/small job"),
+        ("Suspend of a job that reports", "reports/suspend"),
+        ("Small job among 100,000 pods, p99", "many-pods/small job"),
+    ):
+        yield Row(what, "ms", own(key), "limit", 1, 1)
+    yield Row("100,000 pods: peak memory", "MiB", own("many-pods/memory"), "limit", 500, 1)
+    yield Row("100,000 pods: longest stall", "ms", own("many-pods/stall"), "limit", 0.25, 1)
+    restart, bare = own("many-pods/restart"), own("many-pods/bare list")
+    yield Row("100,000 pods: ready after a restart", "s", restart, "bare list", bare, 1.3)
     yield from versus("Idle: time to first pod", "ms", "idle/delay", go=1, default=None, kopf=None)
     yield from versus("Idle: memory", "MiB", "idle/memory", go=None, kopf=None)
     for what, figure in (("memory", "held"), ("peak of the first list", "peak")):

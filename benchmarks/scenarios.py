@@ -1,85 +1,34 @@
 """What is measured. Each scenario gets a fresh cluster, and returns its figures by name."""
 
 import asyncio
-import math
 import statistics
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
-from itertools import count
-from pathlib import Path
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from benchmarks import workload
 from benchmarks.agents import many_agents
 from benchmarks.cluster import Cluster, until
-from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS, Running, started
+from benchmarks.contenders import (
+    FLOOR,
+    GO_DEFAULT,
+    GO_TUNED,
+    KOPF,
+    OURS,
+    WITH_JOBSET,
+    Running,
+    started,
+)
+from benchmarks.many_pods import many_pods
+from benchmarks.neighbours import beside_a_hanging_webhook, beside_reports
+from benchmarks.trainjobs import train_jobs
+from benchmarks.trial import BURST_JOBS, Figures, Trial, burst_of, p99
 from benchmarks.workload import JOBS, NAMESPACE
 from training_operator.kube.resources import CONFIG_MAPS, PODS
 
-Figures = dict[str, float]
-
-BURST_JOBS, REPLICAS = 250, 8
 BIG, MEDIUM = 2000, 200
 FOREIGN_PODS, FOREIGN_MAPS, MAP_BYTES = 20_000, 700, 200_000
 IDLE_JOBS, IDLE_SECONDS = 21, 10
-SMALL_JOB_EVERY = 0.1
-# At its default of 20 requests a second, the Go operator needs minutes for any of these.
-RATE_LIMITED_SECONDS = 30
-
-
-@dataclass
-class Trial:
-    cluster: Cluster
-    name: str
-    go: Path | None
-
-    @asynccontextmanager
-    async def contender(self, name: str = "") -> AsyncIterator[Running]:
-        async with started(name or self.name, self.cluster, self.go) as running:
-            await running.ready()
-            await running.quiet()
-            yield running
-
-    async def create(self, running: Running, jobs: dict[str, int], **run_policy: str) -> Figures:
-        """Submits jobs, and measures until all their pods and Services exist."""
-        cluster, wanted = self.cluster, 2 * sum(jobs.values())
-        before, cpu, start = cluster.children, running.cpu, time.monotonic()
-        running.announce(jobs)
-        with running.stalls() as stalls, suppress(TimeoutError):
-            async with asyncio.timeout(RATE_LIMITED_SECONDS if self.name == GO_DEFAULT else None):
-                manifests = (workload.job(name, n, **run_policy) for name, n in jobs.items())
-                await cluster.create(JOBS, manifests)
-                await until(lambda: cluster.children >= before + wanted)
-        figures = {
-            "seconds": time.monotonic() - start,
-            "done": (cluster.children - before) / wanted,
-        }
-        if figures["done"] == 1:
-            await running.quiet()
-        figures |= {"cpu": running.cpu - cpu, "memory": running.memory[1]}
-        return figures | ({"stall": max(stalls)} if stalls else {})
-
-    async def finish(self, running: Running) -> None:
-        for phase in ("Running", "Succeeded"):
-            await self.cluster.report(phase)
-            await self.cluster.all_jobs_are(phase)
-        await running.quiet()
-
-    async def first_pod_delays(self, until_done: Awaitable[float | None]) -> list[float]:
-        """Submits small jobs meanwhile. `until_done` may give the time from which delays count."""
-        cluster, background = self.cluster, asyncio.ensure_future(until_done)
-        submitted: dict[str, float] = {}
-        async with asyncio.TaskGroup() as group:
-            for number in count(len(cluster.first_pod)):
-                if background.done():
-                    break
-                submitted[f"small-{number}"] = time.monotonic()
-                group.create_task(cluster.create(JOBS, [workload.job(f"small-{number}", 2)]))
-                await asyncio.sleep(SMALL_JOB_EVERY)
-        floor = await background or 0.0
-        await until(lambda: submitted.keys() <= cluster.first_pod.keys())
-        return [cluster.first_pod[name] - max(at, floor) for name, at in submitted.items()]
 
 
 async def idle(trial: Trial) -> Figures:
@@ -96,14 +45,15 @@ async def idle(trial: Trial) -> Figures:
     return {"delay": statistics.median(delays), "memory": memory}
 
 
-async def burst(trial: Trial) -> Figures:
+async def burst(trial: Trial, **run_policy: str) -> Figures:
+    jobs = trial.scaled(BURST_JOBS)
     async with trial.contender() as running:
         cpu = running.cpu
-        figures = await trial.create(running, _jobs(BURST_JOBS))
+        figures = await trial.create(running, burst_of(jobs), **run_policy)
         if trial.name in (OURS, GO_TUNED):
             await trial.finish(running)
             figures["life cpu"] = running.cpu - cpu
-            figures["writes"] = await trial.cluster.writes() / BURST_JOBS
+            figures["writes"] = await trial.cluster.writes() / jobs
     return figures
 
 
@@ -127,7 +77,7 @@ async def big_job(trial: Trial) -> Figures:
             last = until(
                 lambda: trial.cluster.services.get((NAMESPACE, f"another-worker-{BIG - 2}"))
             )
-            figures["small job"] = _p99(await trial.first_pod_delays(last))
+            figures["small job"] = p99(await trial.first_pod_delays(last))
     return figures
 
 
@@ -135,7 +85,7 @@ async def large_cluster(trial: Trial) -> Figures:
     """Ten times the burst. Over those jobs: restarts of ours, Go, and ours among others."""
     cluster = trial.cluster
     async with trial.contender() as running:
-        figures = await trial.create(running, _jobs(10 * BURST_JOBS))
+        figures = await trial.create(running, burst_of(trial.scaled(10 * BURST_JOBS)))
         await cluster.report("Running")
         await cluster.all_jobs_are("Running")
         await running.quiet()
@@ -147,7 +97,7 @@ async def large_cluster(trial: Trial) -> Figures:
         await asyncio.sleep(IDLE_SECONDS)
         figures["idle cpu"] = (running.cpu - cpu) / IDLE_SECONDS
         figures["idle writes"] = await cluster.writes() - writes
-    async with started(OURS, cluster, trial.go) as running:
+    async with started(OURS, cluster, trial.peers.go) as running:
 
         async def restart() -> float:
             await running.ready()
@@ -157,9 +107,9 @@ async def large_cluster(trial: Trial) -> Figures:
             return ready
 
         start = time.monotonic()
-        figures["small job"] = _p99(await trial.first_pod_delays(restart()))
+        figures["small job"] = p99(await trial.first_pod_delays(restart()))
     await _remove_small_jobs(cluster)
-    if trial.go:
+    if trial.peers.go:
         async with trial.contender(GO_TUNED) as running:
             figures["Go held"], figures["Go peak"] = running.memory
     await _add_foreign_objects(cluster)
@@ -184,18 +134,15 @@ async def _add_foreign_objects(cluster: Cluster) -> None:
     await cluster.create(CONFIG_MAPS, named(FOREIGN_MAPS, data={"text": "x" * MAP_BYTES}))
 
 
-def _jobs(count: int) -> dict[str, int]:
-    return {f"job-{number}": REPLICAS for number in range(count)}
-
-
-def _p99(values: list[float]) -> float:
-    return sorted(values)[math.ceil(0.99 * len(values)) - 1]
-
-
 SCENARIOS: dict[str, tuple[Callable[[Trial], Awaitable[Figures]], tuple[str, ...]]] = {
     "burst": (burst, (OURS, FLOOR, GO_TUNED, KOPF, GO_DEFAULT)),
+    "burst-per-job": (partial(burst, services="PerJob"), (OURS,)),
+    "trainjobs": (train_jobs, (OURS, WITH_JOBSET)),
     "big-job": (big_job, (OURS, FLOOR, GO_TUNED)),
     "idle": (idle, (OURS, GO_TUNED, GO_DEFAULT, KOPF)),
     "large-cluster": (large_cluster, (OURS,)),
+    "many-pods": (many_pods, (OURS,)),
+    "hanging-webhook": (beside_a_hanging_webhook, (OURS,)),
+    "reports": (beside_reports, (OURS,)),
     "agents": (lambda trial: many_agents(trial.cluster), (OURS,)),
 }

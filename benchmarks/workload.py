@@ -45,7 +45,7 @@ def write_patterns(path: Path) -> None:
     path.write_bytes(msgspec.json.encode([create.build() for create in plan.parallel_creates]))
 
 
-def status_patch(pod: str, phase: str) -> Json:
+def status_patch(pod: str, phase: str, container: Json = CONTAINER) -> Json:
     """What a kubelet would report."""
     ready = phase == "Running"
     done = pod_status.terminated({}, 0)
@@ -53,7 +53,7 @@ def status_patch(pod: str, phase: str) -> Json:
         "phase": phase,
         "conditions": pod_status.conditions((), phase, initialized=True, ready=ready),
         "containerStatuses": [
-            pod_status.container_status(CONTAINER, pod_status.running() if ready else done)
+            pod_status.container_status(container, pod_status.running() if ready else done)
         ],
     }
     if "-worker-" in pod:
