@@ -111,6 +111,18 @@ class Executor:
             await self._side_by_side(list(dict.fromkeys(missing)), look_for)
         return bool(found)
 
+    async def pods_are_late(self, plan: Plan) -> bool:
+        """Whether a pod that seemed lost has only yet to reach the cache."""
+        cache = self._informers.get(PODS)
+        for batch_job, planned_with in plan.missing_pods.items() if plan.status else ():
+            assert cache
+            for meta in await self._labeller.pods(batch_job):
+                # A pod that the informer has seen and has not kept will never arrive.
+                coming = not cache.has_seen(meta.namespace, meta.resource_version)
+                if meta.uid not in planned_with and (coming or cache.get(meta.key)):
+                    return True
+        return False
+
     async def build(self, plan: Plan) -> None:
         """Raises Refused."""
         undone: list[WriteUndone] = []

@@ -5,7 +5,7 @@ Guarantees:
   evidence before a delete destroys it, and events and metrics tell only of stored transitions.
   Only a progress report may have changed the job in between.
 - Children are written only while the caches show all earlier writes for the job.
-- A sync reads only caches, except to look for a child that left them unexplained.
+- A sync reads only caches, except to look for a child that they lack without explanation.
 - A settled job causes no request.
 """
 
@@ -113,7 +113,7 @@ class JobController:
             sync_state,
         )
         sync_state.interference.forget_old_writes()
-        if await executor.find_missing(plan):
+        if await executor.find_missing(plan) or await executor.pods_are_late(plan):
             return CACHE_PATIENCE
         deferred = first and plan.status_can_wait
         if not deferred:

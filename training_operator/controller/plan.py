@@ -177,8 +177,13 @@ class Plan:
     history: History = field(default_factory=History)
     missing: list[tuple[Resource, str]] = field(default_factory=list)
     """Children that the status takes for lost. If one has only lost its label, the plan is void."""
+    missing_pods: dict[str, set[str]] = field(default_factory=dict)
+    """Each batch Job that the status takes to have lost a pod, with the pods that are left, by UID.
+
+    If the Job has another, the cache of pods is only late, and the plan is void.
+    """
     operator_name: str = ""
-    """The value of the label that such a child gets back."""
+    """The value of the label that a child gets back if it has lost it."""
     deletes: list[Delete] = field(default_factory=list)
     updates: list[Update] = field(default_factory=list)
     adoptions: list[Create] = field(default_factory=list)

@@ -81,6 +81,11 @@ class BatchJobsBackend:
         plan = plan_objects(self._snapshot, self._owner, self._workload, decision, more)
         missing = missing_replicas(decision.previous, self._observed)
         plan.missing = [(BATCH_JOBS, self._model.rules.name_of(replica)) for replica in missing]
+        plan.missing_pods = {
+            each.job.metadata.uid: {pod.metadata.uid for pod in each.replica.pods}
+            for each in self._observed.values()
+            if each.replica.failure and each.replica.failure.pod is None
+        }
         if decision.state.ended:
             self._stop(plan, decision.state)
             return plan

@@ -56,7 +56,10 @@ class Labeller:
         return found.metadata
 
     async def unlabelled_pods(self, batch_job_uid: str) -> list[LabelledMeta]:
-        selector = f"{_BATCH_JOB_UID}={batch_job_uid},!{self._selector(PODS)[0]}"
+        return await self.pods(batch_job_uid, f"!{self._selector(PODS)[0]}")
+
+    async def pods(self, batch_job_uid: str, *requirements: str) -> list[LabelledMeta]:
+        selector = ",".join([f"{_BATCH_JOB_UID}={batch_job_uid}", *requirements])
         pods = await self._client.list(
             PODS, self._job.namespace, label_selector=selector, into=Labelled, metadata_only=True
         )
