@@ -14,7 +14,7 @@ from aiohttp import web
 from training_operator.kube.certificates import KeyPair, issue, new_authority
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
-from training_operator.kube.tls import load_key_pair
+from training_operator.kube.http.tls import load_key_pair
 
 
 def encoded(pem):

@@ -12,7 +12,7 @@ import msgspec
 from training_operator.controller.agents import Directives, Received
 from training_operator.controller.history.records import History
 from training_operator.controller.waiting import Waiting
-from training_operator.kube.decoding import check_depth
+from training_operator.kube.http.decoding import check_depth
 from training_operator.kube.objects import FullMeta, Json, Key, Meta, Object, Projection
 from training_operator.kube.resources import Resource
 from training_operator.runtime.events import Event

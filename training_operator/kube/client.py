@@ -18,14 +18,14 @@ import aiohttp
 import msgspec
 
 from training_operator.kube.config import Config
-from training_operator.kube.decoding import decode
 from training_operator.kube.errors import NotFound, UnreadableAnswer
 from training_operator.kube.fairness import FairSemaphore
+from training_operator.kube.http.decoding import decode
+from training_operator.kube.http.paging import read_list
+from training_operator.kube.http.throttle import Throttle
+from training_operator.kube.http.transport import NETWORK_ERRORS, Params, Transport
 from training_operator.kube.objects import Json
-from training_operator.kube.paging import read_list
 from training_operator.kube.resources import Resource
-from training_operator.kube.throttle import Throttle
-from training_operator.kube.transport import NETWORK_ERRORS, Params, Transport
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar

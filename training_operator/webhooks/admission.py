@@ -17,7 +17,7 @@ import msgspec
 from aiohttp import web
 from prometheus_client import Counter, Gauge, Histogram
 
-from training_operator.kube.decoding import (
+from training_operator.kube.http.decoding import (
     MAX_DEPTH,
     TOO_DEEP,
     UNREADABLE,

@@ -21,9 +21,9 @@ from prometheus_client import Gauge
 from yarl import URL
 
 from training_operator.kube.errors import AlreadyExists, Conflict, KubeError, NotFound
+from training_operator.kube.http.tls import load_key_pair
 from training_operator.kube.objects import Json, Object
 from training_operator.kube.resources import SECRETS, Resource
-from training_operator.kube.tls import load_key_pair
 from training_operator.runtime.informer import Informer, Informers, Source
 from training_operator.runtime.informer.reflector import is_permanent
 from training_operator.runtime.manager import Manager

@@ -3,7 +3,6 @@ import json
 import pytest
 
 from tests.support.proxy import LoseResponse, Status
-from training_operator.kube import paging
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.kube.errors import (
@@ -16,6 +15,7 @@ from training_operator.kube.errors import (
     Unauthorized,
     Unreachable,
 )
+from training_operator.kube.http import paging
 from training_operator.kube.objects import Object
 from training_operator.kube.resources import CONFIG_MAPS, CRDS, PODS, Resource
 from training_operator.testing.waiting import eventually

@@ -6,8 +6,8 @@ import logging
 import pytest
 
 from tests.support.proxy import LateResponse, LoseRequest, Status
-from training_operator.kube import paging
 from training_operator.kube.errors import ConfigError
+from training_operator.kube.http import paging
 from training_operator.kube.objects import Key, Object, Projection
 from training_operator.kube.resources import CONFIG_MAPS, CRDS, NAMESPACES, Resource
 from training_operator.runtime.informer import Source, source

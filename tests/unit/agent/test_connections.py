@@ -12,7 +12,7 @@ from training_operator.agent import connections
 from training_operator.agent.connections import serve_untrusted
 from training_operator.kube.certificates import issue, new_authority
 from training_operator.kube.errors import ConfigError
-from training_operator.kube.tls import load_key_pair
+from training_operator.kube.http.tls import load_key_pair
 from training_operator.runtime.clock import now
 from training_operator.sandbox.ports import LOOPBACK
 from training_operator.testing import eventually

@@ -19,7 +19,7 @@ from training_operator.kube.config.kubeconfig import User
 from training_operator.kube.config.loading import Config
 from training_operator.kube.config.proxies import is_loopback
 from training_operator.kube.errors import ConfigError
-from training_operator.kube.tls import client_context, load_key_pair
+from training_operator.kube.http.tls import client_context, load_key_pair
 
 log = logging.getLogger(__name__)
 

@@ -19,12 +19,12 @@ from typing import Any, Generic
 import msgspec
 
 from training_operator.kube.client import METADATA_LIST, Client
-from training_operator.kube.decoding import UNREADABLE, Identity, off_loop, shallow
 from training_operator.kube.errors import KubeError
+from training_operator.kube.http.decoding import UNREADABLE, Identity, off_loop, shallow
+from training_operator.kube.http.paging import read_list, read_page, set_aside
+from training_operator.kube.http.transport import Params
 from training_operator.kube.objects import Key, Projection
-from training_operator.kube.paging import read_list, read_page, set_aside
 from training_operator.kube.resources import Resource
-from training_operator.kube.transport import Params
 from training_operator.runtime.informer.store import T
 
 WATCH_SECONDS = (300, 600)  # Drawn anew for each watch, so that reconnects spread out.

@@ -15,7 +15,7 @@ from training_operator.kube.config.credentials import REREAD_SECONDS
 from training_operator.kube.config.identity import Identities
 from training_operator.kube.config.kubeconfig import User
 from training_operator.kube.errors import ConfigError, Unauthorized, Unreachable
-from training_operator.kube.tls import client_context
+from training_operator.kube.http.tls import client_context
 from training_operator.testing.waiting import eventually
 
 EXEC_VERSION = "client.authentication.k8s.io/v1"

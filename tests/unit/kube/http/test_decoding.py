@@ -5,11 +5,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from training_operator.kube import decoding
-from training_operator.kube.decoding import MAX_DEPTH, cut, decode, identify, is_deeper, shallow
 from training_operator.kube.errors import ApiError, KubeError, api_error
+from training_operator.kube.http import decoding
+from training_operator.kube.http.decoding import (
+    MAX_DEPTH,
+    cut,
+    decode,
+    identify,
+    is_deeper,
+    shallow,
+)
+from training_operator.kube.http.paging import read_list
 from training_operator.kube.objects import Key
-from training_operator.kube.paging import read_list
 from training_operator.kube.quantity import parse_quantity
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)

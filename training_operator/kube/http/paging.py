@@ -14,11 +14,11 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from training_operator.kube.decoding import UNREADABLE, cut, identify, off_loop, why_unreadable
 from training_operator.kube.errors import AnswerTooLarge, Gone, KubeError
+from training_operator.kube.http.decoding import UNREADABLE, cut, identify, off_loop, why_unreadable
+from training_operator.kube.http.transport import Params
 from training_operator.kube.objects import Json, Key, Projection
 from training_operator.kube.pacing import Pacer
-from training_operator.kube.transport import Params
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from yarl import URL
 from training_operator.kube.config import Config
 from training_operator.kube.config.identity import Identities
 from training_operator.kube.errors import AnswerTooLarge, Unreachable, api_error, one_line
-from training_operator.kube.metrics import NO_ANSWER, RequestMetrics
+from training_operator.kube.http.metrics import NO_ANSWER, RequestMetrics
 
 log = logging.getLogger(__name__)
 

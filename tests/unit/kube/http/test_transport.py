@@ -9,9 +9,9 @@ from training_operator.kube import client as client_module
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.kube.errors import ApiError, KubeError, Unreachable
+from training_operator.kube.http.throttle import Throttle
+from training_operator.kube.http.transport import MAX_RESENDS, MAX_RETRIES
 from training_operator.kube.resources import PODS
-from training_operator.kube.throttle import Throttle
-from training_operator.kube.transport import MAX_RESENDS, MAX_RETRIES
 from training_operator.sandbox.ports import reserved_port
 from training_operator.testing.waiting import eventually
 

@@ -1,0 +1,1 @@
+"""What carries the client's calls: connections, retries, rate limits, paging and decoding."""
