@@ -71,10 +71,29 @@ def with_each_value_replaced(originals):
         parent[key] = original
 
 
+def branches(value):
+    for key, each in list(value.items() if isinstance(value, dict) else enumerate(value)):
+        if isinstance(each, dict | list):
+            yield value, key
+            yield from branches(each)
+
+
+def with_each_part_emptied_or_doubled(originals):
+    objects = plain(originals)
+    for parent, key in list(branches([each["spec"] for each in objects])):
+        original = parent[key]
+        if isinstance(parent, list) and "name" in original:
+            continue  # The API server requires the name of a variable or a container.
+        for parent[key] in [{}] if isinstance(original, dict) else [[], original * 2]:
+            yield key, objects
+        parent[key] = original
+
+
+@pytest.mark.parametrize("variants", [with_each_value_replaced, with_each_part_emptied_or_doubled])
 @pytest.mark.parametrize("case", CASES)
-def test_no_value_crashes_a_review_or_a_plan(case, caplog):
+def test_no_value_crashes_a_review_or_a_plan(case, variants, caplog):
     kind, originals = CASES[case]
-    for key, (job, *others) in with_each_value_replaced(originals):
+    for key, (job, *others) in variants(originals):
         run = DryRun(kind, job, trainjobs.START, absent={"JobSet"})
         for other in others:
             run.put(other)
