@@ -1,11 +1,14 @@
-"""Runs the scenarios, each contender in turn, and prints the table."""
+"""Runs the scenarios, each contender in turn, and prints the tables."""
 
 import argparse
 import asyncio
 import json
 import os
 import sys
+import time
+import traceback
 from dataclasses import fields
+from itertools import product
 from pathlib import Path
 
 import uvloop
@@ -13,11 +16,12 @@ import uvloop
 from benchmarks import report
 from benchmarks.cluster import fresh_cluster
 from benchmarks.contenders import OURS, Peers
+from benchmarks.figures import Results
 from benchmarks.recovery import SELF_CONTAINED
 from benchmarks.scenarios import SCENARIOS
 from benchmarks.trial import Figures, Trial
 
-PATIENCE_SECONDS = 3600
+PATIENCE_SECONDS = 900
 CONTENDERS = {name: each[1] for name, each in SCENARIOS.items()} | dict.fromkeys(
     SELF_CONTAINED, (OURS,)
 )
@@ -30,10 +34,11 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--jobset", type=Path, help="JobSet's binary")
     parser.add_argument("--jobset-crd", type=Path, help="JobSet's CRD")
     parser.add_argument("--scale", type=float, default=1, help="shrinks a scenario, to try it out")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=3, help="with 0, it only reports")
     parser.add_argument("--scenario", action="append", choices=CONTENDERS, help="default: all")
     parser.add_argument("--contender", action="append", help="default: all")
     parser.add_argument("--results", type=Path, help="keeps each run, and goes on from those kept")
+    parser.add_argument("--again", action="store_true", help="replaces the chosen runs' results")
     parser.add_argument("--chart", type=Path, help="where to draw the chart")
     args = parser.parse_args()
     files = {field.name: getattr(args, field.name) for field in fields(Peers)}
@@ -44,7 +49,10 @@ def parse() -> argparse.Namespace:
     if args.scale != 1 and args.results:
         parser.error("--scale gives figures that must not be kept among others with --results")
     args.scenario = args.scenario or list(CONTENDERS)
-    if "recovery" in args.scenario and os.geteuid() != 0:
+    known = {name for scenario in args.scenario for name in CONTENDERS[scenario]}
+    if unknown := set(args.contender or ()) - known:
+        parser.error(f"--contender: {unknown.pop()} is not among {', '.join(sorted(known))}")
+    if args.runs and "recovery" in args.scenario and os.geteuid() != 0:
         parser.error("the scenario recovery needs root; name the others with --scenario")
     return args
 
@@ -56,26 +64,40 @@ async def measure(scenario: str, name: str, peers: Peers, scale: float) -> Figur
         return await SCENARIOS[scenario][0](Trial(cluster, name, peers, scale))
 
 
-def main() -> None:
+def main() -> int:
     args = parse()
     kept = args.results and args.results.exists()
-    results: report.Results = json.loads(args.results.read_text()) if kept else {}
-    for run in range(args.runs):
-        for scenario in args.scenario:
-            for name in CONTENDERS[scenario]:
-                runs = results.setdefault(scenario, {}).setdefault(name, [])
-                absent = not args.peers.can_run(name)
-                if len(runs) > run or absent or name not in (args.contender or [name]):
-                    continue
-                runs.append(uvloop.run(measure(scenario, name, args.peers, args.scale)))
-                figures = ", ".join(f"{key} {value:.4g}" for key, value in runs[-1].items())
-                print(f"{scenario}, {name}: {figures}", file=sys.stderr)
-                if args.results:
-                    args.results.write_text(json.dumps(results, indent=1) + "\n")
-    print(report.table(results))
+    results: Results = json.loads(args.results.read_text()) if kept else {}
+    chosen = [
+        (scenario, name)
+        for scenario in args.scenario
+        for name in CONTENDERS[scenario]
+        if args.peers.can_run(name) and name in (args.contender or [name])
+    ]
+    for scenario, name in chosen if args.again else ():
+        results.get(scenario, {}).pop(name, None)
+    failed = []
+    for run, (scenario, name) in product(range(args.runs), chosen):
+        runs, start = results.setdefault(scenario, {}).setdefault(name, []), time.monotonic()
+        if len(runs) > run or f"{scenario}, {name}" in failed:
+            continue
+        try:
+            runs.append(uvloop.run(measure(scenario, name, args.peers, args.scale)))
+        except Exception:  # The other scenarios still run.
+            traceback.print_exc()
+            failed.append(f"{scenario}, {name}")
+            continue
+        figures = ", ".join(f"{key} {value:.4g}" for key, value in runs[-1].items())
+        print(f"{scenario}, {name} ({time.monotonic() - start:.0f} s): {figures}", file=sys.stderr)
+        if args.results:
+            args.results.write_text(json.dumps(results, indent=1) + "\n")
+    print(report.text(results))
     if args.chart:
         report.chart(results, args.chart)
+    if failed:
+        print(f"failed: {'; '.join(failed)}", file=sys.stderr)
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -10,12 +10,12 @@ from functools import cache
 from typing import TypeVar
 
 from benchmarks import workload
-from benchmarks.workload import JOBS, NAMESPACE
+from benchmarks.workload import JOBS
 from training_operator.controller.children import OPERATOR_NAME
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.kube.errors import NotFound
-from training_operator.kube.objects import Json, Object, Projection
+from training_operator.kube.objects import Json, Key, Object, Projection
 from training_operator.kube.resources import CRDS, PODS, SERVICES, Resource
 from training_operator.operator import Settings, job_kinds
 from training_operator.runtime.informer import Change, Informers, Source
@@ -58,9 +58,9 @@ async def side_by_side(items: Iterable[T], call: Callable[[T], Awaitable[object]
 
 
 class Cluster:
-    def __init__(self, plane: ControlPlane, client: Client) -> None:
+    def __init__(self, plane: ControlPlane, client: Client, namespace: str = "") -> None:
         self.plane, self.client = plane, client
-        self.informers = Informers(client)
+        self.informers = Informers(client, [namespace] if namespace else [])
         self.pods, self.services = (
             self.informers.get(Source(resource, Object, OPERATOR_NAME, metadata_only=True))
             for resource in (PODS, SERVICES)
@@ -72,6 +72,17 @@ class Cluster:
     @property
     def children(self) -> int:
         return self.pods.count() + self.services.count()
+
+    @asynccontextmanager
+    async def only(self, namespace: str) -> AsyncIterator["Cluster"]:
+        """The same cluster with only one namespace watched. This object's watches end."""
+        await self.informers.stop()
+        narrow = Cluster(self.plane, self.client, namespace)
+        await narrow.informers.sync()
+        try:
+            yield narrow
+        finally:
+            await narrow.informers.stop()
 
     async def create(self, resource: Resource, manifests: Iterable[Json], at_once: int = 8) -> None:
         async def one(manifest: Json) -> None:
@@ -86,15 +97,13 @@ class Cluster:
     async def report(self, phase: str) -> None:
         """Moves every pod to a phase: masters last, as a job ends with its master."""
 
-        async def one(name: str) -> None:
-            patch = workload.status_patch(name, phase)
+        async def one(key: Key) -> None:
+            patch = workload.status_patch(key.name, phase)
             with suppress(NotFound):
-                await self.client.patch(
-                    PODS, NAMESPACE, name, patch, subresource="status", metadata_only=True
-                )
+                await self.client.patch(PODS, *key, patch, subresource="status", metadata_only=True)
 
-        names = [pod.metadata.name for pod in self.pods.all()]
-        await side_by_side(sorted(names, key=lambda name: name.replace("master", "~")), one, 16)
+        keys = [pod.metadata.key for pod in self.pods.all()]
+        await side_by_side(sorted(keys, key=lambda key: key.name.replace("master", "~")), one, 16)
 
     async def all_jobs_are(self, state: str) -> None:
         jobs = self.informers.get(Source(JOBS, _Job))

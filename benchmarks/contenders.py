@@ -33,10 +33,10 @@ _READY = {
     OURS: "",
     FLOOR: "ready",
     KOPF: "Initial authentication has finished",
-    GO_TUNED: "Starting workers",
-    GO_DEFAULT: "Starting workers",
-    TRAINER: "Starting workers",
-    JOBSET: "Starting workers",
+    GO_TUNED: "Starting workers.*pytorchjob",
+    GO_DEFAULT: "Starting workers.*pytorchjob",
+    TRAINER: "Starting workers.*trainjob",
+    JOBSET: "Starting workers.*JobSet",
 }
 # The Go operator starts no controller until it finds a certificate here.
 _GO_CERTIFICATES = Path("/tmp/k8s-webhook-server/serving-certs")
@@ -95,7 +95,7 @@ class Running:
         def started() -> bool:
             if self._process.poll() is not None:
                 raise RuntimeError(f"{self.name} has exited:\n{self._log.read_text()[-2000:]}")
-            return _READY[self.name] in self._log.read_text()
+            return bool(re.search(_READY[self.name], self._log.read_text()))
 
         await until(started)
         while self.name == OURS and not await asyncio.to_thread(self._probe, probe):

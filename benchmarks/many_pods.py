@@ -1,68 +1,128 @@
-"""100,000 running pods: memory, stalls, a restart, and a small job among them."""
+"""100,000 running pods: a restart over them, and its memory, its stalls and its small jobs."""
 
 import asyncio
 import time
+from dataclasses import replace
 
 import msgspec
 
-from benchmarks.cluster import Cluster
-from benchmarks.contenders import OURS, started
-from benchmarks.trial import REPLICAS, Figures, Trial, burst_of, p99
-from benchmarks.workload import JOBS
+from benchmarks import workload
+from benchmarks.cluster import Cluster, until
+from benchmarks.contenders import GO_TUNED, OURS, started
+from benchmarks.copies import copy_job
+from benchmarks.trial import REPLICAS, Figures, Trial, p99
+from benchmarks.workload import JOBS, NAMESPACE
+from tests.support.trainjobs import within
 from training_operator.controller.children import OPERATOR_NAME
-from training_operator.kube.resources import PODS, SERVICES, Resource
+from training_operator.kube.client import JSON, METADATA_LIST
+from training_operator.kube.errors import ApiError
+from training_operator.kube.http.paging import PAGE_SIZE
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import NAMESPACES, PODS, SERVICES, Resource
 
 PODS_HELD = 100_000
+# Kubernetes is tested up to 5,000 Services in a namespace.
+JOBS_PER_NAMESPACE = 500
 SMALL_JOB_SECONDS = 20
-_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+RESOURCES = (JOBS, PODS, SERVICES)
 
 
 class _Page(msgspec.Struct):
     metadata: dict[str, object]
+    items: list[msgspec.Raw]
 
 
 async def many_pods(trial: Trial) -> Figures:
-    cluster = trial.cluster
-    async with trial.contender() as running:
-        created = await trial.create(running, burst_of(trial.scaled(PODS_HELD // REPLICAS)))
-        with running.stalls() as at_work:
-            await cluster.report("Running")
-            await cluster.all_jobs_are("Running")
-            await running.quiet()
-        figures = {"pods": cluster.pods.count(), "memory at work": running.memory[1]}
-    figures["bare list"] = await _bare_list(cluster)
     start = time.monotonic()
-    async with started(OURS, cluster, None) as running:
+    last_namespace = await _load(trial, trial.scaled(PODS_HELD // REPLICAS))
+    figures = {"load": time.monotonic() - start}
+    async with trial.cluster.only(NAMESPACE) as cluster:
+        before = await _objects_in(cluster, last_namespace)
+        figures["pods"], first_list = await _bare_list(cluster)
+        figures |= await _restart(replace(trial, cluster=cluster))
+        if await _objects_in(cluster, last_namespace) != before:
+            raise RuntimeError("the manager wrote to the copies, so they are not settled jobs")
+        # The first list may have warmed the API server up for the manager.
+        figures["bare list"] = min(first_list, (await _bare_list(cluster))[1])
+        if trial.peers.go:
+            start = time.monotonic()
+            async with started(GO_TUNED, cluster, trial.peers.go) as running:
+                await running.ready()
+                figures["Go restart"] = time.monotonic() - start
+                figures["Go memory"] = running.memory[1]
+    return figures
+
+
+async def _restart(trial: Trial) -> Figures:
+    start = time.monotonic()
+    async with started(OURS, trial.cluster, None) as running:
         await running.listening()
-        with running.stalls() as in_restart:
+        with running.stalls() as stalls:
             await running.ready()
-            figures["restart"] = time.monotonic() - start
+            figures = {"restart": time.monotonic() - start, "restart cpu": running.cpu}
             # At once, while the manager still looks at each job that it has found.
             delays = await trial.first_pod_delays(asyncio.sleep(trial.scaled(SMALL_JOB_SECONDS)))
             await running.quiet()
-        return figures | {
-            "memory": max(figures["memory at work"], running.memory[1]),
-            "held": running.memory[0],
-            "stall": max(created["stall"], *at_work, *in_restart),
-            "small job": p99(delays),
-        }
+        figures["held"], figures["memory"] = running.memory
+    return figures | {"stall": max(stalls), "small job": p99(delays)}
 
 
-async def _bare_list(cluster: Cluster) -> float:
-    """Seconds to fetch what the manager lists, side by side, decoding only the page markers."""
+async def _load(trial: Trial, count: int) -> str:
+    """The manager starts one job, and the rest are copies. Returns the last of their namespaces."""
+    places = [(f"team-{n // JOBS_PER_NAMESPACE:03}", f"job-{n:06}") for n in range(count)]
+    namespaces = sorted({namespace for namespace, _ in places})
+    await trial.cluster.create(NAMESPACES, ({"metadata": {"name": name}} for name in namespaces))
+    namespace, name = places[0]
+    async with trial.cluster.only(namespace) as cluster, trial.contender() as running:
+        await cluster.create(JOBS, [within(namespace, workload.job(name, REPLICAS))])
+        await until(lambda: cluster.children == 2 * REPLICAS)
+        await cluster.report("Running")
+        await cluster.all_jobs_are("Running")
+        await running.quiet()
+        objects = await _objects_in(cluster, namespace)
+    cluster.plane.stop_api_server()
+    await copy_job(cluster.plane, objects, places[1:])
+    cluster.plane.start_api_server()
+    for resource in RESOURCES:
+        await _cached(cluster, resource)
+    return namespaces[-1]
 
-    async def read(resource: Resource, selector: str, accept: str = "application/json") -> None:
-        params = {"limit": "500", "labelSelector": selector}
+
+async def _cached(cluster: Cluster, resource: Resource) -> None:
+    """The API server refuses a list from its cache until it has filled that cache."""
+    params = {"resourceVersion": "0", "labelSelector": "none"}
+    while True:
+        try:
+            await cluster.client.request("GET", resource.path(NAMESPACE), params=params)
+            return
+        except ApiError as error:
+            if error.code != 429:
+                raise
+            await asyncio.sleep(0.5)
+
+
+async def _objects_in(cluster: Cluster, namespace: str) -> list[Json]:
+    lists = [await cluster.client.list(each, namespace, metadata_only=True) for each in RESOURCES]
+    return [obj for objects in lists for obj in objects]
+
+
+async def _bare_list(cluster: Cluster) -> tuple[int, float]:
+    """Fetches what the manager lists, side by side, and decodes no object. Pods, and seconds."""
+
+    async def read(resource: Resource, selector: str, accept: str = JSON) -> int:
+        params, count = {"limit": str(PAGE_SIZE), "labelSelector": selector}, 0
         while True:
             body = await cluster.client.request(
                 "GET", resource.path(), params=params, accept=accept
             )
-            if not (token := msgspec.json.decode(body, type=_Page).metadata.get("continue")):
-                return
+            page = msgspec.json.decode(body, type=_Page)
+            count += len(page.items)
+            if not (token := page.metadata.get("continue")):
+                return count
             params["continue"] = str(token)
 
     start = time.monotonic()
-    await asyncio.gather(
-        read(JOBS, ""), read(PODS, OPERATOR_NAME), read(SERVICES, OPERATOR_NAME, _METADATA)
+    pods, *_ = await asyncio.gather(
+        read(PODS, OPERATOR_NAME), read(SERVICES, OPERATOR_NAME, METADATA_LIST), read(JOBS, "")
     )
-    return time.monotonic() - start
+    return pods, time.monotonic() - start

@@ -24,6 +24,7 @@ HANGING_JOBS, NEIGHBOUR = 64, "neighbour"
 RANKS, REPORT_EVERY = 256, 5.0
 # Long enough for the webhook's time-out of 10 s to pass, and for the retries that follow.
 SECONDS = 30
+ALONE_SECONDS = 10
 
 
 async def beside_a_hanging_webhook(trial: Trial) -> Figures:
@@ -65,6 +66,7 @@ async def beside_reports(trial: Trial) -> Figures:
         await cluster.report("Running")
         await cluster.all_jobs_are("Running")
         pods = await cluster.client.list(PODS, NAMESPACE, metadata_only=True)
+        alone = await trial.first_pod_delays(asyncio.sleep(trial.scaled(ALONE_SECONDS)))
         reporters = [
             group.create_task(keep_reporting(server + path, pod, REPORT_EVERY * rank / ranks))
             for rank, pod in enumerate(pods)
@@ -80,4 +82,4 @@ async def beside_reports(trial: Trial) -> Figures:
         figures = {"small job": p99(delays), "suspend": time.monotonic() - start}
         for reporter in reporters:
             reporter.cancel()
-    return figures | {"reports": answers.count(200)}
+    return figures | {"alone": p99(alone), "reports": answers.count(200)}

@@ -69,13 +69,14 @@ async def big_job(trial: Trial) -> Figures:
             await trial.cluster.client.delete(JOBS, NAMESPACE, name)
         return figures
 
+    big, medium = trial.scaled(BIG), trial.scaled(MEDIUM)
     async with trial.contender() as running:
-        figures = await life(running, "big", BIG)
+        figures = await life(running, "big", big)
         if trial.name == OURS:
-            figures["medium cpu"] = (await life(running, "medium", MEDIUM))["life cpu"]
-            await trial.cluster.create(JOBS, [workload.job("another", BIG)])
+            figures["medium cpu"] = (await life(running, "medium", medium))["life cpu"]
+            await trial.cluster.create(JOBS, [workload.job("another", big)])
             last = until(
-                lambda: trial.cluster.services.get((NAMESPACE, f"another-worker-{BIG - 2}"))
+                lambda: trial.cluster.services.get((NAMESPACE, f"another-worker-{big - 2}"))
             )
             figures["small job"] = p99(await trial.first_pod_delays(last))
     return figures
@@ -112,7 +113,7 @@ async def large_cluster(trial: Trial) -> Figures:
     if trial.peers.go:
         async with trial.contender(GO_TUNED) as running:
             figures["Go held"], figures["Go peak"] = running.memory
-    await _add_foreign_objects(cluster)
+    await _add_foreign_objects(trial)
     async with trial.contender() as running:
         figures["among others"] = running.memory[0]
     return figures
@@ -125,11 +126,12 @@ async def _remove_small_jobs(cluster: Cluster) -> None:
             await cluster.client.delete(JOBS, NAMESPACE, name)
 
 
-async def _add_foreign_objects(cluster: Cluster) -> None:
+async def _add_foreign_objects(trial: Trial) -> None:
     def named(count: int, **fields: object) -> list[dict[str, object]]:
-        names = (f"foreign-{number}" for number in range(count))
+        names = (f"foreign-{number}" for number in range(trial.scaled(count)))
         return [{"metadata": {"namespace": NAMESPACE, "name": name}, **fields} for name in names]
 
+    cluster = trial.cluster
     await cluster.create(PODS, named(FOREIGN_PODS, spec={"containers": [workload.CONTAINER]}), 32)
     await cluster.create(CONFIG_MAPS, named(FOREIGN_MAPS, data={"text": "x" * MAP_BYTES}))
 
@@ -142,7 +144,7 @@ SCENARIOS: dict[str, tuple[Callable[[Trial], Awaitable[Figures]], tuple[str, ...
     "idle": (idle, (OURS, GO_TUNED, GO_DEFAULT, KOPF)),
     "large-cluster": (large_cluster, (OURS,)),
     "many-pods": (many_pods, (OURS,)),
-    "hanging-webhook": (beside_a_hanging_webhook, (OURS,)),
+    "hanging-webhook": (beside_a_hanging_webhook, (OURS, GO_TUNED)),
     "reports": (beside_reports, (OURS,)),
     "agents": (lambda trial: many_agents(trial.cluster), (OURS,)),
 }

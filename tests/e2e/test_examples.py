@@ -14,6 +14,12 @@ from tests.e2e.restricted import apply_restricted
 WORKERS = ["worker-0", "worker-1"]
 
 
+def example_with(services, name):
+    documents = example(f"{name}/job.yaml")
+    documents[-1]["spec"].setdefault("runPolicy", {})["services"] = services
+    return documents
+
+
 @pytest.mark.parametrize(
     ("environment", "replicas"),
     [
@@ -29,9 +35,7 @@ WORKERS = ["worker-0", "worker-1"]
 )
 @pytest.mark.parametrize("services", ["PerReplica", "PerJob"])
 async def test_every_replica_learns_from_the_others(jobs, environment, replicas, services):
-    documents = example(f"{environment.name}/job.yaml")
-    documents[-1]["spec"].setdefault("runPolicy", {})["services"] = services
-    job = jobs.apply(documents, environment)
+    job = jobs.apply(example_with(services, environment.name), environment)
 
     stored = await jobs.reaches(job)
 
@@ -62,9 +66,9 @@ async def test_pytorch_trains_under_restricted_pod_security(jobs, replicas):
     assert pod["status"]["qosClass"] == "BestEffort"
 
 
-@pytest.mark.ci
-async def test_elastic_pytorch_takes_in_a_worker_added_mid_run(jobs):
-    job = jobs.apply(example("pytorch-elastic/job.yaml"), environments.PYTORCH)
+@pytest.mark.parametrize("services", [pytest.param("PerReplica", marks=pytest.mark.ci), "PerJob"])
+async def test_elastic_pytorch_takes_in_a_worker_added_mid_run(jobs, services):
+    job = jobs.apply(example_with(services, "pytorch-elastic"), environments.PYTORCH)
     await jobs.prints("elastic-example-worker-0", "step 20 with 2 workers")
     first = jobs.get("pod", "elastic-example-worker-0")["metadata"]["uid"]
 

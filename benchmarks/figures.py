@@ -1,0 +1,150 @@
+"""Sets the medians of the runs beside what they are compared with."""
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS, WITH_JOBSET
+
+Results = dict[str, dict[str, list[dict[str, float]]]]
+"""By scenario and contender, the figures of each run."""
+
+LIMIT = "limit"
+"""In place of a comparison, for a target that is a plain number."""
+UNITS = {"s": 1, "ms": 1000, "MiB": 1, "%": 100, "": 1}
+_CONTENDERS = {
+    "floor": FLOOR,
+    "go": GO_TUNED,
+    "default": GO_DEFAULT,
+    "kopf": KOPF,
+    "trainer": WITH_JOBSET,
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    what: str
+    unit: str
+    ours: float | None
+    against: str
+    theirs: float | None
+    limit: float | None = None
+    """The most that ours divided by theirs may be. None if there is no target."""
+    headline: bool = False
+    """Whether it is among the few figures of the chart and the first table."""
+
+    def show(self, value: float) -> str:
+        value *= UNITS[self.unit]
+        number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+        return f"{number} {self.unit}".strip()
+
+
+def median(results: Results, scenario: str, figure: str, name: str = OURS) -> float | None:
+    values = [run[figure] for run in results.get(scenario, {}).get(name, ()) if figure in run]
+    return statistics.median(values) if values else None
+
+
+def rows(results: Results) -> Iterator[Row]:
+    def versus(what: str, unit: str, key: str, **limits: float | None) -> Iterator[Row]:
+        scenario, figure = key.split("/")
+        for word, limit in limits.items():
+            name = _CONTENDERS[word]
+            ours, theirs = (median(results, scenario, figure, who) for who in (OURS, name))
+            yield Row(what, unit, ours, name, theirs, limit)
+
+    def own(key: str, scale: float = 1) -> float | None:
+        value = median(results, *key.split("/"))  # type: ignore[arg-type]
+        return None if value is None else value * scale
+
+    def headline(*chosen: Row) -> Iterator[Row]:
+        return (replace(row, headline=True) for row in chosen)
+
+    what = "Starting 250 PyTorchJobs: time"
+    yield from headline(*versus(what, "s", "burst/seconds", go=0.82))
+    yield from versus(what, "s", "burst/seconds", floor=1.07, kopf=None)
+    what, go = "The same, one Service a job: time", median(results, "burst", "seconds", GO_TUNED)
+    yield from headline(Row(what, "s", own("burst-per-job/seconds"), GO_TUNED, go, 0.6))
+    what = "Starting 250 PyTorchJobs: CPU"
+    yield from headline(*versus(what, "s", "burst/cpu", go=0.6))
+    yield from versus(what, "s", "burst/cpu", floor=None, kopf=None)
+    what = "Starting 250 PyTorchJobs: peak memory"
+    yield from versus(what, "MiB", "burst/memory", go=None, kopf=None)
+    yield from versus("A PyTorchJob's whole life: writes", "", "burst/writes", go=1)
+    yield from versus("250 PyTorchJobs' whole life: CPU", "s", "burst/life cpu", go=1)
+
+    what = "Starting 250 TrainJobs"
+    yield from headline(*versus(f"{what}: time", "s", "trainjobs/seconds", trainer=1))
+    yield from versus(f"{what}: CPU", "s", "trainjobs/cpu", trainer=0.5)
+    yield from versus(f"{what}: peak memory", "MiB", "trainjobs/memory", trainer=0.5)
+    what = "250 TrainJobs' whole life"
+    yield from versus(f"{what}: time", "s", "trainjobs/life seconds", trainer=1)
+    yield from headline(*versus(f"{what}: CPU", "s", "trainjobs/life cpu", trainer=0.5))
+    yield from headline(*versus(f"{what}: memory", "MiB", "trainjobs/life memory", trainer=0.5))
+
+    what, memory = "100,000 pods: peak memory", own("many-pods/memory")
+    yield from headline(Row(what, "MiB", memory, GO_TUNED, own("many-pods/Go memory")))
+    yield Row(what, "MiB", memory, LIMIT, 500, 1)
+    what, restart = "100,000 pods: ready after a restart", own("many-pods/restart")
+    yield from headline(Row(what, "s", restart, GO_TUNED, own("many-pods/Go restart")))
+    yield Row(what, "s", restart, "bare list", own("many-pods/bare list"), 1.3)
+    yield Row("100,000 pods: longest stall", "ms", own("many-pods/stall"), LIMIT, 0.25, 1)
+
+    what, key = "First pod beside a hanging webhook, p99", "hanging-webhook/small job"
+    yield from headline(*versus(what, "s", key, go=None))
+    yield Row(what, "s", own(key), LIMIT, 1, 1)
+    what, delay = "First pod beside 256 ranks that report, p99", own("reports/small job")
+    yield Row(what, "ms", delay, "without reports", own("reports/alone"))
+    yield Row(what, "ms", delay, LIMIT, 1, 1)
+    for what, key in (
+        ("Suspending the job of those ranks", "reports/suspend"),
+        ("First pod after a restart over 100,000 pods, p99", "many-pods/small job"),
+        ("First pod during a restart over 20,000 pods, p99", "large-cluster/small job"),
+        ("First pod beside a job of 2,000 replicas, p99", "big-job/small job"),
+    ):
+        yield Row(what, "ms", own(key), LIMIT, 1, 1)
+
+    what = "A job of 2,000 replicas"
+    yield from versus(f"{what}: time to start", "s", "big-job/seconds", floor=1.3, go=None)
+    yield from versus(f"{what}: CPU", "s", "big-job/life cpu", go=None)
+    big, medium = own("big-job/life cpu"), own("big-job/medium cpu")
+    yield Row(f"{what}: CPU", "s", big, "200 replicas", medium, 12)
+    yield from versus("Idle: time to first pod", "ms", "idle/delay", go=1, default=None, kopf=None)
+    yield from versus("Idle: memory", "MiB", "idle/memory", go=None, kopf=None)
+
+    for what, figure in (("memory", "held"), ("peak of the first list", "peak")):
+        ours, theirs = own(f"large-cluster/{figure}"), own(f"large-cluster/Go {figure}")
+        yield Row(f"20,000 pods: {what}", "MiB", ours, GO_TUNED, theirs, 0.5)
+    yield Row("20,000 pods: writes at rest", "", own("large-cluster/idle writes"), LIMIT, 0, 1)
+    resting = own("large-cluster/idle cpu")
+    yield Row("20,000 pods: share of a core at rest", "%", resting, LIMIT, 0.01, 1)
+    among, alone = own("large-cluster/among others"), own("large-cluster/held")
+    yield Row("20,000 pods among foreign objects: memory", "MiB", among, "without", alone, 1.05)
+    what = "Starting 20,000 pods"
+    per_pod = own("large-cluster/cpu", 1 / 20_000), own("burst/cpu", 1 / 2000)
+    yield Row(f"{what}: CPU per pod", "ms", per_pod[0], "2,000 pods", per_pod[1], 1.2)
+    yield Row(f"{what}: longest stall", "ms", own("large-cluster/stall"), LIMIT, 0.25, 1)
+
+    yield Row("1,000 agents: fault to release", "s", own("agents/seconds"), LIMIT, 3, 1)
+    yield Row("1,000 agents: writes for a restart", "", own("agents/writes"), LIMIT, 10, 1)
+    yield Row("1,000 agents: writes while healthy", "", own("agents/healthy writes"), LIMIT, 0, 1)
+    what, in_place = "Restart after a crash, with the agent", own("recovery/in place")
+    yield Row(what, "s", in_place, "new pods", own("recovery/new pods"), 1 / 3)
+    yield Row(what, "s", in_place, LIMIT, 2, 1)
+    yield Row("Agent: resident memory", "MiB", own("agent/memory"), LIMIT, 20, 1)
+    yield Row("Agent: the same without shared files", "MiB", own("agent/own memory"), LIMIT, None)
+    yield Row("Agent: share of a core at rest", "%", own("agent/cpu"), LIMIT, 0.01, 1)
+    yield Row("Agent: time to pass on 50 MB", "ms", own("agent/50 MB"), LIMIT, 1, 1)
+    yield Row("Agent: CPU to print and pass on 50 MB", "ms", own("agent/50 MB cpu"), LIMIT, 1, 1)
+
+
+def remarks(results: Results) -> Iterator[str]:
+    """Figures that fit no table."""
+    done, seconds = (median(results, "burst", each, GO_DEFAULT) for each in ("done", "seconds"))
+    if done is not None:
+        yield f"At its defaults, Go had created {done:.0%} of the burst after {seconds:.0f} s."
+    peak, restart = (median(results, "large-cluster", f) for f in ("memory at work", "restart"))
+    if restart is not None:
+        yield (
+            f"Ours peaked at {peak:.0f} MiB while it created and started 20,000 pods, and was "
+            f"ready {restart:.1f} s after a restart over them."
+        )
