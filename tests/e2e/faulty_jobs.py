@@ -15,13 +15,19 @@ def torchrun(*faults):
     return ["torchrun", "--no-python", "python", "-c", SCRIPT, *faults]
 
 
-def apply_pytorch_job(jobs, command, recovery, name="job"):
-    job = pytorch_job(jobs.namespace, name, workers=RANKS - 1)
+def pytorch_job_of(jobs, command, recovery, name="job", workers=RANKS - 1):
+    job = pytorch_job(jobs.namespace, name, workers=workers)
+    if not workers:
+        del job["spec"]["pytorchReplicaSpecs"]["Worker"]
     job["spec"] |= {"nprocPerNode": "1", "runPolicy": {"backoffLimit": 6, "recovery": recovery}}
     for role in job["spec"]["pytorchReplicaSpecs"].values():
         role["restartPolicy"] = "OnFailure"
         role["template"]["spec"]["containers"][0]["command"] = command
-    return jobs.apply([job], environments.PYTORCH)
+    return job
+
+
+def apply_pytorch_job(jobs, command, recovery, name="job"):
+    return jobs.apply([pytorch_job_of(jobs, command, recovery, name)], environments.PYTORCH)
 
 
 def apply_train_job(jobs, command, recovery):

@@ -15,7 +15,7 @@ CONTEXT = {
 }
 
 
-def apply_restricted(jobs: Jobs, documents: list[Json], environment: Environment) -> str:
+def apply_restricted(jobs: Jobs, documents: list[Json], environment: Environment, **context) -> str:
     """As `Jobs.apply`, once the namespace enforces the standard and the user's pods meet it."""
     level = "pod-security.kubernetes.io/enforce=restricted"
     jobs.kubectl("label", "--overwrite", "namespace", jobs.namespace, level)
@@ -24,7 +24,7 @@ def apply_restricted(jobs: Jobs, documents: list[Json], environment: Environment
         jobs.cluster.adapt(document, environment)
         for pod in images.pod_specs(document):
             for container in pod.get("initContainers", []) + pod["containers"]:
-                container["securityContext"] = CONTEXT
+                container["securityContext"] = CONTEXT | context
             # The standard forbids the stand-in image's host paths, but not claims for them.
             for volume in pod.get("volumes", ()):
                 if path := volume.pop("hostPath", None):
