@@ -10,17 +10,18 @@ from pathlib import Path
 from aiohttp import web
 
 from tests.support.local_server import local_server
-from training_operator.agent import program
 from training_operator.controller.agents import HOLD_SECONDS
+from training_operator.lifecycle.pod_edits.agent import program_files
 from training_operator.testing.waiting import eventually
 
 # To try the oldest Python that the agent supports, name its interpreter here.
 PYTHON = os.environ.get("AGENT_PYTHON", sys.executable)
 _WITH_LIMITS = """
-import json, runpy, sys
-main = runpy.run_path(sys.argv.pop(1))["main"]
-main.__globals__.update(json.loads(sys.argv.pop(1)))
-main()
+import json, sys
+__path__ = [sys.argv.pop(1)]
+from __main__ import main
+vars(main).update(json.loads(sys.argv.pop(1)))
+main.main()
 """
 
 
@@ -67,6 +68,9 @@ class ScriptedOperator:
         server.answer = self._answer
         (self.directory / "token").write_text("first")
         (self.directory / "ca.crt").write_bytes(server.authority.certificate_pem)
+        (self.directory / "program").mkdir()
+        for name, source in program_files().items():
+            (self.directory / "program" / name).write_text(source)
 
     def direct(self, action, attempt, probe=0, stacks_after=0):
         self._directive = {
@@ -90,7 +94,7 @@ class ScriptedOperator:
         return (await self.report("failure", **fields))["failure"]
 
     async def start(self, *command, limits=None, as_shipped=False, **variables):
-        """`limits` replaces the program's constants. A variable that is None is left out."""
+        """`limits` replaces constants of main.py. A variable that is None is left out."""
         directory = self.directory
         (directory / "termination-log").touch()
         url = f"https://127.0.0.1:{self.server.port}/jobs/status/status"
@@ -105,10 +109,11 @@ class ScriptedOperator:
         } | variables
         # A loaded machine must not look like a server that is away.
         limits = {"FIRST_ANSWER_SECONDS": 60} | (limits or {})
-        launch = ("-c", _WITH_LIMITS, program.__file__, json.dumps(limits))
+        program = directory / "program"
+        launch = ("-c", _WITH_LIMITS, program, json.dumps(limits))
         with (directory / "stdout").open("wb") as out, (directory / "stderr").open("wb") as err:
             process = await asyncio.create_subprocess_exec(
-                *(PYTHON, "-I", *([program.__file__] if as_shipped else launch), *command),
+                *(PYTHON, "-I", *([program / "agent.py"] if as_shipped else launch), *command),
                 env={name: str(value) for name, value in variables.items() if value is not None},
                 cwd=directory,
                 stdin=asyncio.subprocess.PIPE,

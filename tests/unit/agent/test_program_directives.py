@@ -2,8 +2,10 @@
 
 import json
 
+import pytest
+
 from tests.support.agent_program import alive, python
-from training_operator.agent import program
+from training_operator.agent.program import https, server
 
 PRINT_ATTEMPT = ("sh", "-c", "echo $TRAINING_ATTEMPT; exec sleep 600")
 
@@ -25,6 +27,25 @@ async def test_a_restart_leaves_no_process_of_the_last_attempt(operator):
     assert await agent.exit_code() == 0
     assert agent.stdout.endswith(b"again\n")
     assert not agent.termination_message
+
+
+async def test_torchruns_traceback_is_left_out_only_when_a_restart_has_caused_it(operator):
+    script = """
+import signal, time
+class SignalException(Exception): pass
+def stop(*_): raise SignalException("got signal 15")
+signal.signal(signal.SIGTERM, stop)
+print("ready")
+time.sleep(600)
+"""
+    agent = await operator.start(*python(script))
+    await agent.lines(1)
+    operator.direct("Run", 1)
+    await agent.lines(2)
+    assert agent.stderr == b"training-agent: restarting in place, attempt 1\n"
+    agent.process.terminate()
+    assert await agent.exit_code() == 1
+    assert agent.stderr.endswith(b"SignalException: got signal 15\n")
 
 
 async def test_an_agent_that_missed_the_stop_still_restarts(operator):
@@ -123,8 +144,21 @@ async def test_only_output_that_matches_the_pattern_is_progress(operator):
 def test_a_report_is_cut_to_what_the_server_accepts():
     frames = [f"{'x' * 180}:{line} in f" for line in range(30)]
     stacks = [{"rank": rank, "frames": frames} for rank in range(64)]
-    body = program.encode({"failure": {"logTail": "\0" * 16380 + "end"}, "stacks": stacks})
+    body = server.encode({"failure": {"logTail": "\0" * 16380 + "end"}, "stacks": stacks})
     report = json.loads(body)
     assert len(body) <= 65536
     assert report["failure"]["logTail"].endswith("end")
     assert [stack["frames"][-1] for stack in report["stacks"]] == [frames[-1]] * 64
+
+
+@pytest.mark.parametrize(
+    ("address", "host", "port"),
+    [
+        ("a.b.svc:10443", "a.b.svc", "10443"),
+        ("a", "a", None),
+        ("[::1]:8", "::1", "8"),
+        ("[::1]", "::1", None),
+    ],
+)
+def test_the_servers_url_is_taken_apart(address, host, port):
+    assert https.URL.fullmatch(f"https://{address}/x/y").groups() == (address, host, port, "/x/y")

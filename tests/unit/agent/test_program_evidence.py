@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.agent_program import PYTHON, python
-from training_operator.agent.program import Evidence
+from training_operator.agent.program.evidence import Evidence
 from training_operator.testing.waiting import eventually
 
 GLOO = "RuntimeError('[gloo/transport/tcp/pair.cc:547] Connection closed by peer')"

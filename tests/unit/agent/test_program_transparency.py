@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from tests.support.agent_program import PYTHON, alive, python
-from training_operator.agent import program
+from training_operator.lifecycle.pod_edits.agent import program_files
 from training_operator.testing.waiting import eventually
 
 NO_SERVER = {"KUBEFLOW_TRAINER_SERVER_URL": None}
 
 
 def test_the_program_and_its_hook_are_valid_in_python_3_8():
-    for source in (Path(program.__file__).read_text(), program.HOOK):
+    for source in program_files().values():
         assert ast.parse(source, feature_version=(3, 8)).body
 
 

@@ -1,6 +1,6 @@
 """Wraps a pod's main container in the agent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 
@@ -18,7 +18,7 @@ _PROGRAM = "agent.py"
 
 def program_map(job: str) -> Child:
     """Made once, so that an upgrade of the operator leaves a running job's agents alike."""
-    return Child(CONFIG_MAPS, _map_name(job), lambda: {"data": {_PROGRAM: _program()}})
+    return Child(CONFIG_MAPS, _map_name(job), lambda: {"data": dict(program_files())})
 
 
 def add_agent(pod: Json, job: str, main: str, settings: Agent) -> None:
@@ -67,5 +67,7 @@ def _map_name(job: str) -> str:
 
 
 @cache
-def _program() -> str:
-    return files("training_operator").joinpath("agent", "program.py").read_text(encoding="utf-8")
+def program_files() -> Mapping[str, str]:
+    """The agent's source, by file name."""
+    found = files("training_operator").joinpath("agent", "program").iterdir()
+    return {each.name: each.read_text("utf-8") for each in found if each.name.endswith(".py")}

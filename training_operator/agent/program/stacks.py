@@ -1,0 +1,79 @@
+"""Takes the stacks of the ranks, by a signal that the hook answers."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from time import monotonic, sleep
+
+from .processes import descendants, read
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from . import Json
+
+STACKS_SECONDS = 1.0
+MAX_FRAMES = 30
+# A real-time signal that nothing else is known to use. The hook has the same number.
+STACKS_SIGNAL = 50
+
+
+class Traceable:
+    """A process in which the hook waits for the signal."""
+
+    def __init__(self, pid: int, path: str, rank: str, launched: bool) -> None:
+        self.pid, self.path, self.launched = pid, path, launched
+        self.rank = int(rank) if rank.isdigit() else None
+        self._offset = 0
+
+    @classmethod
+    def find(cls, pid: int) -> Traceable | None:
+        with suppress(OSError):
+            # The signal would kill a process that does not catch it.
+            caught = read(f"/proc/{pid}/status").partition(b"SigCgt:")[2].split()
+            if not caught or not int(caught[0], 16) >> (STACKS_SIGNAL - 1) & 1:
+                return None
+            for number in sorted(os.listdir(f"/proc/{pid}/fd"), key=int):
+                path = f"/proc/{pid}/fd/{number}"
+                if name := re.search(rf"/stacks-{pid}-(\w+)-(\d) \(deleted\)$", os.readlink(path)):
+                    return cls(pid, path, name[1], name[2] == "1")
+        return None
+
+    def ask(self) -> None:
+        with suppress(OSError):
+            self._offset = os.stat(self.path).st_size
+            os.kill(self.pid, STACKS_SIGNAL)
+
+    def stack(self) -> Json:
+        text = ""
+        with suppress(OSError):
+            text = read(self.path, self._offset).decode(errors="replace")
+        found = re.findall(r'File "(.*)", line (\d+) in (.*)\n', text)[:MAX_FRAMES]
+        frames = [f"{file}:{line} in {function}"[-200:] for file, line, function in found]
+        return {"rank": self.rank, "frames": frames[::-1]}
+
+
+def take_stacks() -> list[Json]:
+    """The main thread of each rank. Launchers and ranks' helpers would only be false suspects."""
+    traceable, outermost, covered = [], [], set()
+    for pid, parent in descendants().items():
+        process = Traceable.find(pid)
+        if process:
+            traceable.append(process)
+            if parent not in covered:
+                outermost.append(process)
+        if process or parent in covered:
+            covered.add(pid)
+    ranks = [process for process in traceable if process.launched] or outermost
+    for process in ranks:
+        process.ask()
+    stacks: list[Json] = []
+    deadline = monotonic() + STACKS_SECONDS
+    while monotonic() < deadline:
+        sleep(0.03)
+        # A stack is written line by line, and has no mark at its end.
+        before, stacks = stacks, [process.stack() for process in ranks]
+        if stacks == before and all(stack["frames"] for stack in stacks):
+            break
+    return stacks
