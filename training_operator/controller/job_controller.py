@@ -9,17 +9,18 @@ Guarantees:
 - A settled job causes no request.
 """
 
+import asyncio
 import logging
 import time
 from datetime import UTC, datetime
 
 from training_operator.controller.agents import AgentReport, Directive
-from training_operator.controller.caches import InformerCaches
+from training_operator.controller.caches import CopiedCaches, InformerCaches
 from training_operator.controller.executor import Executor, NamespaceGone
 from training_operator.controller.history.recorder import HistoryRecorder
 from training_operator.controller.job_kind import JobKind
 from training_operator.controller.metrics import JobMetrics
-from training_operator.controller.plan import MAX_BATCH, Plan, Snapshot, StoredJob
+from training_operator.controller.plan import MAX_BATCH, Caches, Plan, Snapshot, StoredJob
 from training_operator.controller.sync_state import JobSyncState
 from training_operator.controller.waiting import Refused, stored_refusal
 from training_operator.controller.watches import Watches
@@ -36,6 +37,8 @@ MAX_BACKOFF = 15.0
 CACHE_PATIENCE = 2.0
 # A job's agents report at nearly the same moment, and one sync should see them all.
 AGENT_PAUSE = 0.05
+# Planning takes up to 75 ms for this many pods. A job with more is planned in a thread.
+MAX_PODS_ON_LOOP = 1000
 
 
 class JobController:
@@ -73,7 +76,8 @@ class JobController:
         return await mailbox.next_directive(pod_uid, report.directive)
 
     async def _sync(self, key: Key) -> float | None:
-        async with self._manager.turns.take(key.namespace):
+        turns, large = self._manager.turns, self._watches.has_more_pods(key, MAX_PODS_ON_LOOP)
+        async with (turns.take_thread if large else turns.take)(key.namespace):
             job = self._watches.jobs.get(key)
             if job is None or job.metadata.deletion_timestamp:
                 return None
@@ -88,21 +92,17 @@ class JobController:
             ):
                 return CACHE_PATIENCE
 
-            started, first = time.thread_time(), not sync_state.planned
+            first = not sync_state.planned
             if first:
                 sync_state.refusal = stored_refusal(job.waiting())
-            snapshot = Snapshot(
-                job,
-                datetime.now(UTC),
-                self._caches,
-                sync_state.refusal,
-                dict(sync_state.tombstones),
-                sync_state.mailbox.reports if sync_state.mailbox else {},
-                sync_state.created,
-                set(sync_state.interference.edited),
-            )
-            plan = self._kind.plan(snapshot)
-            sync_state.planned_in(time.thread_time() - started)
+            if large:
+                caches = CopiedCaches(self._manager.informers, key.namespace)
+                snapshot = _snapshot(job, caches, sync_state)
+                plan, seconds = await asyncio.to_thread(self._timed_plan, snapshot)
+            else:
+                snapshot = _snapshot(job, self._caches, sync_state)
+                plan, seconds = self._timed_plan(snapshot)
+            sync_state.planned_in(seconds)
 
         executor = Executor(
             self._manager,
@@ -132,6 +132,10 @@ class JobController:
         if plan.wake_at:
             delays.append(max((plan.wake_at - datetime.now(UTC)).total_seconds(), 0))
         return min((delay for delay in delays if delay is not None), default=None)
+
+    def _timed_plan(self, snapshot: Snapshot) -> tuple[Plan, float]:
+        started = time.thread_time()
+        return self._kind.plan(snapshot), time.thread_time() - started
 
     async def _store(
         self, job: StoredJob, plan: Plan, sync_state: JobSyncState, executor: Executor
@@ -172,3 +176,16 @@ class JobController:
         sync_state.forget_refusal()
         unfinished = max(len(plan.parallel_creates), len(plan.deletes)) > MAX_BATCH
         return 0 if was_refused or unfinished else None
+
+
+def _snapshot(job: StoredJob, caches: Caches, sync_state: JobSyncState) -> Snapshot:
+    return Snapshot(
+        job,
+        datetime.now(UTC),
+        caches,
+        sync_state.refusal,
+        dict(sync_state.tombstones),
+        dict(sync_state.mailbox.reports) if sync_state.mailbox else {},
+        sync_state.created,
+        set(sync_state.interference.edited),
+    )

@@ -82,7 +82,7 @@ def owned(caches: Caches, source: Source[T], owner: Meta) -> dict[str, T]:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """All that a planner may know. Planners never await, so the caches hold still for them."""
+    """All that a planner may know. The caches hold still until it returns."""
 
     job: StoredJob
     now: datetime

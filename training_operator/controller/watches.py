@@ -18,6 +18,7 @@ from training_operator.runtime.queue import LOW
 
 MAX_DEPTH = 3  # A pod, its batch Job, its JobSet. Owner references can form a loop.
 NO_STATUS = len(b"{}")
+_PODS_AND_THEIR_OWNERS = ("Pod", "Job", "JobSet")
 
 
 def job_source(kind: JobKind) -> Source[StoredJob]:
@@ -50,6 +51,24 @@ class Watches:
         if (sync_state := self._sync_states.get(uid)) is None:
             sync_state = self._sync_states[uid] = JobSyncState()
         return sync_state
+
+    def has_more_pods(self, key: Key, count: int) -> bool:
+        """Whether the job has more pods and batch Jobs than `count`, at any depth."""
+        job = self.jobs.get(key)
+        owners = [job.metadata.uid] if job else []
+        for _ in range(MAX_DEPTH):
+            found = [
+                child
+                for resource, informer in self.children.items()
+                if resource.kind in _PODS_AND_THEIR_OWNERS
+                for owner in owners
+                for child in informer.owned_by(owner)
+            ]
+            count -= len(found)
+            if count < 0:
+                return True
+            owners = [child.metadata.uid for child in found if not isinstance(child, Pod)]
+        return False
 
     def watch_shared_children(self, job: Meta) -> None:
         if job.uid in self._sync_states:

@@ -33,7 +33,7 @@ class Turns:
     """
 
     def __init__(self) -> None:
-        self._turn = FairSemaphore(1)
+        self._turn, self._thread = FairSemaphore(1), FairSemaphore(1)
         self._spent = 0.0  # CPU seconds since the event loop last got a turn from us.
 
     @asynccontextmanager
@@ -54,3 +54,19 @@ class Turns:
                     self._turn.pause(namespace, cost)
         finally:
             self._turn.release(namespace)
+
+    @asynccontextmanager
+    async def take_thread(self, namespace: str) -> AsyncIterator[None]:
+        """For a block that awaits a computation in a thread, which is too long for the event loop.
+
+        Such a thread shares the interpreter with the loop, so only one runs at a time.
+        """
+        await self._thread.acquire(namespace)
+        clock = asyncio.get_running_loop().time
+        started = clock()
+        try:
+            yield
+        finally:
+            if (cost := clock() - started) > SLICE:
+                self._thread.pause(namespace, cost)
+            self._thread.release(namespace)

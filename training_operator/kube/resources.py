@@ -1,6 +1,7 @@
 """Where each kind of object lives in the API."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import quote
 
 
@@ -13,6 +14,9 @@ class Resource:
     kind: str
     plural: str
     namespaced: bool = True
+
+    def __hash__(self) -> int:
+        return hash(self.plural)  # Several times quicker than hashing every field.
 
     @property
     def api_version(self) -> str:
@@ -35,7 +39,12 @@ class Resource:
         parts = [part for part in (*scope, self.plural, name, subresource) if part]
         if "." in parts or ".." in parts:
             raise ValueError("'.' and '..' cannot name an object")
-        return "/".join([self.group_path, *(quote(part, safe="") for part in parts)])
+        return "/".join([self.group_path, *map(_quoted, parts)])
+
+
+@lru_cache(maxsize=1024)
+def _quoted(part: str) -> str:
+    return quote(part, safe="")
 
 
 _RBAC = "rbac.authorization.k8s.io"

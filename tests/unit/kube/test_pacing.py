@@ -38,3 +38,20 @@ async def test_much_cheap_work_does_not_run_back_to_back(compute):
         before = len(done)
         await asyncio.sleep(0)
         assert len(done) - before <= 3
+
+
+async def test_threads_run_one_at_a_time_and_hold_up_no_turn_on_the_loop():
+    turns, asked = pacing.Turns(), now()
+
+    async def in_thread(namespace):
+        async with turns.take_thread(namespace):
+            began = now() - asked
+            await asyncio.sleep(1)
+            return began
+
+    async def on_loop():
+        async with turns.take("a"):
+            return now() - asked
+
+    work = in_thread("a"), in_thread("a"), in_thread("b"), in_thread("a"), on_loop()
+    assert await asyncio.gather(*work) == pytest.approx([0, 2, 1, 4, 0])

@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Mapping
 
@@ -150,5 +151,9 @@ async def _operate(config: Config, options: Namespace, settings: Settings) -> No
             raise CommandError(str(error)) from None
         # These objects live as long as the process, so the garbage collector can skip them.
         gc.freeze()
+        # A request makes hundreds of short-lived objects, and hardly any cycle.
+        gc.set_threshold(20_000)
+        # While a thread plans a large job, the event loop waits this long after each system call.
+        sys.setswitchinterval(0.0005)
         await operator.run(stop)
     log.info("stopped")
