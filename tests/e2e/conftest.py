@@ -39,7 +39,7 @@ def on_real_node(config):
 
 def pytest_collection_modifyitems(config, items):
     """An installation loads an image into the node, which it cannot do on other clusters."""
-    installing = [item for item in items if "installed" in item.fixturenames]
+    installing = [item for item in items if "builder" in item.fixturenames]
     if installing and not on_real_node(config):
         config.hook.pytest_deselected(items=installing)
         items[:] = [item for item in items if item not in installing]

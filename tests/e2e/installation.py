@@ -11,21 +11,25 @@ VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["versi
 STANDALONE = ROOT / "deploy/overlays/standalone"
 HOME = "--namespace=kubeflow"
 DEPLOYMENT = "deployment/training-operator"
+OURS = "--selector=app.kubernetes.io/name=training-operator"
+
+
+def load_images(cluster, builder):
+    builder.build(ROOT, f"{IMAGE}:{VERSION}", cluster)
+    # The manifests are applied as they are, so the default init image needs a stand-in.
+    stand_in = f"docker.io/library/{InitContainer.image}"
+    cluster.exec("ctr", "images", "tag", "--force", cluster.busybox, stand_in)
 
 
 @contextlib.contextmanager
 def installation(cluster, builder):
-    builder.build(ROOT, f"{IMAGE}:{VERSION}", cluster)
-    # The overlay is applied as it is, so the default init image needs a stand-in.
-    stand_in = f"docker.io/library/{InitContainer.image}"
-    cluster.exec("ctr", "images", "tag", "--force", cluster.busybox, stand_in)
+    load_images(cluster, builder)
     try:
         roll_out(cluster, STANDALONE)
         yield
     finally:
-        ours = "--selector=app.kubernetes.io/name=training-operator"
-        cluster.kubectl("delete", "--ignore-not-found", "--kustomize", STANDALONE, ours)
-        cluster.kubectl(HOME, "wait", "--for=delete", "--timeout=120s", "pods", ours)
+        cluster.kubectl("delete", "--ignore-not-found", "--kustomize", STANDALONE, OURS)
+        cluster.kubectl(HOME, "wait", "--for=delete", "--timeout=120s", "pods", OURS)
 
 
 def roll_out(cluster, overlay):
@@ -47,3 +51,7 @@ def leader(cluster):
 
 def restarts(pod):
     return sum(each["restartCount"] for each in pod["status"].get("containerStatuses", ()))
+
+
+def certificate(cluster):
+    return cluster.get(HOME, "secret/training-operator-webhook-cert")["data"]["tls.crt"]
