@@ -4239,6 +4239,10 @@ spec:
                     description: Figures such as the loss.
                 required:
                 - lastUpdatedTime
+              defaults:
+                description: The cluster's defaults that the job started with. It keeps them if the cluster's change.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               observedGeneration:
                 type: integer
                 format: int64
@@ -8550,6 +8554,10 @@ spec:
                     description: Figures such as the loss.
                 required:
                 - lastUpdatedTime
+              defaults:
+                description: The cluster's defaults that the job started with. It keeps them if the cluster's change.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               observedGeneration:
                 type: integer
                 format: int64
@@ -12870,6 +12878,10 @@ spec:
                     description: Figures such as the loss.
                 required:
                 - lastUpdatedTime
+              defaults:
+                description: The cluster's defaults that the job started with. It keeps them if the cluster's change.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               observedGeneration:
                 type: integer
                 format: int64

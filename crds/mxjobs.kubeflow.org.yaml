@@ -4181,6 +4181,10 @@ spec:
                     description: Figures such as the loss.
                 required:
                 - lastUpdatedTime
+              defaults:
+                description: The cluster's defaults that the job started with. It keeps them if the cluster's change.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               observedGeneration:
                 type: integer
                 format: int64

@@ -5901,6 +5901,10 @@ spec:
                   - name
                   - failures
                 description: Where failures began. Only for a job with recovery.avoidNodeAfter.
+              defaults:
+                description: The cluster's defaults that the job started with. It keeps them if the cluster's change.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               observedGeneration:
                 type: integer
                 format: int64

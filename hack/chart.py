@@ -8,6 +8,7 @@ from training_operator.cli.rbac import merge_rules
 from training_operator.controller.dry_run import MemoryCaches
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json
+from training_operator.lifecycle.defaults import defaults_schema
 from training_operator.operator import Settings, job_kinds
 from training_operator.webhooks import manifests
 
@@ -75,6 +76,7 @@ def values_schema() -> Json:
         priorityClassName=text,
         kinds=_list({"enum": kinds}) | {"uniqueItems": True},
         namespaces=_list(namespace) | {"uniqueItems": True},
+        jobDefaults=_as_json_schema(defaults_schema()),
         gangScheduler=text,
         plugins=mapping
         | {"propertyNames": {"pattern": "^[A-Z][A-Za-z0-9]*$"}, "additionalProperties": plugin},
@@ -88,6 +90,20 @@ def values_schema() -> Json:
         # Helm passes these to a chart that another one depends on.
         **{"global": mapping, "enabled": flag},
     )
+
+
+def _as_json_schema(openapi: Json) -> Json:
+    """The same checks, in the dialect that Helm reads."""
+    schema = {k: v for k, v in openapi.items() if k not in ("description", "format", "nullable")}
+    for keyword in {"items", "additionalProperties"} & schema.keys():
+        schema[keyword] = _as_json_schema(schema[keyword])
+    if "properties" in schema:
+        schema |= _only(**{k: _as_json_schema(v) for k, v in schema["properties"].items()})
+    if openapi.get("nullable"):
+        schema["type"] = [schema["type"], "null"]
+        if "enum" in schema:
+            schema["enum"] = [*schema["enum"], None]
+    return schema
 
 
 def _only(**properties: Json) -> Json:

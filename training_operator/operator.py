@@ -21,6 +21,7 @@ from training_operator.frameworks.translation.job_kind import FrameworkKind
 from training_operator.frameworks.xgboost import XGBoost
 from training_operator.kube.client import Client
 from training_operator.kube.errors import ConfigError
+from training_operator.lifecycle.defaults import ClusterDefaults
 from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
 from training_operator.lifecycle.schedulers import gang_scheduler
 from training_operator.plugins import check_plugins
@@ -52,6 +53,8 @@ class Settings:
     """The kinds to run, in any case, whose CRDs must be installed. Empty means all."""
     plugins: Sequence[type[Framework[Any]]] = ()
     """Kinds of your own, run beside the built-in ones."""
+    job_defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Settings for jobs that have none, as in the file of `--job-defaults`."""
     gang_scheduler: str = ""
     """`volcano`, or the name of a scheduler-plugins scheduler. Empty turns gangs off."""
     workers: int = WORKERS
@@ -94,15 +97,14 @@ def job_kinds(settings: Settings, status_endpoint: StatusEndpoint | None = None)
         Paddle(),
         JAX(),
     ]
-    domain = settings.cluster_domain
+    defaults = ClusterDefaults(settings.job_defaults)
+    common = gang, status_endpoint, settings.cluster_domain, defaults
     kinds: list[JobKind] = [
-        *(FrameworkKind(framework, gang, status_endpoint, domain) for framework in frameworks),
-        MPIKind(
-            MPI(settings.mpi_kubectl_delivery_image, settings.cluster_domain), gang, status_endpoint
-        ),
-        *(FrameworkKind(plugin(), gang, status_endpoint, domain) for plugin in settings.plugins),
+        *(FrameworkKind(framework, *common) for framework in frameworks),
+        MPIKind(MPI(settings.mpi_kubectl_delivery_image, settings.cluster_domain), *common),
+        *(FrameworkKind(plugin(), *common) for plugin in settings.plugins),
     ]
-    kinds.append(TrainJobKind(status_endpoint=status_endpoint))
+    kinds.append(TrainJobKind(status_endpoint, defaults))
     return _chosen(kinds, settings.kinds) or kinds
 
 

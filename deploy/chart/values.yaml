@@ -19,6 +19,7 @@ priorityClassName: ""
 
 kinds: []  # all
 namespaces: []  # all
+jobDefaults: {}
 gangScheduler: ""
 plugins: {}
 extraArgs: []

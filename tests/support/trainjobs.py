@@ -8,6 +8,7 @@ import yaml
 
 from training_operator.controller.dry_run import DryRun
 from training_operator.kube.resources import CRDS
+from training_operator.lifecycle.defaults import NO_DEFAULTS
 from training_operator.trainjob.api.common import STEP_CONTAINERS, STEP_LABEL, TRAIN_JOBS
 from training_operator.trainjob.job_kind import TrainJobKind
 
@@ -127,9 +128,10 @@ class World(DryRun):
         endpoint=None,
         namespace="ns",
         keep_tombstones=False,
+        defaults=NO_DEFAULTS,
     ):
         absent = absent if jobset else {"JobSet", *absent}
-        kind = TrainJobKind(endpoint)
+        kind = TrainJobKind(endpoint, defaults)
         super().__init__(kind, job, START, absent=absent, keep_tombstones=keep_tombstones)
         self.namespace = namespace
         self.job = self.put(self.job)

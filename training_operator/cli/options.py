@@ -7,6 +7,7 @@ import sys
 
 from training_operator.cli.terminal import CommandError
 from training_operator.kube.config import Config, load_config
+from training_operator.kube.objects import Json
 from training_operator.plugins import Plugin, PluginError, load_plugins
 from training_operator.schema.names import NAMESPACE
 
@@ -80,3 +81,20 @@ def add_gang_flag(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="as the manager's flag: volcano, or the name of a scheduler-plugins scheduler",
     )
+
+
+def add_job_defaults_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--job-defaults",
+        metavar="FILE",
+        help="as the manager's flag: settings for the jobs that have none",
+    )
+
+
+def job_defaults_from(args: argparse.Namespace) -> Json:
+    if not args.job_defaults:
+        return {}
+    # Imported late, since a manager without the flag does without YAML.
+    from training_operator.cli.manifests.job_defaults import read_job_defaults
+
+    return read_job_defaults(args.job_defaults)

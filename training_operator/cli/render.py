@@ -42,14 +42,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_plugin_flag(parser)
     options.add_gang_flag(parser)
+    options.add_job_defaults_flag(parser)
     parser.add_argument(
         "--jobset", action="store_true", help="render TrainJobs for a cluster that has JobSet"
     )
 
 
 def run(args: argparse.Namespace) -> int:
-    plugins = options.plugins_from(args)
-    kinds = job_kinds(Settings(plugins=plugins, gang_scheduler=args.gang_scheduler_name))
+    settings = Settings(
+        plugins=options.plugins_from(args),
+        job_defaults=options.job_defaults_from(args),
+        gang_scheduler=args.gang_scheduler_name,
+    )
+    kinds = job_kinds(settings)
     namespace = args.namespace
     if script := script_from(args):
         # With no namespace of its own, the manifest can be applied in any.

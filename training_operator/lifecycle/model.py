@@ -119,6 +119,8 @@ class JobModel:
     ttl_seconds_after_finished: int | None = None
     backoff_limit: int | None = None
     recovery: Recovery | None = None
+    has_defaults: bool = False
+    """It has taken some of the cluster's defaults, which must be stored before any child exists."""
     gang: Gang | None = None
     reporting_roles: Collection[str] = ()
     """The roles whose pods are told where to report their progress."""

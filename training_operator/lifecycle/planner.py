@@ -96,7 +96,9 @@ def plan_job(job: Translation, snapshot: Snapshot, endpoint: StatusEndpoint | No
         deletes=[*plan.deletes, *(Delete(PODS, m.name, m.uid, force=True) for m in overdue)],
         delete_job=reached(expiry(model, state), now),
         wake_at=earliest([plan.wake_at, *_timers(model, decision, observation, now)], now),
-        status_can_wait=untouched and plan.builds and not (waiting or state.ended),
+        status_can_wait=untouched
+        and plan.builds
+        and not (waiting or state.ended or model.has_defaults),
     )
 
 

@@ -1,7 +1,7 @@
 """Settings that upstream's types lack, and that can therefore be given as annotations too.
 
 A typed client drops the fields that it does not know, but it keeps annotations. The job's field
-wins over its annotation.
+wins over its annotation, and both win over the cluster's defaults, which `defaults` adds.
 """
 
 import re

@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from training_operator.schema.model import Model, Seconds
+from training_operator.schema.model import Count, Model, Seconds
 
 # Twice the largest jobs known, and small enough that the ledger's worst case fits in an object.
 MAX_REPLICAS = 20_000
 
+CleanPodPolicy = Literal["None", "Running", "All"]
 Services = Literal["PerReplica", "PerJob"]
 RestartPolicy = Literal["Always", "OnFailure", "Never", "ExitCode"]
 
@@ -58,3 +59,18 @@ class Recovery(Model):
     """Finds the rank that failed first, notices hangs, and restarts in place. `{}` turns it on."""
     avoid_node_after: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None
     """Keeps new pods off a node once this many of the job's failures have begun on it."""
+
+
+class JobDefaults(Model):
+    """The cluster's defaults. What a job or its runtime sets wins over them."""
+
+    clean_pod_policy: CleanPodPolicy | None = None
+    """Which pods are deleted when the job ends. Not for a TrainJob."""
+    ttl_seconds_after_finished: Seconds | None = None
+    """Deletes the job this long after it ends."""
+    backoff_limit: Count | None = None
+    """How many retries the job may spend."""
+    recovery: Recovery | None = None
+    """Whole-job restarts, failure rules and time-outs."""
+    services: Services | None = None
+    """A Service for each replica, or one for all. Not for a TrainJob or an MPIJob."""

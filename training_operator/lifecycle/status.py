@@ -5,7 +5,12 @@ from typing import Annotated, Literal, get_args
 
 import msgspec
 
-from training_operator.schema.model import Count, Model
+from training_operator.lifecycle.spec import JobDefaults
+from training_operator.schema.model import Count, Model, schema
+from training_operator.schema.openapi import PRESERVE_UNKNOWN
+
+# The CRDs leave its fields out, since MPIJob's would grow too large for a client-side apply.
+StoredDefaults = Annotated[JobDefaults, schema(properties=None, **{PRESERVE_UNKNOWN: True})]
 
 
 class Failure(Model):

@@ -39,7 +39,10 @@ def decode_leniently(stored: msgspec.Raw, model: type[M]) -> M:
 
 
 def schema(**openapi: Any) -> msgspec.Meta:
-    """Adds OpenAPI keywords to an `Annotated` field. `rules` takes CEL rules made by `rule`."""
+    """Adds OpenAPI keywords to an `Annotated` field, or removes those given as None.
+
+    `rules` takes CEL rules made by `rule`.
+    """
     if "rules" in openapi:
         openapi["x-kubernetes-validations"] = openapi.pop("rules")
     return msgspec.Meta(extra_json_schema=openapi)

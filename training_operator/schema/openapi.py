@@ -121,7 +121,7 @@ def _schema(info: types.Type, where: str, parents: tuple[type, ...]) -> Json:
                 )
             base = kubernetes_schema(definition) if definition else None
             extras: Json = msgspec.to_builtins(info.extra_json_schema or {})
-            return (base or _schema(info.type, where, parents)) | extras
+            return _without_none(**(base or _schema(info.type, where, parents)) | extras)
         case types.UnionType():
             return _union(info, where, parents)
         case types.StructType(array_like=False, tag=None) | types.DataclassType():

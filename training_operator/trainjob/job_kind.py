@@ -9,6 +9,7 @@ from training_operator.controller.job_kind import STATES, Admission, JobKind, Re
 from training_operator.controller.plan import Caches, Plan, Snapshot, StoredJob
 from training_operator.controller.reported_events import MOUNT_FAILURES, POD_REFUSALS
 from training_operator.kube.objects import Json, Meta, Projection
+from training_operator.lifecycle.defaults import NO_DEFAULTS, ClusterDefaults
 from training_operator.lifecycle.gangs import GANG_REFERENCES
 from training_operator.lifecycle.planner import plan_job
 from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
@@ -48,15 +49,18 @@ class TrainJobKind(JobKind):
         *GANG_REFERENCES,
     )
 
-    def __init__(self, status_endpoint: StatusEndpoint | None = None) -> None:
+    def __init__(
+        self, status_endpoint: StatusEndpoint | None = None, defaults: ClusterDefaults = NO_DEFAULTS
+    ) -> None:
         """With `status_endpoint`, trainers are told where to report their progress."""
-        self._status_endpoint = status_endpoint
+        self._status_endpoint, self._defaults = status_endpoint, defaults
 
     def plan(self, snapshot: Snapshot) -> Plan:
         controls = decode_leniently(snapshot.job.spec, Controls)
         if controls.managed_by != CONTROLLER:
             return Plan()
-        return plan_job(TrainJobTranslation(snapshot, controls), snapshot, self._status_endpoint)
+        translation = TrainJobTranslation(snapshot, controls, self._defaults)
+        return plan_job(translation, snapshot, self._status_endpoint)
 
     def crds(self) -> list[Json]:
         return crds()
@@ -76,7 +80,8 @@ class TrainJobKind(JobKind):
         return batch_job_name.removeprefix(f"{job_name}-").rpartition("-")[0]
 
     def retries_for_ever(self, snapshot: Snapshot) -> bool:
-        model = TrainJobTranslation(snapshot, decode_leniently(snapshot.job.spec, Controls)).model
+        controls = decode_leniently(snapshot.job.spec, Controls)
+        model = TrainJobTranslation(snapshot, controls, self._defaults).model
         unlimited = model.backoff_limit is None and model.active_deadline_seconds is None
         # Without a recovery block, each batch Job has a limit of its own.
         return unlimited and model.recovery is not None and model.problem is None

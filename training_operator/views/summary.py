@@ -14,6 +14,7 @@ from training_operator.controller.waiting import Waiting
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
 from training_operator.kube.objects import Json
 from training_operator.lifecycle.failures import describe
+from training_operator.lifecycle.spec import JobDefaults
 from training_operator.lifecycle.status import (
     Attempt,
     FailedNode,
@@ -97,6 +98,7 @@ class _Status(Model):
     restarts: int = 0
     free_restarts: int = 0
     failure_cause: str = ""
+    defaults: JobDefaults = msgspec.field(default_factory=JobDefaults)
     waiting: Waiting | None = None
     last_failure: Failure | None = None
     attempts: tuple[Attempt, ...] = ()
@@ -112,7 +114,7 @@ def summarize(kind: JobKind, job: Json) -> JobSummary:
     # Another controller may have written the conditions since ours wrote the state.
     state = condition.type if states else status.state or "Created"
     policy = kind.run_policy(job)
-    limit = policy.get("backoffLimit")
+    limit = policy.get("backoffLimit", status.defaults.backoff_limit)
     report, now = status.trainer_status, datetime.now(UTC)
     metrics = {each.name: each.value for each in report.metrics} if report else {}
     spent = status.time_spent.seconds(now) if status.time_spent else {}

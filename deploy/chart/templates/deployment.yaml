@@ -3,12 +3,25 @@
 {{- range $kind, $plugin := .Values.plugins }}
 {{- with $plugin.source }}{{ $_ := set $sources (printf "%s.py" $kind) . }}{{ end }}
 {{- end }}
+{{- /* The contents of each ConfigMap that the pods mount, by the name of its directory. */}}
+{{- $mounted := dict }}
+{{- with $sources }}{{ $_ := set $mounted "plugins" . }}{{ end }}
+{{- with .Values.jobDefaults }}{{ $_ := set $mounted "job-defaults" . }}{{ end }}
 {{- if $sources }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "training-operator.metadata" (list . "training-operator-plugins") | nindent 2 }}
 data: {{ toJson $sources }}
+---
+{{- end }}
+{{- with .Values.jobDefaults }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "training-operator.metadata" (list $ "training-operator-job-defaults") | nindent 2 }}
+data:
+  defaults.yaml: {{ toPrettyJson . | toJson }}
 ---
 {{- end }}
 apiVersion: apps/v1
@@ -28,10 +41,12 @@ spec:
         app.kubernetes.io/name: training-operator
         control-plane: kubeflow-training-operator
         sidecar.istio.io/inject: "false"
-      {{- if $sources }}
+      {{- if $mounted }}
+      # The files are read at the start, so a changed one needs new pods.
       annotations:
-        # Plugins are read at the start, so a changed one needs new pods.
-        checksum/plugins: {{ toJson $sources | sha256sum | quote }}
+        {{- range $name, $contents := $mounted }}
+        checksum/{{ $name }}: {{ toJson $contents | sha256sum | quote }}
+        {{- end }}
       {{- end }}
     spec:
       serviceAccountName: training-operator
@@ -76,6 +91,9 @@ spec:
             {{- range $kind, $plugin := .Values.plugins }}
             - {{ print "--plugin=" ($plugin.module | default (printf "/plugins/%s.py" $kind)) | quote }}
             {{- end }}
+            {{- if .Values.jobDefaults }}
+            - --job-defaults=/job-defaults/defaults.yaml
+            {{- end }}
             {{- with .Values.gangScheduler }}
             - {{ print "--gang-scheduler-name=" . | quote }}
             {{- end }}
@@ -115,9 +133,13 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-      {{- if $sources }}
+      {{- if $mounted }}
           volumeMounts:
-            - {name: plugins, mountPath: /plugins, readOnly: true}
+            {{- range $name, $_ := $mounted }}
+            - {name: {{ $name }}, mountPath: /{{ $name }}, readOnly: true}
+            {{- end }}
       volumes:
-        - {name: plugins, configMap: {name: training-operator-plugins}}
+        {{- range $name, $_ := $mounted }}
+        - {name: {{ $name }}, configMap: {name: training-operator-{{ $name -}} }}
+        {{- end }}
       {{- end }}

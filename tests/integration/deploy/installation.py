@@ -33,7 +33,7 @@ PATIENT = ("--leader-elect-lease-duration=120s", "--leader-elect-renew-deadline=
 
 
 @cache
-def render(directory, kustomization="", image=""):
+def render(directory, kustomization="", image="", **files):
     """What `kubectl apply -k` would send, but for the CRDs, which take seconds to build."""
     with TemporaryDirectory() as scratch:
         root = Path(scratch)
@@ -47,6 +47,8 @@ def render(directory, kustomization="", image=""):
         if kustomization:
             (root / "deploy" / directory).mkdir()
             (root / "deploy" / directory / "kustomization.yaml").write_text(kustomization)
+            for name, text in files.items():
+                (root / "deploy" / directory / f"{name}.yaml").write_text(text)
         text = run(kubernetes_bin() / "kubectl", "kustomize", root / "deploy" / directory)
     return parse(text)
 

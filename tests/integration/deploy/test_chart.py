@@ -21,6 +21,7 @@ from tests.integration.deploy.installation import (
     render,
 )
 from tests.support.commands import command
+from training_operator.cli.manifests.job_defaults import read_job_defaults
 from training_operator.webhooks.settings import WebhookSettings
 
 ON, OFF = {"enabled": True}, {"enabled": False}
@@ -72,6 +73,31 @@ def test_the_chart_and_the_components_secure_the_manager_alike(template):
     assert comparable(o for o in chart if o["kind"] != "ClusterRole") == comparable(
         o for o in overlay if o["kind"] != "ClusterRole"
     )
+
+
+def test_the_defaults_of_the_manual_reach_the_manager_either_way(template, tmp_path):
+    page = (ROOT / "docs/shared-cluster.md").read_text()
+    text, overlay = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)[:2]
+    overlay = f"resources: [../standalone]\nnamespace: training\n{overlay}"
+
+    def read_by_manager(objects):
+        deployment = only(objects, "Deployment")
+        container, pod = container_of(deployment), deployment["spec"]["template"]
+        (mount,), (volume,) = container["volumeMounts"], pod["spec"]["volumes"]
+        name = container["args"][-1].removeprefix(f"--job-defaults={mount['mountPath']}/")
+        file = tmp_path / "mounted"
+        file.write_text(only(objects, "ConfigMap", volume["configMap"]["name"])["data"][name])
+        return read_job_defaults(str(file)), pod
+
+    for install in (
+        lambda text: template(jobDefaults=yaml.safe_load(text)),
+        lambda text: render("overlays/mine", overlay, defaults=text),
+    ):
+        (defaults, pod), (_, other) = map(
+            read_by_manager, map(install, (text, "defaults: {backoffLimit: 1}"))
+        )
+        assert defaults == yaml.safe_load(text)
+        assert pod != other  # so a change replaces the pods
 
 
 @pytest.mark.parametrize("kinds", [["JAXJob"], ["MPIJob", "TrainJob"]])
@@ -160,6 +186,7 @@ def test_values_reach_the_pod_as_they_were_written(template):
         ({"replicaCount": 1}, "replicaCount"),
         ({"kinds": ["PytorchJob"]}, "/kinds/0"),
         ({"plugins": {"DaskJob": {}}}, "/plugins/DaskJob"),
+        ({"jobDefaults": {"defaults": {"recovery": {"agnet": {}}}}}, "agnet"),
         ({"kinds": ["TFJob"], "runtimes": ON}, "needs TrainJob"),
     ],
 )

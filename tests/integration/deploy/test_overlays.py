@@ -72,7 +72,7 @@ def test_the_overlay_of_the_install_page_moves_everything_to_another_namespace()
 
 def test_the_api_server_accepts_the_manifests_for_a_shared_cluster(control_plane):
     page = (ROOT / "docs/shared-cluster.md").read_text()
-    manifests = "---\n".join(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL))
+    manifests = "---\n".join(re.findall(r"```yaml\n(apiVersion.*?)```", page, re.DOTALL))
 
     created = control_plane.kubectl("create", "--dry-run=server", "--filename=-", input=manifests)
 

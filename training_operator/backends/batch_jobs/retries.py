@@ -1,6 +1,6 @@
 """Sets a batch Job up so that the operator, and not the Job controller, judges its pods."""
 
-from training_operator.backends.jobset_spec import ReplicatedJob, pod_spec
+from training_operator.backends.jobset_spec import JobSetSpec, ReplicatedJob, pod_spec
 from training_operator.lifecycle.model import JobModel
 
 NO_LIMIT = 2**31 - 1
@@ -10,6 +10,14 @@ _OWN_RETRIES = ("backoffLimit", "backoffLimitPerIndex", "maxFailedIndexes", "pod
 def has_recovery_policy(model: JobModel) -> bool:
     """Without one, the Job templates decide the retries, as under Trainer."""
     return model.recovery is not None or model.backoff_limit is not None
+
+
+def states_retries(spec: JobSetSpec) -> bool:
+    """Whether a runtime has chosen its retries in JobSet's or the batch Jobs' own fields."""
+    jobs = (job.template.get("spec", {}) for job in spec.replicated_jobs)
+    return spec.failure_policy is not None or any(
+        name in job for job in jobs for name in _OWN_RETRIES
+    )
 
 
 def replaces_pods(model: JobModel) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 
 from training_operator.cli.manager import values
 from training_operator.cli.manager.flags import WITHOUT_EFFECT, add_flags, defaults
-from training_operator.cli.options import config_from, plugins_from
+from training_operator.cli.options import config_from, job_defaults_from, plugins_from
 from training_operator.cli.terminal import CommandError
 from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.kube.client import Client
@@ -74,6 +74,7 @@ def read_settings(options: Namespace, config: Config) -> Settings:
         namespaces=options.namespace,
         kinds=options.enable_scheme,
         plugins=plugins_from(options),
+        job_defaults=job_defaults_from(options),
         gang_scheduler=options.gang_scheduler_name,
         workers=options.controller_threads,
         workers_by_kind=options.workers_by_kind,

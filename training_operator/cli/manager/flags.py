@@ -56,6 +56,7 @@ FLAGS = {
         Flag("namespace", "watch only these; default: $KUBEFLOW_NAMESPACE", [], values.namespaces),
         Flag("enable-scheme", "run only these kinds, which must be installed", [], values.names),
         Flag("plugin", "a kind of your own: a file, or module:Class", [], _whole),
+        Flag("job-defaults", "a file of settings for the jobs that have none"),
         Flag("gang-scheduler-name gang-scheduling", "volcano, or a scheduler-plugins scheduler"),
         Flag("controller-threads threadiness", "syncs at once, per kind", WORKERS, values.workers),
         Flag("pytorch-init-container-image", "where workers wait for the master", _INIT.image),

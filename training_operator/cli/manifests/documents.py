@@ -4,6 +4,7 @@ import codecs
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,15 +48,27 @@ def read_manifests(path: str | Path) -> list[Json]:
 
 def read_documents(path: str | Path) -> list[Document]:
     """As `read_manifests`, for callers that will report errors of their own."""
-    source = "<stdin>" if str(path) == "-" else str(path)
-    try:
-        nodes = parse(_decode(_read(path, source)))
+    source, nodes = read_nodes(path)
+    with _located_in(source):
         documents = [document for node in nodes for document in _documents(source, node)]
-    except ParseError as error:
-        raise ManifestError(f"{source}:{error.line}: {error}") from None
     if not documents:
         raise ManifestError(f"{source}: holds no objects")
     return documents
+
+
+def read_nodes(path: str | Path) -> tuple[str, list[Node]]:
+    """The file's name as errors give it, and its documents, whatever they hold."""
+    source = "<stdin>" if str(path) == "-" else str(path)
+    with _located_in(source):
+        return source, parse(_decode(_read(path, source)))
+
+
+@contextmanager
+def _located_in(source: str) -> Iterator[None]:
+    try:
+        yield
+    except ParseError as error:
+        raise ManifestError(f"{source}:{error.line}: {error}") from None
 
 
 def _read(path: str | Path, source: str) -> bytes:

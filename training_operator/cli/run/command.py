@@ -57,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dashboard", action="store_true", help="also show the jobs in a web page, until Ctrl-C"
     )
     options.add_plugin_flag(parser)
+    options.add_job_defaults_flag(parser)
     options.add_cluster_flags(parser)
 
 
@@ -67,6 +68,8 @@ def run(args: argparse.Namespace) -> int:
         raise CommandError("--kubeconfig or --context is empty; name the cluster to run on")
     if on_cluster and args.conda:
         raise CommandError("--conda is for the sandbox. On a cluster, pods run their images")
+    if on_cluster and args.job_defaults:
+        raise CommandError("--job-defaults is for the sandbox. A cluster's manager has its own")
     if args.detach and not on_cluster:
         raise CommandError("--detach needs --context or --kubeconfig: the sandbox ends with `run`")
     script = script_from(args)
@@ -78,7 +81,11 @@ def run(args: argparse.Namespace) -> int:
         if on_cluster:
             return 0 if asyncio.run(_run_on_cluster(args, script, kinds)) else 1
         sandbox = SandboxOptions(
-            args.namespace or "default", args.conda, dict(args.env), dashboard=args.dashboard
+            args.namespace or "default",
+            args.conda,
+            dict(args.env),
+            dashboard=args.dashboard,
+            job_defaults=options.job_defaults_from(args),
         )
         if script:
             runtime = shipped_runtime(args)

@@ -37,7 +37,8 @@ class EndlessJobs:
                 )
 
     def is_hopeless(self, job: ClusterJob, summary: JobSummary) -> bool:
-        if job.uid not in self._pods:
+        # The limit may have come from the cluster's defaults.
+        if job.uid not in self._pods or summary.backoff_limit is not None:
             return False
         # Each pod may fail once while it waits for the others, and each such failure counts.
         limit = FAILURES + self._pods[job.uid] - 1

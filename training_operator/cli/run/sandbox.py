@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -49,6 +49,7 @@ class SandboxOptions:
     programs: Sequence[str] = ()
     """What the jobs need on PATH, beside their commands."""
     dashboard: bool = False
+    job_defaults: Json = field(default_factory=dict)
 
 
 def run_in_sandbox(
@@ -67,7 +68,11 @@ def run_in_sandbox(
         )
     objects = [*preflight.stand_ins(), *(document.object for document in documents)]
     kinds = [kind for kind in known if any(_defines(kind, obj) for obj in objects)]
-    settings = Settings(plugins=plugins, kinds=[kind.resource.kind for kind in kinds])
+    settings = Settings(
+        plugins=plugins,
+        kinds=[kind.resource.kind for kind in kinds],
+        job_defaults=options.job_defaults,
+    )
 
     kubernetes_bin()
     screen = Screen()

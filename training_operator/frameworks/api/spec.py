@@ -1,10 +1,16 @@
 """The spec fields that every job kind shares."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
-from training_operator.lifecycle.spec import MAX_REPLICAS, Recovery, RestartPolicy, Services
+from training_operator.lifecycle.spec import (
+    MAX_REPLICAS,
+    CleanPodPolicy,
+    Recovery,
+    RestartPolicy,
+    Services,
+)
 from training_operator.schema.model import (
     Count,
     Model,
@@ -14,8 +20,6 @@ from training_operator.schema.model import (
     rule,
     schema,
 )
-
-CleanPodPolicy = Literal["None", "Running", "All"]
 
 
 class ReplicaSpec(Model):

@@ -7,6 +7,7 @@ from training_operator.lifecycle.status import (
     Attempt,
     FailedNode,
     Failure,
+    StoredDefaults,
     StoredLedger,
     TimeSpent,
     TrainerStatus,
@@ -81,6 +82,8 @@ class JobStatus(Model):
     """PerJob if the job started with one Service for all its replicas."""
     trainer_status: TrainerStatus | None = None
     """Progress, as the training code reported it. Only for a job with runPolicy.recovery."""
+    defaults: StoredDefaults | None = None
+    """The cluster's defaults that the job started with. It keeps them if the cluster's change."""
     observed_generation: int = 0
     """The metadata.generation that this status is about. Unset if an older operator wrote it."""
     ledger: StoredLedger | None = None

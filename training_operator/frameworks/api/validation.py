@@ -1,7 +1,7 @@
 """Decodes and checks a job. The controller, the webhooks and `render` all come through here."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,9 +85,16 @@ def load(framework: Framework[Any], stored: StoredJob) -> Loaded:
     meta = stored.metadata
     roles = [] if framework.loose_roles else [role.name for role in framework.roles]
     job = Job(meta.name, meta.namespace, meta.annotations, spec, groups, _roles=roles)
-    errors += _check_roles(framework, job)
-    known = dict.fromkeys([*(role.name for role in framework.roles), *groups])
-    errors += check_recovery(spec.run_policy.recovery, known, "spec.runPolicy.recovery")
+    return Loaded(framework, job, check_job(framework, job, errors))
+
+
+def check_job(
+    framework: Framework[Any], job: Job[Any], found: Iterable[FieldError] = ()
+) -> list[FieldError]:
+    """All that is wrong with a job, beginning with what was `found` as it was read."""
+    errors = [*found, *_check_roles(framework, job)]
+    known = dict.fromkeys([*(role.name for role in framework.roles), *job.groups])
+    errors += check_recovery(job.spec.run_policy.recovery, known, "spec.runPolicy.recovery")
     errors += _check_agent(framework, job)
     if framework.replica_services:
         errors += check_host_names(job)
@@ -95,8 +102,7 @@ def load(framework: Framework[Any], stored: StoredJob) -> Loaded:
     elif len(job.name) > MAX_NAME:
         errors.append(FieldError("metadata.name", f"must be at most {MAX_NAME} characters"))
     # A plugin may rely on what has been checked so far.
-    errors = errors or list(framework.validate(job)) or list(_check_env(framework, job))
-    return Loaded(framework, job, errors)
+    return errors or list(framework.validate(job)) or list(_check_env(framework, job))
 
 
 def check_host_names(job: Job[Any]) -> Iterator[FieldError]:

@@ -16,21 +16,26 @@ from training_operator.frameworks.api.definition import crd_of, resource_of
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Job
 from training_operator.frameworks.api.spec import JobSpec, RunPolicy
-from training_operator.frameworks.api.validation import load
+from training_operator.frameworks.api.status import JobStatus
+from training_operator.frameworks.api.validation import Loaded, load
+from training_operator.frameworks.translation.defaults import defaults_taken, with_cluster_defaults
 from training_operator.frameworks.translation.manifests import FrameworkManifests, ignored_variables
 from training_operator.frameworks.translation.translation import FrameworkTranslation
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, PODS, SERVICES
+from training_operator.lifecycle.defaults import NO_DEFAULTS, ClusterDefaults, or_none
 from training_operator.lifecycle.gangs import GANG_REFERENCES
 from training_operator.lifecycle.planner import plan_job
 from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
 from training_operator.lifecycle.schedulers import GangScheduler
+from training_operator.lifecycle.spec import JobDefaults
 from training_operator.runtime.informer import Source
-from training_operator.schema.model import FieldError, InvalidJob, read_leniently
+from training_operator.schema.model import FieldError, InvalidJob, decode_leniently, read_leniently
 
 log = logging.getLogger(__name__)
 
 MULTIKUEUE = "kueue.x-k8s.io/multikueue"
+_UNREADABLE = FieldError("spec", "cannot be read")
 
 
 class FrameworkKind(JobKind):
@@ -44,13 +49,14 @@ class FrameworkKind(JobKind):
         gang: GangScheduler | None = None,
         status_endpoint: StatusEndpoint | None = None,
         cluster_domain: str = "",
+        defaults: ClusterDefaults = NO_DEFAULTS,
     ) -> None:
         """With `status_endpoint`, jobs that have a recovery block can report their progress."""
         self.plugin = framework
         self.resource = resource_of(framework)
         self.framework = framework.name
         self._gang, self._status_endpoint = gang, status_endpoint
-        self._cluster_domain = cluster_domain
+        self._cluster_domain, self._defaults = cluster_domain, defaults
         owned = [PODS, SERVICES, *framework.owns, CONFIG_MAPS]
         owned += [BATCH_JOBS for role in framework.roles if role.batch]
         projected: dict[Any, Source[Any]] = {PODS: POD_SOURCE, BATCH_JOBS: BATCH_JOB_SOURCE}
@@ -64,7 +70,7 @@ class FrameworkKind(JobKind):
         try:
             loaded = load(self.plugin, snapshot.job)
             problem = _invalid(loaded.errors) if loaded.errors else None
-            return self._plan(loaded.framework, loaded.job, snapshot, problem)
+            return self._plan(loaded, snapshot, problem)
         except InvalidJob as error:
             problem = _invalid(error.errors)
         except Exception as error:  # A plugin may raise anything, and only this job should suffer.
@@ -72,7 +78,8 @@ class FrameworkKind(JobKind):
             problem = Waiting(
                 WaitingReason.PLUGIN_ERROR, shorten(f"{type(error).__name__}: {error}")
             )
-        return self._plan(self.plugin, _unreadable(snapshot.job), snapshot, problem)
+        unreadable = Loaded(self.plugin, _unreadable(snapshot.job), [_UNREADABLE])
+        return self._plan(unreadable, snapshot, problem)
 
     def crds(self) -> list[Json]:
         return [crd_of(self.plugin)]
@@ -85,7 +92,8 @@ class FrameworkKind(JobKind):
         return {role: mapping_at(specs, role).get("replicas") for role in specs}
 
     def retries_for_ever(self, snapshot: Snapshot) -> bool:
-        job = load(self.plugin, snapshot.job).job
+        stored = decode_leniently(snapshot.job.status, JobStatus)
+        job, _ = self._with_defaults(load(self.plugin, snapshot.job), stored, snapshot)
         policy = job.spec.run_policy
         unlimited = policy.backoff_limit is None and policy.active_deadline_seconds is None
         rules = policy.recovery.failure_rules if policy.recovery else ()
@@ -97,15 +105,39 @@ class FrameworkKind(JobKind):
     def rules(self) -> list[Json]:
         return [*super().rules(), *self.plugin.grants]
 
-    def _plan(
-        self, framework: Framework[Any], job: Job[Any], snapshot: Snapshot, problem: Waiting | None
-    ) -> Plan:
-        if job.spec.run_policy.managed_by not in (None, *framework.managers):
+    def _plan(self, loaded: Loaded, snapshot: Snapshot, problem: Waiting | None) -> Plan:
+        framework = loaded.framework
+        if loaded.job.spec.run_policy.managed_by not in (None, *framework.managers):
             return Plan()
+        stored = decode_leniently(snapshot.job.status, JobStatus)
+        job, defaults = self._with_defaults(loaded, stored, snapshot)
         translation = FrameworkTranslation(
-            framework, job, snapshot, self.children, self._gang, problem, self._cluster_domain
+            framework,
+            job,
+            stored,
+            defaults,
+            snapshot,
+            self.children,
+            self._gang,
+            problem,
+            self._cluster_domain,
         )
         return plan_job(translation, snapshot, self._status_endpoint)
+
+    def _with_defaults(
+        self, loaded: Loaded, stored: JobStatus, snapshot: Snapshot
+    ) -> tuple[Job[Any], JobDefaults | None]:
+        """The job as it runs, and the defaults that its status shows."""
+        if stored.defaults:
+            return with_cluster_defaults(
+                loaded.job, defaults_taken(loaded, stored.defaults)
+            ), stored.defaults
+        offered = self._defaults.offered_in(loaded.job.namespace)
+        # A job's first children can be created before its first status is stored.
+        if offered is None or stored.conditions or any(map(snapshot.owned, self.children)):
+            return loaded.job, None
+        taken = defaults_taken(loaded, offered)
+        return with_cluster_defaults(loaded.job, taken), or_none(taken)
 
     def _validate(self, new: Json, old: Json | None) -> list[FieldError]:
         errors = self._errors(new)

@@ -23,6 +23,8 @@ def to_model(
     scheduler: GangScheduler | None,
     problem: Waiting | None,
     rejection: str,
+    *,
+    has_defaults: bool,
 ) -> JobModel:
     framework, job = manifests.framework, manifests.job
     policy = job.spec.run_policy
@@ -45,6 +47,7 @@ def to_model(
         ttl_seconds_after_finished=policy.ttl_seconds_after_finished,
         backoff_limit=policy.backoff_limit,
         recovery=policy.recovery,
+        has_defaults=has_defaults,
         gang=_gang(manifests, scheduler, problem) if scheduler else None,
         reporting_roles=groups.keys() if policy.recovery else (),
         agent_roles=framework._agent_roles(job)

@@ -20,11 +20,11 @@ from training_operator.frameworks.translation.to_model import to_model
 from training_operator.lifecycle.decision import Decision
 from training_operator.lifecycle.model import Replica
 from training_operator.lifecycle.schedulers import GangScheduler
+from training_operator.lifecycle.spec import JobDefaults
 from training_operator.lifecycle.state import FailureCause, Phase
 from training_operator.lifecycle.status import StoredLedger, is_current
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
-from training_operator.schema.model import decode_leniently
 
 
 class FrameworkTranslation:
@@ -32,6 +32,8 @@ class FrameworkTranslation:
         self,
         framework: Framework[Any],
         job: Job[Any],
+        stored: JobStatus,
+        defaults: JobDefaults | None,
         snapshot: Snapshot,
         sources: Sequence[Source[Any]],
         scheduler: GangScheduler | None,
@@ -39,13 +41,16 @@ class FrameworkTranslation:
         cluster_domain: str,
     ) -> None:
         """`problem` says why the job cannot be trusted to describe its children."""
-        self._stored = decode_leniently(snapshot.job.status, JobStatus)
+        self._stored, self._defaults = stored, defaults
         job = with_services_in_use(job, self._stored, snapshot)
         self._framework, self._job, self._snapshot = framework, job, snapshot
         self.owner = Owner(resource_of(framework), snapshot.job.metadata, framework.operator_name)
         self.state = to_state(self._stored, snapshot.now)
         self._manifests = FrameworkManifests(framework, job, self.owner, cluster_domain)
-        self.model = to_model(self._manifests, scheduler, problem, self._rejection(problem))
+        rejection = self._rejection(problem)
+        self.model = to_model(
+            self._manifests, scheduler, problem, rejection, has_defaults=defaults is not None
+        )
         clean = job.spec.run_policy.clean_pod_policy or "None"
         self.backend = PodsBackend(
             snapshot, sources, self.owner, self.model, self._manifests, clean
@@ -80,6 +85,7 @@ class FrameworkTranslation:
             services="PerJob"
             if self._manifests.has_job_service and state.start_time
             else stored.services,
+            defaults=self._defaults,
             ledger=None if ledger == StoredLedger() else ledger,
         )
         events = [*self._success_events(decision), *builder.events]

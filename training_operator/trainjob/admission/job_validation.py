@@ -217,14 +217,18 @@ def _check_outline(builder: JobSetBuilder) -> Iterator[FieldError]:
     groups = builder.runtime.pod_group_policy
     if groups and groups.volcano and builder.metadata.annotations.get(VOLCANO_QUEUE) == "":
         yield FieldError("spec.runtimeRef", f"the annotation {VOLCANO_QUEUE} must name a queue")
-    if (recovery := recovery_of(builder.job, builder.runtime)) and recovery.agent:
+    yield from check_agent(builder, recovery_of(builder.job, builder.runtime))
+    yield from policy.check(builder)
+
+
+def check_agent(builder: JobSetBuilder, recovery: Recovery | None) -> Iterator[FieldError]:
+    if recovery and recovery.agent:
         if not builder.trainers():
             yield FieldError(
                 "spec.recovery.agent", f"the runtime has no Job labelled {STEP_LABEL}: trainer"
             )
         for _, node in builder.trainers():
             yield from check_command(node, "spec.trainer.command")
-    yield from policy.check(builder)
 
 
 def _download_path(step: str) -> str:

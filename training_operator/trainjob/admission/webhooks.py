@@ -34,6 +34,7 @@ from training_operator.trainjob.api.runtime import RuntimeSpec
 from training_operator.trainjob.api.status import TrainJobStatus
 from training_operator.trainjob.merge import legacy
 from training_operator.trainjob.merge.builder import JobSetBuilder
+from training_operator.trainjob.merge.defaults import applicable, with_cluster_defaults
 from training_operator.trainjob.merge.jobset import jobset_patches
 from training_operator.trainjob.merge.recovery import backoff_limit_of, recovery_of
 from training_operator.trainjob.merge.snapshots import NoRuntime, find_runtime
@@ -118,6 +119,8 @@ def _check_recovery_edit(
 
 def _retry_setup(job: TrainJob, runtime: RuntimeSpec, status: TrainJobStatus) -> object:
     """The part of the settings that is written into the Jobs, which cannot change."""
+    if status.defaults:
+        job = with_cluster_defaults(job, applicable(status.defaults, job, runtime))
     recovery, limit = recovery_of(job, runtime), backoff_limit_of(job, runtime)
     if recovery and recovery.agent:
         return recovery.restart_scope, "agent", recovery.agent.progress_pattern

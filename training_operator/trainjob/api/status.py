@@ -10,6 +10,7 @@ from training_operator.lifecycle.status import (
     Attempt,
     FailedNode,
     Failure,
+    StoredDefaults,
     StoredLedger,
     TimeSpent,
     TrainerStatus,
@@ -93,6 +94,8 @@ class TrainJobStatus(Model):
     """Where the job's time went."""
     failed_nodes: tuple[FailedNode, ...] = ()
     """Where failures began. Only for a job with recovery.avoidNodeAfter."""
+    defaults: StoredDefaults | None = None
+    """The cluster's defaults that the job started with. It keeps them if the cluster's change."""
     observed_generation: int = 0
     """The metadata.generation that this status is about. Unset if an older operator wrote it."""
     ledger: TrainJobLedger = msgspec.field(default_factory=TrainJobLedger)

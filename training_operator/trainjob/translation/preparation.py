@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import msgspec
 
@@ -16,15 +17,22 @@ from training_operator.controller.waiting import Waiting, WaitingReason, shorten
 from training_operator.frameworks import openmpi
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CONFIG_MAPS, SECRETS
+from training_operator.lifecycle.defaults import or_none, usable, with_retry_limit
+from training_operator.lifecycle.spec import JobDefaults, Recovery
 from training_operator.schema.model import FieldError, InvalidJob
-from training_operator.trainjob.admission.job_validation import checked_jobset, decode_job
+from training_operator.trainjob.admission.job_validation import (
+    check_agent,
+    checked_jobset,
+    decode_job,
+)
 from training_operator.trainjob.admission.runtime_validation import check_runtime
 from training_operator.trainjob.api.job import TrainJob
 from training_operator.trainjob.api.runtime import RuntimeSpec
 from training_operator.trainjob.api.status import Execution
 from training_operator.trainjob.merge.builder import JobSetBuilder
+from training_operator.trainjob.merge.defaults import applicable, with_cluster_defaults
 from training_operator.trainjob.merge.jobset import jobset_patches, with_single_steps
-from training_operator.trainjob.merge.recovery import recovery_of
+from training_operator.trainjob.merge.recovery import backoff_limit_of, recovery_of
 from training_operator.trainjob.merge.snapshots import (
     NoRuntime,
     find_runtime,
@@ -47,6 +55,8 @@ class Preparation:
     objects: tuple[Child, ...] = ()
     problem: Waiting | None = None
     rejection: str = ""
+    defaults: JobDefaults | None = None
+    """The cluster's defaults that the job has taken."""
 
     @property
     def spec(self) -> JobSetSpec | None:
@@ -55,8 +65,48 @@ class Preparation:
         return with_single_steps(self.runtime.template.spec) if self.runtime else None
 
 
-def prepare(snapshot: Snapshot, execution: Execution | None) -> Preparation:
-    """Merges the job with its runtime, and picks its execution if it has none yet."""
+def prepare(
+    snapshot: Snapshot, execution: Execution | None, offered: JobDefaults | None
+) -> Preparation:
+    """Merges the job with its runtime and the defaults, and picks its execution if it has none."""
+    found = _prepare_alone(snapshot, execution)
+    if offered is None:
+        return found
+    if found.job is None:
+        return replace(
+            found,
+            defaults=or_none(
+                JobDefaults(ttl_seconds_after_finished=offered.ttl_seconds_after_finished)
+            ),
+        )
+    taken = applicable(offered, found.job, found.runtime)
+    if found.builder:
+        assert found.execution
+        taken = usable_defaults(taken, found.builder, found.execution)
+    elif execution is None:
+        # The rest can be chosen only once the job is known to be valid with its runtime.
+        taken = JobDefaults(ttl_seconds_after_finished=taken.ttl_seconds_after_finished)
+    return replace(found, job=with_cluster_defaults(found.job, taken), defaults=or_none(taken))
+
+
+def usable_defaults(
+    offered: JobDefaults, builder: JobSetBuilder, execution: Execution
+) -> JobDefaults:
+    """Those that a valid job can run with. The merge itself depends on none of them."""
+
+    def works(candidate: JobDefaults) -> bool:
+        settings = recovery_of(with_cluster_defaults(builder.job, candidate), builder.runtime)
+        return not any(
+            chain(check_agent(builder, settings), _unsupported(execution, builder, settings))
+        )
+
+    taken = usable(offered, [job.name for job in builder.spec.replicated_jobs], works)
+    if builder.runtime.recovery:
+        return taken
+    return with_retry_limit(taken, backoff_limit_of(builder.job, builder.runtime))
+
+
+def _prepare_alone(snapshot: Snapshot, execution: Execution | None) -> Preparation:
     found, caches = Preparation(execution), snapshot.caches
     try:
         job = decode_job(snapshot.job)
@@ -83,7 +133,12 @@ def prepare(snapshot: Snapshot, execution: Execution | None) -> Preparation:
 
 def unsupported(execution: Execution, builder: JobSetBuilder) -> Iterator[FieldError]:
     """Names each setting that this execution's backend cannot carry out."""
-    settings = recovery_of(builder.job, builder.runtime)
+    return _unsupported(execution, builder, recovery_of(builder.job, builder.runtime))
+
+
+def _unsupported(
+    execution: Execution, builder: JobSetBuilder, settings: Recovery | None
+) -> Iterator[FieldError]:
     if execution == "JobSet":
         return recovery.unsupported(settings)
     return manifests.unsupported(jobset_template(builder), settings)

@@ -41,6 +41,8 @@ def to_model(snapshot: Snapshot, controls: Controls, found: Preparation) -> JobM
     ttl = controls.ttl_seconds_after_finished
     with suppress(InvalidJob):  # `found` says so.
         ttl = annotated_count(meta.annotations, TTL) if ttl is None else ttl
+    if ttl is None and found.defaults:
+        ttl = found.defaults.ttl_seconds_after_finished
     policy, recovery = spec.failure_policy, recovery_of(job, found.runtime) if job else None
     trainers = [each.name for each in spec.replicated_jobs if step_of(each) == TRAINER]
     return JobModel(
@@ -51,6 +53,7 @@ def to_model(snapshot: Snapshot, controls: Controls, found: Preparation) -> JobM
         ttl_seconds_after_finished=ttl,
         backoff_limit=backoff_limit_of(job, found.runtime) if job else None,
         recovery=recovery,
+        has_defaults=found.defaults is not None,
         gang=gang_of(builder) if builder else None,
         reporting_roles=trainers if builder else (),
         agent_roles=trainers if recovery and recovery.agent and groups else (),

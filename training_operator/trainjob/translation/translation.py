@@ -12,6 +12,8 @@ from training_operator.backends.workload import Workload
 from training_operator.controller.children import Owner
 from training_operator.controller.plan import Snapshot
 from training_operator.lifecycle.decision import Decision
+from training_operator.lifecycle.defaults import ClusterDefaults
+from training_operator.lifecycle.spec import JobDefaults
 from training_operator.lifecycle.state import FailureCause, Phase
 from training_operator.lifecycle.status import is_current
 from training_operator.runtime.events import Event
@@ -26,13 +28,17 @@ from training_operator.trainjob.translation.to_model import Controls, to_model
 
 
 class TrainJobTranslation:
-    def __init__(self, snapshot: Snapshot, controls: Controls) -> None:
+    def __init__(self, snapshot: Snapshot, controls: Controls, defaults: ClusterDefaults) -> None:
         meta = snapshot.job.metadata
         self._snapshot = snapshot
         self._stored = stored = decode_leniently(snapshot.job.status, TrainJobStatus)
         self.owner = Owner(TRAIN_JOBS, meta, CONTROLLER_NAME)
         self.state = to_state(stored, None if controls.suspend else meta.creation_timestamp)
-        self._found = found = self._prepare(controls)
+        begun_in = stored.execution or self._execution_so_far()
+        # A job takes its defaults when it gets its execution, or else when it ends.
+        self._keeps_defaults = begun_in is not None or self.state.ended
+        offered = stored.defaults if self._keeps_defaults else defaults.offered_in(meta.namespace)
+        self._found = found = self._prepare(controls, begun_in, offered)
         self.model = to_model(snapshot, controls, found)
         template = jobset_template(found.builder) if found.builder else None
         workload = Workload(found.spec, template, found.objects, SUPPORT_SOURCES)
@@ -51,6 +57,8 @@ class TrainJobTranslation:
         status, events = with_state(stored, decision, self._snapshot.timestamp)
         if not decision.previous.ended:
             status.execution = self._found.execution
+        if not self._keeps_defaults:
+            status.defaults = self._found.defaults
         if (counts := self.backend.job_counts(decision)) is not None:
             status.jobs_status = [JobsStatus(**msgspec.structs.asdict(each)) for each in counts]
         generation = self._snapshot.job.metadata.generation
@@ -59,8 +67,10 @@ class TrainJobTranslation:
         status.observed_generation = generation
         return status, events
 
-    def _prepare(self, controls: Controls) -> Preparation:
-        found = prepare(self._snapshot, self._stored.execution or self._execution_so_far())
+    def _prepare(
+        self, controls: Controls, execution: Execution | None, offered: JobDefaults | None
+    ) -> Preparation:
+        found = prepare(self._snapshot, execution, offered)
         running = self.state.phase is Phase.RUNNING and not controls.suspend
         if found.problem and running and self._snapshot.owned(JOBSET_SOURCE):
             return replace(found, problem=None)  # Its JobSet needs nothing more of us.
