@@ -30,6 +30,7 @@ COMMANDS = {
     "rerun": "Make a new job from an old one.",
     "dashboard": "Serve a read-only web page of jobs on this machine.",
     "completion": "Print the script that completes this command in a shell.",
+    "convert": "Print a PyTorchJob, MPIJob, JAXJob or XGBoostJob as a TrainJob.",
     "crds": "Print the CustomResourceDefinitions and, on request, RBAC and webhooks.",
 }
 _IN_JOBS = ("status", "logs", "wait", "suspend", "resume", "rerun")

@@ -48,7 +48,7 @@ def test_the_manuals_commands_run_and_its_limits_are_the_real_ones(monkeypatch):
     monkeypatch.chdir(ROOT)
     page = (ROOT / "docs/cli.md").read_text()
     lines = re.findall(r"(?m)^training-operator (.*)", page)
-    assert len(lines) == 5
+    assert len(lines) == 6
     for line in lines:
         result = command(*line.split())
         assert result.status == 0 and result.out.startswith("---\n"), result.err

@@ -21,8 +21,14 @@ class _Dumper(_Base):  # type: ignore[misc]
     def represent_text(self, text: str) -> Any:
         return self.represent_scalar("tag:yaml.org,2002:str", text, _style(text))
 
+    def represent_items(self, items: list[Any]) -> Any:
+        """A list of numbers, such as exit codes, takes one line."""
+        numbers = all(isinstance(item, int) for item in items)
+        return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=numbers)
+
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(list, _Dumper.represent_items)
 
 
 @lru_cache(4096)

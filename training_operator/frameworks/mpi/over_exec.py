@@ -99,7 +99,7 @@ class OverExec(common.Transport):
     def env(self, job: MPIJob, replica: Replica) -> Env:
         if replica.role == WORKER:
             return {}
-        env = openmpi.agent_env(KUBEXEC_PATH) | ({} if _launcher_has_gpus(job) else common.NO_GPUS)
+        env = openmpi.agent_env(KUBEXEC_PATH) | ({} if launcher_has_gpus(job) else common.NO_GPUS)
         # Hydra passes ssh's options to its launcher, unless told that it is rsh.
         hydra = {"I_MPI_HYDRA_BOOTSTRAP": "rsh", "I_MPI_HYDRA_BOOTSTRAP_EXEC": KUBEXEC_PATH}
         if job.spec.mpi_distribution == "IntelMPI":
@@ -165,7 +165,7 @@ def _rules(job: MPIJob, progress: Progress) -> list[Json]:
 
 def _files(job: MPIJob, progress: Progress) -> dict[str, str]:
     spec, slots = job.spec, job.spec.slots_per_worker
-    launcher = [job.host(LAUNCHER)] if _launcher_has_gpus(job) else []
+    launcher = [job.host(LAUNCHER)] if launcher_has_gpus(job) else []
     found = launcher + common.running_workers(job, progress)
     container = f" --container {shlex.quote(spec.main_container)}" if spec.main_container else ""
     kubexec = f'exec {KUBECTL_DIRECTORY}/kubectl exec "$pod"{container} -- /bin/sh -c "$*"'
@@ -184,7 +184,7 @@ def _launcher_container(job: MPIJob) -> Json:
     return common.main_container(job.groups[LAUNCHER].template)
 
 
-def _launcher_has_gpus(job: MPIJob) -> bool:
+def launcher_has_gpus(job: MPIJob) -> bool:
     return any(
         "gpu" in name
         for container in job.groups[LAUNCHER].template["spec"]["containers"]

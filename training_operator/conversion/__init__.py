@@ -1,0 +1,1 @@
+"""Turns a PyTorchJob, JAXJob, XGBoostJob or MPIJob into a TrainJob and its runtime."""
