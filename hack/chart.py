@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from hack.deployment import KEEP, job_rules, manager_rules, namespaced_job_rules
+from hack.deployment import KEEP, METRICS_RULES, job_rules, manager_rules, namespaced_job_rules
 from training_operator.cli.rbac import merge_rules
 from training_operator.controller.dry_run import MemoryCaches
 from training_operator.controller.job_kind import JobKind
@@ -25,6 +25,7 @@ def chart_data() -> Json:
             "namespace": _by_kinds(kinds, lambda kind: namespaced_job_rules([kind.resource.kind])),
             "caBundles": _by_kinds(kinds, lambda kind: manifests.rules([kind])),
         },
+        "metricsRules": METRICS_RULES,
         "webhookConfigurations": manifests.configurations(kinds),
         "kindOfWebhook": {
             webhook.name: webhook.kind.resource.kind
@@ -59,6 +60,7 @@ def values_schema() -> Json:
     kinds = [kind.resource.kind for kind in job_kinds(Settings())]
     namespace = text | {"pattern": "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"}
     plugin = _only(source=word, module=word) | {"minProperties": 1, "maxProperties": 1}
+    account = _only(name=word, namespace=namespace) | {"required": ["name", "namespace"]}
     peers = _list(_only(ipBlock=mapping, namespaceSelector=mapping, podSelector=mapping))
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | _only(
         image=_only(
@@ -84,6 +86,7 @@ def values_schema() -> Json:
         crds=_only(enabled=flag),
         runtimes=_only(enabled=flag),
         certManager=_only(enabled=flag),
+        metrics=_only(requireRbac=flag, readers=_list(account)),
         monitoring=_only(enabled=flag, labels=labels),
         networkPolicy=_only(enabled=flag, webhooksFrom=peers, reportsFrom=peers, metricsFrom=peers),
         flowSchema=_only(enabled=flag, priorityLevel=word),

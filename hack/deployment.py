@@ -7,6 +7,8 @@ from training_operator.controller.job_kind import JobKind, allow
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CLAIMS, EVENTS, PODS, ROLES, Resource
 from training_operator.operator import Settings, job_kinds
+from training_operator.runtime.authorization import ACCESS_REVIEWS, TOKEN_REVIEWS
+from training_operator.runtime.servers import METRICS_PATH
 from training_operator.trainjob.api.common import RUNTIME_KINDS
 from training_operator.webhooks import manifests
 from training_operator.webhooks.settings import WebhookSettings
@@ -22,6 +24,12 @@ KEEP = {
     "kustomize.toolkit.fluxcd.io/prune": "disabled",
 }
 """Annotations that keep Helm, Argo CD and Flux from deleting an object. A CRD takes its jobs."""
+
+METRICS_RULES = {
+    "metrics-auth": [allow(TOKEN_REVIEWS, "create"), allow(ACCESS_REVIEWS, "create")],
+    "metrics-reader": [{"nonResourceURLs": [METRICS_PATH], "verbs": ["get"]}],
+}
+"""With --metrics-require-rbac: what the manager needs, and what Prometheus needs."""
 
 LOCAL_QUEUES = Resource("kueue.x-k8s.io", "v1beta1", "LocalQueue", "localqueues")
 _AGGREGATE = "rbac.authorization.kubeflow.org/aggregate-to-kubeflow-"
@@ -39,6 +47,7 @@ def deployment_manifests() -> dict[str, list[Json]]:
         "base/jobs/rbac.yaml": rbac.grant(
             f"{NAME}-jobs", namespaced_job_rules(), ACCOUNT, "default"
         ),
+        "components/metrics-rbac/rbac.yaml": _metrics_roles(),
         "overlays/kubeflow/user-roles.yaml": _user_roles(kinds),
     }
 
@@ -64,6 +73,18 @@ def namespaced_job_rules(names: Sequence[str] = ()) -> list[Json]:
 def _with_any_scheduler(names: Sequence[str]) -> list[JobKind]:
     settings = (Settings(kinds=names, gang_scheduler=each) for each in ("", *GANG_SCHEDULERS))
     return [kind for each in settings for kind in job_kinds(each)]
+
+
+def _metrics_roles() -> list[Json]:
+    role, binding = rbac.grant(f"{NAME}-metrics-auth", METRICS_RULES["metrics-auth"], ACCOUNT)
+    reader = {
+        "metadata": {"name": f"{NAME}-metrics-reader"},
+        "rules": METRICS_RULES["metrics-reader"],
+    }
+    labels = {"labels": {"app.kubernetes.io/name": NAME}}
+    return [
+        each | {"metadata": each["metadata"] | labels} for each in (role, binding, role | reader)
+    ]
 
 
 def _user_roles(kinds: Sequence[JobKind]) -> list[Json]:

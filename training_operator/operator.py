@@ -25,10 +25,11 @@ from training_operator.lifecycle.defaults import ClusterDefaults
 from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
 from training_operator.lifecycle.schedulers import gang_scheduler
 from training_operator.plugins import check_plugins
+from training_operator.runtime.authorization import require_rbac
 from training_operator.runtime.controller import WORKERS
 from training_operator.runtime.election import ElectionConfig
 from training_operator.runtime.manager import Manager
-from training_operator.runtime.servers import DISABLED, metrics_app, parse_address
+from training_operator.runtime.servers import DISABLED, METRICS_PATH, metrics_app, parse_address
 from training_operator.trainjob.job_kind import TrainJobKind
 from training_operator.trainjob.kueue import warn_about_kueue
 from training_operator.webhooks.mirror_controller import MirrorController
@@ -41,6 +42,8 @@ DISCOVERY_SECONDS = 15.0
 """The time-out of the first requests, so that a server that never answers is reported soon."""
 REPORTS_IN_FLIGHT = 4
 """However many jobs report, their writes take only this many of the API server's seats."""
+REVIEWS_IN_FLIGHT = 2
+"""The same for the reviews of requests for /metrics, which strangers can cause."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +72,8 @@ class Settings:
     """Where /metrics is served."""
     metrics_secure: bool = False
     """Serves /metrics over TLS. Needs `webhooks`, for the certificate."""
+    metrics_require_rbac: bool = False
+    """Serves /metrics only to those whom RBAC allows to get it. Needs `metrics_secure`."""
     webhooks: WebhookSettings | None = None
     """Without webhooks an invalid job is stored, and its status says what is wrong."""
     status_address: str | None = None
@@ -136,6 +141,7 @@ class Operator:
             burst=settings.status_burst,
             max_in_flight=REPORTS_IN_FLIGHT,
         )
+        self._review_client = Client(client.config, max_in_flight=REVIEWS_IN_FLIGHT)
         https = _https_servers(self.manager, settings)
         self._kinds = job_kinds(settings, _status_endpoint(https, settings))
         self._controllers: list[JobController] = []
@@ -154,14 +160,19 @@ class Operator:
         stop = stop or asyncio.Event()
         await _run_unless_stopped(stop, self._check_crds())
         if not stop.is_set():
-            async with self._status_client:
+            async with self._status_client, self._review_client:
                 await self.manager.run(stop)
 
     def _serve(self, https: "HttpsServers") -> None:
         settings = self._settings
         https.serve_webhooks(self._kinds)
         if settings.metrics_secure and (address := settings.metrics_address) not in DISABLED:
-            https.serve("metrics", metrics_app(self.manager.registry), str(address))
+            guards = (
+                [require_rbac(self._review_client, METRICS_PATH)]
+                if settings.metrics_require_rbac
+                else []
+            )
+            https.serve("metrics", metrics_app(self.manager.registry, *guards), str(address))
         if settings.status_address:
             from training_operator.agent.connections import serve_untrusted
             from training_operator.agent.report_server import status_app
@@ -188,6 +199,10 @@ class Operator:
 
 
 def _https_servers(manager: Manager, settings: Settings) -> "HttpsServers | None":
+    if settings.metrics_require_rbac and not settings.metrics_secure:
+        raise ConfigError(
+            "--metrics-require-rbac needs --metrics-secure, or tokens would travel in plain text"
+        )
     if settings.webhooks:
         # Imported late: cryptography costs a manager without webhooks time and memory.
         from training_operator.webhooks.server import HttpsServers

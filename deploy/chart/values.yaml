@@ -30,6 +30,9 @@ runtimes:
   enabled: false
 certManager:
   enabled: false
+metrics:
+  requireRbac: false
+  readers: []  # service accounts, each with a name and a namespace
 monitoring:
   enabled: false
   labels: {}

@@ -1,7 +1,7 @@
 """The manager's HTTP endpoints: probes for the kubelet and metrics for Prometheus.
 
 Guarantees: a failing probe names what is wrong, and a bad or busy address gives one plain error.
-Not guaranteed: authentication or TLS.
+Not guaranteed: authentication or TLS, which the caller may add.
 """
 
 import ssl
@@ -9,12 +9,14 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
+from aiohttp.typedefs import Middleware
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from training_operator.kube.errors import ConfigError
 
+METRICS_PATH = "/metrics"
 DISABLED = (None, "", "0")
 SHUTDOWN_SECONDS = 1.0  # For requests in progress, all of which are answered from memory.
 
@@ -76,13 +78,13 @@ class _WithoutCreated(Collector):
             yield family
 
 
-def metrics_app(registry: CollectorRegistry) -> web.Application:
+def metrics_app(registry: CollectorRegistry, *guards: Middleware) -> web.Application:
     async def metrics(request: web.Request) -> web.Response:
         return web.Response(
             body=generate_latest(_WithoutCreated(registry)),
             headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"},
         )
 
-    app = web.Application()
-    app.add_routes([web.get("/metrics", metrics)])
+    app = web.Application(middlewares=guards)
+    app.add_routes([web.get(METRICS_PATH, metrics)])
     return app

@@ -900,6 +900,25 @@ rules:
       - list
       - watch
       - update
+metricsRules:
+  metrics-auth:
+  - apiGroups:
+    - authentication.k8s.io
+    resources:
+    - tokenreviews
+    verbs:
+    - create
+  - apiGroups:
+    - authorization.k8s.io
+    resources:
+    - subjectaccessreviews
+    verbs:
+    - create
+  metrics-reader:
+  - nonResourceURLs:
+    - /metrics
+    verbs:
+    - get
 webhookConfigurations:
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingWebhookConfiguration

@@ -100,6 +100,10 @@ spec:
             {{- if .Values.certManager.enabled }}
             - --webhook-cert-management=false
             {{- end }}
+            {{- if .Values.metrics.requireRbac }}
+            - --metrics-secure
+            - --metrics-require-rbac
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

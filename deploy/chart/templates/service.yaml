@@ -5,6 +5,9 @@ metadata:
   annotations:
     prometheus.io/scrape: "true"
     prometheus.io/port: "8080"
+    {{- if .Values.metrics.requireRbac }}
+    prometheus.io/scheme: https
+    {{- end }}
 spec:
   selector:
     control-plane: kubeflow-training-operator

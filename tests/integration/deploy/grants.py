@@ -25,7 +25,10 @@ def rights_in(namespace, rules):
         Right(namespace, *each)
         for rule in rules or ()
         for each in product(
-            rule["apiGroups"], rule["resources"], rule["verbs"], rule.get("resourceNames", [""])
+            rule.get("apiGroups", [""]),
+            rule.get("nonResourceURLs") or rule["resources"],
+            rule["verbs"],
+            rule.get("resourceNames", [""]),
         )
     }
 

@@ -65,14 +65,16 @@ def test_the_chart_and_the_overlays_install_the_same(template):
 
 
 def test_the_chart_and_the_components_secure_the_manager_alike(template):
-    components = "[../../components/cert-manager, ../../components/network-policy]"
+    names = ("cert-manager", "network-policy", "monitoring", "metrics-rbac")
+    components = [f"../../components/{name}" for name in names]
     overlay = render("overlays/secured", f"resources: [../standalone]\ncomponents: {components}")
-    chart = template(certManager=ON, networkPolicy=ON)
+    chart = template(certManager=ON, networkPolicy=ON, monitoring=ON, metrics={"requireRbac": True})
 
+    chart, overlay = comparable(chart), comparable(overlay)
     # The overlay keeps the right to write caBundles, which the chart leaves out.
-    assert comparable(o for o in chart if o["kind"] != "ClusterRole") == comparable(
-        o for o in overlay if o["kind"] != "ClusterRole"
-    )
+    role = overlay["ClusterRole", None, NAME]
+    role["rules"] = {r for r in role["rules"] if not r.resource.endswith("webhookconfigurations")}
+    assert chart == overlay
 
 
 def test_the_defaults_of_the_manual_reach_the_manager_either_way(template, tmp_path):
@@ -187,6 +189,7 @@ def test_values_reach_the_pod_as_they_were_written(template):
         ({"kinds": ["PytorchJob"]}, "/kinds/0"),
         ({"plugins": {"DaskJob": {}}}, "/plugins/DaskJob"),
         ({"jobDefaults": {"defaults": {"recovery": {"agnet": {}}}}}, "agnet"),
+        ({"metrics": {"readers": [{"name": "a", "namespace": "b"}]}}, "needs metrics.requireRbac"),
         ({"kinds": ["TFJob"], "runtimes": ON}, "needs TrainJob"),
     ],
 )

@@ -82,6 +82,7 @@ def read_settings(options: Namespace, config: Config) -> Settings:
         probe_address=options.health_probe_bind_address,
         metrics_address=options.metrics_bind_address,
         metrics_secure=options.metrics_secure,
+        metrics_require_rbac=options.metrics_require_rbac,
         webhooks=_webhooks(options, config),
         status_address=_status_address(options),
         status_qps=options.status_server_qps,

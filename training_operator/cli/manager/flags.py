@@ -106,6 +106,7 @@ FLAGS = {
         Flag("metrics-bind-address", "for /metrics; 0 for none", ":8080"),
         Flag("monitoring-port", "the same, as a port on every interface", None, values.port),
         _switch("metrics-secure", "serve /metrics over TLS, with the webhooks' certificate"),
+        _switch("metrics-require-rbac", "and only to those whom RBAC allows to get it"),
     ],
     "webhooks and progress reports": [
         Flag("webhook-service-name", "the Service in front of the manager; turns both on"),
