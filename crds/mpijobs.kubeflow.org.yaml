@@ -4331,6 +4331,12 @@ spec:
                     additionalProperties:
                       type: string
                     description: Replicas whose pod was made before those counts changed.
+                  groupRestarts:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
+                    description: How many times each restart group was restarted. Its older pods have to go.
   - name: v1
     served: true
     storage: true
@@ -8646,6 +8652,12 @@ spec:
                     additionalProperties:
                       type: string
                     description: Replicas whose pod was made before those counts changed.
+                  groupRestarts:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
+                    description: How many times each restart group was restarted. Its older pods have to go.
   - name: v2beta1
     served: true
     storage: false
@@ -12970,3 +12982,9 @@ spec:
                     additionalProperties:
                       type: string
                     description: Replicas whose pod was made before those counts changed.
+                  groupRestarts:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
+                    description: How many times each restart group was restarted. Its older pods have to go.

@@ -4275,6 +4275,12 @@ spec:
                     additionalProperties:
                       type: string
                     description: Replicas whose pod was made before those counts changed.
+                  groupRestarts:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
+                    description: How many times each restart group was restarted. Its older pods have to go.
         x-kubernetes-validations:
         - rule: has(self.status) || !has(self.spec) || self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
           message: metadata.name must start with a letter and hold only a-z, 0-9 and '-'

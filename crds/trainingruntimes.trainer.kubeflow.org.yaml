@@ -146,8 +146,23 @@ spec:
                         minimum: -2147483648
                         maximum: 2147483647
                         description: Processes per node.
+                  plugin:
+                    description: Any other framework.
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                        description: The policy's name.
+                      settings:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: The fields that the policy declares.
+                    required:
+                    - name
                 x-kubernetes-validations:
-                - rule: '[has(self.torch), has(self.mpi), has(self.jax), has(self.xgboost), has(self.flux)].filter(x, x).size() <= 1'
+                - rule: '[has(self.torch), has(self.mpi), has(self.jax), has(self.xgboost), has(self.flux), has(self.plugin)].filter(x, x).size() <= 1'
                   message: only one of the policies can be set
               podGroupPolicy:
                 description: Gang scheduling.

@@ -5993,6 +5993,12 @@ spec:
                     additionalProperties:
                       type: string
                     description: Replicas whose pod was made before those counts changed.
+                  groupRestarts:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
+                    description: How many times each restart group was restarted. Its older pods have to go.
                   hasRun:
                     type: boolean
                     description: Whether the job has ever been running.

@@ -12,12 +12,18 @@ _MODULES = {
     "controller.children": ("Child",),
     "frameworks.api.definition": ("PluginError",),
     "frameworks.api.framework": ("Framework",),
-    "frameworks.api.job": ("Job", "Port", "Role"),
+    "frameworks.api.hooks": ("hook",),
+    "frameworks.api.job": ("Job", "Port", "Role", "WithStatus"),
+    "frameworks.api.own_status": ("Column",),
     "frameworks.api.spec": ("JobSpec",),
+    "frameworks.jax": ("JAX",),
+    "frameworks.pytorch": ("PyTorch", "PyTorchSpec"),
     "kube.templates": ("Env",),
     "lifecycle.model": ("Progress", "Replica"),
     "lifecycle.status": ("Failure",),
     "schema.model": ("FieldError", "Model"),
+    # Defining an ML policy for TrainJob.
+    "trainjob.policies.plugin": ("MLPolicy", "TrainNodes"),
     # Embedding the operator.
     "operator": ("Operator", "Settings"),
     "webhooks.settings": ("WebhookSettings",),
@@ -38,11 +44,13 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 __all__ = [
+    "JAX",
     "AlreadyExists",
     "ApiError",
     "Change",
     "Child",
     "Client",
+    "Column",
     "Conflict",
     "Controller",
     "ElectionConfig",
@@ -57,6 +65,7 @@ __all__ = [
     "JobSpec",
     "Key",
     "KubeError",
+    "MLPolicy",
     "Manager",
     "Model",
     "NotFound",
@@ -66,14 +75,19 @@ __all__ = [
     "Port",
     "Progress",
     "Projection",
+    "PyTorch",
+    "PyTorchSpec",
     "Replica",
     "Resource",
     "Role",
     "Settings",
     "Source",
     "TerminalError",
+    "TrainNodes",
     "WebhookSettings",
+    "WithStatus",
     "configure_logging",
+    "hook",
     "load_config",
 ]
 
@@ -81,8 +95,12 @@ if TYPE_CHECKING:
     from training_operator.controller.children import Child
     from training_operator.frameworks.api.definition import PluginError
     from training_operator.frameworks.api.framework import Framework
-    from training_operator.frameworks.api.job import Job, Port, Role
+    from training_operator.frameworks.api.hooks import hook
+    from training_operator.frameworks.api.job import Job, Port, Role, WithStatus
+    from training_operator.frameworks.api.own_status import Column
     from training_operator.frameworks.api.spec import JobSpec
+    from training_operator.frameworks.jax import JAX
+    from training_operator.frameworks.pytorch import PyTorch, PyTorchSpec
     from training_operator.kube.client import Client
     from training_operator.kube.config import load_config
     from training_operator.kube.errors import AlreadyExists, ApiError, Conflict, KubeError, NotFound
@@ -99,6 +117,7 @@ if TYPE_CHECKING:
     from training_operator.runtime.logs import configure_logging
     from training_operator.runtime.manager import Manager
     from training_operator.schema.model import FieldError, Model
+    from training_operator.trainjob.policies.plugin import MLPolicy, TrainNodes
     from training_operator.webhooks.settings import WebhookSettings
 else:
 

@@ -24,7 +24,7 @@ from training_operator.kube.errors import ConfigError
 from training_operator.lifecycle.defaults import ClusterDefaults
 from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
 from training_operator.lifecycle.schedulers import gang_scheduler
-from training_operator.plugins import check_plugins
+from training_operator.plugins import check_plugins, instantiate
 from training_operator.runtime.authorization import require_rbac
 from training_operator.runtime.controller import WORKERS
 from training_operator.runtime.election import ElectionConfig
@@ -32,6 +32,7 @@ from training_operator.runtime.manager import Manager
 from training_operator.runtime.servers import DISABLED, METRICS_PATH, metrics_app, parse_address
 from training_operator.trainjob.job_kind import TrainJobKind
 from training_operator.trainjob.kueue import warn_about_kueue
+from training_operator.trainjob.policies.plugin import MLPolicy
 from training_operator.webhooks.mirror_controller import MirrorController
 from training_operator.webhooks.settings import WebhookSettings
 
@@ -54,8 +55,10 @@ class Settings:
     """The namespaces to watch. Empty means all."""
     kinds: Sequence[str] = ()
     """The kinds to run, in any case, whose CRDs must be installed. Empty means all."""
-    plugins: Sequence[type[Framework[Any]]] = ()
-    """Kinds of your own, run beside the built-in ones."""
+    plugins: Sequence[type[Framework[Any]] | type[MLPolicy[Any]]] = ()
+    """Kinds and ML policies of your own, run beside the built-in ones."""
+    plugin_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Keyword arguments for those classes, by kind or by the policy's name."""
     job_defaults: Mapping[str, Any] = field(default_factory=dict)
     """Settings for jobs that have none, as in the file of `--job-defaults`."""
     gang_scheduler: str = ""
@@ -95,21 +98,27 @@ def job_kinds(settings: Settings, status_endpoint: StatusEndpoint | None = None)
     check_plugins(settings.plugins)
     gang = gang_scheduler(settings.gang_scheduler) if settings.gang_scheduler else None
     frameworks: list[Framework[Any]] = [
-        PyTorch(settings.pytorch_init),
+        PyTorch(),
         TensorFlow(settings.cluster_domain),
         XGBoost(),
         MXNet(),
         Paddle(),
         JAX(),
     ]
+    plugins = instantiate(settings.plugins, settings.plugin_options)
+    own_kinds = [each for each in plugins if isinstance(each, Framework)]
+    for framework in (*frameworks, *own_kinds):
+        if isinstance(framework, PyTorch):
+            framework._builtin_wait_for = settings.pytorch_init.load()
+    policies = [each for each in plugins if isinstance(each, MLPolicy)]
     defaults = ClusterDefaults(settings.job_defaults)
     common = gang, status_endpoint, settings.cluster_domain, defaults
     kinds: list[JobKind] = [
         *(FrameworkKind(framework, *common) for framework in frameworks),
         MPIKind(MPI(settings.mpi_kubectl_delivery_image, settings.cluster_domain), *common),
-        *(FrameworkKind(plugin(), *common) for plugin in settings.plugins),
+        *(FrameworkKind(framework, *common) for framework in own_kinds),
     ]
-    kinds.append(TrainJobKind(status_endpoint, defaults))
+    kinds.append(TrainJobKind(status_endpoint, defaults, policies))
     return _chosen(kinds, settings.kinds) or kinds
 
 

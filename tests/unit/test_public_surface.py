@@ -22,8 +22,9 @@ EXPORTED = {
         Failure FieldError Framework FullMeta Informer Job JobSpec Key KubeError Manager Model
         NotFound Object Operator PluginError Port Progress Projection Replica Resource Role Settings
         Source TerminalError WebhookSettings configure_logging load_config
+        Column JAX MLPolicy PyTorch PyTorchSpec TrainNodes WithStatus hook
     """,
-    training_operator.testing: "Conformance ControlPlane Kubelet eventually",
+    training_operator.testing: "Conformance ControlPlane Kubelet SampleJob eventually",
 }
 
 

@@ -97,7 +97,8 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
 
 
 def _expected_errors() -> tuple[type[Exception], ...]:
+    from training_operator.frameworks.api.definition import PluginError
     from training_operator.kube.errors import KubeError
     from training_operator.sandbox.errors import SandboxError
 
-    return CommandError, KubeError, SandboxError, OSError
+    return CommandError, KubeError, PluginError, SandboxError, OSError

@@ -8,7 +8,7 @@ import sys
 from training_operator.cli.terminal import CommandError
 from training_operator.kube.config import Config, load_config
 from training_operator.kube.objects import Json
-from training_operator.plugins import Plugin, PluginError, load_plugins
+from training_operator.plugins import Plugin, PluginError, PluginOptions, load_plugins
 from training_operator.schema.names import NAMESPACE
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -50,8 +50,33 @@ def add_plugin_flag(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE|MODULE:CLASS",
-        help="a job kind of your own; may be repeated",
+        help="a job kind or an ML policy of your own; may be repeated",
     )
+
+
+def plugin_option(text: str) -> list[tuple[str, str, str]]:
+    """The `type` of --plugin-option."""
+    if not (found := re.fullmatch(r"([\w-]+)\.(\w+)=(.*)", text, re.DOTALL)):
+        raise argparse.ArgumentTypeError(f"{text!r} must have the form PLUGIN.OPTION=VALUE")
+    return [(found[1], found[2], found[3])]
+
+
+def add_plugin_option_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin-option",
+        action="extend",
+        type=plugin_option,
+        default=[],
+        metavar="PLUGIN.OPTION=VALUE",
+        help="as the manager's flag; may be repeated",
+    )
+
+
+def plugin_options_from(args: argparse.Namespace) -> PluginOptions:
+    options: dict[str, dict[str, str]] = {}
+    for plugin, option, value in args.plugin_option:
+        options.setdefault(plugin, {})[option] = value
+    return options
 
 
 def plugins_from(args: argparse.Namespace) -> list[Plugin]:

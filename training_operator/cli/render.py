@@ -17,7 +17,8 @@ from training_operator.cli.manifests.preview import preview
 from training_operator.cli.script.flags import add_input_arguments, script_from
 from training_operator.cli.script.manifest import script_documents, shipped_runtime
 from training_operator.cli.terminal import CommandError, note
-from training_operator.controller.job_kind import JobKind
+from training_operator.controller.job_kind import JobKind, mapping_at
+from training_operator.controller.waiting import WaitingReason
 from training_operator.frameworks.translation import job_kind
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import SECRETS
@@ -41,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for objects that name none",
     )
     options.add_plugin_flag(parser)
+    options.add_plugin_option_flag(parser)
     options.add_gang_flag(parser)
     options.add_job_defaults_flag(parser)
     parser.add_argument(
@@ -51,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = Settings(
         plugins=options.plugins_from(args),
+        plugin_options=options.plugin_options_from(args),
         job_defaults=options.job_defaults_from(args),
         gang_scheduler=args.gang_scheduler_name,
     )
@@ -128,7 +131,10 @@ def _objects(
         note(f"{name} is suspended; these are its objects once it is resumed")
     with plugin_errors_reported(document), _raising_logged_errors():
         objects, status = preview(kind, job, references, absent)
-    if problem := _problem(status):
+    no_verdict = mapping_at(status, "waiting").get("reason") == WaitingReason.NO_VERDICT
+    if no_verdict and kind.hears_reports(job):
+        note(f"{name} does not succeed by its pods alone; render has no reports to give it")
+    elif problem := _problem(status):
         raise document.error([FieldError("spec", problem)])
     if not status and (manager := policy.get("managedBy")):
         note(f"{name} is left to {manager}, so this operator creates nothing for it")

@@ -134,6 +134,10 @@ class JobKind(ABC):
         """Whether nothing would end the job if its pods kept failing."""
         return False
 
+    def hears_reports(self, job: Json) -> bool:
+        """Whether a valid job's success may depend on its metrics, or on a child's status."""
+        return False
+
     def shipped_runtimes(self) -> list[Json]:
         """The runtimes that are installed with the operator."""
         return []

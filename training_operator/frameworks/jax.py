@@ -8,6 +8,8 @@ from training_operator.lifecycle.model import Replica
 
 
 class JAX(Framework[JobSpec]):
+    """JAXJob. A kind of your own may extend it, and add roles that are no JAX process."""
+
     group = "kubeflow.org"
     kind = "JAXJob"
     replicas_field = "jaxReplicaSpecs"
@@ -17,10 +19,12 @@ class JAX(Framework[JobSpec]):
     scale_role = "Worker"
 
     def env(self, job: Job[JobSpec], replica: Replica) -> Env:
+        if replica.role != "Worker":
+            return {}
         return {
             "PYTHONUNBUFFERED": 1,
             "COORDINATOR_PORT": job.port("Worker"),
             "COORDINATOR_ADDRESS": job.host("Worker"),
-            "NUM_PROCESSES": job.total,
+            "NUM_PROCESSES": job.count("Worker"),
             "PROCESS_ID": replica.index,
         }

@@ -1,10 +1,11 @@
 """PyTorchJob: static and elastic `torch.distributed`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated
 
 from training_operator.controller.children import Child
 from training_operator.frameworks.api.framework import Framework
+from training_operator.frameworks.api.hooks import hook
 from training_operator.frameworks.api.job import Job, Port, Role
 from training_operator.frameworks.api.spec import JobSpec
 from training_operator.frameworks.pytorch_init import INIT_CONTAINER, InitContainer
@@ -21,6 +22,7 @@ _IDENTITY = frozenset(
     | {"MASTER_ADDR", "MASTER_PORT", "PET_MASTER_ADDR", "PET_MASTER_PORT"}
 )
 _MAX_DIGITS = 9
+_RANKED = ("Master", "Worker")
 
 
 class RendezvousOption(Model):
@@ -69,6 +71,8 @@ class PyTorchSpec(JobSpec):
 
 
 class PyTorch(Framework[PyTorchSpec]):
+    """PyTorchJob. A kind of your own may extend it, and add roles that take no rank."""
+
     group = "kubeflow.org"
     kind = "PyTorchJob"
     replicas_field = "pytorchReplicaSpecs"
@@ -80,29 +84,34 @@ class PyTorch(Framework[PyTorchSpec]):
     waiters = (INIT_CONTAINER,)
     owns = (AUTOSCALERS,)
 
-    def __init__(self, init: InitContainer | None = None) -> None:
-        self._wait_for = (init or InitContainer()).load()
+    _builtin_wait_for: Callable[[str], list[Json]] = staticmethod(InitContainer().load())
+    """Makes the init containers that wait for a host. The operator sets it from its settings."""
 
     def env(self, job: Job[PyTorchSpec], replica: Replica) -> Env:
+        if replica.role not in _RANKED:
+            return {}
         elastic, processes = job.spec.elastic_policy, job.spec.nproc_per_node
         env: dict[str, str | int] = {"PYTHONUNBUFFERED": 1}
+        nodes = _nodes(job)
         if master := _master_role(job):
-            host, port, rank = job.host(master), job.port(master), job.rank(replica)
+            host, port = job.host(master), job.port(master)
+            rank = replica.index + (job.count("Master") if replica.role == "Worker" else 0)
             each = int(processes) if processes and processes.isdecimal() else 1
             env |= {"MASTER_PORT": port, "PET_MASTER_PORT": port}
             env |= {"MASTER_ADDR": host, "PET_MASTER_ADDR": host}
-            env |= {"WORLD_SIZE": job.total * each, "RANK": rank, "PET_NODE_RANK": rank}
+            env |= {"WORLD_SIZE": nodes * each, "RANK": rank, "PET_NODE_RANK": rank}
         if processes is not None or not (elastic and elastic.n_proc_per_node is not None):
             env["PET_NPROC_PER_NODE"] = processes or "auto"
-        return env | (_elastic_env(job, elastic) if elastic else {"PET_NNODES": job.total})
+        return env | (_elastic_env(job, elastic) if elastic else {"PET_NNODES": nodes})
 
     def customize(self, job: Job[PyTorchSpec], replica: Replica, pod: Json) -> None:
         master = _master_role(job)
-        if master and replica != (master, 0):
+        if master and replica != (master, 0) and replica.role in _RANKED:
             main = templates.find_container(pod, self.container) or {}
-            for container in self._wait_for(job.host(master)):
+            for container in self._builtin_wait_for(job.host(master)):
                 add_helper(pod, container | {"name": _helper_name(job, container["name"])}, main)
 
+    @hook
     def reserves(self, job: Job[PyTorchSpec], variable: str) -> bool:
         if variable == "PET_NPROC_PER_NODE":
             return job.spec.nproc_per_node is not None  # WORLD_SIZE is worked out from it.
@@ -118,7 +127,11 @@ class PyTorch(Framework[PyTorchSpec]):
         if job.active and elastic and elastic.metrics:
             # The bounds count the master, and the autoscaler counts only workers.
             least, most = (max(1, n - job.count("Master")) for n in _bounds(job, elastic))
-            target = {"apiVersion": f"{self.group}/v1", "kind": self.kind, "name": job.name}
+            target = {
+                "apiVersion": f"{self.group}/{self.version}",
+                "kind": self.kind,
+                "name": job.name,
+            }
             spec = {"minReplicas": least, "maxReplicas": most, "metrics": elastic.metrics}
             yield Child(AUTOSCALERS, job.name, {"spec": {"scaleTargetRef": target} | spec})
 
@@ -140,27 +153,32 @@ class PyTorch(Framework[PyTorchSpec]):
         if least > most:
             yield FieldError("spec.elasticPolicy.minReplicas", "must not exceed maxReplicas")
 
-    def _is_elastic(self, job: Job[PyTorchSpec]) -> bool:
+    def _builtin_is_elastic(self, job: Job[PyTorchSpec]) -> bool:
         elastic = job.spec.elastic_policy
         # With neither bound, the number of pods is both, so the pods expect exactly that many.
         return elastic is not None and (elastic.min_replicas, elastic.max_replicas) != (None, None)
 
-    def _waiters(self, job: Job[PyTorchSpec]) -> list[str]:
+    def _builtin_waiters(self, job: Job[PyTorchSpec]) -> list[str]:
         return [_helper_name(job, name) for name in self.waiters]
 
-    def _size_problem(self, job: Job[PyTorchSpec]) -> str:
+    def _builtin_size_problem(self, job: Job[PyTorchSpec]) -> str:
         if (elastic := job.spec.elastic_policy) is None:
             return ""
         least, most = _bounds(job, elastic)
-        if job.total > most:
-            return f"the job has {job.total} pods, and elasticPolicy lets at most {most} train"
-        if job.total < least:
-            return f"the job has {job.total} pods, and elasticPolicy needs at least {least}"
+        nodes = _nodes(job)
+        if nodes > most:
+            return f"the job has {nodes} pods, and elasticPolicy lets at most {most} train"
+        if nodes < least:
+            return f"the job has {nodes} pods, and elasticPolicy needs at least {least}"
         return ""
 
     def warnings(self, job: Job[PyTorchSpec]) -> Iterator[str]:
         if job.spec.elastic_policy and job.spec.elastic_policy.n_proc_per_node is not None:
             yield "spec.elasticPolicy.nProcPerNode is deprecated: use spec.nprocPerNode"
+
+
+def _nodes(job: Job[PyTorchSpec]) -> int:
+    return job.count("Master") + job.count("Worker")
 
 
 def _master_role(job: Job[PyTorchSpec]) -> str | None:
@@ -177,7 +195,7 @@ def _helper_name(job: Job[PyTorchSpec], name: str) -> str:
 
 def _bounds(job: Job[PyTorchSpec], elastic: ElasticPolicy) -> tuple[int, int]:
     given = [n for n in (elastic.min_replicas, elastic.max_replicas) if n is not None]
-    given = given or [job.total]
+    given = given or [_nodes(job)]
     return given[0], given[-1]
 
 

@@ -50,8 +50,8 @@ def decide(
     if agents:
         observation = _with_agents(model, state, observation, agents, silence)
     replicas = classify_replicas(model, observation, state.ledger, now)
-    ledger, resize = follow_resize(model, observation, replicas.ledger)
-    failures = failures_to_answer([*replicas.failures, *filter(None, [resize])])
+    ledger, resizes = follow_resize(model, observation, replicas.ledger)
+    failures = failures_to_answer([*replicas.failures, *resizes])
     first = failures[0] if failures else None
     decision = Decision(previous, replace(state, ledger=ledger), replicas, silence=silence)
 
@@ -59,7 +59,8 @@ def decide(
     terminal = _rejection(model) or (None if failed else _outcome(model, observation, replicas))
     if terminal is None and first and not (model.suspend or snapshot.tombstones):
         # A tombstone is shown to one sync only, so a sync that has one cannot wait.
-        wait = root_cause_due(first, observation, snapshot.now)
+        waits = (root_cause_due(each, observation, snapshot.now) for each in failures)
+        wait = max(filter(None, waits), default=None)
         if wait and snapshot.now < wait:
             # Restarts in place must still be uncounted when the wait is over.
             ledger = replace(replicas.ledger, container_restarts=state.ledger.container_restarts)
@@ -166,7 +167,7 @@ def _retried(
         stalled = stalled_attempts(state, agents)
         restart_job = partial(keep_pods, observation, decision.replicas.failures, stalled)
     earlier = decision.previous.last_failure
-    result = retry(model, state, failures, restart_job, earlier, snapshot.now)
+    result = retry(model, state, failures, observation.replicas, restart_job, earlier, snapshot.now)
     decision = replace(
         decision,
         state=result.state,

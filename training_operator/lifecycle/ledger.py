@@ -15,6 +15,7 @@ _NUMBER = re.compile(r"[0-9]{1,9}")
 _STORED_AS_IS = (
     *("attempt", "streak", "starting_since", "backoff_until", "suspensions", "sizes"),
     *("job_restarts", "free_job_restarts", "failure_attempt", "try_began", "in_place", "stalled"),
+    "group_restarts",
 )
 
 
@@ -41,6 +42,7 @@ class Ledger:
     try_began: datetime | None = None
     sizes: Mapping[str, int] = field(default_factory=dict)
     resized: frozenset[Replica] = frozenset()
+    group_restarts: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def read(cls, stored: StoredLedger | None) -> "Ledger":
@@ -93,6 +95,10 @@ class Ledger:
     def oldest_attempt(self) -> int:
         """Pods and batch Jobs that were made for an earlier attempt than this have to go."""
         return self.attempt - self.in_place
+
+    def oldest_pod_attempt(self, restart_group: str) -> int:
+        """A pod whose TRAINING_ATTEMPT is below this has to go. A group's pods are given it."""
+        return self.oldest_attempt + self.suspensions + self.group_restarts.get(restart_group, 0)
 
     def has_accounted_for(self, uid: str) -> bool:
         return short_uid(uid) in self.accounted

@@ -1,5 +1,6 @@
 """The job model: what the life cycle needs to know of a job, whichever API it came from."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,9 +8,10 @@ from typing import NamedTuple
 
 from training_operator.controller.waiting import Waiting
 from training_operator.kube.objects import Json
+from training_operator.kube.resources import Resource
 from training_operator.lifecycle.schedulers import GangScheduler, PodGroupOptions
 from training_operator.lifecycle.spec import Agent, Recovery, RestartPolicy
-from training_operator.lifecycle.status import Failure
+from training_operator.lifecycle.status import Failure, Metric
 
 
 class Replica(NamedTuple):
@@ -23,6 +25,17 @@ def _by_role() -> dict[str, set[int]]:
     return defaultdict(set)
 
 
+class Reports(NamedTuple):
+    """What the training code and the job's other children say of themselves."""
+
+    metrics: Sequence[Metric] = ()
+    child_status: Callable[[Resource, str], Json | None] = lambda resource, name: {}
+    """Returns None for a resource whose status is not watched."""
+
+
+NO_REPORTS = Reports()
+
+
 @dataclass(frozen=True)
 class Progress:
     """How far a job's replicas are. Each field maps a role to a set of indices."""
@@ -33,6 +46,26 @@ class Progress:
     ready: dict[str, set[int]] = field(default_factory=_by_role)
     succeeded: dict[str, set[int]] = field(default_factory=_by_role)
     """They succeeded, whether or not their pods still exist."""
+    _reports: Reports = field(default=NO_REPORTS, repr=False, compare=False)
+
+    @property
+    def metrics(self) -> dict[str, str]:
+        """The metrics in the latest report of the training code, as text."""
+        return {each.name: each.value for each in self._reports.metrics}
+
+    def metric(self, name: str) -> float | None:
+        """One of `metrics`. None if it is missing, or is not a finite number."""
+        try:
+            number = float(self.metrics.get(name, ""))
+        except ValueError:
+            return None
+        return number if math.isfinite(number) else None
+
+    def child_status(self, resource: Resource, name: str) -> Json:
+        """The status of one of the job's `objects`. Empty until it exists and has one."""
+        if (status := self._reports.child_status(resource, name)) is None:
+            raise ValueError(f"to read a {resource.kind}'s status, put WithStatus(...) in `owns`")
+        return status
 
 
 @dataclass(frozen=True)
@@ -47,6 +80,8 @@ class ReplicaGroup:
     pods_per_replica: int = 1
     accelerators: int = 0
     """How many each pod asks for."""
+    restart_group: str = ""
+    """Roles that have the same one restart together. Unset under restartScope Job."""
 
     @property
     def pods(self) -> int:
@@ -78,8 +113,8 @@ class Rules:
         """Whether the job goes on without a replica that may not be retried."""
         return False
 
-    def follows_resize(self, old_counts: Mapping[str, int]) -> bool:
-        """Whether pods that were made for the old replica counts work with the new ones."""
+    def follows_resize(self, old_counts: Mapping[str, int], roles: Collection[str]) -> bool:
+        """Whether these roles' pods, made for the old replica counts, work with the new ones."""
         return True
 
     def size_problem(self) -> str:

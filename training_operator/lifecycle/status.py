@@ -75,6 +75,8 @@ class StoredLedger(Model):
     """The replica counts that the job's pods were made for."""
     resized: dict[str, str] = {}
     """Replicas whose pod was made before those counts changed."""
+    group_restarts: dict[str, int] = {}
+    """How many times each restart group was restarted. Its older pods have to go."""
 
 
 _Word = Annotated[str, msgspec.Meta(min_length=1, max_length=64)]

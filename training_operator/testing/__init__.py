@@ -10,6 +10,8 @@ In a test module, run the whole life cycle on your kind:
     class TestDask(Conformance):
         plugin = Dask
         sample = Path(__file__).with_name("job.yaml")
+
+To call a hook with no cluster, see `SampleJob`.
 """
 
 import pytest
@@ -22,6 +24,7 @@ pytest.register_assert_rewrite(
 from training_operator.sandbox.control_plane import ControlPlane  # noqa: E402
 from training_operator.testing.conformance import Conformance  # noqa: E402
 from training_operator.testing.kubelet import Kubelet  # noqa: E402
+from training_operator.testing.sample_job import SampleJob  # noqa: E402
 from training_operator.testing.waiting import eventually  # noqa: E402
 
-__all__ = ["Conformance", "ControlPlane", "Kubelet", "eventually"]
+__all__ = ["Conformance", "ControlPlane", "Kubelet", "SampleJob", "eventually"]

@@ -6,6 +6,7 @@ from typing import Any
 
 from training_operator.controller.children import JOB_NAME, OPERATOR_NAME
 from training_operator.controller.job_kind import JobKind
+from training_operator.frameworks.api.definition import owned_resources
 from training_operator.frameworks.api.framework import Cause, Framework
 from training_operator.frameworks.api.job import Job
 from training_operator.frameworks.translation.job_kind import FrameworkKind
@@ -120,7 +121,7 @@ class PluginTrial(Trial):
         return {replica: found[host] for replica, host in hosts.items() if host in found}
 
     def owned_resources(self) -> Sequence[Resource]:
-        return [PODS, SERVICES, *self.sample.framework.owns]
+        return [PODS, SERVICES, *owned_resources(self.sample.framework)]
 
     def conditions_in(self, state: str) -> list[str]:
         return ["Created", state]

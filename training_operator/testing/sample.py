@@ -20,13 +20,10 @@ class Sample:
     def __init__(self, framework: Framework[Any], source: Json | Path) -> None:
         self.framework = framework
         self.crd = crd_of(framework)
-        given = _read(source, framework.kind) if isinstance(source, Path) else source
+        given = read_job(source, framework.kind)
         version = given["apiVersion"].rpartition("/")[2]
         self.resource = replace(resource_of(framework), version=version)
-        served = {entry["name"]: entry for entry in self.crd["spec"]["versions"]}
-        if version not in served:
-            raise ValueError(f"the sample's version must be one of {', '.join(served)}")
-        self._schema = served[version]["schema"]["openAPIV3Schema"]
+        self._schema = served_schema(self.crd, given)
         self._manifest = given | {"metadata": {"name": given["metadata"]["name"]}}
         loaded = self.load(self.manifest())
         if loaded.errors:
@@ -75,8 +72,19 @@ def first_stage(framework: Framework[Any], job: Job[Any]) -> set[str]:
     return started
 
 
-def _read(path: Path, kind: str) -> Json:
-    for document in yaml.safe_load_all(path.read_bytes()):
+def served_schema(crd: Json, job: Json) -> Json:
+    version = job["apiVersion"].rpartition("/")[2]
+    served = {entry["name"]: entry for entry in crd["spec"]["versions"]}
+    if version not in served:
+        raise ValueError(f"the sample's version must be one of {', '.join(served)}")
+    schema: Json = served[version]["schema"]["openAPIV3Schema"]
+    return schema
+
+
+def read_job(source: Json | Path, kind: str) -> Json:
+    if not isinstance(source, Path):
+        return source
+    for document in yaml.safe_load_all(source.read_bytes()):
         if isinstance(document, dict) and document.get("kind") == kind:
             return document
-    raise ValueError(f"{path} holds no {kind}")
+    raise ValueError(f"{source} holds no {kind}")

@@ -1,5 +1,8 @@
 """TrainJob, as JobController runs it."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import msgspec
 
 from training_operator.backends.batch_jobs.sources import CHILD_JOB_SOURCE, POD_SOURCE
@@ -19,6 +22,7 @@ from training_operator.trainjob.admission import webhooks
 from training_operator.trainjob.api.common import RUNTIME_KINDS, TRAIN_JOBS
 from training_operator.trainjob.api.crds import crds
 from training_operator.trainjob.api.job import CONTROLLER
+from training_operator.trainjob.policies.plugin import MLPolicy
 from training_operator.trainjob.translation.to_model import Controls
 from training_operator.trainjob.translation.translation import TrainJobTranslation
 
@@ -50,23 +54,27 @@ class TrainJobKind(JobKind):
     )
 
     def __init__(
-        self, status_endpoint: StatusEndpoint | None = None, defaults: ClusterDefaults = NO_DEFAULTS
+        self,
+        status_endpoint: StatusEndpoint | None = None,
+        defaults: ClusterDefaults = NO_DEFAULTS,
+        policies: Iterable[MLPolicy[Any]] = (),
     ) -> None:
         """With `status_endpoint`, trainers are told where to report their progress."""
         self._status_endpoint, self._defaults = status_endpoint, defaults
+        self._policies = {policy.name: policy for policy in policies}
 
     def plan(self, snapshot: Snapshot) -> Plan:
         controls = decode_leniently(snapshot.job.spec, Controls)
         if controls.managed_by != CONTROLLER:
             return Plan()
-        translation = TrainJobTranslation(snapshot, controls, self._defaults)
+        translation = TrainJobTranslation(snapshot, controls, self._defaults, self._policies)
         return plan_job(translation, snapshot, self._status_endpoint)
 
     def crds(self) -> list[Json]:
         return crds()
 
     def admissions(self, caches: Caches) -> list[Admission]:
-        return webhooks.admissions(caches)
+        return webhooks.admissions(caches, self._policies)
 
     def state(self, job: StoredJob) -> str:
         try:
@@ -81,7 +89,7 @@ class TrainJobKind(JobKind):
 
     def retries_for_ever(self, snapshot: Snapshot) -> bool:
         controls = decode_leniently(snapshot.job.spec, Controls)
-        model = TrainJobTranslation(snapshot, controls, self._defaults).model
+        model = TrainJobTranslation(snapshot, controls, self._defaults, self._policies).model
         unlimited = model.backoff_limit is None and model.active_deadline_seconds is None
         # Without a recovery block, each batch Job has a limit of its own.
         return unlimited and model.recovery is not None and model.problem is None

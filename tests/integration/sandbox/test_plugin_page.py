@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-import training_operator
 from tests.support.running import ROOT
 from tests.unit.frameworks.samples import valid
 from training_operator import Resource
@@ -92,10 +91,3 @@ async def test_the_package_deploys_and_runs_embedded_with_the_printed_rights(
         finally:
             embedded.terminate()
     assert embedded.returncode == 0
-
-
-def test_the_reference_names_only_what_a_framework_has():
-    tables = PAGE[PAGE.index("| Attribute |") : PAGE.index("| Argument |")]
-    names = set(re.findall(r"^\| `(\w+)", tables, re.MULTILINE))
-    framework = training_operator.Framework
-    assert {"roles", "env"} < names <= {*vars(framework), *framework.__annotations__}

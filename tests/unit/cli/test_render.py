@@ -231,7 +231,8 @@ from training_operator import Child, Resource
 
 def test_every_example_job_renders():
     paths = [path for path in EXAMPLES.glob("*/*.yaml") if path.parent.name != "controller"]
-    result = command("render", "--plugin", EXAMPLES / "dask/dask_job.py", *paths)
+    plugins = [f"--plugin={path}" for path in EXAMPLES.glob("*/*_job.py")]
+    result = command("render", *plugins, *paths)
     owners = {str(obj["metadata"]["ownerReferences"]) for obj in result.objects}
     assert len(owners) >= len(paths) > 10
 

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.world import World, pytorch
 from training_operator import PluginError
-from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.pytorch_init import InitContainer
+from training_operator.operator import Settings, job_kinds
 
 METRIC = {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization"}}}
 
@@ -84,9 +84,13 @@ def test_bounds_in_the_wrong_order_are_refused():
     assert "spec.elasticPolicy.minReplicas" in world.status["conditions"][-1]["message"]
 
 
+def waiting_with(init):
+    return job_kinds(Settings(pytorch_init=init, kinds=["PyTorchJob"]))[0].plugin
+
+
 @pytest.mark.parametrize(("resolves_at", "code"), [(3, 0), (4, 1)])
 def test_a_worker_tries_to_resolve_its_master_as_often_as_it_may(tmp_path, resolves_at, code):
-    world = World(pytorch(), PyTorch(InitContainer(max_tries=3))).settle()
+    world = World(pytorch(), waiting_with(InitContainer(max_tries=3))).settle()
     assert "initContainers" not in world.pods["j-master-0"]["spec"]
     *_, script = world.pods["j-worker-0"]["spec"]["initContainers"][0]["command"]
     programs = f"""
@@ -104,7 +108,7 @@ def test_a_template_file_replaces_the_init_container(tmp_path):
     file.write_text(
         "- name: wait\n  image: {{.InitContainerImage}}\n  args: ['{{ .MasterAddr}}/{{.MaxTries}}']"
     )
-    world = World(pytorch(), PyTorch(InitContainer("busybox", 7, file))).settle()
+    world = World(pytorch(), waiting_with(InitContainer("busybox", 7, file))).settle()
     assert world.pods["j-worker-0"]["spec"]["initContainers"] == [
         {"name": "wait", "image": "busybox", "args": ["j-master-0/7"]}
     ]
@@ -114,7 +118,7 @@ def test_a_template_file_replaces_the_init_container(tmp_path):
 def test_a_bad_template_file_is_reported_at_the_start(tmp_path, text):
     (file := tmp_path / "init.yaml").write_text(text)
     with pytest.raises(PluginError, match=r"init\.yaml"):
-        PyTorch(InitContainer(template_file=file))
+        waiting_with(InitContainer(template_file=file))
 
 
 @pytest.mark.parametrize("bound", ["minReplicas", "maxReplicas"])

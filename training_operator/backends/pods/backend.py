@@ -83,7 +83,7 @@ class PodsBackend:
         plan.searches = with_unseen_pods(self._snapshot, children.batch_jobs.values(), POD_SOURCE)
         if decision.awaits_gang:
             return
-        roles = () if decision.on_hold else decision.released
+        roles = () if decision.on_hold else {*decision.released}.difference(decision.held_roles)
         done = children.pods.keys() | children.batch_jobs.keys() | decision.state.ledger.succeeded
         creates, has_services = plan.parallel_creates, self._manifests.replica_services
         for replica, name in names.items():

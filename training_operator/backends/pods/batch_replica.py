@@ -80,7 +80,9 @@ def observe_batch_replica(
 
 def _retries_itself(model: JobModel, group: ReplicaGroup) -> bool:
     """Whether the role's retries are left to its batch Job."""
-    return group.restart_policy != "ExitCode" and not judges_every_failure(model.recovery)
+    return group.restart_policy != "ExitCode" and not judges_every_failure(
+        model.recovery, group.restart_group
+    )
 
 
 def _age(pod: Pod) -> tuple[Any, ...]:

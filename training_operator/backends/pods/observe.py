@@ -37,7 +37,7 @@ def observe_replicas(
     for replica, job in children.batch_jobs.items():
         group, pods = model.groups[replica.role], snapshot.children_of(job, POD_SOURCE)
         found = observe_batch_replica(model, group, job, pods, ledger.attempt, now)
-        replicas[replica] = replace(found, outdated=found.outdated or _is_late(job, ledger))
+        replicas[replica] = replace(found, outdated=found.outdated or _is_late(job, group, ledger))
         if found.phase == "Pending" and all(pod.finished for pod in pods):
             without_pods[job.metadata.uid] = f"Job {job.metadata.name}"
     refusal = explain_refusal(snapshot, POD_REFUSALS, without_pods) if without_pods else None
@@ -49,7 +49,9 @@ def _observe_pod(
 ) -> ObservedReplica:
     own = without_injected_containers(pod, group, now)
     # Under OnFailure a crash is retried at once. It must not wait for sidecars that never end.
-    eager = group.restart_policy == "OnFailure" and judges_every_failure(model.recovery)
+    eager = group.restart_policy == "OnFailure" and judges_every_failure(
+        model.recovery, group.restart_group
+    )
     failure = pod_failure(own, now, main=group.main_container, any_container=eager)
     phase = own.status.phase
     return ObservedReplica(
@@ -57,7 +59,7 @@ def _observe_pod(
         phase=phase,
         ready=phase == "Running" and own.status.holds("Ready") is not None,
         terminating=pod.metadata.deletion_timestamp is not None,
-        outdated=_is_late(pod, ledger),
+        outdated=_is_late(pod, group, ledger),
         pods=(pod,),
         started_pods=int(phase != "Pending"),
         failure=PodFailure(failure, pod, ledger.attempt) if failure else None,
@@ -65,9 +67,9 @@ def _observe_pod(
     )
 
 
-def _is_late(child: ChildObject, ledger: Ledger) -> bool:
+def _is_late(child: ChildObject, group: ReplicaGroup, ledger: Ledger) -> bool:
     """Whether it comes of a create from an earlier attempt that the API server answered late."""
     marks = child.metadata.annotations
     if marks is None or not marks.attempt.isdecimal() or len(marks.attempt) > 9:
         return False
-    return int(marks.attempt) < ledger.oldest_attempt + ledger.suspensions
+    return int(marks.attempt) < ledger.oldest_pod_attempt(group.restart_group)

@@ -11,13 +11,17 @@ from collections.abc import Callable, Mapping
 
 from training_operator.cli.manager import values
 from training_operator.cli.manager.flags import WITHOUT_EFFECT, add_flags, defaults
-from training_operator.cli.options import config_from, job_defaults_from, plugins_from
+from training_operator.cli.options import (
+    config_from,
+    job_defaults_from,
+    plugin_options_from,
+    plugins_from,
+)
 from training_operator.cli.terminal import CommandError
 from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.kube.client import Client
 from training_operator.kube.config import Config, with_server
 from training_operator.operator import Operator, Settings
-from training_operator.plugins import PluginError
 from training_operator.runtime.election import ElectionConfig
 from training_operator.runtime.logs import configure_logging
 from training_operator.webhooks.settings import WebhookSettings
@@ -66,7 +70,9 @@ def read_options(args: Namespace, environ: Mapping[str, str]) -> Namespace:
     if "monitoring_port" in args:
         port = args.monitoring_port
         options["metrics_bind_address"] = f":{port}" if port else "0"
-    return Namespace(**options | vars(args))
+    # A flag replaces one option of a plugin, and leaves the file's others.
+    plugin_option = [*options["plugin_option"], *getattr(args, "plugin_option", ())]
+    return Namespace(**options | vars(args) | {"plugin_option": plugin_option})
 
 
 def read_settings(options: Namespace, config: Config) -> Settings:
@@ -75,6 +81,7 @@ def read_settings(options: Namespace, config: Config) -> Settings:
         kinds=options.enable_scheme,
         plugins=plugins_from(options),
         job_defaults=job_defaults_from(options),
+        plugin_options=plugin_options_from(options),
         gang_scheduler=options.gang_scheduler_name,
         workers=options.controller_threads,
         workers_by_kind=options.workers_by_kind,
@@ -147,10 +154,7 @@ async def _operate(config: Config, options: Namespace, settings: Settings) -> No
     for number in SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with Client(config, qps=options.kube_api_qps, burst=options.kube_api_burst) as client:
-        try:
-            operator = Operator(client, settings)
-        except PluginError as error:
-            raise CommandError(str(error)) from None
+        operator = Operator(client, settings)
         # These objects live as long as the process, so the garbage collector can skip them.
         gc.freeze()
         # A request makes hundreds of short-lived objects, and hardly any cycle.

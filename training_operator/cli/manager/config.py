@@ -9,6 +9,7 @@ import yaml
 
 from training_operator.cli.manager import values
 from training_operator.cli.manager.flags import FLAGS
+from training_operator.cli.options import plugin_option
 from training_operator.cli.terminal import CommandError
 
 FLAG_OF_KEY = {
@@ -43,6 +44,7 @@ ONLY_VALUE = {
 }
 _CONCURRENCY = "controller.groupKindConcurrency."
 _GATES = "featureGates."
+_PLUGINS = "plugins."
 _DEEPEST = 3
 
 
@@ -85,13 +87,16 @@ def _set(options: dict[str, Any], key: str, value: Any) -> None:
             raise ArgumentTypeError(f"only {ONLY_VALUE[key]} is supported")
     elif key == "tls.cipherSuites":
         raise ArgumentTypeError("the suites cannot be chosen; set tls.minVersion to 1.3 instead")
-    elif key not in FLAG_OF_KEY and not key.startswith((_CONCURRENCY, _GATES)):
+    elif key not in FLAG_OF_KEY and not key.startswith((_CONCURRENCY, _GATES, _PLUGINS)):
         raise ArgumentTypeError("there is no such key")
     elif not isinstance(value, str):
         raise ArgumentTypeError("expected a single value")
     elif key.startswith(_CONCURRENCY):
         kind = key.removeprefix(_CONCURRENCY).partition(".")[0]
         options.setdefault("workers_by_kind", {})[kind] = values.workers(value)
+    elif key.startswith(_PLUGINS):
+        option = plugin_option(f"{key.removeprefix(_PLUGINS)}={value}")
+        options.setdefault("plugin_option", []).extend(option)
     elif key.startswith(_GATES):
         options["feature_gates"] = values.feature_gates(f"{key.removeprefix(_GATES)}={value}")
     else:

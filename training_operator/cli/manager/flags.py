@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from training_operator.cli.manager import values
+from training_operator.cli.options import plugin_option
 from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.runtime.controller import WORKERS
 from training_operator.runtime.election import ElectionConfig
@@ -55,7 +56,8 @@ FLAGS = {
     "jobs": [
         Flag("namespace", "watch only these; default: $KUBEFLOW_NAMESPACE", [], values.namespaces),
         Flag("enable-scheme", "run only these kinds, which must be installed", [], values.names),
-        Flag("plugin", "a kind of your own: a file, or module:Class", [], _whole),
+        Flag("plugin", "a kind or an ML policy: a file, or module:Class", [], _whole),
+        Flag("plugin-option", "an option of one, as PLUGIN.OPTION=VALUE", [], plugin_option),
         Flag("job-defaults", "a file of settings for the jobs that have none"),
         Flag("gang-scheduler-name gang-scheduling", "volcano, or a scheduler-plugins scheduler"),
         Flag("controller-threads threadiness", "syncs at once, per kind", WORKERS, values.workers),

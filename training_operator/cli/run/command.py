@@ -57,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dashboard", action="store_true", help="also show the jobs in a web page, until Ctrl-C"
     )
     options.add_plugin_flag(parser)
+    options.add_plugin_option_flag(parser)
     options.add_job_defaults_flag(parser)
     options.add_cluster_flags(parser)
 
@@ -75,8 +76,12 @@ def run(args: argparse.Namespace) -> int:
     script = script_from(args)
     if args.env and on_cluster and not script:
         raise CommandError("--env is for a script, or for the sandbox; edit the manifest")
-    plugins = options.plugins_from(args)
-    kinds = job_kinds(Settings(plugins=plugins))
+    if args.plugin_option and on_cluster:
+        raise CommandError("--plugin-option is for the sandbox; a cluster's manager has its own")
+    settings = Settings(
+        plugins=options.plugins_from(args), plugin_options=options.plugin_options_from(args)
+    )
+    kinds = job_kinds(settings)
     with _signals_as_interrupts():
         if on_cluster:
             return 0 if asyncio.run(_run_on_cluster(args, script, kinds)) else 1
@@ -94,7 +99,7 @@ def run(args: argparse.Namespace) -> int:
             note("the script runs in a copy of its directory, which is deleted at the end")
         else:
             documents = [document for path in args.files for document in read_documents(path)]
-        return 0 if run_in_sandbox(documents, plugins, sandbox) else 1
+        return 0 if run_in_sandbox(documents, settings, sandbox) else 1
 
 
 @contextmanager

@@ -24,7 +24,6 @@ from training_operator.kube.errors import AlreadyExists, NotFound
 from training_operator.kube.objects import FullMeta, Json
 from training_operator.kube.resources import NAMESPACES, SERVICE_ACCOUNTS
 from training_operator.operator import Operator, Settings, job_kinds
-from training_operator.plugins import Plugin
 from training_operator.sandbox.binaries import environment, kubernetes_bin
 from training_operator.sandbox.control_plane import ControlPlane
 from training_operator.sandbox.node import Node
@@ -53,10 +52,10 @@ class SandboxOptions:
 
 
 def run_in_sandbox(
-    documents: Sequence[Document], plugins: Sequence[Plugin], options: SandboxOptions
+    documents: Sequence[Document], settings: Settings, options: SandboxOptions
 ) -> bool:
     """Whether every job succeeded."""
-    known = job_kinds(Settings(plugins=plugins))
+    known = job_kinds(settings)
     preflight = Preflight(documents, known, options.namespace)
     require_job(documents, known)
     require_support()
@@ -68,8 +67,8 @@ def run_in_sandbox(
         )
     objects = [*preflight.stand_ins(), *(document.object for document in documents)]
     kinds = [kind for kind in known if any(_defines(kind, obj) for obj in objects)]
-    settings = Settings(
-        plugins=plugins,
+    settings = replace(
+        settings,
         kinds=[kind.resource.kind for kind in kinds],
         job_defaults=options.job_defaults,
     )

@@ -1,10 +1,10 @@
 """The plugin base: a job kind declares what is particular to it, and inherits the rest."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Generic, Literal, get_args
 
 from training_operator.controller.children import Child
-from training_operator.frameworks.api.job import Job, Port, Role, SpecT
+from training_operator.frameworks.api.job import Job, Port, Role, SpecT, WithStatus
 from training_operator.frameworks.api.spec import JobSpec, SchedulingPolicy
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
@@ -13,7 +13,7 @@ from training_operator.lifecycle.model import Progress, Replica
 from training_operator.lifecycle.spec import RestartPolicy
 from training_operator.lifecycle.status import Failure
 from training_operator.schema.crd import Version
-from training_operator.schema.model import FieldError
+from training_operator.schema.model import FieldError, Model
 
 Cause = Literal["ReplicaFailed", "BackoffLimitExceeded", "DeadlineExceeded", "StartTimeout"]
 
@@ -22,8 +22,11 @@ class Framework(Generic[SpecT]):
     """A kind of job. Subclass `Framework[YourSpec]`, and set at least `group`, `kind` and `roles`.
 
     Methods are synchronous and have no client. They may be called at any time, any number of
-    times, and must give the same answer to the same arguments.
+    times, and must give the same answer to the same arguments. See `hook` for more of them.
     """
+
+    # Plugins may use any name that release 0.1.0 left free. So every member that is added here
+    # starts with `_hook_` (see hooks.py) or, if only the built-in kinds have it, with `_builtin_`.
 
     group: ClassVar[str]
     """The API group, such as `example.com`."""
@@ -53,7 +56,7 @@ class Framework(Generic[SpecT]):
     """Init containers that only wait for peers. When they give up and start over, it is free."""
     wait_for_gang: ClassVar[bool] = True
     """Creates no pod until Volcano has admitted the job's group."""
-    owns: ClassVar[Sequence[Resource]] = ()
+    owns: ClassVar[Sequence[Resource | WithStatus]] = ()
     """The resources of everything that `objects` may return, in any variant."""
     grants: ClassVar[Sequence[Json]] = ()
     """RBAC rules that `objects` hands out, and that the manager must therefore hold."""
@@ -61,9 +64,11 @@ class Framework(Generic[SpecT]):
     """The values of `runPolicy.managedBy` that mean this operator."""
     spec_type: ClassVar[type[JobSpec]] = JobSpec
     """Taken from the class's type argument."""
-    _announces_start: ClassVar[bool] = False
+    _hook_status: ClassVar[Callable[[Any, Job[Any], Progress], Model] | None] = None
+    """Computes the kind's own status fields."""
+    _builtin_announces_start: ClassVar[bool] = False
     """Records an event when a job is created, and each time it starts to run."""
-    _queue_is_editable: ClassVar[bool] = False
+    _builtin_queue_is_editable: ClassVar[bool] = False
     """Moves the job's Volcano group when its queue is edited."""
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -115,7 +120,7 @@ class Framework(Generic[SpecT]):
 
     # What few plugins need.
 
-    def reserves(self, job: Job[SpecT], variable: str) -> bool:
+    def _hook_reserves(self, job: Job[SpecT], variable: str) -> bool:
         """Whether the value from `env` replaces the user's own, as a rank or a peer's address must.
 
         By default: every variable but PYTHONUNBUFFERED.
@@ -162,19 +167,19 @@ class Framework(Generic[SpecT]):
         """The plugin that runs this job, for a kind whose jobs run in more than one way."""
         return self
 
-    def _agent_roles(self, job: Job[SpecT]) -> Sequence[str]:
+    def _builtin_agent_roles(self, job: Job[SpecT]) -> Sequence[str]:
         """The roles whose command the agent wraps."""
         return list(job.groups)
 
-    def _is_elastic(self, job: Job[SpecT]) -> bool:
+    def _builtin_is_elastic(self, job: Job[SpecT]) -> bool:
         """Whether running replicas learn of a resize, although their variables cannot change."""
         return False
 
-    def _waiters(self, job: Job[SpecT]) -> Sequence[str]:
+    def _builtin_waiters(self, job: Job[SpecT]) -> Sequence[str]:
         """The names that `waiters` have in this job's pods."""
         return self.waiters
 
-    def _size_problem(self, job: Job[SpecT]) -> str:
+    def _builtin_size_problem(self, job: Job[SpecT]) -> str:
         """Says so if the job has replicas that the framework will not use."""
         return ""
 

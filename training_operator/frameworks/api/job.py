@@ -6,10 +6,19 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from training_operator.frameworks.api.spec import JobSpec
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.model import Progress, Replica
+from training_operator.kube.resources import Resource
+from training_operator.kube.templates import find_container
+from training_operator.lifecycle.model import NO_REPORTS, Progress, Replica, Reports
 from training_operator.lifecycle.spec import RestartPolicy
 
 SpecT = TypeVar("SpecT", bound=JobSpec)
+
+
+class Port(NamedTuple):
+    """A port that is added to the main container, unless it has one of that name."""
+
+    name: str
+    number: int
 
 
 @dataclass(frozen=True)
@@ -28,13 +37,21 @@ class Role:
     """False for a lone replica whose name has no index, as in `job-launcher`."""
     batch: bool = False
     """Runs the replica through a batch Job, which then does its retries."""
+    ports: Sequence[Port] = ()
+    """Ports that this role has, beside the kind's `port`."""
+    any_name: bool = False
+    """Each role of a job that the kind does not declare is one of these, under its own name."""
+    restart_group: str = ""
+    """The roles that have the same name here restart together, and the others run on."""
+    reports: bool = False
+    """Its pods are told where to report metrics, even if the job has no `recovery` block."""
 
 
-class Port(NamedTuple):
-    """A port that is added to the main container, unless it has one of that name."""
+@dataclass(frozen=True)
+class WithStatus:
+    """An entry of `owns` whose objects' status the hooks read with `progress.child_status`."""
 
-    name: str
-    number: int
+    resource: Resource
 
 
 @dataclass(frozen=True)
@@ -50,6 +67,8 @@ class Group:
     container: str
     """The name of the main container."""
     port: int
+    declared: str = ""
+    """For a role that the job's author named, the name of the role that has `any_name`."""
 
 
 @dataclass(frozen=True)
@@ -108,10 +127,25 @@ class Job(Generic[SpecT]):
         """The host names of all the role's replicas."""
         return [self.host(role, index) for index in range(self.count(role))]
 
-    def port(self, role: str) -> int:
-        """The framework's port in that role's pods: 0 if the job lacks the role."""
+    def port(self, role: str, name: str = "") -> int:
+        """The kind's port in that role's pods, or the role's own port of that name.
+
+        0 if the job lacks the role.
+        """
         group = self._group(role)
-        return group.port if group else 0
+        if group is None or not name:
+            return group.port if group else 0
+        defaults = dict(group.role.ports)
+        if name not in defaults:
+            raise ValueError(f"{role} has no port {name!r} among its `ports`")
+        main = find_container(group.template, group.container) or {}
+        given = {port.get("name"): port["containerPort"] for port in main.get("ports") or ()}
+        return int(given.get(name, defaults[name]))
+
+    def roles(self, declared: str) -> list[str]:
+        """The names that the job gives to a role with `any_name`, in alphabetical order."""
+        self._group(declared)
+        return [role for role, group in self.groups.items() if declared in (role, group.declared)]
 
     def _group(self, role: str) -> Group | None:
         group = self.groups.get(role)
@@ -132,5 +166,5 @@ class _Indices(dict[str, set[int]]):
         return self.setdefault(role, set())
 
 
-def no_progress(job: Job[Any]) -> Progress:
-    return Progress(_Indices(job), _Indices(job), _Indices(job), _Indices(job))
+def no_progress(job: Job[Any], reports: Reports = NO_REPORTS) -> Progress:
+    return Progress(_Indices(job), _Indices(job), _Indices(job), _Indices(job), reports)

@@ -1,5 +1,6 @@
 """Decodes and checks a job. The controller, the webhooks and `render` all come through here."""
 
+import dataclasses
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -84,6 +85,8 @@ def load(framework: Framework[Any], stored: StoredJob) -> Loaded:
     groups = _groups(framework, spec, errors)
     meta = stored.metadata
     roles = [] if framework.loose_roles else [role.name for role in framework.roles]
+    if roles and not groups.keys() <= {*roles}:
+        roles = list(dict.fromkeys([*roles, *groups]))
     job = Job(meta.name, meta.namespace, meta.annotations, spec, groups, _roles=roles)
     return Loaded(framework, job, check_job(framework, job, errors))
 
@@ -93,7 +96,9 @@ def check_job(
 ) -> list[FieldError]:
     """All that is wrong with a job, beginning with what was `found` as it was read."""
     errors = [*found, *_check_roles(framework, job)]
-    known = dict.fromkeys([*(role.name for role in framework.roles), *job.groups])
+    known = dict.fromkeys(
+        [*(role.name for role in framework.roles if not role.any_name), *job.groups]
+    )
     errors += check_recovery(job.spec.run_policy.recovery, known, "spec.runPolicy.recovery")
     errors += _check_agent(framework, job)
     if framework.replica_services:
@@ -149,17 +154,32 @@ def _groups(framework: Framework[Any], spec: JobSpec, errors: list[FieldError]) 
     for key, replicas in sorted(spec.replica_specs.items()):
         path = f"spec.{framework.replicas_field}[{key}]"
         role = declared.get(key.lower())
-        if not framework.loose_roles and (role is None or role.name != key):
+        open_role = None if role and not role.any_name else _open_role(framework)
+        if not (framework.loose_roles or open_role) and (role is None or role.name != key):
             names = ", ".join(role.name for role in framework.roles)
             errors.append(FieldError(path, f"is not a role; the roles are {names}"))
         elif not re.fullmatch(DNS_LABEL, key.lower()):
             errors.append(FieldError(path, "a role holds only letters, digits and '-'"))
         elif key.lower() in found:
             errors.append(FieldError(path, f"is the same role as {found[key.lower()].key}"))
+        elif open_role:
+            group = _group(
+                framework, dataclasses.replace(open_role, name=key), key, replicas, errors
+            )
+            found[key.lower()] = dataclasses.replace(group, declared=open_role.name)
         else:
             found[key.lower()] = _group(framework, role or Role(key), key, replicas, errors)
-    ordered = [found.pop(name) for name in declared if name in found] + list(found.values())
-    return {group.role.name: group for group in ordered}
+    ordered: list[Group] = []
+    for name, role in declared.items():
+        if role.any_name:
+            ordered += [found.pop(each) for each in sorted(found) if found[each].declared]
+        elif name in found:
+            ordered.append(found.pop(name))
+    return {group.role.name: group for group in (*ordered, *found.values())}
+
+
+def _open_role(framework: Framework[Any]) -> Role | None:
+    return next((role for role in framework.roles if role.any_name), None)
 
 
 def _group(
@@ -196,11 +216,14 @@ def _check_roles(framework: Framework[Any], job: Job[Any]) -> Iterator[FieldErro
     if job.total > MAX_REPLICAS:
         yield FieldError(path, f"has {job.total} replicas; the limit is {MAX_REPLICAS}")
     for role in framework.roles:
-        group = job.groups.get(role.name)
-        if group is None:
-            if role.required:
+        if role.required and role.name not in job.groups:
+            if not role.any_name:
                 yield FieldError(f"{path}[{role.name}]", "is required")
-        elif group.count < role.min_replicas:
+            elif not job.roles(role.name):
+                yield FieldError(path, f"needs a {role.name} role, under any name")
+    for group in job.groups.values():
+        role = group.role
+        if group.count < role.min_replicas:
             yield FieldError(
                 f"{path}[{group.key}].replicas", f"must be at least {role.min_replicas}"
             )
@@ -220,7 +243,7 @@ def _check_job_service(framework: Framework[Any], job: Job[Any]) -> Iterator[Fie
 
 def _check_agent(framework: Framework[Any], job: Job[Any]) -> Iterator[FieldError]:
     recovery = job.spec.run_policy.recovery
-    for role in framework._agent_roles(job) if recovery and recovery.agent else ():
+    for role in framework._builtin_agent_roles(job) if recovery and recovery.agent else ():
         group = job.groups[role]
         path = f"spec.{framework.replicas_field}[{group.key}].template.spec.containers"
         main = templates.find_container(group.template, group.container)

@@ -18,6 +18,10 @@ def defaults_taken(loaded: Loaded, offered: JobDefaults) -> JobDefaults:
     offered = left_unset(offered, job.spec.run_policy)
     if not framework.replica_services:
         offered = msgspec.structs.replace(offered, services=None)
+    if offered.recovery and any(group.role.restart_group for group in job.groups.values()):
+        # The kind has said what restarts together, and only the job itself may overrule it.
+        recovery = msgspec.structs.replace(offered.recovery, restart_scope="Replica")
+        offered = msgspec.structs.replace(offered, recovery=recovery)
     # An invalid job cannot tell which will work, and is asked again once it has been corrected.
     if not loaded.errors:
         roles = {*(role.name for role in framework.roles), *job.groups}

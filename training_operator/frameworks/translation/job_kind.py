@@ -12,12 +12,14 @@ from training_operator.controller.plan import Caches, Plan, Snapshot, StoredJob
 from training_operator.controller.pods import BATCH_JOB_SOURCE, POD_SOURCE
 from training_operator.controller.reported_events import MOUNT_FAILURES, POD_REFUSALS
 from training_operator.controller.waiting import Waiting, WaitingReason, shorten
-from training_operator.frameworks.api.definition import crd_of, resource_of
+from training_operator.frameworks.api.definition import crd_of, owned_resources, resource_of
 from training_operator.frameworks.api.framework import Framework
-from training_operator.frameworks.api.job import Job
+from training_operator.frameworks.api.job import Job, WithStatus
+from training_operator.frameworks.api.own_status import own_status
 from training_operator.frameworks.api.spec import JobSpec, RunPolicy
 from training_operator.frameworks.api.status import JobStatus
 from training_operator.frameworks.api.validation import Loaded, load
+from training_operator.frameworks.translation.child_status import status_reference
 from training_operator.frameworks.translation.defaults import defaults_taken, with_cluster_defaults
 from training_operator.frameworks.translation.manifests import FrameworkManifests, ignored_variables
 from training_operator.frameworks.translation.translation import FrameworkTranslation
@@ -57,11 +59,16 @@ class FrameworkKind(JobKind):
         self.framework = framework.name
         self._gang, self._status_endpoint = gang, status_endpoint
         self._cluster_domain, self._defaults = cluster_domain, defaults
-        owned = [PODS, SERVICES, *framework.owns, CONFIG_MAPS]
+        owned = [PODS, SERVICES, *owned_resources(framework), CONFIG_MAPS]
         owned += [BATCH_JOBS for role in framework.roles if role.batch]
         projected: dict[Any, Source[Any]] = {PODS: POD_SOURCE, BATCH_JOBS: BATCH_JOB_SOURCE}
         self.children = [projected.get(r) or child_source(r) for r in dict.fromkeys(owned)]
         self.references = [MOUNT_FAILURES, *([POD_REFUSALS] if BATCH_JOBS in owned else [])]
+        self.references += [
+            status_reference(each.resource)
+            for each in framework.owns
+            if isinstance(each, WithStatus)
+        ]
         if gang:
             self.children.append(gang.source)
             self.references += GANG_REFERENCES
@@ -102,6 +109,14 @@ class FrameworkKind(JobKind):
             or any(rule.action == "Retry" for rule in rules)
         )
 
+    def hears_reports(self, job: Json) -> bool:
+        loaded = load(self.plugin, StoredJob.from_json(job))
+        return (
+            loaded.job.spec.run_policy.recovery is not None
+            or any(group.role.reports for group in loaded.job.groups.values())
+            or any(isinstance(each, WithStatus) for each in self.plugin.owns)
+        )
+
     def rules(self) -> list[Json]:
         return [*super().rules(), *self.plugin.grants]
 
@@ -109,7 +124,8 @@ class FrameworkKind(JobKind):
         framework = loaded.framework
         if loaded.job.spec.run_policy.managed_by not in (None, *framework.managers):
             return Plan()
-        stored = decode_leniently(snapshot.job.status, JobStatus)
+        own = own_status(framework)
+        stored = decode_leniently(snapshot.job.status, own.stored_as if own else JobStatus)
         job, defaults = self._with_defaults(loaded, stored, snapshot)
         translation = FrameworkTranslation(
             framework,

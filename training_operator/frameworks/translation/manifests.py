@@ -94,11 +94,13 @@ class FrameworkManifests:
         lead = {JOB_ROLE: "master"} if framework.is_lead(job, replica) else {}
         templates.mark(pod, "labels", self._labels(replica) | lead)
         recovery = job.spec.run_policy.recovery
-        pod["spec"]["restartPolicy"] = pod_restart_policy(recovery, group.restart_policy)
+        pod["spec"]["restartPolicy"] = pod_restart_policy(
+            recovery, group.restart_policy, group.role.restart_group
+        )
         for container, env, reserved in _variables(framework, job, replica, pod):
             add_variables(container, env, reserved)
         for container in pod["spec"]["containers"]:
-            if container["name"] == group.container and framework.port:
+            if container["name"] == group.container and (framework.port or group.role.ports):
                 container["ports"] = self._ports(group)
         if self.has_job_service:
             services.join_job_service(pod, name, job, self.cluster_domain)
@@ -151,9 +153,9 @@ class FrameworkManifests:
         """The ports of the main container, the framework's own among them."""
         container = templates.find_container(group.template, group.container) or {}
         ports: list[Json] = [dict(port) for port in container.get("ports") or ()]
-        wanted = self.framework.port
-        if wanted and all(port.get("name") != wanted.name for port in ports):
-            ports.append({"name": wanted.name, "containerPort": wanted.number})
+        for wanted in (self.framework.port, *group.role.ports):
+            if wanted and all(port.get("name") != wanted.name for port in ports):
+                ports.append({"name": wanted.name, "containerPort": wanted.number})
         return ports
 
 
@@ -175,7 +177,7 @@ def _variables(
 ) -> Iterator[tuple[Json, Env, set[str]]]:
     """Each container of the pod, with the variables that it gets and the reserved names."""
     env = dict(framework.env(job, replica))
-    reserved = {name for name in env if framework.reserves(job, name)}
+    reserved = {name for name in env if framework._hook_reserves(job, name)}
     main = job.groups[replica.role].container
     for container in templates.containers(pod):
         if framework.env_for_sidecars or container.get("name") == main:

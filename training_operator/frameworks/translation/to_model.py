@@ -1,6 +1,6 @@
 """Translates a plugin's job into the job model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,7 +11,15 @@ from training_operator.frameworks.api.job import Job, no_progress
 from training_operator.frameworks.translation.manifests import FrameworkManifests
 from training_operator.kube.objects import Json
 from training_operator.kube.requests import accelerators
-from training_operator.lifecycle.model import Gang, JobModel, Progress, Replica, ReplicaGroup, Rules
+from training_operator.lifecycle.model import (
+    Gang,
+    JobModel,
+    Progress,
+    Replica,
+    ReplicaGroup,
+    Reports,
+    Rules,
+)
 from training_operator.lifecycle.schedulers import GangScheduler, PodGroupOptions
 from training_operator.lifecycle.status import Failure
 
@@ -23,11 +31,13 @@ def to_model(
     scheduler: GangScheduler | None,
     problem: Waiting | None,
     rejection: str,
+    reports: Reports,
     *,
     has_defaults: bool,
 ) -> JobModel:
     framework, job = manifests.framework, manifests.job
     policy = job.spec.run_policy
+    whole_job = policy.recovery and policy.recovery.restart_scope == "Job"
     groups = {
         role: ReplicaGroup(
             group.count,
@@ -35,13 +45,14 @@ def to_model(
             group.container,
             partial(_container_names, manifests, role) if problem is None else None,
             accelerators=accelerators(group.template["spec"]) if problem is None else 0,
+            restart_group="" if whole_job else group.role.restart_group,
         )
         for role, group in job.groups.items()
     }
     return JobModel(
         groups=groups,
         # A plugin is not asked about a job that it cannot read.
-        rules=_PluginRules(framework, job) if groups else Rules(),
+        rules=_PluginRules(framework, job, reports) if groups else Rules(),
         suspend=policy.suspend,
         active_deadline_seconds=policy.active_deadline_seconds,
         ttl_seconds_after_finished=policy.ttl_seconds_after_finished,
@@ -49,15 +60,17 @@ def to_model(
         recovery=policy.recovery,
         has_defaults=has_defaults,
         gang=_gang(manifests, scheduler, problem) if scheduler else None,
-        reporting_roles=groups.keys() if policy.recovery else (),
-        agent_roles=framework._agent_roles(job)
+        reporting_roles=groups.keys()
+        if policy.recovery
+        else [role for role, group in job.groups.items() if group.role.reports],
+        agent_roles=framework._builtin_agent_roles(job)
         if policy.recovery and policy.recovery.agent and groups
         else (),
-        waiters=framework._waiters(job),
+        waiters=framework._builtin_waiters(job),
         problem=problem,
         rejection=rejection,
         resizable=True,
-        elastic=problem is None and framework._is_elastic(job),
+        elastic=problem is None and framework._builtin_is_elastic(job),
     )
 
 
@@ -65,9 +78,10 @@ def to_model(
 class _PluginRules(Rules):
     framework: Framework[Any]
     job: Job[Any]
+    reports: Reports
 
     def no_progress(self) -> Progress:
-        return no_progress(self.job)
+        return no_progress(self.job, self.reports)
 
     def name_of(self, replica: Replica) -> str:
         return self.job.host(*replica)
@@ -84,18 +98,18 @@ class _PluginRules(Rules):
     def tolerates(self, replica: Replica, failure: Failure) -> bool:
         return self.framework.tolerates(self.job, replica, failure)
 
-    def follows_resize(self, old_counts: Mapping[str, int]) -> bool:
+    def follows_resize(self, old_counts: Mapping[str, int], roles: Collection[str]) -> bool:
         """They do if they would have got the same variables at either size."""
         job, env = self.job, self.framework.env
-        if self.framework._is_elastic(job):
+        if self.framework._builtin_is_elastic(job):
             return True
         groups = {r: replace(g, count=old_counts.get(r, 0)) for r, g in job.groups.items()}
         old = replace(job, groups=groups)
-        kept = [Replica(role, 0) for role in groups if job.count(role) and old.count(role)]
+        kept = [Replica(role, 0) for role in roles if job.count(role) and old.count(role)]
         return all(env(old, replica) == env(job, replica) for replica in kept)
 
     def size_problem(self) -> str:
-        return self.framework._size_problem(self.job)
+        return self.framework._builtin_size_problem(self.job)
 
 
 def _pod_spec(manifests: FrameworkManifests, role: str) -> Json:
@@ -115,7 +129,7 @@ def _gang(manifests: FrameworkManifests, scheduler: GangScheduler, problem: Wait
     policy = framework.scheduling_policy(job)
     options = PodGroupOptions(
         queue=policy.queue,
-        moves_queue=framework._queue_is_editable,
+        moves_queue=framework._builtin_queue_is_editable,
         priority_class=policy.priority_class,
         timeout_seconds=policy.schedule_timeout_seconds,
         annotations={key: text for key, text in job.annotations.items() if key != _LAST_APPLIED},

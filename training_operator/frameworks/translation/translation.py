@@ -1,6 +1,8 @@
 """One job of a plugin, as the life cycle sees it."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -12,13 +14,15 @@ from training_operator.controller.waiting import Waiting, WaitingReason
 from training_operator.frameworks.api.definition import resource_of
 from training_operator.frameworks.api.framework import Cause, Framework
 from training_operator.frameworks.api.job import Job
+from training_operator.frameworks.api.own_status import own_status
 from training_operator.frameworks.api.status import JobStatus, ReplicaStatus
+from training_operator.frameworks.translation.child_status import child_status
 from training_operator.frameworks.translation.manifests import FrameworkManifests, role_selector
 from training_operator.frameworks.translation.services import with_services_in_use
 from training_operator.frameworks.translation.status import StatusBuilder, shown_instead, to_state
 from training_operator.frameworks.translation.to_model import to_model
 from training_operator.lifecycle.decision import Decision
-from training_operator.lifecycle.model import Replica
+from training_operator.lifecycle.model import Replica, Reports
 from training_operator.lifecycle.schedulers import GangScheduler
 from training_operator.lifecycle.spec import JobDefaults
 from training_operator.lifecycle.state import FailureCause, Phase
@@ -42,14 +46,24 @@ class FrameworkTranslation:
     ) -> None:
         """`problem` says why the job cannot be trusted to describe its children."""
         self._stored, self._defaults = stored, defaults
+        self._own = own_status(framework)
         job = with_services_in_use(job, self._stored, snapshot)
         self._framework, self._job, self._snapshot = framework, job, snapshot
         self.owner = Owner(resource_of(framework), snapshot.job.metadata, framework.operator_name)
         self.state = to_state(self._stored, snapshot.now)
         self._manifests = FrameworkManifests(framework, job, self.owner, cluster_domain)
+        report = self._stored.trainer_status
+        reports = Reports(
+            report.metrics if report else (), partial(child_status, snapshot, framework.owns)
+        )
         rejection = self._rejection(problem)
         self.model = to_model(
-            self._manifests, scheduler, problem, rejection, has_defaults=defaults is not None
+            self._manifests,
+            scheduler,
+            problem,
+            rejection,
+            reports,
+            has_defaults=defaults is not None,
         )
         clean = job.spec.run_policy.clean_pod_policy or "None"
         self.backend = PodsBackend(
@@ -60,7 +74,7 @@ class FrameworkTranslation:
         stored, state, now = self._stored, decision.state, self._snapshot.timestamp
         framework = self._framework
         builder = StatusBuilder(
-            framework.kind, self.owner.meta.key, stored, now, framework._announces_start
+            framework.kind, self.owner.meta.key, stored, now, framework._builtin_announces_start
         )
         builder.follow(decision, self._failure_reason(decision))
         ledger, conditions = state.ledger.write(), builder.conditions()
@@ -88,6 +102,8 @@ class FrameworkTranslation:
             defaults=self._defaults,
             ledger=None if ledger == StoredLedger() else ledger,
         )
+        if self._own and not (self.model.problem or decision.previous.ended):
+            status = replace(status, **self._own.values(self._own_status(decision)))
         events = [*self._success_events(decision), *builder.events]
         if status.start_time and status.start_time != stored.start_time and not self.model.problem:
             events += self._manifests.overrides(
@@ -98,6 +114,12 @@ class FrameworkTranslation:
             return None, events
         status.observed_generation = generation
         return status, events
+
+    def _own_status(self, decision: Decision) -> object:
+        state, compute = decision.state, type(self._framework)._hook_status
+        assert compute
+        job = dataclasses.replace(self._job, active=not state.ended and not self.model.suspend)
+        return compute(self._framework, job, decision.replicas.progress)
 
     def _rejection(self, problem: Waiting | None) -> str:
         """A job that has started may yet be corrected, so only one that has not is failed."""

@@ -36,8 +36,10 @@ class PodEdits:
         if pod["spec"].get("hostNetwork") and not pod["spec"].get("dnsPolicy"):
             # By default such a pod asks its node's resolver, which does not know its peers.
             pod["spec"]["dnsPolicy"] = "ClusterFirstWithHostNet"
-        if self.model.recovery:
-            self._add_attempt(pod)
+        if (group := self.model.groups.get(role)) and group.restart_group:
+            self._add_attempt(pod, self.state.ledger.oldest_pod_attempt(group.restart_group))
+        elif self.model.recovery:
+            self._add_attempt(pod, self.attempt)
         if self.model.recovery and self.model.recovery.avoid_node_after:
             avoid_nodes(pod, self.state.failed_nodes)
         if gang := self.model.gang:
@@ -65,12 +67,12 @@ class PodEdits:
     def _attempt_map(self) -> str:
         return f"{self.owner.meta.name}-attempt"
 
-    def _add_attempt(self, pod: Json) -> None:
-        value: str | Json = str(self.attempt)
+    def _add_attempt(self, pod: Json, attempt: int) -> None:
+        value: str | Json = str(attempt)
         if self.attempt_in_config_map:
             value = {"configMapKeyRef": {"name": self._attempt_map, "key": _ATTEMPT_KEY}}
         else:
-            templates.mark(pod, "annotations", {ATTEMPT: str(self.attempt)})
+            templates.mark(pod, "annotations", {ATTEMPT: str(attempt)})
         for container in templates.containers(pod):
             add_variables(container, {ATTEMPT_VARIABLE: value})
 

@@ -1,7 +1,7 @@
 """What a job's restart policies and failure rules make of one failure."""
 
 from training_operator.lifecycle.failures import describe
-from training_operator.lifecycle.model import JobModel, Replica
+from training_operator.lifecycle.model import JobModel, Replica, ReplicaGroup
 from training_operator.lifecycle.replicas.observation import (
     PodFailure,
     Restarts,
@@ -16,15 +16,21 @@ from training_operator.lifecycle.status import Failure
 FIRST_SIGNAL_CODE = 128
 
 
-def judges_every_failure(recovery: Recovery | None) -> bool:
+def judges_every_failure(recovery: Recovery | None, restart_group: str = "") -> bool:
     """Whether each failure needs a decision, so that the kubelet must not retry first."""
+    if restart_group:
+        return True
     return recovery is not None and (
         recovery.restart_scope == "Job" or bool(recovery.failure_rules or recovery.avoid_node_after)
     )
 
 
-def pod_restart_policy(recovery: Recovery | None, policy: RestartPolicy) -> str:
-    if policy == "ExitCode" or (policy == "OnFailure" and judges_every_failure(recovery)):
+def pod_restart_policy(
+    recovery: Recovery | None, policy: RestartPolicy, restart_group: str = ""
+) -> str:
+    if policy == "ExitCode" or (
+        policy == "OnFailure" and judges_every_failure(recovery, restart_group)
+    ):
         return "Never"
     return policy
 
@@ -40,7 +46,7 @@ def judge_failure(
         # The pod never started, so no peer can have noticed.
         action = "RetryForFree"
     else:
-        scope = Scope.JOB if model.restarts_whole_job else scope
+        scope = scope if scope is Scope.JOB else _together(model, group) or scope
         action = action_by_rules(model.recovery, replica.role, failure)
     if action is None:
         end = evidence.pod.end_of(group.main_container) if evidence.pod else None
@@ -60,6 +66,7 @@ def judge_failure(
         replica=replica,
         cause=cause,
         uid=evidence.pod.metadata.uid if evidence.pod and scope is Scope.POD else "",
+        restart_group=group.restart_group,
     )
 
 
@@ -69,15 +76,24 @@ def judge_restarts(
     """For the retries that others have made since `counted`."""
     latest = restarts.latest
     action = latest and action_by_rules(model.recovery, replica.role, latest.failure)
-    spreads = model.restarts_whole_job and not restarts.only_init_containers
+    group = model.groups[replica.role]
+    spreads = None if restarts.only_init_containers else _together(model, group)
     return UncountedFailure(
         action=action or "Retry",
-        scope=Scope.JOB if spreads else Scope.NOTHING,
+        scope=spreads or Scope.NOTHING,
         message=describe(latest.failure) if latest else "a batch Job replaced a pod",
         evidence=latest,
         replica=replica,
         count=1 if spreads else restarts.count - counted,
+        restart_group=group.restart_group,
     )
+
+
+def _together(model: JobModel, group: ReplicaGroup) -> Scope | None:
+    """What restarts with a replica of this role, if anything does."""
+    if model.restarts_whole_job:
+        return Scope.JOB
+    return Scope.GROUP if group.restart_group else None
 
 
 def action_by_rules(recovery: Recovery | None, role: str, failure: Failure) -> Action | None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from training_operator.lifecycle.ledger import Ledger, short_uid
-from training_operator.lifecycle.model import JobModel
+from training_operator.lifecycle.model import JobModel, Replica
+from training_operator.lifecycle.recovery.restart_groups import restart_groups
 from training_operator.lifecycle.replicas.observation import PodFailure, Scope, UncountedFailure
 from training_operator.lifecycle.state import FailureCause, JobState, Phase, TerminalCondition
 from training_operator.lifecycle.status import Failure
@@ -41,6 +42,7 @@ def retry(
     model: JobModel,
     state: JobState,
     failures: Sequence[UncountedFailure],
+    present: Iterable[Replica],
     restart_job: Callable[[Ledger], Ledger],
     previous_failure: Failure | None,
     now: datetime,
@@ -67,6 +69,8 @@ def retry(
         accounted=ledger.accounted | {short_uid(each.uid) for each in asked if each.uid},
         job_restarts=ledger.job_restarts + (first.max_restarts is not None),
     )
+    if groups := {each.restart_group for each in asked if each.scope is Scope.GROUP}:
+        ledger = restart_groups(model, groups, present, ledger)
     if first.scope is Scope.JOB:
         attempt = ledger.attempt + sum(each.count for each in asked)
         ledger = replace(restart_job(ledger), attempt=attempt)

@@ -22,7 +22,7 @@ _SIGTERM = FIRST_SIGNAL_CODE + 15
 
 
 def failures_to_answer(failures: Sequence[UncountedFailure]) -> list[UncountedFailure]:
-    """The failures that count, earliest first. A restart of the whole job answers only one."""
+    """The failures that count, earliest first. A restart of a job or a group answers only one."""
     of_pods = sorted(
         (each for each in failures if each.evidence),
         key=lambda each: _cause_first(each.evidence) if each.evidence else (),
@@ -31,8 +31,13 @@ def failures_to_answer(failures: Sequence[UncountedFailure]) -> list[UncountedFa
     return (
         [each for each in of_pods if each.scope is Scope.JOB][:1]
         or [each for each in others if each.scope is Scope.JOB]
-        or of_pods + others
+        or _first_of_each_group(of_pods + others)
     )
+
+
+def _first_of_each_group(failures: Sequence[UncountedFailure]) -> list[UncountedFailure]:
+    first = {each.restart_group: each for each in reversed(failures) if each.scope is Scope.GROUP}
+    return [each for each in failures if first.get(each.restart_group, each) is each]
 
 
 def _cause_first(evidence: PodFailure) -> tuple[object, ...]:
@@ -46,13 +51,13 @@ def _cause_first(evidence: PodFailure) -> tuple[object, ...]:
 def root_cause_due(
     first: UncountedFailure, observation: Observation, now: datetime
 ) -> datetime | None:
-    """Until when a restart of the whole job waits for an earlier failure to be reported.
+    """Until when a restart of a job or a group waits for an earlier failure to be reported.
 
     A process that loses a peer exits with an ordinary code, and the kubelet says only afterwards
     why it sent SIGTERM. Any other signal, or a disruption, is a cause in itself.
     """
     evidence = first.evidence
-    if first.scope is not Scope.JOB or evidence is None or evidence.pod is None:
+    if first.scope not in (Scope.JOB, Scope.GROUP) or evidence is None or evidence.pod is None:
         return None
     failure, end = evidence.failure, evidence.pod.end_of(evidence.failure.container)
     ordinary = failure.exit_code in (*range(FIRST_SIGNAL_CODE), _SIGTERM)

@@ -91,8 +91,13 @@ def classify_replicas(
             free_job_restarts=delegate.free_restarts,
         )
         return replace(states, ledger=ledger)
-    if judges_every_failure(model.recovery):
-        seen.update(Replica(role, i) for role, found in progress.running.items() for i in found)
+    judged_roles = [
+        role
+        for role, group in model.groups.items()
+        if judges_every_failure(model.recovery, group.restart_group)
+    ]
+    if judged_roles:
+        seen.update(Replica(role, i) for role in judged_roles for i in progress.running[role])
         for replica in _lost(model, observation, ledger, seen - succeeded):
             evidence = PodFailure(lost(model.rules.name_of(replica), now), attempt=ledger.attempt)
             if judged := judge_failure(model, replica, evidence, Scope.REPLICA):

@@ -55,6 +55,8 @@ class Scope(Enum):
     POD = auto()
     """One pod of a batch Job, which creates its successor."""
     REPLICA = auto()
+    GROUP = auto()
+    """Every replica of a restart group."""
     JOB = auto()
 
 
@@ -76,6 +78,8 @@ class UncountedFailure:
     """The limit of the JobSet failurePolicy that asks for this retry."""
     uid: str = ""
     """An object that the retry deletes, and that must not be counted again until it is gone."""
+    restart_group: str = ""
+    """The group that restarts, if the scope is GROUP."""
 
     @property
     def failure(self) -> Failure | None:

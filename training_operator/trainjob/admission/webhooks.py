@@ -38,6 +38,7 @@ from training_operator.trainjob.merge.defaults import applicable, with_cluster_d
 from training_operator.trainjob.merge.jobset import jobset_patches
 from training_operator.trainjob.merge.recovery import backoff_limit_of, recovery_of
 from training_operator.trainjob.merge.snapshots import NoRuntime, find_runtime
+from training_operator.trainjob.policies.plugin import Policies, PolicyFailed, wire_plugin
 from training_operator.trainjob.translation.gang import scheduler_of
 from training_operator.trainjob.translation.preparation import execution_for_new_jobs, unsupported
 
@@ -46,9 +47,10 @@ _PATCHES = "spec.runtimePatches"
 _SYSTEM_PRIORITIES = ("system-cluster-critical", "system-node-critical")
 
 
-def admissions(caches: Caches) -> list[Admission]:
+def admissions(caches: Caches, policies: Policies) -> list[Admission]:
+    validate, warn = partial(_validate_job, caches, policies), partial(_warn_job, caches, policies)
     return [
-        Admission(TRAIN_JOBS, partial(_validate_job, caches), partial(_warn_job, caches), _mutate),
+        Admission(TRAIN_JOBS, validate, warn, _mutate),
         *(Admission(each, _validate_runtime, _warn_runtime) for each in RUNTIME_KINDS.values()),
     ]
 
@@ -64,10 +66,12 @@ def _mutate(new: Json, old: Json | None) -> list[Json]:
     return patch
 
 
-def _validate_job(caches: Caches, new: Json, old: Json | None) -> list[FieldError]:
+def _validate_job(
+    caches: Caches, policies: Policies, new: Json, old: Json | None
+) -> list[FieldError]:
     try:
         if old is None:
-            return list(_check_new(caches, _job(new)))
+            return list(_check_new(caches, policies, _job(new)))
         # Nothing may stand in the way of suspending a job, or of an edit to any other field.
         status = read_leniently(old.get("status"), TrainJobStatus)
         errors: list[FieldError] = []
@@ -129,12 +133,19 @@ def _retry_setup(job: TrainJob, runtime: RuntimeSpec, status: TrainJobStatus) ->
     return (recovery.failure_rules, limit) if status.execution == "JobSet" else "Job"
 
 
-def _check_new(caches: Caches, job: TrainJob) -> Iterator[FieldError]:
+def _check_new(caches: Caches, policies: Policies, job: TrainJob) -> Iterator[FieldError]:
     try:
         builder = checked_jobset(job, find_runtime(job, caches).spec)
     except NoRuntime as missing:
         yield from check_job(job)
         yield FieldError("spec.runtimeRef", str(missing))
+        return
+    try:
+        wire_plugin(builder, policies)
+    except PolicyFailed as failed:
+        # The cluster that runs a job for MultiKueue has its own plugins.
+        if job.spec.managed_by == CONTROLLER:
+            yield FieldError("spec.runtimeRef", str(failed))
         return
     yield from check_pods(builder)
     if job.spec.managed_by == CONTROLLER:
@@ -185,13 +196,14 @@ def _fixed_parts(builder: JobSetBuilder) -> list[Json]:
     return [job.template for job in builder.spec.replicated_jobs]
 
 
-def _warn_job(caches: Caches, new: Json, old: Json | None) -> list[str]:
-    with suppress(InvalidJob, NoRuntime):
+def _warn_job(caches: Caches, policies: Policies, new: Json, old: Json | None) -> list[str]:
+    with suppress(InvalidJob, NoRuntime, PolicyFailed):
         if old is None:
             job = _job(new)
             runtime = find_runtime(job, caches)
             deprecation = _deprecation(runtime.live) if runtime.live else []
             builder = checked_jobset(job, runtime.spec)
+            wire_plugin(builder, policies)
             return [*deprecation, *job_warnings(builder), *kueue_warnings(builder)]
     return []
 

@@ -10,7 +10,7 @@ from training_operator.lifecycle.spec import Recovery
 from training_operator.schema.model import Count, Model, Seconds, at_most, keyed_by, rule, schema
 from training_operator.trainjob.api.common import Int32, Metadata
 
-POLICY_NAMES = ("torch", "mpi", "jax", "xgboost", "flux")
+POLICY_NAMES = ("torch", "mpi", "jax", "xgboost", "flux", "plugin")
 _ONE_POLICY = rule(
     f"[{', '.join(f'has(self.{name})' for name in POLICY_NAMES)}].filter(x, x).size() <= 1",
     "only one of the policies can be set",
@@ -87,6 +87,15 @@ class FluxPolicy(Model):
     """Processes per node."""
 
 
+class PluginPolicy(Model):
+    """An ML policy that the manager has loaded as a plugin."""
+
+    name: Annotated[str, msgspec.Meta(min_length=1, max_length=63)]
+    """The policy's name."""
+    settings: Json = {}
+    """The fields that the policy declares."""
+
+
 class MlPolicy(Model):
     """How the nodes of a job find each other. At most one framework can be set."""
 
@@ -102,6 +111,8 @@ class MlPolicy(Model):
     """XGBoost."""
     flux: FluxPolicy | None = None
     """Flux, which is not supported."""
+    plugin: PluginPolicy | None = None
+    """Any other framework."""
 
 
 class Coscheduling(Model):

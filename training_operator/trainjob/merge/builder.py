@@ -1,7 +1,6 @@
 """The JobSet of one TrainJob while it is being put together."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import ceil
@@ -10,6 +9,7 @@ from training_operator.backends.jobset_spec import JobSetSpec, ReplicatedJob, po
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.quantity import parse_quantity
+from training_operator.kube.templates import Env
 from training_operator.lifecycle.pod_edits.environment import (
     add_variables,
     ignored_names,
@@ -73,7 +73,7 @@ class JobSetBuilder:
         """The DNS name of a pod."""
         return self.spec.host(self.name, job.name, job_index, pod_index)
 
-    def set_identity(self, job: ReplicatedJob, node: Json, env: Mapping[str, str | Json]) -> None:
+    def set_identity(self, job: ReplicatedJob, node: Json, env: Env) -> None:
         """Gives `node` the variables. Another container of its pod gets those that it refers to."""
         self.replaced_env.update(ignored_names(node, env, env))
         for each in templates.containers(pod_template(job)):
@@ -102,7 +102,7 @@ def set_pod_count(job: ReplicatedJob, count: int) -> None:
     overlay(job.template, {"spec": {"parallelism": count, "completions": count}})
 
 
-def set_env(target: Json, variables: Mapping[str, str | Json]) -> None:
+def set_env(target: Json, variables: Env) -> None:
     """Sets variables of a container, each to a value or to a `valueFrom` source."""
     add_variables(target, templates.copy(dict(variables)), reserved=variables)
 

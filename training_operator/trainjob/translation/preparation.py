@@ -1,5 +1,6 @@
 """What comes before a TrainJob's Jobs: its runtime, the merge, and the objects that pods need."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -39,7 +40,10 @@ from training_operator.trainjob.merge.snapshots import (
     snapshot_name,
     snapshot_of,
 )
+from training_operator.trainjob.policies.plugin import Policies, PolicyFailed, wire_plugin
 from training_operator.trainjob.sources import CONFIG_MAP_SOURCE
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -66,10 +70,10 @@ class Preparation:
 
 
 def prepare(
-    snapshot: Snapshot, execution: Execution | None, offered: JobDefaults | None
+    snapshot: Snapshot, execution: Execution | None, offered: JobDefaults | None, policies: Policies
 ) -> Preparation:
     """Merges the job with its runtime and the defaults, and picks its execution if it has none."""
-    found = _prepare_alone(snapshot, execution)
+    found = _prepare_alone(snapshot, execution, policies)
     if offered is None:
         return found
     if found.job is None:
@@ -106,7 +110,9 @@ def usable_defaults(
     return with_retry_limit(taken, backoff_limit_of(builder.job, builder.runtime))
 
 
-def _prepare_alone(snapshot: Snapshot, execution: Execution | None) -> Preparation:
+def _prepare_alone(
+    snapshot: Snapshot, execution: Execution | None, policies: Policies
+) -> Preparation:
     found, caches = Preparation(execution), snapshot.caches
     try:
         job = decode_job(snapshot.job)
@@ -116,11 +122,16 @@ def _prepare_alone(snapshot: Snapshot, execution: Execution | None) -> Preparati
         if not any(check_runtime(runtime.spec)):
             found = replace(found, runtime=runtime.spec)
         builder = checked_jobset(job, runtime.spec)
+        wire_plugin(builder, policies)
         execution = execution or execution_for_new_jobs(caches)
         if errors := list(unsupported(execution, builder)):
             raise InvalidJob(*errors)
     except NoRuntime as missing:
         return _without_jobs(snapshot, replace(found, problem=missing.waiting))
+    except PolicyFailed as failed:
+        log.warning("%s", failed, exc_info=failed.__cause__)
+        problem = Waiting(WaitingReason.PLUGIN_ERROR, shorten(str(failed)))
+        return _without_jobs(snapshot, replace(found, problem=problem))
     except InvalidJob as invalid:
         # An edit can be taken back, and work that has begun is not thrown away for it.
         problem = Waiting(WaitingReason.INVALID_SPEC, shorten(str(invalid)))

@@ -21,6 +21,7 @@ from training_operator.schema.model import decode_leniently
 from training_operator.trainjob.admission.job_validation import check_reference
 from training_operator.trainjob.api.common import TRAIN_JOBS
 from training_operator.trainjob.api.status import Execution, JobsStatus, TrainJobStatus
+from training_operator.trainjob.policies.plugin import Policies
 from training_operator.trainjob.sources import CONTROLLER_NAME, SUPPORT_SOURCES
 from training_operator.trainjob.translation.preparation import Preparation, jobset_template, prepare
 from training_operator.trainjob.translation.status import to_state, with_state
@@ -28,7 +29,9 @@ from training_operator.trainjob.translation.to_model import Controls, to_model
 
 
 class TrainJobTranslation:
-    def __init__(self, snapshot: Snapshot, controls: Controls, defaults: ClusterDefaults) -> None:
+    def __init__(
+        self, snapshot: Snapshot, controls: Controls, defaults: ClusterDefaults, policies: Policies
+    ) -> None:
         meta = snapshot.job.metadata
         self._snapshot = snapshot
         self._stored = stored = decode_leniently(snapshot.job.status, TrainJobStatus)
@@ -38,7 +41,7 @@ class TrainJobTranslation:
         # A job takes its defaults when it gets its execution, or else when it ends.
         self._keeps_defaults = begun_in is not None or self.state.ended
         offered = stored.defaults if self._keeps_defaults else defaults.offered_in(meta.namespace)
-        self._found = found = self._prepare(controls, begun_in, offered)
+        self._found = found = self._prepare(controls, begun_in, offered, policies)
         self.model = to_model(snapshot, controls, found)
         template = jobset_template(found.builder) if found.builder else None
         workload = Workload(found.spec, template, found.objects, SUPPORT_SOURCES)
@@ -68,9 +71,13 @@ class TrainJobTranslation:
         return status, events
 
     def _prepare(
-        self, controls: Controls, execution: Execution | None, offered: JobDefaults | None
+        self,
+        controls: Controls,
+        execution: Execution | None,
+        offered: JobDefaults | None,
+        policies: Policies,
     ) -> Preparation:
-        found = prepare(self._snapshot, execution, offered)
+        found = prepare(self._snapshot, execution, offered, policies)
         running = self.state.phase is Phase.RUNNING and not controls.suspend
         if found.problem and running and self._snapshot.owned(JOBSET_SOURCE):
             return replace(found, problem=None)  # Its JobSet needs nothing more of us.

@@ -1,12 +1,11 @@
-"""Finds the job kinds that users bring, and reports their mistakes before anything runs."""
+"""Finds the plugins that users bring, and reports their mistakes before anything runs."""
 
 import hashlib
-import inspect
+import re
 import sys
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from difflib import get_close_matches
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -15,25 +14,26 @@ from typing import Any
 
 from training_operator.frameworks.api.definition import PluginError, check_framework, resource_of
 from training_operator.frameworks.api.framework import Framework
-
-__all__ = ["PluginError", "check_plugins", "load_plugins"]
+from training_operator.plugins.members import member_mistakes, warn_of_unmarked_hooks
+from training_operator.schema.model import DNS_LABEL, Model
+from training_operator.schema.openapi import openapi_schema
+from training_operator.trainjob.policies.plugin import MLPolicy
 
 ENTRY_POINTS = "training_operator.plugins"
 BUILT_IN_KINDS = (
     *("PyTorchJob", "TFJob", "XGBoostJob", "MXJob", "PaddleJob", "JAXJob", "MPIJob"),
     *("TrainJob", "TrainingRuntime", "ClusterTrainingRuntime"),
 )
-# How alike two names must be for one to be taken for a misspelling: `suceeded`, but not `hosts`.
-_TYPO_SIMILARITY = 0.85
+_BASES = (Framework, MLPolicy)
 _NOT_PLUGINS = sys.stdlib_module_names | {"training_operator"}
 
-Plugin = type[Framework[Any]]
+Plugin = type[Framework[Any]] | type[MLPolicy[Any]]
 
 
 def load_plugins(specs: Sequence[str] = ()) -> list[Plugin]:
-    """The kinds that installed packages register, then those that `specs` name.
+    """The kinds and ML policies that installed packages register, then those that `specs` name.
 
-    A spec is `file.py` or `module`, for every kind defined there, with an optional `:Class`.
+    A spec is `file.py` or `module`, for every plugin defined there, with an optional `:Class`.
     Raises PluginError, which names the plugin and its mistake.
     """
     installed = sorted(entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name)
@@ -49,6 +49,9 @@ def load_plugins(specs: Sequence[str] = ()) -> list[Plugin]:
             for plugin in [_named(module, name)] if name else _defined(module):
                 origins.setdefault(plugin, origin)
     _check(origins)
+    for plugin in origins:
+        if issubclass(plugin, Framework):
+            warn_of_unmarked_hooks(plugin)
     return list(origins)
 
 
@@ -127,7 +130,7 @@ def _import(name: str) -> ModuleType:
 
 
 def _is_plugin(value: object) -> bool:
-    return isinstance(value, type) and issubclass(value, Framework) and value is not Framework
+    return isinstance(value, type) and issubclass(value, _BASES) and value not in _BASES
 
 
 def _named(module: ModuleType, name: str) -> Plugin:
@@ -136,7 +139,7 @@ def _named(module: ModuleType, name: str) -> Plugin:
         raise _Mistake(f"there is no {name} in it; its kinds are: {present or 'none'}")
     plugin: Plugin = getattr(module, name)
     if not _is_plugin(plugin):
-        raise _Mistake(f"{name} is not a subclass of training_operator.Framework")
+        raise _Mistake(f"{name} is not a subclass of training_operator.Framework or MLPolicy")
     return plugin
 
 
@@ -148,10 +151,13 @@ def _defined(module: ModuleType) -> list[Plugin]:
         if _is_plugin(value) and f"{value.__module__}.".startswith(f"{module.__name__}.")
     ]
     if not own:
-        raise _Mistake("it defines no subclass of training_operator.Framework")
+        raise _Mistake("it defines no subclass of training_operator.Framework or MLPolicy")
 
     def is_base(plugin: Plugin) -> bool:
-        return not hasattr(plugin, "kind") and any(plugin in other.__mro__[1:] for other in own)
+        named = hasattr(plugin, "kind" if issubclass(plugin, Framework) else "name")
+        # A base that extends a built-in kind has that kind's name, and none of its own.
+        named = named and getattr(plugin, "kind", "") not in BUILT_IN_KINDS
+        return not named and any(plugin in other.__mro__[1:] for other in own)
 
     def is_variant(plugin: Plugin) -> bool:
         parents = [base for base in plugin.__mro__[1:] if base in own and hasattr(base, "kind")]
@@ -168,10 +174,17 @@ def _check(origins: dict[Plugin, str]) -> None:
             raise PluginError(f"plugin {plugin!r}: not a subclass of training_operator.Framework")
         label = f"{plugin.__qualname__} in {origin}"
         with _as_plugin_error(label):
-            _check_members(plugin)
-            _check_declarations(plugin)
-            resource = resource_of(plugin())
-            for name in (resource.kind, resource.name):
+            base = Framework if issubclass(plugin, Framework) else MLPolicy
+            if mistake := next(member_mistakes(plugin, base), None):
+                raise _Mistake(mistake)
+            if issubclass(plugin, Framework):
+                _check_declarations(plugin)
+                resource = resource_of(plugin())
+                names = [resource.kind, resource.name]
+            else:
+                _check_policy(plugin)
+                names = [plugin.name]
+            for name in names:
                 if other := taken.get(name.lower()):
                     raise _Mistake(f"the name {name} is taken by {other}; {_remedy(other)}")
                 taken[name.lower()] = label
@@ -182,43 +195,18 @@ def _remedy(holder: str) -> str:
     return installed if "(entry point " in holder else "choose another"
 
 
-def _check_declarations(plugin: Plugin) -> None:
+def _check_declarations(plugin: type[Framework[Any]]) -> None:
     try:
         check_framework(plugin)
     except PluginError as error:
         raise _Mistake(str(error).removeprefix(f"plugin {plugin.__qualname__}: ")) from None
 
 
-def _check_members(plugin: Plugin) -> None:
-    """Finds overrides that would never be called, or that would fail at the first job."""
-    known = {*vars(Framework), *Framework.__annotations__}
-    members = {
-        name: inspect.getattr_static(plugin, name)
-        for base in plugin.__mro__
-        if base not in Framework.__mro__
-        for name in vars(base)
-        if not name.startswith("_")
-    }
-    for name, member in members.items():
-        inherited = vars(Framework).get(name)
-        if inspect.isfunction(inherited):
-            _check_method(name, member, inspect.signature(inherited))
-        elif name in known and inspect.isfunction(member):
-            raise _Mistake(f"`{name}` must be a value, as in `{name} = ...`, and not a method")
-        elif name not in known and (
-            close := get_close_matches(name, known - members.keys(), 1, _TYPO_SIMILARITY)
-        ):
-            raise _Mistake(f"did you mean `{close[0]}` for `{name}`? If not, call it `_{name}`")
-
-
-def _check_method(name: str, member: Any, expected: inspect.Signature) -> None:
-    form = f"`def {name}({', '.join(expected.parameters)})`"
-    if inspect.iscoroutinefunction(member) or inspect.isasyncgenfunction(member):
-        raise _Mistake(f"`{name}` must not be async: write {form}")
-    if inspect.isfunction(member):
-        try:
-            inspect.signature(member).bind(*expected.parameters)
-        except TypeError:
-            raise _Mistake(f"`{name}` has the wrong parameters: write {form}") from None
-    elif not callable(member) and not isinstance(member, classmethod):
-        raise _Mistake(f"`{name}` must be a method: write {form}")
+def _check_policy(policy: type[MLPolicy[Any]]) -> None:
+    name = getattr(policy, "name", None)
+    if not (isinstance(name, str) and re.fullmatch(DNS_LABEL, name)):
+        raise _Mistake(f"`name` must be a name such as 'lightgbm', not {name!r}")
+    if not issubclass(policy._settings_type, Model):
+        raise _Mistake(f"{policy._settings_type.__name__} must be a subclass of Model")
+    openapi_schema(policy._settings_type)
+    policy()

@@ -1,0 +1,83 @@
+"""The kinds of docs/plugin-features.md, against an API server."""
+
+import re
+
+import pytest
+import yaml
+
+from tests.support.running import ROOT
+from training_operator import ApiError, Resource, Settings
+from training_operator.plugins import load_plugins
+from training_operator.testing import eventually
+
+PAGE = (ROOT / "docs/plugin-features.md").read_text()
+FILES = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))
+RL_JOBS = Resource("example.com", "v1", "RLJob", "rljobs")
+CACHED_JOBS = Resource("example.com", "v1", "CachedJob", "cachedjobs")
+DEPLOYMENTS = Resource("apps", "v1", "Deployment", "deployments")
+
+
+@pytest.fixture
+def settings(namespace, tmp_path):
+    paths = [tmp_path / name for name in ("rl_job.py", "cached_job.py")]
+    for path in paths:
+        path.write_text(FILES[path.name])
+    plugins = load_plugins([str(path) for path in paths])
+    return Settings(plugins=plugins, kinds=["RLJob", "CachedJob"], namespaces=[namespace])
+
+
+@pytest.fixture
+def job(namespace):
+    return yaml.safe_load(FILES["rl.yaml"]) | {"metadata": {"name": "rl", "namespace": namespace}}
+
+
+async def test_trainers_restart_alone_and_a_metric_is_printed_and_ends_the_job(
+    operator, control_plane, client, kubelet, namespace, job
+):
+    async def has(**fields):
+        status = (await client.get(RL_JOBS, namespace, "rl")).get("status", {})
+        assert status.items() >= fields.items()
+        return status
+
+    roles = job["spec"]["replicaSpecs"]
+    only_trainers = job | {"spec": {"replicaSpecs": {"Master": roles["Master"]}}}
+    with pytest.raises(ApiError, match="a Rollout role is required"):
+        await client.create(RL_JOBS, only_trainers)
+    await client.create(RL_JOBS, job)
+    before = {pod["metadata"]["name"]: pod for pod in await kubelet.pods(job, count=6)}
+    for pod in before.values():
+        await kubelet.run(pod)
+    await eventually(lambda: has(servers=3))
+
+    await kubelet.fail(before["rl-worker-1"], 137)
+
+    async def restarted():
+        pods = {
+            pod["metadata"]["name"]: pod["metadata"] for pod in await kubelet.pods(job, count=6)
+        }
+        new = [name for name in pods if pods[name]["uid"] != before[name]["metadata"]["uid"]]
+        return sorted(new) == ["rl-master-0", "rl-worker-0", "rl-worker-1"]
+
+    await eventually(restarted)
+    metrics = [{"name": "reward", "value": "0.95"}]
+    report = {"trainerStatus": {"lastUpdatedTime": "2030-01-01T00:00:00Z", "metrics": metrics}}
+    await client.patch(RL_JOBS, namespace, "rl", {"status": report}, subresource="status")
+    await eventually(lambda: has(reward=0.95, restarts=1))
+    heading, row = control_plane.kubectl("get", "rljobs.example.com", "-n", namespace).splitlines()
+    assert (heading.split()[-1], row.split()[1], row.split()[-1]) == ("REWARD", "Succeeded", "0.95")
+
+
+async def test_a_change_of_a_childs_status_wakes_the_job(operator, client, kubelet, namespace, job):
+    spec = {"replicaSpecs": {"Worker": job["spec"]["replicaSpecs"]["Worker"]}}
+    job |= {"kind": "CachedJob", "spec": spec}
+    await client.create(CACHED_JOBS, job)
+
+    async def waits():
+        status = (await client.get(CACHED_JOBS, namespace, "rl")).get("status")
+        return status and await client.list(DEPLOYMENTS, namespace)
+
+    await eventually(waits)
+    assert await client.list(Resource("", "v1", "Pod", "pods"), namespace) == []
+    counts = dict.fromkeys(("replicas", "readyReplicas", "availableReplicas"), 1)
+    await client.patch(DEPLOYMENTS, namespace, "rl-cache", {"status": counts}, subresource="status")
+    await kubelet.pods(job, count=2)

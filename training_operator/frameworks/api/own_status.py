@@ -1,0 +1,108 @@
+"""The status fields and printer columns that a kind adds with its `status` hook."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, cast, get_type_hints
+
+import msgspec
+
+from training_operator.frameworks.api.framework import Framework
+from training_operator.frameworks.api.status import JobStatus
+from training_operator.kube.objects import Json
+from training_operator.schema.model import Model
+from training_operator.schema.openapi import openapi_schema
+
+# A status that the API server refuses for its size could record neither a retry nor a verdict.
+MAX_BYTES = 32_768
+
+_PRINTABLE = ("string", "integer", "number", "boolean")
+
+
+@dataclass(frozen=True)
+class Column:
+    """Has `kubectl get` print a status field, as in `url: Annotated[str, Column("URL")]`."""
+
+    heading: str
+    wide: bool = False
+    """Prints it only with `-o wide`."""
+
+
+class OwnStatus:
+    """A kind's status model. Its fields are stored beside those that every kind has."""
+
+    def __init__(self, model: type[Model]) -> None:
+        """Raises TypeError if a CRD could not hold the model."""
+        self._model = model
+        self._fields = msgspec.structs.fields(model)
+        self.properties: Json = openapi_schema(model).get("properties", {})
+        if taken := self.properties.keys() & JobStatus.__struct_encode_fields__:
+            raise TypeError(f"{model.__name__}: every job's status has {min(taken)} already")
+        # As plain JSON, so that what an earlier version of the plugin stored stays readable.
+        plain = [
+            (f"own_{field.name}", Any, msgspec.field(default=None, name=field.encode_name))
+            for field in self._fields
+        ]
+        stored = msgspec.defstruct("JobStatus", plain, bases=(JobStatus,), kw_only=True)
+        self.stored_as = cast(type[JobStatus], stored)
+
+    def columns(self) -> Iterator[Json]:
+        hints = get_type_hints(self._model, include_extras=True)
+        for field in self._fields:
+            node = self.properties[field.encode_name]
+            for column in _columns_in(hints[field.name]):
+                if node.get("type") not in _PRINTABLE:
+                    name = f"{self._model.__name__}.{field.name}"
+                    raise TypeError(f"{name}: a column shows text, a number, a boolean or a time")
+                yield {
+                    "name": column.heading,
+                    "type": "date" if node.get("format") == "date-time" else node["type"],
+                    "jsonPath": f".status.{field.encode_name}",
+                } | ({"priority": 1} if column.wide else {})
+
+    def values(self, status: object) -> Json:
+        """The fields of `stored_as` for what the hook returned. Raises if they do not fit."""
+        name = self._model.__name__
+        if not isinstance(status, self._model):
+            raise TypeError(f"status() must return a {name}, not a {type(status).__name__}")
+        # Field by field, since a column would be blank for a value that equals its default.
+        given = {field.encode_name: getattr(status, field.name) for field in self._fields}
+        encoded = msgspec.json.encode(given)
+        if len(encoded) > MAX_BYTES:
+            raise ValueError(f"status() returned {len(encoded)} bytes; the limit is {MAX_BYTES}")
+        try:
+            msgspec.json.decode(encoded, type=self._model)
+        except msgspec.DecodeError as error:
+            raise TypeError(f"status() returned an invalid {name}: {error}") from None
+        plain = _without_nulls(msgspec.json.decode(encoded))
+        return {f"own_{field.name}": plain.get(field.encode_name) for field in self._fields}
+
+
+def own_status(framework: Framework[Any]) -> OwnStatus | None:
+    """None if the plugin has no `status` hook. Raises TypeError if the hook names no model."""
+    method = type(framework)._hook_status
+    return _returned_by(method) if method else None
+
+
+@cache
+def _returned_by(method: Callable[..., Model]) -> OwnStatus:
+    model = get_type_hints(method).get("return")
+    if not (isinstance(model, type) and issubclass(model, Model)):
+        raise TypeError("`status` must name a Model: write `def status(...) -> YourStatus`")
+    return OwnStatus(model)
+
+
+def _columns_in(hint: Any) -> Iterator[Column]:
+    """Finds them in `Annotated[str | None, ...]` and in `Annotated[str, ...] | None`."""
+    yield from (each for each in getattr(hint, "__metadata__", ()) if isinstance(each, Column))
+    for argument in getattr(hint, "__args__", ()):
+        yield from _columns_in(argument)
+
+
+def _without_nulls(value: Any) -> Any:
+    """The API server drops a null field, and refuses a null in a list."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value if item is not None]
+    return value

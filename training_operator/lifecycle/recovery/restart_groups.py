@@ -1,0 +1,42 @@
+"""Restart groups: some roles restart together, as a whole job would, while the others run on."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from training_operator.lifecycle.ledger import Ledger
+from training_operator.lifecycle.model import JobModel, Replica
+
+
+def roles_in(model: JobModel, restart_groups: Collection[str]) -> set[str]:
+    return {role for role, group in model.groups.items() if group.restart_group in restart_groups}
+
+
+def restart_groups(
+    model: JobModel, names: Collection[str], present: Iterable[Replica], ledger: Ledger
+) -> Ledger:
+    """Every present replica of these groups has to go, and all of them will run again."""
+    roles = roles_in(model, names)
+
+    def others(replicas: Iterable[Replica]) -> frozenset[Replica]:
+        return frozenset(each for each in replicas if each.role not in roles)
+
+    counts = {name: ledger.group_restarts.get(name, 0) + 1 for name in names}
+    return replace(
+        ledger,
+        pending_deletion=ledger.pending_deletion | {each for each in present if each.role in roles},
+        succeeded=others(ledger.succeeded),
+        seen=others(ledger.seen),
+        resized=others(ledger.resized),
+        container_restarts={
+            each: count
+            for each, count in ledger.container_restarts.items()
+            if each.role not in roles
+        },
+        group_restarts={**ledger.group_restarts, **counts},
+    )
+
+
+def held_roles(model: JobModel, ledger: Ledger) -> set[str]:
+    """A group gets no new pod while an old one exists, which the new one could take for a peer."""
+    leaving = {each.role for each in ledger.pending_deletion} & model.groups.keys()
+    return roles_in(model, {model.groups[role].restart_group for role in leaving} - {""})
