@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import pytest_asyncio
 
+from tests.e2e.browser import page, screenshots, start
 from tests.e2e.cluster import Cluster, k3s
 from tests.e2e.installation import HOME, installation
 from tests.e2e.jobs import PATIENCE, ROOT, Jobs
@@ -14,6 +15,8 @@ from tests.e2e.manager import ManagerProcess
 from tests.e2e.node import real_node
 from tests.e2e.operator_image import Builder
 from training_operator.testing.waiting import eventually
+
+__all__ = ["page", "screenshots", "start"]
 
 TIMEOUT = 1800  # seconds: the first test to need a framework also installs it
 

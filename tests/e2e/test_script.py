@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+from playwright.async_api import expect
 
 from tests.e2e import environments
 from tests.e2e.manager import COMMAND
@@ -63,17 +64,20 @@ def manager(installed):
     """The agents need the installed operator's report server."""
 
 
-async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(jobs, tmp_path):
+async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(
+    jobs, start, page, screenshots, tmp_path
+):
     torch = [r for r in shipped_runtimes() if r["metadata"]["name"] == "torch-distributed"]
     jobs.apply(torch, environments.PYTORCH)
+    (project := tmp_path / "project").mkdir()
     files = {"train.py": SCRIPT, "data.py": HELPER, ".env": "A=b", ".gitignore": "*.bin\n"}
     for file, text in (files | {"big.bin": "x"}).items():
-        (tmp_path / file).write_text(text)
+        (project / file).write_text(text)
     flags = [f"--kubeconfig={jobs.cluster.kubeconfig}", "-n", jobs.namespace]
 
     def cli(verb, *args):
         command = [COMMAND, verb, *flags, *args]
-        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        result = subprocess.run(command, cwd=project, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
         return result.stdout
 
@@ -87,6 +91,13 @@ async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(jobs, 
                 shown += (line := logs.stdout.readline())
                 assert line, shown
             await jobs.until(lambda: re.search(r"State: +Running", cli("status", name)))
+
+            await page.goto(await (await start("dashboard", *flags)).url())
+            await expect(page.locator("#jobs tr", has_text=name)).to_contain_text("Running")
+            await page.get_by_role("link", name=name).click()
+            await expect(page.locator(".grid .running")).to_have_count(2)
+            await expect(page.locator("#logs .log")).to_contain_text("rank 1 has saved")
+
             jobs.kubectl("exec", saved[1], "--", "touch", "/tmp/crash")
             shown += logs.stdout.read()
             assert logs.wait() == 0
@@ -105,6 +116,20 @@ async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(jobs, 
     assert "OSError: shard 17 is unreadable" in cli("logs", name, "--previous")
     last = cli("logs", name, "--replica", "node-0", "--tail", "20").splitlines()
     assert 0 < len(last) <= 20 and all(line.startswith(f"[{name}-node-0-0-") for line in last)
+
+    # The page has not been loaded again since before the crash.
+    await expect(page.locator("h1 .badge")).to_have_text("Complete")
+    await expect(page.locator("#timeline")).to_contain_text("Attempt 1")
+    await expect(page.locator("#failure-0 summary")).to_contain_text(f"rank 1 in {saved[1]}")
+    await expect(page.locator("#failure-0 .log")).to_contain_text("OSError: shard 17 is unreadable")
+    await expect(page.locator(".grid .suspect")).to_have_attribute("title", re.compile("^node-1"))
+    await expect(page.locator("#logs .log div", has_text="has weights")).to_have_count(2)
+    await screenshots("job")
+    await page.get_by_role("link", name="Jobs", exact=True).click()
+    await expect(page.locator("#jobs [data-label=Restarts]")).to_have_text("1")
+    await expect(page.locator("#nodes [data-label=Failures]")).to_have_text("1")
+    await screenshots("list")
+    print(shown, cli("status"), cli("status", name), sep="\n")
 
     assert f"{name}-code" in jobs.kubectl("get", "configmaps")
     jobs.kubectl("delete", "trainjob", name)
