@@ -10,7 +10,6 @@ from training_operator.cli import options
 from training_operator.cli.jobs.screen import Screen
 from training_operator.cli.jobs.target import connect
 from training_operator.dashboard.cluster import Cluster
-from training_operator.dashboard.feeds import FollowLogs
 from training_operator.dashboard.server import serving
 from training_operator.kube.client import Client
 from training_operator.views.job import ClusterJob
@@ -20,13 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--port", type=_port, default=0, help="on 127.0.0.1; by default, any free one"
     )
-    parser.add_argument(
-        "-n",
-        "--namespace",
-        type=options.namespace_name,
-        metavar="NAME",
-        help="by default, that of the context",
-    )
+    options.add_namespace_flag(parser)
     parser.add_argument("-A", "--all-namespaces", action="store_true", help="look everywhere")
     options.add_cluster_flags(parser)
     options.add_plugin_flag(parser)
@@ -54,14 +47,14 @@ async def _serve(args: argparse.Namespace) -> None:
 
 @contextlib.asynccontextmanager
 async def showing(
-    client: Client, screen: Screen, jobs: Sequence[ClusterJob], logs: FollowLogs | None = None
+    client: Client, screen: Screen, jobs: Sequence[ClusterJob]
 ) -> AsyncIterator[None]:
     """For `run --dashboard`. The pages stay after the block, until the user interrupts."""
     namespaces = {job.namespace for job in jobs}
     namespace = namespaces.pop() if len(namespaces) == 1 else ""
     resources = {job.resource.name: job.resource for job in jobs}.values()
     cluster = Cluster(client, [job.kind for job in jobs], resources, namespace)
-    async with serving(cluster, follow_logs=logs) as url:
+    async with serving(cluster) as url:
         screen.say(f"Dashboard: {url}")
         yield
         screen.say(f"The dashboard stays at {url} until you press Ctrl-C.")

@@ -44,6 +44,12 @@ def seconds(text: str) -> int:
     return sum(int(number) * _UNITS[unit] for number, unit in re.findall(r"(\d+)(\D)", text))
 
 
+def add_namespace_flag(
+    parser: argparse.ArgumentParser, help: str = "by default, that of the context"
+) -> None:
+    parser.add_argument("-n", "--namespace", type=namespace_name, metavar="NAME", help=help)
+
+
 def add_plugin_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--plugin",

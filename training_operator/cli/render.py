@@ -33,14 +33,8 @@ _PRIVATE_KEY = re.compile(
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser)
-    parser.add_argument(
-        "-n",
-        "--namespace",
-        type=options.namespace_name,
-        default="default",
-        metavar="NAME",
-        help="for objects that name none",
-    )
+    options.add_namespace_flag(parser, "for objects that name none")
+    parser.set_defaults(namespace="default")
     options.add_plugin_flag(parser)
     options.add_plugin_option_flag(parser)
     options.add_gang_flag(parser)
@@ -70,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     if args.env:
         raise CommandError("--env: only for a script that ends in .py; edit the manifest")
     documents = [document for path in args.files for document in read_documents(path)]
-    objects = rendered(documents, kinds, namespace, jobset=args.jobset, on_unchecked=note)
+    objects = rendered(documents, kinds, namespace, jobset=args.jobset, on_note=note)
     for obj in objects:
         sys.stdout.write(to_yaml([_without_secrets(obj)]))
     return 0
@@ -82,13 +76,13 @@ def rendered(
     namespace: str = "default",
     *,
     jobset: bool = False,
-    on_unchecked: Callable[[str], None] = lambda message: None,
+    on_note: Callable[[str], None] = lambda message: None,
 ) -> Iterator[Json]:
     """What the jobs would create, secrets included. Raises CommandError if one could not run.
 
     Every job is checked before this returns. The objects are then made one at a time.
     """
-    jobs = rendered_jobs(documents, kinds, namespace, jobset=jobset, on_unchecked=on_unchecked)
+    jobs = rendered_jobs(documents, kinds, namespace, jobset=jobset, on_note=on_note)
     return chain.from_iterable(objects for _, objects in jobs)
 
 
@@ -98,7 +92,7 @@ def rendered_jobs(
     namespace: str,
     *,
     jobset: bool = False,
-    on_unchecked: Callable[[str], None] = lambda message: None,
+    on_note: Callable[[str], None] = lambda message: None,
 ) -> list[tuple[Document, Iterator[Json]]]:
     """As `rendered`, job by job."""
     checker = Checker(kinds, namespace, jobset=jobset)
@@ -111,24 +105,29 @@ def rendered_jobs(
             f"{sources}: no job found, only {names}. For a kind of your own, pass --plugin"
         )
     if others:
-        on_unchecked(f"not checked: {names}")
+        on_note(f"not checked: {names}")
     jobs = []
     references = checker.references(documents)
     for document in documents:
         if kind := kind_of(document.object, kinds):
             job = checker.stored(document.object)
-            objects = _objects(document, kind, job, references, checker.absent(references))
+            objects = _objects(document, kind, job, references, checker.absent(references), on_note)
             jobs.append((document, objects))
     return jobs
 
 
 def _objects(
-    document: Document, kind: JobKind, job: Json, references: list[Json], absent: set[str]
+    document: Document,
+    kind: JobKind,
+    job: Json,
+    references: list[Json],
+    absent: set[str],
+    on_note: Callable[[str], None],
 ) -> Iterator[Json]:
     name = f"{job['kind']} {job['metadata']['name']}"
     policy = kind.run_policy(job)
     if policy.pop("suspend", False):
-        note(f"{name} is suspended; these are its objects once it is resumed")
+        on_note(f"{name} is suspended; these are its objects once it is resumed")
     with plugin_errors_reported(document), _raising_logged_errors():
         objects, status = preview(kind, job, references, absent)
     no_verdict = mapping_at(status, "waiting").get("reason") == WaitingReason.NO_VERDICT
@@ -137,7 +136,7 @@ def _objects(
     elif problem := _problem(status):
         raise document.error([FieldError("spec", problem)])
     if not status and (manager := policy.get("managedBy")):
-        note(f"{name} is left to {manager}, so this operator creates nothing for it")
+        on_note(f"{name} is left to {manager}, so this operator creates nothing for it")
     return objects
 
 

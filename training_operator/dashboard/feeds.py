@@ -6,7 +6,7 @@ import logging
 import secrets
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
 from training_operator.dashboard.cluster import keep_watching, problem_of
@@ -114,16 +114,23 @@ class JobFeed(Feed):
 class LogFeed(Feed):
     """The latest lines of a job, or of some of its replicas."""
 
-    def __init__(self, job: ClusterJob, replicas: list[str], follow: "FollowLogs") -> None:
-        self.job, self.replicas, self._follow = job, replicas, follow
+    def __init__(self, client: Client, job: ClusterJob, replicas: list[str]) -> None:
+        self._client, self._job, self._replicas = client, job, replicas
         self.warnings: list[str] = []
         self._lines: deque[LogLine] = deque(maxlen=MAX_LINES)
         self._id, self._count = secrets.token_hex(4), 0
 
     async def run(self) -> None:
-        await self._follow(self)
+        await JobLogs(
+            self._client,
+            self._job,
+            self._show,
+            self.warnings.append,
+            replicas=self._replicas,
+            tail=TAIL_LINES,
+        ).follow()
 
-    async def show(self, line: LogLine) -> None:
+    async def _show(self, line: LogLine) -> None:
         self.add(line)
 
     def add(self, line: LogLine) -> None:
@@ -145,13 +152,3 @@ class LogFeed(Feed):
             if 0 <= new <= len(lines):
                 return lines[len(lines) - new :], True
         return lines, False
-
-
-FollowLogs = Callable[[LogFeed], Awaitable[None]]
-"""Adds lines to a feed until it is cancelled."""
-
-
-async def follow_kubelets(client: Client, feed: LogFeed) -> None:
-    await JobLogs(
-        client, feed.job, feed.show, feed.warnings.append, replicas=feed.replicas, tail=TAIL_LINES
-    ).follow()

@@ -12,14 +12,7 @@ from aiohttp import web
 
 from training_operator.dashboard import access
 from training_operator.dashboard.cluster import Cluster, keep_watching, problem_of
-from training_operator.dashboard.feeds import (
-    MAX_LINES,
-    Feeds,
-    FollowLogs,
-    JobFeed,
-    LogFeed,
-    follow_kubelets,
-)
+from training_operator.dashboard.feeds import MAX_LINES, Feeds, JobFeed, LogFeed
 from training_operator.dashboard.listing import listing, up_to_now
 from training_operator.dashboard.pages import render
 from training_operator.lifecycle.status import Attempt
@@ -36,12 +29,10 @@ ALL_LOGS_UP_TO = 16
 
 
 @contextlib.asynccontextmanager
-async def serving(
-    cluster: Cluster, port: int = 0, follow_logs: FollowLogs | None = None
-) -> AsyncIterator[str]:
+async def serving(cluster: Cluster, port: int = 0) -> AsyncIterator[str]:
     """Serves on 127.0.0.1, and yields the address with its token. Port 0 is any free one."""
     token = secrets.token_urlsafe(24)
-    site = _Site(cluster, f"/{token}/", follow_logs or partial(follow_kubelets, cluster.client))
+    site = _Site(cluster, f"/{token}/")
     app = web.Application(middlewares=[access.guard(token), web.normalize_path_middleware()])
     app.on_response_prepare.append(access.add_headers)
     job = site.root + "jobs/{namespace}/{resource}/{name}"
@@ -61,11 +52,11 @@ async def serving(
 
 
 class _Site:
-    def __init__(self, cluster: Cluster, root: str, follow_logs: FollowLogs) -> None:
+    def __init__(self, cluster: Cluster, root: str) -> None:
         self.root = root
         self.job_feeds: Feeds[JobFeed] = Feeds()
         self.log_feeds: Feeds[LogFeed] = Feeds()
-        self._cluster, self._follow_logs = cluster, follow_logs
+        self._cluster = cluster
 
     async def jobs(self, request: web.Request) -> web.Response:
         await _while(self._loading)
@@ -101,7 +92,7 @@ class _Site:
         if (found := self._cluster.jobs().get(_path(request))) is None:
             raise web.HTTPNotFound(text="There is no such job.")
         replicas = request.query.get("replica", "").replace(",", " ").split()
-        create = partial(LogFeed, found.job, replicas, self._follow_logs)
+        create = partial(LogFeed, self._cluster.client, found.job, replicas)
         feed = self.log_feeds.get((found.job.uid, *replicas), create)
         lines, continued = feed.after(request.query.get("after", ""))
         answer = {"cursor": feed.cursor, "continued": continued, "lines": lines}

@@ -40,7 +40,8 @@ class ControlPlane:
     """etcd, kube-apiserver and kube-controller-manager, with their data and logs in `directory`.
 
     Every port asks for credentials, and RBAC is on. There is no scheduler and no kubelet.
-    `environment` is the programs' whole environment: they inherit nothing.
+    `environment` is the programs' whole environment: they inherit nothing. `crds` are installed
+    as it starts, which is quicker than `install_crds` afterwards.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class ControlPlane:
         controller_manager: bool = True,
         api_server_flags: Sequence[str] = (),
         environment: Mapping[str, str] = GO_TUNING,
+        crds: Iterable[Json] = (),
     ) -> None:
         self.directory = Path(directory).absolute()
         self.kubeconfig = self.directory / "kubeconfig"
@@ -58,6 +60,7 @@ class ControlPlane:
         self._controller_manager = controller_manager
         self._api_server_flags = api_server_flags
         self._environment = environment
+        self._crds = crds
         self._token = secrets.token_urlsafe(32)
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
@@ -72,7 +75,13 @@ class ControlPlane:
             for program in ("etcd", "kube-apiserver", "kube-controller-manager"):
                 stack.callback(self._stop, program)
             self._start_etcd(peer_port)
-            self.start_api_server()
+            self._launch_api_server()
+            if crds := list(self._crds):
+                # The API server idles for a second before it writes its default roles and
+                # priority classes. CRDs need neither, so they go in meanwhile.
+                self._wait_for("/readyz/poststarthook/crd-informer-synced")
+                self._apply_crds(crds)
+            self._wait_until_ready()
             if self._controller_manager:
                 self.restart_controller_manager()
                 self._wait_for("/api/v1/namespaces/default/serviceaccounts/default")
@@ -99,7 +108,12 @@ class ControlPlane:
 
     def install_crds(self, crds: Iterable[Json]) -> None:
         """Applies the CRDs and waits until they are served and the garbage collector knows them."""
-        items = list(crds)
+        self._apply_crds(list(crds))
+        if self._controller_manager:
+            # Without a restart, the garbage collector looks for new kinds only every 30 seconds.
+            self.restart_controller_manager()
+
+    def _apply_crds(self, items: list[Json]) -> None:
         manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
         flags = ("--server-side", "--force-conflicts", "--validate=false")
         self.kubectl("apply", *flags, "-f", "-", input=manifest)
@@ -111,9 +125,6 @@ class ControlPlane:
                         spec["names"]["plural"],
                     )
                     self._wait_for(group, containing=f'"{plural}"')
-        if self._controller_manager:
-            # Without a restart, the garbage collector looks for new kinds only every 30 seconds.
-            self.restart_controller_manager()
 
     async def watch(self) -> None:
         """Runs until one of the programs exits, and then raises SandboxError."""
@@ -125,6 +136,10 @@ class ControlPlane:
         self._stop("kube-apiserver")
 
     def start_api_server(self) -> None:
+        self._launch_api_server()
+        self._wait_until_ready()
+
+    def _launch_api_server(self) -> None:
         # This admission plugin needs default service accounts, which the controller manager makes.
         disabled = "" if self._controller_manager else "ServiceAccount"
         self._start(
@@ -138,6 +153,8 @@ class ControlPlane:
             "--etcd-cafile=etcd.crt",
             "--etcd-certfile=etcd.crt",
             "--etcd-keyfile=etcd.key",
+            f"--kubelet-client-certificate={self.certificate}",
+            f"--kubelet-client-key={self.key}",
             "--anonymous-auth=false",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
@@ -152,6 +169,8 @@ class ControlPlane:
             f"--disable-admission-plugins={disabled}",
             *self._api_server_flags,
         )
+
+    def _wait_until_ready(self) -> None:
         self._wait_for("/readyz")
         self._wait_for("/api/v1/namespaces/default")
 

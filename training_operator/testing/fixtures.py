@@ -64,14 +64,23 @@ def _installed_crds() -> set[str]:
 @pytest.fixture
 def crds(control_plane: ControlPlane, settings: Settings, _installed_crds: set[str]) -> None:
     """Installs the CRDs of all built-in kinds, and of the plugins in `settings`."""
-    kinds = job_kinds(Settings(plugins=settings.plugins))
-    if new := [kind for kind in kinds if kind.resource.name not in _installed_crds]:
+    _install(control_plane, Settings(plugins=settings.plugins), _installed_crds)
+
+
+@pytest.fixture
+def _own_crds(control_plane: ControlPlane, settings: Settings, _installed_crds: set[str]) -> None:
+    """Only those of `settings.kinds`, if it names any: the API server is slow over each one."""
+    _install(control_plane, settings, _installed_crds)
+
+
+def _install(control_plane: ControlPlane, settings: Settings, installed: set[str]) -> None:
+    if new := [kind for kind in job_kinds(settings) if kind.resource.name not in installed]:
         control_plane.install_crds(crd for kind in new for crd in kind.crds())
-        _installed_crds.update(kind.resource.name for kind in new)
+        installed.update(kind.resource.name for kind in new)
 
 
 @pytest_asyncio.fixture
-async def operator(crds: None, client: Client, settings: Settings) -> AsyncIterator[Operator]:
+async def operator(_own_crds: None, client: Client, settings: Settings) -> AsyncIterator[Operator]:
     """An operator that runs for the length of the test."""
     async with running_operator(client, settings) as running:
         yield running

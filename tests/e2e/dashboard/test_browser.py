@@ -158,5 +158,6 @@ async def test_run_shows_the_sandboxs_logs_and_stays_until_it_is_interrupted(
     await expect(lines).to_have_text([f"[local-master-0] {MARKUP}", "[local-master-0] last words"])
     assert await command.url() == url
     await expect(page.locator("h1 .badge")).to_have_text("Failed")
+    await expect(page.locator("#failure-0 .log")).to_have_text(f"{MARKUP}\nlast words")
     await screenshots("sandbox")
     assert await command.interrupt() == 1

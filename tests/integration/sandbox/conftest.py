@@ -14,8 +14,8 @@ from training_operator.testing.waiting import eventually
 class NodeUnderTest:
     """Creates pods, and observes the node that runs them."""
 
-    def __init__(self, client, namespace):
-        self.client, self.namespace = client, namespace
+    def __init__(self, client, namespace, machine):
+        self.client, self.namespace, self.machine = client, namespace, machine
         self.lines = defaultdict(list)
         self.refusals = {}
 
@@ -52,8 +52,8 @@ class NodeUnderTest:
 
 @pytest.fixture
 async def node(client, namespace, tmp_path):
-    observer = NodeUnderTest(client, namespace)
     machine = Machine(tmp_path / "node", [Path(sys.executable).parent])
+    observer = NodeUnderTest(client, namespace, machine)
     task = asyncio.create_task(Node(client, machine, observer, [namespace]).run())
     yield observer
     task.cancel()

@@ -4,7 +4,6 @@ import ast
 import re
 import shlex
 
-import pytest
 import yaml
 
 from tests.support.running import ROOT, run, write
@@ -35,18 +34,20 @@ def test_the_demo_names_the_crash_resumes_in_place_and_ends_with_equal_weights()
     assert digests == [digests[0]] * 3
 
 
-@pytest.mark.parametrize("services", ["PerReplica", "PerJob"])
-def test_dask_computes_on_both_workers(tmp_path, services):
-    job = yaml.safe_load((DASK / "job.yaml").read_text())
-    job["spec"]["runPolicy"]["services"] = services
+def test_dask_computes_on_both_workers_with_either_sort_of_services(tmp_path):
+    jobs = {}
+    for name, services in (("each", "PerReplica"), ("one", "PerJob")):
+        jobs[name] = job = yaml.safe_load((DASK / "job.yaml").read_text())
+        job["metadata"]["name"], job["spec"]["runPolicy"]["services"] = name, services
     *flags, _ = arguments_in(DASK / "job.yaml")
-    result = run(*flags, write(tmp_path, job), cwd=ROOT)
+    result = run(*flags, write(tmp_path, *jobs.values()), cwd=ROOT)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert {
-        "[dask-example-driver-0] dask-example-worker-0 has 2 threads",
-        "[dask-example-driver-0] dask-example-worker-1 has 2 threads",
-        f"[dask-example-driver-0] the sum of squares is {sum(n * n for n in range(100))}",
-    } <= set(result.stdout.splitlines())
+    for name in jobs:
+        assert {
+            f"[{name}-driver-0] {name}-worker-0 has 2 threads",
+            f"[{name}-driver-0] {name}-worker-1 has 2 threads",
+            f"[{name}-driver-0] the sum of squares is {sum(n * n for n in range(100))}",
+        } <= set(result.stdout.splitlines())
 
 
 def test_the_dask_kind_is_short_and_uses_only_the_public_names():

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.support.stored_jobs import pod, stored
+from tests.support.stored_jobs import stored
 from training_operator.dashboard.feeds import (
     IDLE_SECONDS,
     MAX_FEEDS,
@@ -12,7 +12,6 @@ from training_operator.dashboard.feeds import (
     Feeds,
     LogFeed,
 )
-from training_operator.dashboard.local_logs import LocalLogs
 from training_operator.views.logs import LogLine
 
 
@@ -49,7 +48,7 @@ def read(feed, cursor=""):
 
 
 def test_a_reader_gets_each_line_once_or_is_told_to_start_again():
-    feed = LogFeed(stored().job, [], None)
+    feed = LogFeed(None, stored().job, [])
     feed.add(LogLine("pod", "", "one"))
     cursor = feed.cursor
     assert read(feed, cursor) == ([], True)
@@ -60,16 +59,3 @@ def test_a_reader_gets_each_line_once_or_is_told_to_start_again():
     for n in range(MAX_LINES):
         feed.add(LogLine("pod", "", str(n)))
     assert read(feed, cursor) == ([str(n) for n in range(MAX_LINES)], False)
-
-
-async def test_the_sandbox_gives_a_replicas_earlier_and_later_lines():
-    logs = LocalLogs()
-    logs.output(pod(1), "pytorch", "10%\r\x1b[32m100%")
-    logs.output(pod(0), "pytorch", "of another replica")
-    feed = LogFeed(stored().job, ["worker-1"], logs.follow)
-    task = asyncio.create_task(feed.run())
-    await asyncio.sleep(0)
-    logs.output(pod(1, owner=("TFJob", "other"), name="other"), "pytorch", "of another job")
-    logs.output(pod(1), "sidecar", "later")
-    task.cancel()
-    assert feed.after("")[0] == [("job-worker-1", "", "100%"), ("job-worker-1", "sidecar", "later")]

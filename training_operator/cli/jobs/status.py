@@ -100,16 +100,18 @@ async def _show_job(target: Target, args: argparse.Namespace, job: Json) -> JobS
 async def _watch_all(target: Target, args: argparse.Namespace) -> None:
     """A terminal is redrawn. A pipe gets the jobs that have changed, as from kubectl."""
     shown: set[tuple[str, str]] | None = None
+    has_heading = False
     async with watching_jobs(target.client, await _readable(target), target.namespace) as watch:
         while True:
             jobs = watch.jobs()
             versions = [(j["metadata"]["uid"], j["metadata"]["resourceVersion"]) for j in jobs]
             if shown is None or sys.stdout.isatty():
-                _show_list(target, args, _chosen(target, args, jobs))
+                _show_list(target, args, summaries := _chosen(target, args, jobs))
             else:
                 changed = [job for job, v in zip(jobs, versions, strict=True) if v not in shown]
                 if summaries := _chosen(target, args, changed):
-                    _show_list(target, args, summaries)
+                    _show_list(target, args, summaries, with_heading=not has_heading)
+            has_heading |= bool(summaries)
             shown = set(versions)
             await asyncio.gather(watch.changed(), asyncio.sleep(REDRAW_SECONDS))
 
@@ -140,11 +142,18 @@ def _chosen(target: Target, args: argparse.Namespace, jobs: list[Json]) -> list[
     return sorted(summaries, key=lambda job: (job.namespace, job.name, job.kind))
 
 
-def _show_list(target: Target, args: argparse.Namespace, summaries: list[JobSummary]) -> None:
+def _show_list(
+    target: Target,
+    args: argparse.Namespace,
+    summaries: list[JobSummary],
+    *,
+    with_heading: bool = True,
+) -> None:
     if args.output == "json":
         _show(args, _json(summaries))
         return
-    _show(args, "\n".join(_listing(summaries, with_namespace=not target.namespace)))
+    lines = _listing(summaries, with_namespace=not target.namespace)
+    _show(args, "\n".join(lines if with_heading else lines[1:]))
     if not summaries:
         such = "such " if args.failed or args.since is not None else ""
         note(f"there are no {such}jobs {target.where}")

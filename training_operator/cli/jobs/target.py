@@ -26,13 +26,7 @@ def add_job_arguments(parser: argparse.ArgumentParser, *, optional: bool = False
         "job", nargs="?" if optional else None, metavar="JOB", help="NAME, or KIND/NAME"
     )
     job.completer = _complete  # type: ignore[attr-defined]
-    parser.add_argument(
-        "-n",
-        "--namespace",
-        type=options.namespace_name,
-        metavar="NAME",
-        help="by default, that of the context",
-    )
+    options.add_namespace_flag(parser)
     parser.set_defaults(all_namespaces=False)
     options.add_cluster_flags(parser)
     options.add_plugin_flag(parser)

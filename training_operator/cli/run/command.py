@@ -30,24 +30,27 @@ from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
 from training_operator.kube.objects import Json
 from training_operator.operator import Settings, job_kinds
+from training_operator.schema.names import NAMESPACE
 from training_operator.views.logs import JobLogs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser)
-    parser.add_argument(
-        "-n",
-        "--namespace",
-        type=options.namespace_name,
-        metavar="NAME",
-        help="for objects that name none",
-    )
+    options.add_namespace_flag(parser, "for objects that name none")
     parser.add_argument(
         "--conda",
         action="append",
         default=[],
         metavar="PACKAGE",
         help="a conda-forge package for the sandbox's pods, such as pytorch-cpu; may be repeated",
+    )
+    parser.add_argument(
+        "--entrypoint",
+        action="append",
+        default=[],
+        type=_entrypoint,
+        metavar="[CONTAINER=]COMMAND",
+        help="what the sandbox runs in a container that has no command; may be repeated",
     )
     afterwards = parser.add_mutually_exclusive_group()
     afterwards.add_argument(
@@ -62,13 +65,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_cluster_flags(parser)
 
 
+def _entrypoint(text: str) -> tuple[str, list[str]]:
+    name, has_name, command = text.partition("=")
+    if not (has_name and NAMESPACE.fullmatch(name)):
+        name, command = "", text
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r}: {error}") from None
+    if not words:
+        raise argparse.ArgumentTypeError("write a command, such as 'python train.py'")
+    return name, words
+
+
 def run(args: argparse.Namespace) -> int:
     # KUBECONFIG is ignored, so that a job never lands on a real cluster by accident.
     on_cluster = args.kubeconfig is not None or args.context is not None
     if on_cluster and not (args.kubeconfig or args.context):
         raise CommandError("--kubeconfig or --context is empty; name the cluster to run on")
-    if on_cluster and args.conda:
-        raise CommandError("--conda is for the sandbox. On a cluster, pods run their images")
+    for flag in ("conda", "entrypoint"):
+        if on_cluster and getattr(args, flag):
+            raise CommandError(f"--{flag} is for the sandbox. On a cluster, pods run their images")
     if on_cluster and args.job_defaults:
         raise CommandError("--job-defaults is for the sandbox. A cluster's manager has its own")
     if args.detach and not on_cluster:
@@ -89,6 +106,7 @@ def run(args: argparse.Namespace) -> int:
             args.namespace or "default",
             args.conda,
             dict(args.env),
+            dict(args.entrypoint),
             dashboard=args.dashboard,
             job_defaults=options.job_defaults_from(args),
         )

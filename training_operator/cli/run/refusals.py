@@ -1,9 +1,10 @@
 """Finds, before anything starts, all that the sandbox cannot run, and what it must make up for."""
 
+import copy
 import os
 import shutil
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from training_operator.cli.manifests.checking import kind_of
@@ -14,14 +15,17 @@ from training_operator.controller.job_kind import JobKind, mapping_at
 from training_operator.kube.objects import Json
 from training_operator.lifecycle.pod_edits.agent import own_command
 from training_operator.sandbox.node import limits
+from training_operator.sandbox.node.local_spec import Entrypoints, local_spec
 from training_operator.sandbox.node.machine import no_such_program
+from training_operator.sandbox.node.mpi.pods import without_transport
 from training_operator.sandbox.node.volumes import mounts_of
 from training_operator.schema.model import FieldError
+from training_operator.trainjob.kueue import QUEUE_LABEL
 
 ELSEWHERE = "To run it on a cluster, pass --kubeconfig or --context"
 _WITHOUT_CONTROLLER = ("CronJob", "DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
+_BUILT_IN = ("nslookup", "sshd")
 _POD_SPEC_PATHS = {"Pod": ("spec",), "Job": ("spec", "template", "spec")}
-_NO_MPI = "an MPI job needs ssh or `kubectl exec` into its pods, and the sandbox has neither"
 # The API server refuses a pod that names one of these if it does not exist.
 _STAND_INS: dict[str, Json] = {
     "serviceAccountName": {"apiVersion": "v1", "kind": "ServiceAccount"},
@@ -45,18 +49,28 @@ class Preflight:
     """The pods that the documents would lead to. Raises CommandError if a job is invalid."""
 
     def __init__(
-        self, documents: Sequence[Document], kinds: Sequence[JobKind], namespace: str
+        self,
+        documents: Sequence[Document],
+        kinds: Sequence[JobKind],
+        namespace: str,
+        entrypoints: Entrypoints,
     ) -> None:
         self._documents, self._kinds = documents, kinds
         self._pods: list[_Pod] = []
         self._present: set[tuple[str, str]] = {("ConfigMap", "kube-root-ca.crt")}
+        lacking: set[str] = set()
         given = [(document, iter([document.object])) for document in documents]
         for document, objects in (*given, *rendered_jobs(documents, kinds, namespace)):
             for obj in objects:
                 self._present.add((obj["kind"], obj["metadata"].get("name", "")))
                 if spec := mapping_at(obj, *_POD_SPEC_PATHS.get(obj["kind"], ("",))):
                     where = obj["metadata"].get("namespace") or namespace
-                    self._pods.append(_Pod(document, where, spec))
+                    self._pods.append(_Pod(document, where, local_spec(spec, entrypoints)))
+                    containers = limits.containers_of(without_transport(spec))
+                    lacking |= {c.get("name", "") for c in containers if not c.get("command")}
+        if unused := [name for name in entrypoints if name not in (lacking and {"", *lacking})]:
+            which = f"no container {unused[0]}" if unused[0] else "no container"
+            raise CommandError(f"--entrypoint is for containers with no command; {which} lacks one")
 
     def devices(self) -> list[str]:
         return sorted({name for pod in self._pods for name in limits.devices(pod.spec)})
@@ -86,11 +100,9 @@ class Preflight:
         for document in self._documents:
             errors = list(_unsupported(document.object, kind_of(document.object, self._kinds)))
             specs = [pod.spec for pod in self._pods if pod.document is document]
-            if any(map(_uses_mpi, specs)) or document.object["kind"] == "MPIJob":
-                errors.append(FieldError("kind", _NO_MPI))
-            else:
-                reasons = (r for spec in specs for r in self._refusals(spec, path, variables))
-                errors += [FieldError("spec", reason) for reason in dict.fromkeys(reasons)]
+            reasons = [r for spec in specs for r in self._refusals(spec, path, variables)]
+            reasons += limits.mpi_refusals(specs)
+            errors += [FieldError("spec", reason) for reason in dict.fromkeys(reasons)]
             reports += [str(document.error([error])) for error in errors]
         if reports:
             raise CommandError("\n".join(["the sandbox cannot run this:", *reports, ELSEWHERE]))
@@ -107,21 +119,30 @@ class Preflight:
                     yield f"container {name} needs the {kind} {wanted}; add its file{instead}"
 
 
+def admitted(document: Document, kinds: Sequence[JobKind]) -> Document:
+    """A job for a Kueue queue, as Kueue would start it here. Other documents stay as they are."""
+    kind = kind_of(document.object, kinds)
+    if not kind or QUEUE_LABEL not in mapping_at(document.object, "metadata", "labels"):
+        return document
+    job = copy.deepcopy(document.object)
+    policy = mapping_at(job, *kind.run_policy_path)
+    if policy.get("suspend") is True:
+        del policy["suspend"]
+    if str(policy.get("managedBy")).startswith("kueue."):
+        del policy["managedBy"]
+    return replace(document, object=job)
+
+
 def _unsupported(obj: Json, kind: JobKind | None) -> Iterator[FieldError]:
     if obj["kind"] in _WITHOUT_CONTROLLER:
-        yield FieldError("kind", f"the sandbox runs no {obj['kind']}")
+        yield FieldError("kind", f"the sandbox runs no {obj['kind']}; leave it out")
     if kind is None:
         return
     path, policy = ".".join(kind.run_policy_path), kind.run_policy(obj)
     if policy.get("suspend"):
-        yield FieldError(f"{path}.suspend", "nothing in the sandbox resumes a job")
+        yield FieldError(f"{path}.suspend", "nothing in the sandbox resumes a job; leave it out")
     if str(policy.get("managedBy")).startswith("kueue."):
-        yield FieldError(f"{path}.managedBy", "the sandbox has no Kueue")
-
-
-def _uses_mpi(spec: Json) -> bool:
-    variables = (v for container in limits.containers_of(spec) for v in container.get("env") or ())
-    return any(variable.get("name") == "OMPI_MCA_orte_default_hostfile" for variable in variables)
+        yield FieldError(f"{path}.managedBy", "the sandbox has no Kueue; leave it out")
 
 
 def _absent_here(container: Json, path: str) -> Iterator[str]:
@@ -135,7 +156,7 @@ def _absent_here(container: Json, path: str) -> Iterator[str]:
     if "/" in program:
         program = str(Path(directory, program).absolute())
     is_known = program and "$(" not in program and not (program.startswith(mounts) or own_path)
-    if is_known and program != "nslookup" and not shutil.which(program, path=path):
+    if is_known and program not in _BUILT_IN and not shutil.which(program, path=path):
         yield no_such_program(program)
 
 

@@ -13,11 +13,10 @@ from training_operator.cli.jobs.screen import Screen
 from training_operator.cli.manifests.checking import shipped_runtimes_for
 from training_operator.cli.manifests.documents import Document
 from training_operator.cli.run.endless import EndlessJobs
-from training_operator.cli.run.refusals import ELSEWHERE, Preflight
+from training_operator.cli.run.refusals import ELSEWHERE, Preflight, admitted
 from training_operator.cli.run.submit import require_job, submit
 from training_operator.cli.terminal import note
 from training_operator.controller.job_kind import JobKind
-from training_operator.dashboard.local_logs import LocalLogs
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.kube.errors import AlreadyExists, NotFound
@@ -27,6 +26,7 @@ from training_operator.operator import Operator, Settings, job_kinds
 from training_operator.sandbox.binaries import environment, kubernetes_bin
 from training_operator.sandbox.control_plane import ControlPlane
 from training_operator.sandbox.node import Node
+from training_operator.sandbox.node.local_spec import Entrypoints
 from training_operator.sandbox.node.machine import Machine
 from training_operator.sandbox.node.network import require_support
 from training_operator.sandbox.ports import LOOPBACK, reserved_port
@@ -45,6 +45,7 @@ class SandboxOptions:
     """From conda-forge."""
     variables: dict[str, str]
     """For every container, in place of its own of the same names."""
+    entrypoints: Entrypoints
     programs: Sequence[str] = ()
     """What the jobs need on PATH, beside their commands."""
     dashboard: bool = False
@@ -56,7 +57,8 @@ def run_in_sandbox(
 ) -> bool:
     """Whether every job succeeded."""
     known = job_kinds(settings)
-    preflight = Preflight(documents, known, options.namespace)
+    documents = [admitted(document, known) for document in documents]
+    preflight = Preflight(documents, known, options.namespace, options.entrypoints)
     require_job(documents, known)
     require_support()
     programs = [environment("packages", options.packages) / "bin"] if options.packages else []
@@ -77,10 +79,10 @@ def run_in_sandbox(
     screen = Screen()
     with scratch_directory() as directory, reserved_port(_REPORT_HOST) as port:
         settings = _with_report_server(settings, port)
-        machine = Machine(directory / "node", programs, options.variables)
+        machine = Machine(directory / "node", programs, options.variables, options.entrypoints)
         screen.say("Starting the sandbox. It ignores images: commands run on this machine, as you.")
-        with ControlPlane(directory / "control-plane") as plane:
-            plane.install_crds(crd for kind in kinds for crd in kind.crds())
+        crds = (crd for kind in kinds for crd in kind.crds())
+        with ControlPlane(directory / "control-plane", crds=crds) as plane:
             screen.say(f"To look inside: export KUBECONFIG={plane.kubeconfig}", "dim")
             return asyncio.run(_run(plane, machine, screen, settings, documents, objects, options))
 
@@ -104,14 +106,12 @@ def _defines(kind: JobKind, obj: Json) -> bool:
 class _Observer:
     """Shows what pods print, and fails the jobs whose pods the node refuses to run."""
 
-    def __init__(self, screen: Screen, kept: LocalLogs | None) -> None:
-        self._screen, self._kept = screen, kept
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
         self._refusals: asyncio.Queue[tuple[Json, str]] = asyncio.Queue()
 
     def output(self, pod: Json, container: str, line: str) -> None:
         self._screen.output(pod, container, line)
-        if self._kept:
-            self._kept.output(pod, container, line)
 
     def refused(self, pod: Json, reason: str) -> None:
         self._refusals.put_nowait((pod, reason))
@@ -139,10 +139,13 @@ async def _run(
     objects: list[Json],
     options: SandboxOptions,
 ) -> bool:
-    namespace, logs = options.namespace, LocalLogs() if options.dashboard else None
-    async with Client(load_config(plane.kubeconfig, environ={})) as client:
+    namespace = options.namespace
+    async with (
+        Client(load_config(plane.kubeconfig, environ={})) as client,
+        machine.logs.serving(client, plane.certificate, plane.key),
+    ):
         await _create_namespaces(client, objects, namespace)
-        kinds, observer = job_kinds(settings), _Observer(screen, logs)
+        kinds, observer = job_kinds(settings), _Observer(screen)
         node, operator = Node(client, machine, observer), Operator(client, settings)
         async with alongside(operator.run(), plane.watch()):
             # Or each job would first say that it waits for the report server's certificate.
@@ -153,7 +156,7 @@ async def _run(
                 client, screen, jobs, EndlessJobs(jobs, documents, kinds).is_hopeless
             )
             async with (
-                showing(client, screen, jobs, logs.follow) if logs else contextlib.nullcontext(),
+                showing(client, screen, jobs) if options.dashboard else contextlib.nullcontext(),
                 alongside(node.run(), observer.fail_refused(client, follower, jobs)),
             ):
                 return await follower.follow(node.idle)

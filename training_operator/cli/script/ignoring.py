@@ -1,5 +1,6 @@
 """Which files of a script's directory stay behind."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,7 +37,7 @@ class Ignores:
         files = [(each, each / ".gitignore") for each in chain[1 : chain.index(top) + 1]]
         specs = []
         for base, file in [*files, (top, top / ".git/info/exclude")]:
-            inner = f"{root.relative_to(base).as_posix()}/"
+            inner = f"{_as_utf8(root.relative_to(base))}/"
             rules = _read(file).patterns
             kept = [rule for rule in rules if base == root or not rule.match_file(inner)]
             specs.append((base, GitIgnoreSpec(kept)))
@@ -48,10 +49,15 @@ class Ignores:
 
     def ignore(self, path: Path, *, is_directory: bool) -> bool:
         for base, spec in self.specs:
-            relative = path.relative_to(base).as_posix() + "/" * is_directory
+            relative = _as_utf8(path.relative_to(base)) + "/" * is_directory
             if (ignored := spec.check_file(relative).include) is not None:
                 return ignored
         return False
+
+
+def _as_utf8(path: Path) -> str:
+    """Ignore files are read as UTF-8, whatever the locale is, and so the names must be too."""
+    return os.fsencode(path.as_posix()).decode(errors="replace")
 
 
 def _read(file: Path) -> GitIgnoreSpec:

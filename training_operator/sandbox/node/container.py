@@ -12,6 +12,7 @@ from typing import Protocol
 from training_operator.kube.objects import Json
 from training_operator.sandbox import pod_status, supervisor
 from training_operator.sandbox.errors import MissingInput, Unsupported
+from training_operator.sandbox.node.logs import PodLogs, RunLog
 from training_operator.sandbox.node.machine import Launch
 from training_operator.sandbox.node.probes import Prober
 from training_operator.sandbox.pod_status import running, terminated, waiting, with_state
@@ -45,6 +46,7 @@ class Container:
         observer: Observer,
         launch: Callable[[Json], Awaitable[Launch]],
         report: Callable[[], Awaitable[None]],
+        logs: PodLogs,
     ) -> None:
         self.spec = spec
         reason = "PodInitializing" if pod["spec"].get("initContainers") else "ContainerCreating"
@@ -57,6 +59,7 @@ class Container:
         self._stopped = asyncio.Event()
         self._process: asyncio.subprocess.Process | None = None
         self._log: deque[str] = deque(maxlen=LOG_LINES)
+        self._logs, self._run_log = logs, RunLog()
 
     @property
     def succeeded(self) -> bool:
@@ -71,6 +74,7 @@ class Container:
             if final or self._stopped.is_set():
                 break
             self.status["lastState"] = self.status["state"]
+            self._run_log.awaits_restart = True
             name = self.spec["name"]
             await self._wait("CrashLoopBackOff", f"back-off {backoff}s restarting {name}", backoff)
             backoff = min(backoff * 2, MAX_BACKOFF)
@@ -117,6 +121,7 @@ class Container:
 
     async def _run_once(self, launch: Launch) -> None:
         self._log.clear()
+        self._run_log = self._logs.begin(self._pod, self.spec["name"])
         self._process = process = await asyncio.create_subprocess_exec(
             *supervisor.COMMAND,
             stdin=asyncio.subprocess.PIPE,
@@ -143,6 +148,7 @@ class Container:
                 await self._read(process.stdout)
                 probing.cancel()
         finally:
+            self._run_log.end()
             process.stdin.close()
             await process.stdout.read()  # asyncio reports no exit while output is unread.
             code = await process.wait()
@@ -204,6 +210,7 @@ class Container:
 
     def _print(self, line: bytes) -> None:
         self._log.append(line.rstrip(b"\r\n").decode(errors="replace"))
+        self._run_log.add(self._log[-1])
         self._observer.output(self._pod, self.spec["name"], self._log[-1])
 
     def _message(self, launch: Launch, code: int) -> str:

@@ -1,9 +1,10 @@
 """Finds the pod features that the sandbox cannot provide."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from training_operator.kube.objects import Json
 from training_operator.kube.quantity import parse_quantity
+from training_operator.sandbox.node.mpi.pods import role_of, uses_hydra
 from training_operator.sandbox.node.volumes import VOLUME_TYPES, mounts_of, path_pattern
 
 PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
@@ -27,7 +28,9 @@ def devices(spec: Json) -> Iterator[str]:
 
 def refusals(spec: Json) -> Iterator[str]:
     """The reasons why a pod with this spec would not behave here as it does on a cluster."""
-    yield from (f"the sandbox does not support {field}" for field in _POD_FIELDS if spec.get(field))
+    for field in _POD_FIELDS:
+        if spec.get(field):
+            yield f"the sandbox does not support {field}; leave them out"
     volumes = {volume.get("name"): volume for volume in spec.get("volumes") or ()}
     for container in containers_of(spec):
         for reason in (*_container_refusals(container), *_mount_refusals(container, volumes)):
@@ -36,37 +39,62 @@ def refusals(spec: Json) -> Iterator[str]:
 
 def _container_refusals(container: Json) -> Iterator[str]:
     if not container.get("command"):
-        yield "has no command, and the sandbox cannot read an image's entrypoint; set `command`"
+        yield (
+            "has no command, and the sandbox cannot read its image's entrypoint; "
+            "give that, as in --entrypoint 'python train.py'"
+        )
+    if uses_hydra(container):
+        yield "launches Intel MPI or MPICH, and the sandbox runs only Open MPI; use that here"
     for field in _CONTAINER_FIELDS:
         if container.get(field):
-            yield f"has a {field}, which the sandbox does not support"
+            yield f"has a {field}, which the sandbox does not support; leave it out"
     for field in PROBES:
         probe = container.get(field) or {}
         if probe.get("grpc"):
-            yield f"has a {field} over gRPC; the sandbox has exec, httpGet and tcpSocket"
+            yield f"has a {field} over gRPC; use exec, httpGet or tcpSocket"
         elif (probe.get("httpGet") or probe.get("tcpSocket") or {}).get("host"):
-            yield f"has a {field} with a host; the sandbox probes only the pod itself"
+            yield f"has a {field} with a host, and the sandbox probes only the pod; leave it out"
 
 
-def _mount_refusals(container: Json, volumes: dict[str, Json]) -> Iterator[str]:
+def mpi_refusals(specs: Iterable[Json]) -> Iterator[str]:
+    """For all the pods of a job. A path in the ranks' command leads to the launcher's volume."""
+    hosts = [(spec, each) for spec in specs for each in spec["containers"] if role_of(each)]
+    shared = {path for _, each in hosts if role_of(each) == "launcher" for path in mounts_of(each)}
+    for spec, container in hosts:
+        volumes = {volume.get("name"): volume for volume in spec.get("volumes") or ()}
+        for path, mount in mounts_of(container).items():
+            if path not in shared and not _finds(container, path, volumes.get(mount["name"], {})):
+                yield (
+                    f"container {container.get('name')} mounts {path}, and the launcher does not, "
+                    "so the sandbox cannot rewrite that path for the ranks; mount it there too, "
+                    "or pass it in the workers' env"
+                )
+
+
+def _finds(container: Json, path: str, volume: Json) -> bool:
+    """Whether the container gets to the volume at `path`, though nothing is mounted there."""
     texts = [
         *container.get("command", ()),
         *container.get("args", ()),
         *(variable.get("value", "") for variable in container.get("env", ())),
         container.get("workingDir", ""),
     ]
+    in_place = (volume.get("hostPath") or {}).get("path", "").rstrip("/") == path
+    return in_place or any(map(path_pattern([path]).search, texts))
+
+
+def _mount_refusals(container: Json, volumes: dict[str, Json]) -> Iterator[str]:
     for path, mount in mounts_of(container).items():
         volume = volumes.get(mount["name"], {})
         kind = next(
             (key for key in volume if key != "name" and volume[key] is not None), "emptyDir"
         )
         sources = (volume.get("projected") or {}).get("sources") or ()
-        in_place = (volume.get("hostPath") or {}).get("path", "").rstrip("/") == path
         if kind not in VOLUME_TYPES:
-            yield f"mounts a volume of type {kind}; the sandbox has {', '.join(VOLUME_TYPES)}"
+            yield f"mounts a volume of type {kind}; use one of {', '.join(VOLUME_TYPES)}"
         elif any("downwardAPI" in source for source in sources):
-            yield "mounts a projected volume with downwardAPI, which the sandbox does not support"
-        elif not in_place and not any(map(path_pattern([path]).search, texts)):
+            yield "mounts a projected volume with downwardAPI; use `valueFrom.fieldRef` in env"
+        elif role_of(container) != "worker" and not _finds(container, path, volume):
             yield (
                 f"mounts {path} without naming it. The sandbox mounts nothing, and rewrites the "
                 "path in command, args, env and workingDir instead; pass it in one of those"

@@ -15,8 +15,12 @@ from training_operator.kube.objects import Json
 from training_operator.sandbox.binaries import cached, environment
 from training_operator.sandbox.errors import SandboxError
 
-SOURCE = Path(__file__).with_name("pod_network.c")
 LIBRARY = "libnss_sandbox.so.2"
+MPI_LIBRARY = "libsandbox_mpi.so"
+SOURCES = {
+    LIBRARY: Path(__file__).with_name("pod_network.c"),
+    MPI_LIBRARY: Path(__file__).with_name("mpi") / "addresses.c",
+}
 COMPILER = "gcc=13"
 # Init containers wait with nslookup. The real one asks the machine's DNS, which knows no pods.
 NSLOOKUP = '#!/bin/sh\nexec getent hosts "$1"\n'
@@ -38,9 +42,10 @@ def require_support() -> None:
 
 
 def network_tools() -> Path:
-    """The directory with the compiled library and `bin/nslookup`."""
+    """The directory with the compiled libraries and `bin/nslookup`."""
     require_support()
-    recipe = SOURCE.read_bytes() + f"{NSLOOKUP}{platform.libc_ver()}{platform.machine()}".encode()
+    recipe = b"".join(source.read_bytes() for source in SOURCES.values())
+    recipe += f"{NSLOOKUP}{platform.libc_ver()}{platform.machine()}".encode()
     return cached(f"network-{hashlib.sha256(recipe).hexdigest()[:12]}", _build)
 
 
@@ -52,18 +57,17 @@ def _build(directory: Path) -> None:
     if (local := shutil.which("cc")) and not _compile(Path(local), directory):
         return
     if errors := _compile(environment("compiler", [COMPILER]) / "bin/gcc", directory):
-        raise SandboxError(f"cannot compile {SOURCE}: {errors}")
+        raise SandboxError(f"cannot compile the pods' network: {errors}")
 
 
 def _compile(compiler: Path, directory: Path) -> str:
     """Returns what went wrong, if anything did."""
-    flags = ("-shared", "-fPIC", "-O2", f"-Wl,-soname,{LIBRARY}")
-    result = subprocess.run(
-        [compiler, *flags, "-o", directory / LIBRARY, SOURCE, "-ldl"],
-        capture_output=True,
-        text=True,
-    )
-    return (result.stderr or f"exit code {result.returncode}") if result.returncode else ""
+    for library, source in SOURCES.items():
+        flags = ("-shared", "-fPIC", "-O2", f"-Wl,-soname,{library}", "-o", directory / library)
+        result = subprocess.run([compiler, *flags, source, "-ldl"], capture_output=True, text=True)
+        if result.returncode:
+            return result.stderr or f"exit code {result.returncode}"
+    return ""
 
 
 def addresses() -> Iterator[str]:

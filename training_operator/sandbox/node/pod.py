@@ -12,10 +12,11 @@ from training_operator.kube.resources import PODS
 from training_operator.sandbox import pod_status
 from training_operator.sandbox.node.container import Container, Observer
 from training_operator.sandbox.node.limits import refusals
+from training_operator.sandbox.node.local_spec import local_spec
+from training_operator.sandbox.node.logs import NODE
 from training_operator.sandbox.node.machine import Machine
 from training_operator.sandbox.ports import LOOPBACK
 
-NODE = "sandbox"
 # As a kubelet does, allow a moment for SIGTERM even when the grace period is over.
 MIN_GRACE_SECONDS = 2
 
@@ -25,7 +26,7 @@ class Pod:
         self, client: Client, machine: Machine, observer: Observer, manifest: Json, ip: str
     ) -> None:
         status = {"podIP": ip, "hostIP": LOOPBACK, "startTime": pod_status.now()}
-        self._spec = spec = manifest["spec"] | {"nodeName": NODE}
+        self._spec = spec = local_spec(manifest["spec"], machine.entrypoints) | {"nodeName": NODE}
         self.manifest = manifest | {"spec": spec, "status": status}
         self.ip = ip
         self.finished = asyncio.Event()
@@ -33,7 +34,10 @@ class Pod:
         self._client, self._machine, self._observer = client, machine, observer
         launch = partial(machine.launch, client, self.manifest)
         self._init, self._main = (
-            [Container(self.manifest, each, observer, launch, self._report) for each in specs]
+            [
+                Container(self.manifest, each, observer, launch, self._report, machine.logs)
+                for each in specs
+            ]
             for specs in (spec.get("initContainers", ()), spec["containers"])
         )
         self._sidecars = [each for each in self._init if each.spec.get("restartPolicy") == "Always"]
@@ -71,6 +75,7 @@ class Pod:
 
     def remove_files(self) -> None:
         shutil.rmtree(self._machine.pod_directory(self.manifest), ignore_errors=True)
+        self._machine.logs.forget(self.manifest)
 
     async def _run_containers(self) -> None:
         policy = self._spec["restartPolicy"]

@@ -151,7 +151,7 @@ async def test_a_watch_prints_what_changes(operator, submit, kubelet, spawn):
     assert (await one.stdout.readline()).startswith(b"PyTorchJob")
     await kubelet.succeed(pod)
     while b"Succeeded" not in (line := await listing.stdout.readline()):
-        assert line
+        assert line.startswith(b"job ")
     assert b"Ended:" in (await one.communicate())[0] and one.returncode == 0
 
 

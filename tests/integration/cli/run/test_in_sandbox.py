@@ -1,5 +1,6 @@
 """`training-operator run` in the sandbox."""
 
+import asyncio
 import os
 import re
 import signal
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import running
+from tests.support import commands, running
 from tests.support.running import pytorch_job, run, write
 from training_operator.cli.main import main
 from training_operator.kube.client import Client
@@ -35,6 +36,11 @@ def mixed(tmp_path_factory):
         "resources": {"limits": {"nvidia.com/gpu": 8, "rdma/hca": 1}},
         "env": [{"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "hub", "key": "token"}}}],
     }
+    imaged = pytorch_job("imaged", "true")
+    container = imaged["spec"]["pytorchReplicaSpecs"]["Master"]["template"]["spec"]["containers"][0]
+    container |= {"command": None, "args": ["--lr", "0.1"]}
+    queued = pytorch_job("queued", "true", suspend=True, managedBy="kueue.x-k8s.io/multikueue")
+    queued["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "team"}
     train_job = {
         "apiVersion": "trainer.kubeflow.org/v1alpha1",
         "kind": "TrainJob",
@@ -60,10 +66,17 @@ def mixed(tmp_path_factory):
         pytorch_job("endless", "exit 5", restart_policy="OnFailure"),
         production,
         refused,
+        imaged,
+        queued,
         train_job,
     ]
     path = write(tmp_path_factory.mktemp("mixed"), *jobs)
-    return run("--env=PROGRAM=no-such-program", "--env=TOKEN=mine", path)
+    return run(
+        "--env=PROGRAM=no-such-program",
+        "--env=TOKEN=mine",
+        "--entrypoint=echo '$(TOKEN)  given'",
+        path,
+    )
 
 
 def test_one_failed_job_fails_the_run_and_harms_no_other(mixed):
@@ -96,6 +109,14 @@ def test_a_production_manifest_runs_with_one_notice(mixed):
     assert mixed.stderr.count("ignores requests for nvidia.com/gpu, rdma/hca") == 1
 
 
+def test_the_entrypoint_that_is_given_comes_before_a_containers_args(mixed):
+    assert "[imaged-master-0] $(TOKEN)  given --lr 0.1" in mixed.stdout.splitlines()
+
+
+def test_a_job_for_a_queue_starts_at_once(mixed):
+    assert "PyTorchJob queued Succeeded" in mixed.stderr
+
+
 def test_a_refused_pod_ends_its_job_with_the_reason(mixed):
     assert re.search(r"refused cannot run in the sandbox\n.*'no-such-program'", mixed.stderr)
 
@@ -110,7 +131,7 @@ def test_a_train_job_gets_its_shipped_runtime_and_reaches_its_head(mixed):
         assert re.search(rf"\[train-\w+-node-0-{rank}-\w+\] node {rank}\n", mixed.stdout)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 async def test_it_listens_on_loopback_with_credentials_and_a_signal_leaves_nothing(
     tmp_path, number
 ):
@@ -125,10 +146,15 @@ async def test_it_listens_on_loopback_with_credentials_and_a_signal_leaves_nothi
                 assert line, said
             started = running.descendants(process.pid)
             addresses = running.listening_addresses([process.pid, *started])
-            assert len(addresses) == 6  # etcd's two, the operator's two, the API server's, a pod's
+            # etcd's two, the operator's two, the API server's, the node's and a pod's
+            assert len(addresses) == 7
             assert all(re.fullmatch(r"\w{6}7F:\w+", address) for address in addresses), addresses
             kubeconfig = Path(re.search("KUBECONFIG=(.*)", said)[1])
             await _assert_anonymous_is_refused(kubeconfig)
+            logs = await asyncio.to_thread(
+                commands.command, "logs", "long", "--kubeconfig", kubeconfig
+            )
+            assert logs.out == "[long-master-0] up\n"
         finally:
             process.send_signal(number)
         assert "Traceback" not in process.stdout.read()
@@ -138,6 +164,23 @@ async def test_it_listens_on_loopback_with_credentials_and_a_signal_leaves_nothi
         assert process.returncode == 128 + number
     assert running.alive(started) == []
     assert not kubeconfig.parents[1].exists()
+
+
+async def test_ctrl_c_leaves_nothing_even_while_the_sandbox_starts(tmp_path):
+    """SIGTERM is turned into Ctrl-C, so the test above covers that of a running job."""
+    command = [*running.RUN, write(tmp_path, pytorch_job("long", "sleep 999"))]
+    (scratch := tmp_path / "scratch").mkdir()
+    env = os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
+        try:
+            await eventually(lambda: list(scratch.glob("*/control-plane/kube-apiserver.log")))
+            started = running.descendants(process.pid)
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 128 + signal.SIGINT
+    assert started and running.alive(started) == []
+    assert list(scratch.iterdir()) == []
 
 
 async def _assert_anonymous_is_refused(kubeconfig):
@@ -174,11 +217,6 @@ def test_a_faulty_file_gets_the_message_that_render_gives(tmp_path, capsys):
 def test_a_run_that_would_never_end_is_refused_at_once(tmp_path, capsys, objects, reason):
     assert main(["run", str(write(tmp_path, *objects))]) == 1
     assert reason in capsys.readouterr().err
-
-
-def test_an_mpi_job_is_refused_with_the_reason(capsys):
-    assert main(["run", str(running.ROOT / "examples/mpi/ssh.yaml")]) == 1
-    assert "needs ssh" in capsys.readouterr().err
 
 
 def test_an_empty_kubeconfig_flag_leads_to_no_cluster(capsys):

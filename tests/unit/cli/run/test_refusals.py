@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.commands import command, train_job
+from tests.support.commands import command, mpi, train_job
 from tests.support.running import ROOT, pytorch_job, write
 from training_operator.cli.manifests.checking import Checker, kind_of
 from training_operator.cli.manifests.documents import read_documents
@@ -38,14 +38,43 @@ def test_all_that_the_sandbox_refuses_is_listed_at_once(tmp_path):
         *("resumes a job", "type nfs", "workingDir /no/such/place", "'no-such-program'"),
         *("Secret hub; add its file, or pass --env TOKEN", "has no command", "'absent'"),
     ]
-    assert result.status == 1 and "Starting" not in result.err
+    assert result.status == 1 and result.err.startswith("error: the sandbox cannot run this:")
     assert len(reasons) == len(expected), result.err
     assert [part for part, line in zip(expected, reasons, strict=True) if part not in line] == []
 
 
-def test_an_mpi_trainjob_is_refused_as_an_mpijob_is():
-    result = command("run", ROOT / "examples/trainjob/mpi.yaml")
-    assert result.status == 1 and result.err.count("needs ssh") == 1
+def test_a_volume_that_only_mpi_workers_mount_is_refused():
+    result = command("run", ROOT / "examples/mpi/ssh.yaml")
+    assert result.status == 1 and result.err.count(" mounts ") == 1
+    assert "mounts /build, and the launcher does not" in result.err
+
+
+@pytest.mark.parametrize(
+    "job", [mpi("v2beta1", mpiImplementation="Intel"), mpi("v1", mpiDistribution="MPICH")]
+)
+def test_only_open_mpi_is_taken(tmp_path, job):
+    result = command("run", "--entrypoint=true", write(tmp_path, job))
+    (reason,) = [line for line in result.err.splitlines() if line.startswith(str(tmp_path))]
+    assert "runs only Open MPI" in reason
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        (["absent --lr=1"], "container node: 'absent' is not a program"),
+        (["node=absent", "true"], "container node: 'absent' is not a program"),
+        (["nod=true"], "no container nod lacks one"),
+    ],
+)
+def test_an_entrypoint_is_checked_before_the_start(tmp_path, flags, reason):
+    flags = [f"--entrypoint={each}" for each in flags]
+    result = command("run", *flags, write(tmp_path, train_job()))
+    assert result.status == 1 and reason in result.err
+
+
+def test_an_entrypoint_that_would_replace_no_command_is_refused(tmp_path):
+    result = command("run", "--entrypoint=true", write(tmp_path, pytorch_job("a", "false")))
+    assert result.status == 1 and "no container lacks one" in result.err
 
 
 def hopeless(tmp_path, job, *others, restarts=3, running=10):

@@ -38,6 +38,12 @@ def test_secrets_and_this_machines_files_never_go_whatever_gitignore_says(tmp_pa
     assert sent(tmp_path / "train.py") == {".gitignore", "train.py", "a/env.py"}
 
 
+def test_a_name_in_another_encoding_is_matched_too(tmp_path):
+    name = os.fsdecode(b"caf\xe9")
+    make(tmp_path, "train.py", f"{name}.bin", f"{name}.py", **{".gitignore": "*.bin\n"})
+    assert sent(tmp_path / "train.py") == {".gitignore", "train.py", f"{name}.py"}
+
+
 def test_it_ignores_what_git_ignores(tmp_path):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
     rules = {
