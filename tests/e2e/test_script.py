@@ -128,8 +128,6 @@ async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(
     await page.get_by_role("link", name="Jobs", exact=True).click()
     await expect(page.locator("#jobs [data-label=Restarts]")).to_have_text("1")
     await expect(page.locator("#nodes [data-label=Failures]")).to_have_text("1")
-    await screenshots("list")
-    print(shown, cli("status"), cli("status", name), sep="\n")
 
     assert f"{name}-code" in jobs.kubectl("get", "configmaps")
     jobs.kubectl("delete", "trainjob", name)

@@ -38,7 +38,13 @@ _IN_JOBS = ("status", "logs", "wait", "suspend", "resume", "rerun")
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
-    argv = sys.argv[1:] if argv is None else argv
+    try:
+        return _main(sys.argv[1:] if argv is None else argv)
+    except KeyboardInterrupt:  # Also in the second that a command's imports take.
+        return 128 + signal.SIGINT
+
+
+def _main(argv: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A job's messages may hold characters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -57,8 +63,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         status: int = _module(args.command).run(args)
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
     except BrokenPipeError:
         # The reader, such as `head`, has gone. Python would flush again, noisily, on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -127,7 +127,10 @@ WAITING: Table = {
 }
 
 POD_FAILURES: Table = {
-    "Error": f"The program exited with an error. While the pod exists, read why: {_LOGS}.",
+    "Error": (
+        "The program exited with an error. Read why: `training-operator logs JOB -n NAMESPACE "
+        f"--previous`. While the pod exists, {_LOGS} has the whole log."
+    ),
     "Hang": _HANG,
     "OOMKilled": (
         "The container used more memory than its limit. Raise resources.limits.memory, or use "
