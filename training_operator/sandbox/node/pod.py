@@ -26,7 +26,8 @@ class Pod:
         self, client: Client, machine: Machine, observer: Observer, manifest: Json, ip: str
     ) -> None:
         status = {"podIP": ip, "hostIP": LOOPBACK, "startTime": pod_status.now()}
-        self._spec = spec = local_spec(manifest["spec"], machine.entrypoints) | {"nodeName": NODE}
+        spec: Json = local_spec(manifest["spec"], machine.entrypoints) | {"nodeName": NODE}
+        self._spec = spec
         self.manifest = manifest | {"spec": spec, "status": status}
         self.ip = ip
         self.finished = asyncio.Event()
