@@ -159,8 +159,12 @@ class Informer(Generic[T]):
         initial = not self.reflectors[namespace].synced
         pacer = Pacer()
         # Compare names, not UIDs, so that `_put` deletes and adds a recreated object in one step.
-        listed = {obj.metadata.key for obj in objects}
-        for old in self.in_namespace(namespace) if namespace else self.all():
+        cached, listed = self.in_namespace(namespace) if namespace else self.all(), set()
+        for obj in objects if cached else ():
+            listed.add(obj.metadata.key)
+            if pacer.due():
+                await pacer.pause()
+        for old in cached:
             if old.metadata.key not in listed:
                 self._remove(old.metadata.key)
             if pacer.due():
