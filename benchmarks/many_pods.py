@@ -19,6 +19,7 @@ from training_operator.kube.errors import ApiError
 from training_operator.kube.http.paging import PAGE_SIZE
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import NAMESPACES, PODS, SERVICES, Resource
+from training_operator.operator import Settings, job_kinds
 
 PODS_HELD = 100_000
 # Kubernetes is tested up to 5,000 Services in a namespace.
@@ -83,8 +84,12 @@ async def _load(trial: Trial, count: int) -> str:
     cluster.plane.stop_api_server()
     await copy_job(cluster.plane, objects, places[1:])
     cluster.plane.start_api_server()
-    for resource in RESOURCES:
+    for resource in (PODS, SERVICES):
         await _cached(cluster, resource)
+    # The API server sets a custom resource up at its first request, which no contender should pay.
+    for kind in job_kinds(Settings()):
+        for resource in (kind.resource, *kind.runtime_resources):
+            await _cached(cluster, resource)
     return namespaces[-1]
 
 
@@ -93,7 +98,7 @@ async def _cached(cluster: Cluster, resource: Resource) -> None:
     params = {"resourceVersion": "0", "labelSelector": "none"}
     while True:
         try:
-            await cluster.client.request("GET", resource.path(NAMESPACE), params=params)
+            await cluster.client.request("GET", resource.path(), params=params)
             return
         except ApiError as error:
             if error.code != 429:

@@ -26,7 +26,8 @@ CONTAINER = {
 
 
 def job(name: str, replicas: int, **run_policy: str) -> Json:
-    template = {"spec": {"containers": [CONTAINER]}}
+    # No admission plugin fills in the service account here, and a pod's token needs one.
+    template = {"spec": {"serviceAccountName": "default", "containers": [CONTAINER]}}
     counts = {"Master": 1, "Worker": replicas - 1}
     roles = {role: {"replicas": count, "template": template} for role, count in counts.items()}
     return {
