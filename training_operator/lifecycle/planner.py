@@ -70,10 +70,20 @@ def plan_job(job: Translation, snapshot: Snapshot, endpoint: StatusEndpoint | No
         model, endpoint = replace(model, problem=model.problem or _NO_CERTIFICATE), None
 
     observation = backend.observe(job.state)
-    decision = decide(model, job.state, observation, snapshot)
+    # A missing certificate holds up only new pods. Those that exist are followed as ever.
+    decision = decide(
+        job.model if observation.replicas else model, job.state, observation, snapshot
+    )
     decision = avoid_bad_nodes(model, decision, observation, now)
     plan = backend.plan_children(decision, PodEdits(job.owner, model, decision.state, endpoint))
-    waiting = waiting_reason(model, decision, observation, snapshot, writes_children=plan.builds)
+    complete = len(observation.replicas) >= sum(group.count for group in model.groups.values())
+    waiting = waiting_reason(
+        job.model if complete else model,
+        decision,
+        observation,
+        snapshot,
+        writes_children=plan.builds,
+    )
     decision = replace(decision, state=replace(decision.state, waiting=waiting))
     decision = with_history(model, decision, snapshot)
     status, events = job.to_status(decision)

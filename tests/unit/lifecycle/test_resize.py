@@ -3,6 +3,9 @@
 import pytest
 
 from tests.support.world import World, pytorch
+from training_operator.frameworks.pytorch import PyTorch
+from training_operator.frameworks.translation.job_kind import FrameworkKind
+from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
 
 ELASTIC = {"elasticPolicy": {"minReplicas": 1, "maxReplicas": 3}}
 
@@ -43,3 +46,17 @@ def test_a_resize_while_suspended_costs_nothing():
     world = World(pytorch(recovery={"restartScope": "Job"})).start().edit(suspend=True)
     world.finish_terminations().scale(3).edit(suspend=False).start()
     assert (world.retries, world.waiting) == ((0, 0), None)
+
+
+def test_a_manager_that_has_no_certificate_yet_notes_the_size_and_holds_up_only_new_pods():
+    authority = ["certificate"]
+    world = World(pytorch(recovery={"restartScope": "Job"}))
+    world.kind = FrameworkKind(PyTorch(), None, StatusEndpoint("https://x", lambda: authority[0]))
+    world.sync()
+    del world.job["status"]  # The manager dies between the creates and the first status.
+    authority[0] = ""
+    assert (world.start().state, world.waiting) == ("Running", None)
+    world.scale(3).settle().finish_terminations()
+    assert (world.retries, world.waiting, world.pods) == ((0, 1), "ProgressCertificateMissing", {})
+    authority[0] = "certificate"
+    assert {world.env(name)["PET_NNODES"] for name in world.wait(1).start().pods} == {"4"}
