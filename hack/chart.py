@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from hack.deployment import KEEP, METRICS_RULES, job_rules, manager_rules, namespaced_job_rules
+from hack.staged import PREFIX
 from training_operator.cli.rbac import merge_rules
 from training_operator.controller.dry_run import MemoryCaches
 from training_operator.controller.job_kind import JobKind
@@ -24,6 +25,7 @@ def chart_data() -> Json:
             "cluster": _by_kinds(kinds, lambda kind: job_rules([kind.resource.kind])),
             "namespace": _by_kinds(kinds, lambda kind: namespaced_job_rules([kind.resource.kind])),
             "caBundles": _by_kinds(kinds, lambda kind: manifests.rules([kind])),
+            "stagedCaBundles": _by_kinds(kinds, lambda kind: manifests.rules([kind], PREFIX)),
         },
         "metricsRules": METRICS_RULES,
         "webhookConfigurations": manifests.configurations(kinds),
@@ -77,6 +79,7 @@ def values_schema() -> Json:
         affinity=mapping,
         priorityClassName=text,
         kinds=_list({"enum": kinds}) | {"uniqueItems": True},
+        staged=flag,
         namespaces=_list(namespace) | {"uniqueItems": True},
         jobDefaults=_as_json_schema(defaults_schema()),
         gangScheduler=text,

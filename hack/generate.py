@@ -11,6 +11,7 @@ from hack.api_reference import api_reference
 from hack.chart import chart_data, values_schema
 from hack.dashboard import dashboard
 from hack.deployment import KEEP, deployment_manifests
+from hack.staged import staged_manifests
 from hack.troubleshooting import troubleshooting
 from training_operator.cli.manifests.output import to_yaml
 from training_operator.kube.objects import Json
@@ -48,7 +49,7 @@ def reference_pages() -> Files:
 
 
 def deploy_files() -> Files:
-    for path, objects in deployment_manifests().items():
+    for path, objects in (deployment_manifests() | staged_manifests()).items():
         yield f"deploy/{path}", yaml_file(*objects)
     yield "deploy/components/monitoring/training-operator.json", dashboard()
     yield "deploy/chart/files/generated.yaml", yaml_file(chart_data())

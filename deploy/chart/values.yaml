@@ -18,6 +18,7 @@ affinity: {}
 priorityClassName: ""
 
 kinds: []  # all
+staged: false
 namespaces: []  # all
 jobDefaults: {}
 gangScheduler: ""

@@ -33,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             flag, default=default, metavar="NAME", help=f"{meaning} (default: {default})"
         )
+    parser.add_argument(
+        "--webhook-configuration-prefix", default="", metavar="TEXT", help="as the manager's flag"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -43,7 +46,8 @@ def run(args: argparse.Namespace) -> int:
     if args.rbac:
         objects += _roles(kinds, args)
     if args.webhooks:
-        objects += manifests.configurations(kinds, args.webhook_service_name, args.namespace)
+        service, prefix = args.webhook_service_name, args.webhook_configuration_prefix
+        objects += manifests.configurations(kinds, service, args.namespace, prefix=prefix)
     sys.stdout.write(to_yaml(objects))
     return 0
 
@@ -62,7 +66,7 @@ def _chosen_kinds(args: argparse.Namespace) -> list[JobKind]:
 def _roles(kinds: list[JobKind], args: argparse.Namespace) -> list[Json]:
     cluster_wide, own_namespace = rbac.job_rules(kinds), rbac.election_rules()
     if args.webhooks:
-        cluster_wide += manifests.rules(kinds)
+        cluster_wide += manifests.rules(kinds, args.webhook_configuration_prefix)
         own_namespace += manifests.secret_rules(args.webhook_secret_name)
     # With --kind the role gets another name, so that applying it keeps the role for all kinds.
     name = "-".join([args.service_account, *sorted({kind.lower() for kind in args.kind})])

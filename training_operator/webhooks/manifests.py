@@ -35,6 +35,8 @@ class Webhook:
     kind: JobKind
     admission: Admission
     mutating: bool
+    prefix: str = ""
+    """Goes before the name of its configuration."""
 
     @property
     def path(self) -> str:
@@ -50,7 +52,7 @@ class Webhook:
     @property
     def configuration(self) -> Configuration:
         resource = MUTATING_WEBHOOKS if self.mutating else VALIDATING_WEBHOOKS
-        return Configuration(resource, f"{self._role}.{self._domain}")
+        return Configuration(resource, f"{self.prefix}{self._role}.{self._domain}")
 
     @property
     def mirrored_fields(self) -> Sequence[str]:
@@ -66,11 +68,11 @@ class Webhook:
         return _DOMAINS.get(self.admission.resource.group, self.admission.resource.group)
 
 
-def webhooks_of(kinds: Iterable[JobKind], caches: Caches) -> Iterator[Webhook]:
+def webhooks_of(kinds: Iterable[JobKind], caches: Caches, prefix: str = "") -> Iterator[Webhook]:
     for kind in kinds:
         for admission in kind.admissions(caches):
-            yield Webhook(kind, admission, mutating=False)
-            mutating = Webhook(kind, admission, mutating=True)
+            yield Webhook(kind, admission, mutating=False, prefix=prefix)
+            mutating = Webhook(kind, admission, mutating=True, prefix=prefix)
             if admission.mutate or mutating.mirrored_fields:
                 yield mutating
 
@@ -80,10 +82,11 @@ def configurations(
     service: str = WebhookSettings.service,
     namespace: str = WebhookSettings.namespace,
     port: int = 443,
+    prefix: str = "",
 ) -> list[Json]:
     """The webhook configurations of these kinds, by API group. The manager adds the caBundles."""
     entries: dict[Configuration, list[Json]] = {}
-    for webhook in webhooks_of(kinds, MemoryCaches()):
+    for webhook in webhooks_of(kinds, MemoryCaches(), prefix):
         target = {"name": service, "namespace": namespace, "port": port, "path": webhook.path}
         entries.setdefault(webhook.configuration, []).append(_entry(webhook, target))
     return [
@@ -97,10 +100,10 @@ def configurations(
     ]
 
 
-def rules(kinds: Iterable[JobKind]) -> list[Json]:
+def rules(kinds: Iterable[JobKind], prefix: str = "") -> list[Json]:
     """The cluster-wide RBAC rules with which the manager keeps the caBundles of these kinds."""
     names: dict[Resource, set[str]] = {}
-    for webhook in webhooks_of(kinds, MemoryCaches()):
+    for webhook in webhooks_of(kinds, MemoryCaches(), prefix):
         names.setdefault(webhook.configuration.resource, set()).add(webhook.configuration.name)
     return [allow(each, *_VERBS) | {"resourceNames": sorted(names[each])} for each in names]
 

@@ -33,7 +33,8 @@ class HttpsServers:
         self._settings = settings
 
     def serve_webhooks(self, kinds: Iterable[JobKind]) -> None:
-        webhooks = list(webhooks_of(kinds, InformerCaches(self._manager.informers)))
+        caches = InformerCaches(self._manager.informers)
+        webhooks = list(webhooks_of(kinds, caches, self._settings.configuration_prefix))
         self.certificate.publish_to(webhook.configuration for webhook in webhooks)
         app = admission_app(webhooks, self._manager.metrics, self._manager.turns)
         self.serve("webhooks", app, self._settings.address)

@@ -19,6 +19,8 @@ class WebhookSettings:
     namespace: str = "kubeflow"
     """The namespace of the Service and the Secret."""
     secret: str = "training-operator-webhook-cert"
+    configuration_prefix: str = ""
+    """Goes before the names of the webhook configurations, which are else the Go operators'."""
     address: str = ":9443"
     hosts: Sequence[str] = ()
     """More names or addresses for the certificate, for a manager outside the cluster."""

@@ -900,6 +900,63 @@ rules:
       - list
       - watch
       - update
+  stagedCaBundles:
+  - kinds:
+    - PyTorchJob
+    - TFJob
+    - XGBoostJob
+    - MXJob
+    - PaddleJob
+    - JAXJob
+    - MPIJob
+    rules:
+    - apiGroups:
+      - admissionregistration.k8s.io
+      resources:
+      - mutatingwebhookconfigurations
+      resourceNames:
+      - staged.defaulter.training-operator.kubeflow.org
+      verbs:
+      - get
+      - list
+      - watch
+      - update
+    - apiGroups:
+      - admissionregistration.k8s.io
+      resources:
+      - validatingwebhookconfigurations
+      resourceNames:
+      - staged.validator.training-operator.kubeflow.org
+      verbs:
+      - get
+      - list
+      - watch
+      - update
+  - kinds:
+    - TrainJob
+    rules:
+    - apiGroups:
+      - admissionregistration.k8s.io
+      resources:
+      - mutatingwebhookconfigurations
+      resourceNames:
+      - staged.defaulter.trainer.kubeflow.org
+      verbs:
+      - get
+      - list
+      - watch
+      - update
+    - apiGroups:
+      - admissionregistration.k8s.io
+      resources:
+      - validatingwebhookconfigurations
+      resourceNames:
+      - staged.validator.trainer.kubeflow.org
+      verbs:
+      - get
+      - list
+      - watch
+      - update
 metricsRules:
   metrics-auth:
   - apiGroups:

@@ -1,4 +1,10 @@
 {{- /* A test holds this equal to deploy/base/manager/deployment.yaml, which gives the reasons. */}}
+{{- if and .Values.staged (not .Values.kinds) }}
+{{- fail "staged needs kinds: list those that the other operators no longer run" }}
+{{- end }}
+{{- if and .Values.staged (has .Release.Namespace (list "kubeflow" "kubeflow-system")) }}
+{{- fail "staged needs a namespace of its own, since the other operators' objects have the same names" }}
+{{- end }}
 {{- $sources := dict }}
 {{- range $kind, $plugin := .Values.plugins }}
 {{- with $plugin.source }}{{ $_ := set $sources (printf "%s.py" $kind) . }}{{ end }}
@@ -80,6 +86,9 @@ spec:
           args:
             - --leader-elect
             - --webhook-service-name=training-operator
+            {{- if .Values.staged }}
+            - --webhook-configuration-prefix=staged.
+            {{- end }}
             {{- range .Values.namespaces }}
             - --namespace={{ . }}
             {{- end }}

@@ -25,18 +25,19 @@ rules:
 ---
 {{ include "training-operator.binding" (list $ "training-operator-jobs" .) }}
 {{- else }}
+{{- $name := ternary "training-operator-staged" "training-operator" .Values.staged }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: training-operator
+  name: {{ $name }}
   labels:
     app.kubernetes.io/name: training-operator
 rules:
 {{- include "training-operator.rules" (list . "cluster") }}
 {{- if not .Values.certManager.enabled }}
-{{- include "training-operator.rules" (list . "caBundles") }}
+{{- include "training-operator.rules" (list . (ternary "stagedCaBundles" "caBundles" .Values.staged)) }}
 {{- end }}
 ---
-{{ include "training-operator.binding" (list . "training-operator" "") }}
+{{ include "training-operator.binding" (list . $name "") }}
 {{- end }}

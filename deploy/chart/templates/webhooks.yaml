@@ -13,7 +13,7 @@
 apiVersion: {{ .apiVersion }}
 kind: {{ .kind }}
 metadata:
-  name: {{ .metadata.name }}
+  name: {{ if $.Values.staged }}staged.{{ end }}{{ .metadata.name }}
   labels:
     app.kubernetes.io/name: training-operator
   {{- if $.Values.certManager.enabled }}

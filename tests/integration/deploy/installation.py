@@ -125,15 +125,16 @@ class Installation:
     @asynccontextmanager
     async def manager(self, *flags):
         """It has the service account's token, and its requests are in `.proxy`."""
-        arguments = container_of(only(self.objects, "Deployment"))["args"]
+        deployment = only(self.objects, "Deployment")
+        arguments, home = container_of(deployment)["args"], deployment["metadata"]["namespace"]
         with ExitStack() as stack:
             webhooks, reports = (stack.enter_context(reserved_port()) for _ in range(2))
             ports = f"--webhook-server-port={webhooks}", f"--status-server-port={reports}"
-            await self._route_to_loopback(webhooks)
+            await self._route_to_loopback(home, webhooks)
             async with (
-                FaultProxy(self.plane, self.plane.kubeconfig_for(HOME, NAME)) as proxy,
+                FaultProxy(self.plane, self.plane.kubeconfig_for(home, NAME)) as proxy,
                 manager_process(
-                    proxy.kubeconfig, *arguments, *PATIENT, *ports, *flags, MY_POD_NAMESPACE=HOME
+                    proxy.kubeconfig, *arguments, *PATIENT, *ports, *flags, MY_POD_NAMESPACE=home
                 ) as manager,
             ):
                 manager.proxy, manager.status_port = proxy, reports
@@ -142,17 +143,18 @@ class Installation:
                 finally:
                     await manager.exit(signal.SIGTERM)  # which frees the lease for the next one
 
-    async def _route_to_loopback(self, port):
+    async def _route_to_loopback(self, home, port):
         """There is no pod behind the Service."""
         async with Client(load_config(self.plane.kubeconfig)) as client:
             external = {"spec": {"type": "ExternalName", "externalName": LOOPBACK}}
-            await client.patch(SERVICES, HOME, NAME, external)
-        await self.route_webhooks_to(port)
+            await client.patch(SERVICES, home, NAME, external)
+        await self.route_webhooks_to(port, home)
 
-    async def route_webhooks_to(self, port):
+    async def route_webhooks_to(self, port, home=HOME):
         async with Client(load_config(self.plane.kubeconfig)) as client:
             for resource in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
                 for configuration in await client.list(resource):
-                    for webhook in configuration["webhooks"]:
-                        webhook["clientConfig"]["service"]["port"] = port
+                    for webhook in configuration.get("webhooks", ()):
+                        if webhook["clientConfig"]["service"]["namespace"] == home:
+                            webhook["clientConfig"]["service"]["port"] = port
                     await client.replace(resource, configuration)

@@ -37,7 +37,7 @@ def test_cluster_scoped_and_namespaced_resources_are_kept_apart():
     assert {is_cluster_scoped(each) for each in render("overlays/namespaced")} == {False}
 
 
-@pytest.mark.parametrize("overlay", ["standalone", "kubeflow", "namespaced"])
+@pytest.mark.parametrize("overlay", ["standalone", "kubeflow", "namespaced", "staged"])
 def test_each_overlay_lists_the_image_of_this_release(overlay):
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     text = (DEPLOY / "overlays" / overlay / "kustomization.yaml").read_text()

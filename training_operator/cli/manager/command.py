@@ -125,6 +125,7 @@ def _webhooks(options: Namespace, config: Config) -> WebhookSettings | None:
         service=options.webhook_service_name,
         namespace=options.own_namespace or fallback,
         secret=options.webhook_secret_name,
+        configuration_prefix=options.webhook_configuration_prefix,
         address=f"{options.webhook_server_host}:{options.webhook_server_port}",
         hosts=options.webhook_cert_host,
         lifetime=options.webhook_cert_lifetime,

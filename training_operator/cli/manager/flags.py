@@ -113,6 +113,7 @@ FLAGS = {
     "webhooks and progress reports": [
         Flag("webhook-service-name", "the Service in front of the manager; turns both on"),
         Flag("webhook-secret-name", "the Secret that holds the certificate", _WEBHOOKS.secret),
+        Flag("webhook-configuration-prefix", "goes before the webhook configurations' names"),
         Flag("webhook-server-host", "the interface that both listen on; default: all"),
         Flag("webhook-server-port", "the webhooks' port", 9443, values.port),
         _switch("webhook-cert-management", "false if another tool fills the Secret", True),
