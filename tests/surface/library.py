@@ -11,6 +11,12 @@ MODULES = ("training_operator", "training_operator.testing")
 FIXTURES = "training_operator.testing.fixtures"
 PROTOCOLS = ("enter", "exit", "aenter", "aexit", "iter", "aiter", "len", "getitem", "call")
 SPECIAL_METHODS = {f"__{name}__" for name in PROTOCOLS}
+# Members of exported classes that only the library itself uses. No release promises them.
+INTERNAL = {
+    "Config": {"cluster", "user", "proxy", "files", "user_name", "borrowed"},
+    "Informers": {"reflectors", "replay", "resync_for_ever", "collect"},
+    "EventRecorder": {"run", "flush"},
+}
 STANDARD_BASES = (Exception, ValueError, TypeError, OSError, tuple, str, enum.Enum)
 
 
@@ -53,7 +59,9 @@ def _class(cls, exported):
     if not issubclass(cls, enum.Enum) and (
         not issubclass(cls, Exception) or inspect.isfunction(cls.__init__)
     ):
-        facts["parameters"] = _parameters(inspect.signature(cls).parameters.values())
+        internal = INTERNAL.get(cls.__name__, ())
+        parameters = inspect.signature(cls).parameters.values()
+        facts["parameters"] = _parameters(p for p in parameters if p.name not in internal)
     return facts | {"abstract": sorted(getattr(cls, "__abstractmethods__", ()))}
 
 
@@ -62,7 +70,7 @@ def _members(cls):
     names = set()
     for base in filter(_ours, cls.__mro__):
         names |= {*vars(base), *inspect.get_annotations(base), *_assigned_to_self(base)}
-    for name in sorted(names):
+    for name in sorted(names - INTERNAL.get(cls.__name__, set())):
         if name.startswith("_") and name not in SPECIAL_METHODS:
             continue
         value = inspect.getattr_static(cls, name, ...)

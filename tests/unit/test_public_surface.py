@@ -5,6 +5,7 @@ import inspect
 import json
 import subprocess
 import sys
+import typing
 from importlib.metadata import version
 
 import pytest
@@ -12,19 +13,27 @@ import pytest
 import training_operator
 import training_operator.testing
 from tests.surface.compare import breaks
+from tests.surface.library import INTERNAL
 from tests.surface.record import FIXTURES, describe
 
 RELEASES = sorted(FIXTURES.glob("release-*.json"))
 # A name that is added here is a promise for every later release.
 EXPORTED = {
     training_operator: """
-        AlreadyExists ApiError Change Child Client Conflict Controller ElectionConfig Env Event
-        Failure FieldError Framework FullMeta Informer Job JobSpec Key KubeError Manager Model
-        NotFound Object Operator PluginError Port Progress Projection Replica Resource Role Settings
-        Source TerminalError WebhookSettings configure_logging load_config
-        Column JAX MLPolicy PyTorch PyTorchSpec TrainNodes WithStatus hook
+        AlreadyExists ApiError BucketRateLimiter Change Child Client Column Config ConfigError
+        Conflict Controller ElectionConfig Env Event EventRecorder Expectations
+        ExponentialRateLimiter Failure FieldError Forbidden Framework FullMeta Group Informer
+        Informers InitContainer Invalid JAX Job JobSpec Json Key KubeError KubernetesModel MLPolicy
+        Manager Manifest MaxOfRateLimiter Meta Metrics Model NotFound Object Operator OwnerReference
+        PluginError Port Predicate Progress Projection PyTorch PyTorchSpec RateLimiter Replica
+        ReplicaSpec Resource Role RunPolicy SchedulingPolicy SchemaError Settings Source
+        TerminalError TrainNodes Unreachable Version WebhookSettings WithStatus WorkQueue
+        annotations_changed build_crd configure_logging controller_reference field_changed finalizer
+        generation_changed hook labels_changed load_config
     """,
-    training_operator.testing: "Conformance ControlPlane Kubelet SampleJob eventually",
+    training_operator.testing: """
+        Conformance ControlPlane Kubelet SampleJob eventually
+    """,
 }
 
 
@@ -36,6 +45,51 @@ def test_exactly_the_listed_names_are_exported_and_each_has_a_docstring(module):
     # A dataclass that has no docstring gets its signature as one.
     bare = [d.__name__ for d in defined if not d.__doc__ or d.__doc__.startswith(f"{d.__name__}(")]
     assert bare == []
+
+
+def annotations_of(exported):
+    """Those of a function, or of a class's public fields and methods, each with its place."""
+    functions = {exported.__name__: exported} if inspect.isfunction(exported) else {}
+    internal = INTERNAL.get(exported.__name__, ())
+    for base in getattr(exported, "__mro__", ()):
+        if not base.__module__.startswith("training_operator"):
+            continue
+        # The fields of a spec are its CRD's, and are only read.
+        fields = {} if issubclass(base, training_operator.Model) else typing.get_type_hints(base)
+        for name, value in (vars(base) | fields).items():
+            if name in internal or (name.startswith(("_", "test_")) and name != "__init__"):
+                continue
+            member = getattr(value, "fget", getattr(value, "__func__", value))
+            if name in fields:
+                yield f"{exported.__name__}.{name}", value
+            elif inspect.isfunction(member):
+                functions[f"{exported.__name__}.{name}"] = member
+    for place, function in functions.items():
+        hints = typing.get_type_hints(function, localns={"T": typing.Any})
+        for name, hint in hints.items():
+            if name not in internal and not name.startswith("_"):
+                yield place, hint
+
+
+def classes_in(hint):
+    parts = hint if isinstance(hint, list) else typing.get_args(hint)
+    if inspect.isclass(outer := typing.get_origin(hint) or hint):
+        yield outer
+    for part in parts:
+        yield from classes_in(part)
+
+
+def test_every_type_that_a_public_signature_names_is_exported():
+    exported = [getattr(module, name) for module in EXPORTED for name in module.__all__]
+    missing = {
+        f"{cls.__name__}, in {place}"
+        for each in exported
+        if inspect.isclass(each) or inspect.isfunction(each)
+        for place, hint in annotations_of(each)
+        for cls in classes_in(hint)
+        if cls.__module__.startswith("training_operator") and cls not in exported
+    }
+    assert sorted(missing) == []
 
 
 def test_importing_the_package_loads_nothing_else():

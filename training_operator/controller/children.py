@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 
 from training_operator.controller.plan import Create, Delete, Plan, Snapshot, Update
-from training_operator.kube.objects import Json, Meta, Object, Projection
+from training_operator.kube.models import Manifest, model_fields, to_json
+from training_operator.kube.objects import Json, Meta, Object, Projection, controller_reference
 from training_operator.kube.resources import Resource
 from training_operator.runtime.informer import Source
 
@@ -56,7 +57,7 @@ class Child:
 
     resource: Resource
     name: str
-    body: Json | Callable[[], Json]
+    body: Manifest | Callable[[], Manifest]
     shared: bool = False
 
 
@@ -75,20 +76,12 @@ class Owner:
     def manifest(self, resource: Resource, name: str, body: Json) -> Json:
         """Completes `body`, which has no say in the object's name, namespace or owner."""
         given = body.get("metadata") or {}
-        reference = {
-            "apiVersion": self.resource.api_version,
-            "kind": self.resource.kind,
-            "name": self.meta.name,
-            "uid": self.meta.uid,
-            "controller": True,
-            "blockOwnerDeletion": True,
-        }
         metadata = {
             "name": name,
             "namespace": self.meta.namespace,
             "labels": {**(given.get("labels") or {}), **self.labels},
             **{key: given[key] for key in ("annotations", "finalizers") if given.get(key)},
-            "ownerReferences": [reference],
+            "ownerReferences": [controller_reference(self.resource, self.meta)],
         }
         head = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
         return head | {key: value for key, value in body.items() if key not in head}
@@ -144,14 +137,15 @@ def plan_delete(
         plan.deletes.append(Delete(resource, meta.name, meta.uid, propagation=propagation))
 
 
-def digest(body: Json) -> str:
-    return hashlib.blake2s(msgspec.json.encode(body, order="sorted"), digest_size=12).hexdigest()
+def digest(body: Manifest) -> str:
+    encoded = msgspec.json.encode(body, order="sorted", enc_hook=model_fields)
+    return hashlib.blake2s(encoded, digest_size=12).hexdigest()
 
 
 def _manifest(owner: Owner, child: Child) -> Json:
     if callable(child.body):
-        return owner.manifest(child.resource, child.name, child.body())
-    manifest = owner.manifest(child.resource, child.name, child.body)
+        return owner.manifest(child.resource, child.name, to_json(child.body()))
+    manifest = owner.manifest(child.resource, child.name, to_json(child.body))
     metadata = manifest["metadata"]
     metadata["annotations"] = {**metadata.get("annotations", {}), CONTENT_HASH: digest(child.body)}
     return manifest

@@ -171,9 +171,9 @@ class Executor:
         meta = cached.metadata
         if meta.deletion_timestamp and not (delete.force and meta.deletion_grace_period_seconds):
             return
-        self._expectations.expect_delete(job.uid, delete.uid)
         try:
-            with suppress(NotFound):  # The cache is about to say so.
+            # After a NotFound, the cache is about to say so too.
+            with self._expectations.deleting(job.uid, delete.uid), suppress(NotFound):
                 await self._client.delete(
                     resource,
                     job.namespace,
@@ -183,9 +183,8 @@ class Executor:
                     propagation=delete.propagation,
                 )
                 self._done["Delete", resource.kind].append(delete.name)
-        except BaseException as error:
-            self._expectations.lower_delete(job.uid, delete.uid)
-            if isinstance(error, ApiError) and not isinstance(error, Conflict):
+        except ApiError as error:
+            if not isinstance(error, Conflict):
                 self.record(Event(f"FailedDelete{resource.kind}", str(error), warning=True))
             raise
 

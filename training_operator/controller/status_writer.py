@@ -54,23 +54,11 @@ class StatusWriter:
         return written.metadata.resource_version
 
     async def _replace_status(self, status: Model) -> str:
-        resource, job = self._resource, self._job
-        metadata = {
-            "name": job.name,
-            "namespace": job.namespace,
-            "uid": job.uid,
-            "resourceVersion": job.resource_version,
-        }
-        body = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
+        resource = self._resource
         try:
             # Strict, since a CRD that pruned the ledger would have retries go uncounted.
-            written = await self._client.replace(
-                resource,
-                body | {"status": status},
-                subresource="status",
-                strict=True,
-                into=Written,
-                metadata_only=True,
+            written = await self._client.replace_status(
+                resource, self._job, status, strict=True, into=Written, metadata_only=True
             )
         except NotFound as error:
             raise Conflict(409, "Conflict", error.message) from None

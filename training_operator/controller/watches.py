@@ -44,7 +44,13 @@ class Watches:
             informer(source).subscribe(partial(self._child_changed, source))
             informer(source).on_availability(self._wake_all)
         for reference in kind.references:
-            informer(reference.source).subscribe(partial(self._reference_changed, reference))
+            controller.watch_mapped(
+                informer(reference.source),
+                partial(self._jobs_that_use, reference),
+                predicate=lambda change: not change.initial,  # Each job is announced too.
+                after=MIN_PAUSE,
+                priority=LOW,
+            )
             informer(reference.source).on_availability(self._wake_all)
 
     def sync_state(self, uid: str) -> JobSyncState:
@@ -156,9 +162,8 @@ class Watches:
             owner = meta.controller
             if owner is None:
                 return None
-            if owner.kind == self._resource.kind:
-                group = owner.api_version.rpartition("/")[0]
-                return owner if group == self._resource.group else None
+            if owner.is_a(self._resource):
+                return owner
             informer = self._by_kind.get(owner.kind)
             parent = informer.get(Key(meta.namespace, owner.name)) if informer else None
             if parent is None or parent.metadata.uid != owner.uid:
@@ -166,19 +171,14 @@ class Watches:
             meta = parent.metadata
         return None
 
-    def _reference_changed(self, reference: Reference, change: Change[Object]) -> None:
-        changed = change.new or change.old
-        if change.initial or changed is None:
-            return
+    def _jobs_that_use(self, reference: Reference, changed: Object) -> list[Key]:
         meta = changed.metadata
         if reference.job_names:
             keys = (Key(meta.namespace, name) for name in reference.job_names(meta))
             jobs = [job for key in keys if (job := self.jobs.get(key))]
         else:
             jobs = self.jobs.in_namespace(meta.namespace) if meta.namespace else self.jobs.all()
-        for job in jobs:
-            if reference.concerns(job, meta):
-                self._controller.enqueue(job.metadata.key, after=MIN_PAUSE, priority=LOW)
+        return [job.metadata.key for job in jobs if reference.concerns(job, meta)]
 
     def _forget_writes(self) -> None:
         """After a restore of etcd, the caches will never show the writes that it has undone."""

@@ -18,13 +18,15 @@ import aiohttp
 import msgspec
 
 from training_operator.kube.config import Config
+from training_operator.kube.config.borrowed import borrow_config
 from training_operator.kube.errors import NotFound, UnreadableAnswer
 from training_operator.kube.fairness import FairSemaphore
 from training_operator.kube.http.decoding import decode
 from training_operator.kube.http.paging import read_list
 from training_operator.kube.http.throttle import Throttle
 from training_operator.kube.http.transport import NETWORK_ERRORS, Params, Transport
-from training_operator.kube.objects import Json
+from training_operator.kube.models import Manifest, encode, with_plain_metadata
+from training_operator.kube.objects import Json, Meta
 from training_operator.kube.resources import Resource
 
 if TYPE_CHECKING:
@@ -74,6 +76,24 @@ class Client:
         self.metrics = self._transport.metrics
         self._throttle = Throttle(qps, burst) if qps > 0 else None
         self._slots = FairSemaphore(max_in_flight)
+
+    @classmethod
+    def from_kubernetes(
+        cls,
+        source: object,
+        *,
+        namespace: str = "default",
+        qps: float = 0.0,
+        burst: int = 0,
+        max_in_flight: int = MAX_IN_FLIGHT,
+    ) -> Self:
+        """A client for the `ApiClient` or `Configuration` of `kubernetes` or `kubernetes-asyncio`.
+
+        It has connections of its own. It asks `source` for the credentials every minute and after
+        a 401. `namespace` is for manifests that name none.
+        """
+        config = borrow_config(source, namespace)
+        return cls(config, qps=qps, burst=burst, max_in_flight=max_in_flight)
 
     async def __aenter__(self) -> Self:
         return self
@@ -136,7 +156,7 @@ class Client:
     async def create(
         self,
         resource: Resource,
-        body: Json,
+        body: Manifest,
         *,
         dry_run: bool = False,
         strict: bool = False,
@@ -146,11 +166,12 @@ class Client:
         timeout: float = TIMEOUT_SECONDS,
     ) -> T:
         """With `strict`, an unknown field is an error and not dropped."""
+        body = with_plain_metadata(body)
         answer = await self.request(
             "POST",
             resource.path(self._namespace_of(body)),
             params=_write_options(dry_run, strict),
-            body={"apiVersion": resource.api_version, "kind": resource.kind} | body,
+            body=_typed(resource, body),
             accept=METADATA if metadata_only else JSON,
             urgent=urgent,
             timeout=timeout,
@@ -160,7 +181,7 @@ class Client:
     async def replace(
         self,
         resource: Resource,
-        body: Json,
+        body: Manifest,
         *,
         subresource: str = "",
         dry_run: bool = False,
@@ -171,23 +192,50 @@ class Client:
         timeout: float = TIMEOUT_SECONDS,
     ) -> T:
         """Raises Conflict if the body's resourceVersion is not the current one."""
+        body = with_plain_metadata(body)
         answer = await self.request(
             "PUT",
             _object_path(resource, self._namespace_of(body), body["metadata"]["name"], subresource),
             params=_write_options(dry_run, strict),
-            body=body,
+            body=_typed(resource, body),
             accept=METADATA if metadata_only else JSON,
             urgent=urgent,
             timeout=timeout,
         )
         return _decode(answer, into)
 
+    async def replace_status(
+        self,
+        resource: Resource,
+        meta: Meta,
+        status: object,
+        *,
+        strict: bool = False,
+        into: type[T] = _PLAIN,
+        metadata_only: bool = False,
+    ) -> T:
+        """Stores a whole status. Raises Conflict if the object has changed since `meta`."""
+        metadata = {
+            "name": meta.name,
+            "namespace": meta.namespace,
+            "uid": meta.uid,
+            "resourceVersion": meta.resource_version,
+        }
+        return await self.replace(
+            resource,
+            {"metadata": metadata, "status": status},
+            subresource="status",
+            strict=strict,
+            into=into,
+            metadata_only=metadata_only,
+        )
+
     async def patch(
         self,
         resource: Resource,
         namespace: str,
         name: str,
-        patch: Json | builtins.list[Json],
+        patch: Manifest | builtins.list[Json],
         *,
         type: Literal["merge", "json", "strategic", "apply"] = "merge",
         subresource: str = "",
@@ -200,6 +248,10 @@ class Client:
         timeout: float = TIMEOUT_SECONDS,
     ) -> T:
         """An apply patch takes over the fields it sets from any other manager."""
+        if type == "apply" and not isinstance(patch, builtins.list | bytes):
+            body = with_plain_metadata(patch)
+            metadata = {"name": name} | body.get("metadata", {})
+            patch = _typed(resource, body) | {"metadata": metadata}
         params = _non_empty(fieldManager=manager, force="true" if type == "apply" else "")
         answer = await self.request(
             "PATCH",
@@ -266,7 +318,7 @@ class Client:
         if body is not None:
             headers.append(("Content-Type", content_type))
             if not isinstance(body, bytes):
-                body = msgspec.json.encode(body)
+                body = encode(body)
         send = partial(
             self._transport.send, method, path, params, headers, body, timeout, max_bytes=max_bytes
         )
@@ -338,6 +390,10 @@ def _object_path(resource: Resource, namespace: str, name: str, subresource: str
         # The path would be the collection's, and a DELETE would empty it.
         raise ValueError(f"the name of a {resource.kind} cannot be empty")
     return resource.path(namespace, name, subresource)
+
+
+def _typed(resource: Resource, body: Json) -> Json:
+    return {"apiVersion": resource.api_version, "kind": resource.kind} | body
 
 
 def _non_empty(**values: str) -> Json:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from training_operator.kube.resources import Resource
+
 Json = dict[str, Any]
 """A whole API object, or a part of one, as decoded JSON."""
 
@@ -29,11 +31,17 @@ class Projection(msgspec.Struct, frozen=True, rename="camel", gc=False):
 
 
 class OwnerReference(Projection, frozen=True):
+    """An entry of `metadata.ownerReferences`."""
+
     api_version: str = ""
     kind: str = ""
     name: str = ""
     uid: str = ""
     controller: bool = False
+
+    def is_a(self, resource: Resource) -> bool:
+        """Whether the owner is of this resource's group and kind, in whatever version."""
+        return self.kind == resource.kind and self.api_version.rpartition("/")[0] == resource.group
 
 
 @lru_cache(maxsize=32)
@@ -73,14 +81,27 @@ class Meta(Projection, frozen=True):
 
 
 class FullMeta(Meta, frozen=True):
-    """`Meta` plus the generation, labels and annotations. Users can make these large."""
+    """`Meta` plus the generation, labels, annotations and finalizers, which can be large."""
 
     generation: int = 0
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
 
 
 class Object(Projection, frozen=True):
     """Any API object. Subclass it and add the fields to keep."""
 
     metadata: Meta
+
+
+def controller_reference(resource: Resource, owner: Meta) -> Json:
+    """The entry for a child's `ownerReferences` that makes `owner` its controller."""
+    return {
+        "apiVersion": resource.api_version,
+        "kind": resource.kind,
+        "name": owner.name,
+        "uid": owner.uid,
+        "controller": True,
+        "blockOwnerDeletion": True,
+    }

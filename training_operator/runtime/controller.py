@@ -22,7 +22,7 @@ is lost. Decide from the present state, not from what changed.
 import asyncio
 import logging
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from operator import attrgetter
 from time import perf_counter
 from typing import Any
@@ -30,13 +30,16 @@ from typing import Any
 from prometheus_client import Counter, Gauge, Histogram
 
 from training_operator.kube.errors import Conflict, KubeError
-from training_operator.kube.objects import Key
-from training_operator.runtime.backoff import RateLimiter
+from training_operator.kube.fairness import Shares
+from training_operator.kube.objects import Key, Meta
 from training_operator.runtime.expectations import Expectations
 from training_operator.runtime.informer import Change, Informer
+from training_operator.runtime.informer.store import T
 from training_operator.runtime.logs import current_sync
 from training_operator.runtime.manager import Manager
+from training_operator.runtime.predicates import Predicate, passes
 from training_operator.runtime.queue import LOW, WorkQueue
+from training_operator.runtime.rate_limiters import ExponentialRateLimiter, RateLimiter
 
 log = logging.getLogger(__name__)
 
@@ -65,8 +68,12 @@ class Controller:
         workers: int = WORKERS,
         max_backoff: float = 1000.0,
         timeout: float | None = None,
+        rate_limiter: RateLimiter | None = None,
     ) -> None:
-        """Register with the manager. A sync that takes longer than `timeout` seconds fails."""
+        """Register with the manager. A sync that takes longer than `timeout` seconds fails.
+
+        Retries wait from 5 ms up to `max_backoff` seconds, or else as `rate_limiter` says.
+        """
         if workers < 1:
             raise ValueError(f"a controller needs at least one worker, not {workers}")
         self.name = name
@@ -76,11 +83,12 @@ class Controller:
         self._workers = workers
         self._timeout = timeout
         self._active = 0
+        self._watched: list[Informer[Any]] = []
         self._tasks: list[asyncio.Task[None]] = []
         self._queue: WorkQueue[Key] = WorkQueue(
             name,
             manager.metrics,
-            RateLimiter(cap=max_backoff),
+            rate_limiter or ExponentialRateLimiter(cap=max_backoff),
             workers=workers,
             namespace_of=attrgetter("namespace"),
         )
@@ -99,23 +107,90 @@ class Controller:
         """Reset a key's backoff, so that a new object of that name does not inherit it."""
         self._queue.forget(key)
 
-    def watch(self, informer: Informer[Any]) -> None:
+    def watch(self, informer: Informer[T], *, predicate: Predicate[T] | None = None) -> None:
         """Sync each object of an informer whenever it is added, changed or deleted."""
+        self._watched.append(informer)
 
-        def changed(change: Change[Any]) -> None:
-            if change.new is not None:
-                self.enqueue(change.new.metadata.key, priority=LOW if change.initial else 0)
-            elif change.old is not None:
-                self.forget(change.old.metadata.key)
-                self.enqueue(change.old.metadata.key)
+        def changed(change: Change[T]) -> None:
+            meta = change.object.metadata
+            if change.new is None:
+                self.forget(meta.key)
+                self.expectations.forget(meta.uid)
+            if passes(predicate, change):
+                self.enqueue(meta.key, priority=LOW if change.initial else 0)
 
         informer.subscribe(changed)
+
+    def owns(self, informer: Informer[T], *, predicate: Predicate[T] | None = None) -> None:
+        """Sync a watched object whenever a child that names it as its controller changes.
+
+        A child that appears or goes also settles its owner's `expectations`. That syncs the owner,
+        whatever the predicate says.
+        """
+        if not self._watched:
+            raise RuntimeError("call watch() with the owners' informer before owns()")
+
+        def changed(change: Change[T]) -> None:
+            meta = change.object.metadata
+            settled = False
+            if owner := meta.controller:
+                if change.new is not None:
+                    child = informer.source.resource, meta.name
+                    settled = self.expectations.lower_create(owner.uid, child)
+                if change.new is None or meta.deletion_timestamp:
+                    settled |= self.expectations.lower_delete(owner.uid, meta.uid)
+            if settled or passes(predicate, change):
+                self._enqueue_mapped(change, lambda child: self._owner_keys(child.metadata))
+
+        informer.subscribe(changed)
+
+    def watch_mapped(
+        self,
+        informer: Informer[T],
+        mapper: Callable[[T], Iterable[Key]],
+        *,
+        predicate: Predicate[T] | None = None,
+        after: float = 0,
+        priority: int = 0,
+    ) -> None:
+        """Sync the keys that `mapper` gives for an object's old state and for its new one.
+
+        `after` and `priority` are passed to `enqueue`.
+        """
+
+        def changed(change: Change[T]) -> None:
+            if passes(predicate, change):
+                self._enqueue_mapped(change, mapper, after, priority)
+
+        informer.subscribe(changed)
+
+    def _enqueue_mapped(
+        self,
+        change: Change[T],
+        mapper: Callable[[T], Iterable[Key]],
+        after: float = 0,
+        priority: int = 0,
+    ) -> None:
+        keys = [key for obj in (change.old, change.new) if obj is not None for key in mapper(obj)]
+        for key in dict.fromkeys(keys):
+            if not isinstance(key, Key):
+                raise TypeError(f"a mapper returns a list of Key, and this one holds {key!r}")
+            self.enqueue(key, after=after, priority=LOW if change.initial else priority)
+
+    def _owner_keys(self, child: Meta) -> list[Key]:
+        """By name and not by UID: a namesake of the owner may be waiting for the child to go."""
+        owner = child.controller
+        return [
+            Key(child.namespace if informer.source.resource.namespaced else "", owner.name)
+            for informer in self._watched
+            if owner and owner.is_a(informer.source.resource)
+        ]
 
     async def _run(self) -> None:
         self.running = True
         try:
             async with asyncio.TaskGroup() as group:
-                workers = range(self._queue.shares.with_spares)
+                workers = range(Shares(self._workers).with_spares)
                 self._tasks = [group.create_task(self._work()) for _ in workers]
         finally:
             self.running = False

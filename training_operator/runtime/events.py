@@ -116,6 +116,8 @@ class _LRUCache(Generic[V]):
 
 
 class EventRecorder:
+    """Sends a manager's events in the background. Recording never blocks and never fails."""
+
     def __init__(self, client: Client, metrics: Metrics | None = None) -> None:
         self._client = client
         self._buffer: asyncio.Queue[_Series] = asyncio.Queue(BUFFER)

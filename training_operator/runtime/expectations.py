@@ -14,7 +14,8 @@ is safe because caches start from a fresh list.
 """
 
 import logging
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from training_operator.runtime.clock import now
@@ -31,16 +32,41 @@ class _Expectation:
 
 
 class Expectations:
-    """Owners are UIDs. A child is any hashable name, such as `(resource, name)`."""
+    """The writes that a controller has sent for each owner, and that its caches do not show yet.
+
+    Owners are UIDs. A child is any hashable name. `Controller.owns` uses `(resource, name)`.
+    """
 
     def __init__(self, on_expiry: Callable[[], None] = lambda: None) -> None:
         self._on_expiry = on_expiry
         self._owners: dict[str, dict[tuple[str, Hashable], _Expectation]] = {}
 
+    @contextmanager
+    def creating(self, owner: str, child: Hashable) -> Iterator[None]:
+        """Goes around a create. It is expected from before the request, unless that fails."""
+        self.expect_create(owner, child)
+        try:
+            yield
+        except BaseException:
+            self.lower_create(owner, child)
+            raise
+
+    @contextmanager
+    def deleting(self, owner: str, uid: str) -> Iterator[None]:
+        """Goes around a delete. It is expected from before the request, unless that fails."""
+        self.expect_delete(owner, uid)
+        try:
+            yield
+        except BaseException:
+            self.lower_delete(owner, uid)
+            raise
+
     def expect_create(self, owner: str, child: Hashable) -> None:
+        """Expect a child to appear, until `lower_create`."""
         self._raise(owner, ("create", child))
 
     def expect_delete(self, owner: str, uid: str) -> None:
+        """Expect the child with this UID to go, until `lower_delete`."""
         self._raise(owner, ("delete", uid))
 
     def expect_version(self, owner: str, child: Hashable, seen: Callable[[], bool]) -> None:
@@ -64,6 +90,7 @@ class Expectations:
         return self._lower(owner, ("delete", uid))
 
     def satisfied(self, owner: str) -> bool:
+        """Whether each write for the owner has been seen, has failed or has expired."""
         if owner not in self._owners:
             return True
         time, expired = now(), 0
@@ -85,6 +112,7 @@ class Expectations:
         return max(0.0, max(e.expires for e in self._owners[owner].values()) - now())
 
     def forget(self, owner: str) -> None:
+        """Drop all that is expected for an owner."""
         self._owners.pop(owner, None)
 
     def _raise(

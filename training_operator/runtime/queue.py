@@ -27,9 +27,9 @@ from typing import Generic, NamedTuple, TypeVar
 from prometheus_client import Counter, Gauge, Histogram
 
 from training_operator.kube.fairness import FairQueue, Shares
-from training_operator.runtime.backoff import RateLimiter
 from training_operator.runtime.clock import now
 from training_operator.runtime.metrics import Metrics
+from training_operator.runtime.rate_limiters import ExponentialRateLimiter, RateLimiter
 
 K = TypeVar("K", bound=Hashable)
 
@@ -48,6 +48,13 @@ class _Timer(NamedTuple, Generic[K]):
 
 
 class WorkQueue(Generic[K]):
+    """Keys that wait for a worker. Adds of one key merge, and no two workers hold one key.
+
+    A worker calls `get`, then `forget` after a success or `retry` after a failure, then `done`.
+    `name` labels the queue's metrics. With `workers` and `namespace_of`, that many workers are
+    shared fairly among namespaces.
+    """
+
     def __init__(
         self,
         name: str,
@@ -57,8 +64,8 @@ class WorkQueue(Generic[K]):
         workers: int = sys.maxsize,
         namespace_of: Callable[[K], str] = lambda key: "",
     ) -> None:
-        self._limiter = limiter or RateLimiter()
-        self.shares = Shares(workers)
+        self._limiter = limiter or ExponentialRateLimiter()
+        self._shares = Shares(workers)
         self._namespace_of = namespace_of
         self._levels: dict[int, FairQueue[K]] = {}  # Highest first.
         self._waiting: dict[K, tuple[float, int]] = {}  # Key -> since when, at what priority.
@@ -79,6 +86,7 @@ class WorkQueue(Generic[K]):
         return len(self._waiting)
 
     def add(self, key: K, *, after: float = 0, priority: int = 0) -> None:
+        """Queue a key, now or `after` some seconds. A higher priority goes first."""
         if self._closed:
             return
         if key in self._dirty:
@@ -99,7 +107,7 @@ class WorkQueue(Generic[K]):
                 self._dirty[key] = priority
             else:
                 self._push(key, priority, perf_counter())
-                if self.shares.admits(self._namespace_of(key)):
+                if self._shares.admits(self._namespace_of(key)):
                     self._wake()
 
     def retry(self, key: K) -> None:
@@ -136,9 +144,10 @@ class WorkQueue(Generic[K]):
         return key
 
     def done(self, key: K) -> None:
+        """Give back a key from `get`. If it was added meanwhile, it is queued again."""
         finished = perf_counter()
         self._work_seconds.observe(finished - self._active.pop(key)[0])
-        self.shares.give_back(self._namespace_of(key))
+        self._shares.give_back(self._namespace_of(key))
         if key in self._dirty:
             self._push(key, self._dirty.pop(key), finished)
         if self._waiting:
@@ -154,7 +163,7 @@ class WorkQueue(Generic[K]):
 
     def _push(self, key: K, priority: int, since: float) -> None:
         if priority not in self._levels:
-            level = self._levels[priority] = FairQueue(self.shares)
+            level = self._levels[priority] = FairQueue(self._shares)
             self._levels = dict(sorted(self._levels.items(), reverse=True))
             self._depth.labels(*self._labels, priority).set_function(level.__len__)
         self._levels[priority].add(self._namespace_of(key), key)

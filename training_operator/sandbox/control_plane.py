@@ -12,7 +12,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+from training_operator.kube.models import Manifest, to_json
 from training_operator.kube.objects import Json
+from training_operator.kube.resources import CRDS
 from training_operator.sandbox import credentials, supervisor
 from training_operator.sandbox.binaries import kubernetes_bin
 from training_operator.sandbox.errors import SandboxError
@@ -51,7 +53,7 @@ class ControlPlane:
         controller_manager: bool = True,
         api_server_flags: Sequence[str] = (),
         environment: Mapping[str, str] = GO_TUNING,
-        crds: Iterable[Json] = (),
+        crds: Iterable[Manifest] = (),
     ) -> None:
         self.directory = Path(directory).absolute()
         self.kubeconfig = self.directory / "kubeconfig"
@@ -65,7 +67,7 @@ class ControlPlane:
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> Self:
-        self._bin = kubernetes_bin()
+        self._bin = self._install()
         with contextlib.ExitStack() as stack:
             self.port, self._etcd_port, peer_port = (
                 stack.enter_context(reserved_port()) for _ in range(3)
@@ -106,14 +108,16 @@ class ControlPlane:
             path, self.server, self.certificate, token.strip(), namespace
         )
 
-    def install_crds(self, crds: Iterable[Json]) -> None:
+    def install_crds(self, crds: Iterable[Manifest]) -> None:
         """Applies the CRDs and waits until they are served and the garbage collector knows them."""
-        self._apply_crds(list(crds))
+        self._apply_crds(crds)
         if self._controller_manager:
             # Without a restart, the garbage collector looks for new kinds only every 30 seconds.
             self.restart_controller_manager()
 
-    def _apply_crds(self, items: list[Json]) -> None:
+    def _apply_crds(self, crds: Iterable[Manifest]) -> None:
+        kind: Json = {"apiVersion": CRDS.api_version, "kind": CRDS.kind}
+        items = [kind | to_json(crd) for crd in crds]
         manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
         flags = ("--server-side", "--force-conflicts", "--validate=false")
         self.kubectl("apply", *flags, "-f", "-", input=manifest)
@@ -217,6 +221,10 @@ class ControlPlane:
         self._run(*self.etcdctl, "compact", str(written["header"]["revision"]))
         self.start_api_server()
 
+    def _install(self) -> Path:
+        """Makes the programs available, and returns their directory."""
+        return kubernetes_bin()
+
     def _write_credentials(self) -> None:
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         credentials.write_certificate(self.directory, "server")
@@ -294,10 +302,12 @@ class ControlPlane:
             self._pause(deadline, path)
 
     def _require_running(self) -> None:
-        for program, process in self._processes.items():
-            if process.poll() is not None:
-                tail = self._log(program).read_text(errors="replace").splitlines()[-10:]
-                raise SandboxError("\n".join([f"{program} exited. Its log ends:", *tail]))
+        for program in self._exited():
+            tail = self._log(program).read_text(errors="replace").splitlines()[-10:]
+            raise SandboxError("\n".join([f"{program} exited. Its log ends:", *tail]))
+
+    def _exited(self) -> list[str]:
+        return [name for name, process in self._processes.items() if process.poll() is not None]
 
     def _pause(self, deadline: float, awaited: str) -> None:
         self._require_running()

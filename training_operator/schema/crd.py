@@ -31,12 +31,20 @@ class Version:
     The empty path is `spec` itself, `*` stands for the items of a list or the values of a map, and
     a keyword set to None is removed.
     """
+    spec_required: bool = False
+    """Have the API server refuse an object that has no `spec`."""
 
 
 def build_crd(
-    resource: Resource, versions: Sequence[Version], *, short_names: Sequence[str] = ()
+    resource: Resource,
+    versions: Sequence[Version],
+    *,
+    short_names: Sequence[str] = (),
+    categories: Sequence[str] = (),
 ) -> Json:
     """The CRD that serves all these versions, and stores objects as `resource.version`."""
+    if isinstance(short_names, str) or isinstance(categories, str):
+        raise SchemaError(f"{resource.kind}: short_names and categories are lists of names")
     if resource.version not in [version.name for version in versions]:
         raise SchemaError(f"{resource.kind}: the storage version {resource.version} is not served")
     names: Json = {
@@ -47,9 +55,8 @@ def build_crd(
     }
     if short_names:
         names["shortNames"] = list(short_names)
-    # Job kinds are recognised by the `waiting` field of their status.
-    if any("waiting" in getattr(v.status, "__struct_fields__", ()) for v in versions):
-        names["categories"] = [JOB_CATEGORY]
+    if categories:
+        names["categories"] = list(categories)
     return {
         "apiVersion": CRDS.api_version,
         "kind": CRDS.kind,
@@ -74,6 +81,8 @@ def _version(version: Version, *, storage: bool) -> Json:
         "spec": spec,
     }
     root: Json = {"type": "object", "properties": properties}
+    if version.spec_required:
+        root["required"] = ["spec"]
     subresources: Json = {}
     if version.status:
         properties["status"] = openapi_schema(version.status)

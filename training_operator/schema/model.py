@@ -10,7 +10,7 @@ from training_operator.kube.objects import Json
 
 
 class Model(msgspec.Struct, kw_only=True, rename="camel", omit_defaults=True):
-    """A part of a job's spec or status: snake_case here and camelCase in manifests.
+    """A part of a spec or a status: snake_case here and camelCase in manifests.
 
     The string under a field is its description. A field's default applies in the operator's
     memory only, unless `schema(default=...)` has the API server store it too.

@@ -10,7 +10,7 @@ import pytest_asyncio
 from training_operator.frameworks.api.definition import check_framework
 from training_operator.frameworks.api.framework import Framework
 from training_operator.kube.client import Client
-from training_operator.kube.objects import Json
+from training_operator.kube.models import Manifest
 from training_operator.kube.resources import PODS, SERVICES
 from training_operator.lifecycle.model import Replica
 from training_operator.sandbox.control_plane import ControlPlane
@@ -29,7 +29,7 @@ class Conformance(LifeCycleTests):
 
     plugin: ClassVar[type[Framework[Any]] | Framework[Any]]
     """The plugin's class, or an instance of it."""
-    sample: ClassVar[Json | Path]
+    sample: ClassVar[Manifest | Path]
     """A valid job with two or more replicas: its manifest, or a YAML file that holds it."""
 
     _prepared: ClassVar[Sample]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Conflict
+from training_operator.kube.models import Manifest, to_json
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import PODS
 from training_operator.sandbox import pod_status
@@ -13,7 +14,7 @@ from training_operator.testing.waiting import eventually
 NODE = "test-node"
 KILLED = 137
 
-Pod = Json | str
+Pod = Manifest | str
 """A pod or its name. Given a pod, a method never touches a replacement of the same name."""
 
 
@@ -24,9 +25,9 @@ class Kubelet:
         self._client = client
         self._namespace = namespace
 
-    async def pods(self, job: Json | str = "", *, count: int | None = None) -> list[Json]:
+    async def pods(self, job: Manifest | str = "", *, count: int | None = None) -> list[Json]:
         """The pods of a job (or of the namespace) by name. Waits until there are `count`."""
-        name = job if isinstance(job, str) else job["metadata"]["name"]
+        name = job if isinstance(job, str) else to_json(job)["metadata"]["name"]
         labels = ("training.kubeflow.org/job-name", "jobset.sigs.k8s.io/jobset-name")
         found: list[Json] = []
 
@@ -146,10 +147,11 @@ class Kubelet:
         )
 
     async def _get(self, pod: Pod) -> Json:
-        name = pod if isinstance(pod, str) else pod["metadata"]["name"]
-        current: Json = await self._client.get(PODS, self._namespace, name)
-        if not isinstance(pod, str):
-            assert current["metadata"]["uid"] == pod["metadata"]["uid"], f"{name} was replaced"
+        if isinstance(pod, str):
+            return await self._client.get(PODS, self._namespace, pod)
+        meta = to_json(pod)["metadata"]
+        current: Json = await self._client.get(PODS, self._namespace, meta["name"])
+        assert current["metadata"]["uid"] == meta["uid"], f"{meta['name']} was replaced"
         return current
 
     async def _stop(self, pod: Pod, exit_code: int, reason: str, message: str) -> Json:

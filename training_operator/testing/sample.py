@@ -12,12 +12,13 @@ from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Group, Job, no_progress
 from training_operator.frameworks.api.validation import Loaded, load
 from training_operator.kube import templates
+from training_operator.kube.models import Manifest, to_json
 from training_operator.kube.objects import Json
 from training_operator.schema.check import with_defaults
 
 
 class Sample:
-    def __init__(self, framework: Framework[Any], source: Json | Path) -> None:
+    def __init__(self, framework: Framework[Any], source: Manifest | Path) -> None:
         self.framework = framework
         self.crd = crd_of(framework)
         given = read_job(source, framework.kind)
@@ -81,9 +82,9 @@ def served_schema(crd: Json, job: Json) -> Json:
     return schema
 
 
-def read_job(source: Json | Path, kind: str) -> Json:
+def read_job(source: Manifest | Path, kind: str) -> Json:
     if not isinstance(source, Path):
-        return source
+        return to_json(source)
     for document in yaml.safe_load_all(source.read_bytes()):
         if isinstance(document, dict) and document.get("kind") == kind:
             return document

@@ -12,6 +12,7 @@ from training_operator.frameworks.api.job import Job, WithStatus, no_progress
 from training_operator.frameworks.api.validation import load
 from training_operator.frameworks.translation.manifests import FrameworkManifests
 from training_operator.kube import templates
+from training_operator.kube.models import Manifest
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
 from training_operator.lifecycle.model import Progress, Replica, Reports
@@ -29,7 +30,7 @@ class SampleJob:
     """Reads a job as the operator would, and makes the arguments of a kind's hooks from it."""
 
     def __init__(
-        self, plugin: type[Framework[Any]] | Framework[Any], manifest: Json | Path, **spec: Any
+        self, plugin: type[Framework[Any]] | Framework[Any], manifest: Manifest | Path, **spec: Any
     ) -> None:
         """`spec` replaces fields of the manifest's spec, named as they are there."""
         if not isinstance(plugin, Framework):

@@ -16,6 +16,7 @@ from training_operator.runtime.clock import now
 from training_operator.runtime.controller import Controller, TerminalError
 from training_operator.runtime.logs import JsonFormatter, TextFormatter
 from training_operator.runtime.manager import DRAIN_SECONDS, Manager
+from training_operator.runtime.rate_limiters import ExponentialRateLimiter
 
 pytestmark = pytest.mark.looptime
 
@@ -227,3 +228,9 @@ async def test_a_json_log_line_names_the_controller_and_the_key(manager, caplog)
 async def test_users_text_neither_forges_a_log_line_nor_drives_the_terminal(manager, caplog):
     text = await logged(manager, caplog, TextFormatter(), "one\ntwo\x1b[2J")
     assert text.endswith("WARNING [test ns/a] one\\ntwo\\x1b[2J\n")
+
+
+async def test_retries_wait_as_the_rate_limiter_says(manager):
+    sync = Script(*[Unreachable("down")] * 3)
+    await play(manager, sync, rate_limiter=ExponentialRateLimiter(base=2, cap=5))
+    assert sync.gaps == [2, 4, 5]

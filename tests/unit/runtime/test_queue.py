@@ -7,7 +7,6 @@ import weakref
 
 import pytest
 
-from training_operator.runtime.backoff import RateLimiter
 from training_operator.runtime.clock import now
 from training_operator.runtime.metrics import Metrics
 from training_operator.runtime.queue import LOW, MAX_OVERTAKES, WorkQueue
@@ -78,16 +77,6 @@ async def test_an_immediate_add_absorbs_the_timer(queue):
     assert await drain(queue) == ["a"]
     await asyncio.sleep(100)
     assert len(queue) == 0
-
-
-def test_backoff_doubles_for_each_key_up_to_a_cap_and_never_overflows():
-    limiter = RateLimiter()
-    delays = [limiter.when("a") for _ in range(5000)]
-    assert delays[:3] == [0.005, 0.01, 0.02]
-    assert set(delays[18:]) == {1000}
-    assert limiter.when("b") == 0.005
-    limiter.forget("a")
-    assert limiter.when("a") == 0.005
 
 
 async def test_a_real_change_overtakes_a_backlog(queue):

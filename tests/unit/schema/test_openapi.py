@@ -148,3 +148,14 @@ def test_a_misspelt_override_or_storage_version_is_refused():
         build_crd(THINGS, [Version("v1", Derived, spec_overrides={"sise": {}})])
     with pytest.raises(SchemaError, match="storage version v1"):
         build_crd(THINGS, [Version("v2", Derived)])
+
+
+def test_a_crd_is_in_the_categories_that_it_is_given_and_no_other():
+    class Status(Model):
+        waiting: str = ""
+
+    versions = [Version(THINGS.version, Derived, Status)]
+    assert "categories" not in build_crd(THINGS, versions)["spec"]["names"]
+    assert build_crd(THINGS, versions, categories=["all"])["spec"]["names"]["categories"] == ["all"]
+    with pytest.raises(SchemaError, match="lists of names"):
+        build_crd(THINGS, versions, short_names="th")

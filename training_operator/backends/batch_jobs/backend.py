@@ -31,6 +31,7 @@ from training_operator.backends.unseen import missing_replicas, with_unseen_pods
 from training_operator.backends.workload import Workload, is_preparing, plan_objects
 from training_operator.controller.children import Child, Owner, digest, plan_delete, plan_rewrite
 from training_operator.controller.plan import Create, Plan, Snapshot, Update, owned
+from training_operator.kube.models import to_json
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CLAIMS, PODS, SERVICES
 from training_operator.lifecycle.decision import Decision
@@ -141,7 +142,7 @@ class BatchJobsBackend:
         if wanted and callable(wanted.body) and (SERVICES, wanted.name) in self._snapshot.edited:
             present = owned(self._snapshot.caches, SERVICE_SOURCE, self._owner.meta)
             if not wanted.shared and (service := present.get(wanted.name)):
-                manifest = self._owner.manifest(SERVICES, wanted.name, wanted.body())
+                manifest = self._owner.manifest(SERVICES, wanted.name, to_json(wanted.body()))
                 plan_rewrite(plan, SERVICES, service, manifest)
 
     def _start(self, plan: Plan, decision: Decision, spec: JobSetSpec) -> None:

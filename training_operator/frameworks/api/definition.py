@@ -16,7 +16,7 @@ from training_operator.frameworks.api.status import JobStatus
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import PODS, Resource
 from training_operator.lifecycle.spec import RestartPolicy
-from training_operator.schema.crd import Version, build_crd
+from training_operator.schema.crd import JOB_CATEGORY, Version, build_crd
 from training_operator.schema.model import DNS_LABEL, MAX_NAME, rule
 
 # Bounds the cost that the API server estimates for the CEL rules.
@@ -82,7 +82,7 @@ def crd_of(framework: Framework[Any]) -> Json:
         rules=_name_rules(field) if framework.replica_services else (),
         spec_overrides={field: roles},
     )
-    crd = build_crd(resource_of(framework), framework.versions(version))
+    crd = build_crd(resource_of(framework), framework.versions(version), categories=[JOB_CATEGORY])
     if own:
         for served in crd["spec"]["versions"]:
             parts = served["schema"]["openAPIV3Schema"]["properties"]

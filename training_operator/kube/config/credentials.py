@@ -1,4 +1,4 @@
-"""Obtains credentials: from the kubeconfig, the files it names, or an exec plugin."""
+"""Obtains credentials: from the kubeconfig, its files, an exec plugin, OIDC or another library."""
 
 import asyncio
 import base64
@@ -7,12 +7,12 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 
 import msgspec
 
-from training_operator.kube.config.kubeconfig import Exec, User, read_kubeconfig
+from training_operator.kube.config.kubeconfig import Exec, User, read_credentials, read_pem
 from training_operator.kube.config.loading import Config
+from training_operator.kube.config.oidc import OidcTokens
 from training_operator.kube.errors import MAX_FOREIGN_TEXT, ConfigError, one_line
 from training_operator.kube.objects import Json
 
@@ -52,12 +52,16 @@ class _ExecCredential(msgspec.Struct, rename="camel"):
     status: _ExecStatus
 
 
-async def obtain_credentials(config: Config) -> Credentials:
+async def obtain_credentials(config: Config, oidc: OidcTokens) -> Credentials:
     cluster, user = config.cluster, config.user
-    authority = _pem(cluster.certificate_authority_data, cluster.certificate_authority)
-    certificate = _pem(user.client_certificate_data, user.client_certificate)
-    key = _pem(user.client_key_data, user.client_key)
-    authorization = _authorization(config)
+    if config.borrowed:
+        header, user = await config.borrowed()
+        authorization = _sendable(header)
+    else:
+        authorization = await _authorization(user, oidc)
+    authority = read_pem(cluster.certificate_authority_data, cluster.certificate_authority)
+    certificate = read_pem(user.client_certificate_data, user.client_certificate)
+    key = read_pem(user.client_key_data, user.client_key)
     lifetime, expire = REREAD_SECONDS, False
     # As in kubectl, a token or certificate in the kubeconfig wins over an exec plugin.
     if user.exec and not (authorization or certificate):
@@ -70,51 +74,29 @@ async def obtain_credentials(config: Config) -> Credentials:
     return Credentials(authorization, authority, certificate, key, lifetime, expire)
 
 
-def _authorization(config: Config) -> str:
-    user = config.user
+async def _authorization(user: User, oidc: OidcTokens) -> str:
     if user.token_file:
-        token = _read(user.token_file).decode(errors="replace").strip()
+        token = read_credentials(user.token_file).decode(errors="replace").strip()
         if not token:
             raise ConfigError(f"the token file {user.token_file} is empty")
         return _bearer(token)
     if user.auth_provider:
-        return _bearer(_id_token(config))
+        return _bearer(await oidc.id_token())
     if user.username and not user.token:
         return "Basic " + base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
     return _bearer(user.token)
 
 
 def _bearer(token: str) -> str:
-    token = token.strip()
-    if not (token.isascii() and token.isprintable()):
-        raise ConfigError("the token has characters that cannot be sent in an HTTP header")
+    token = _sendable(token)
     return token and f"Bearer {token}"
 
 
-def _id_token(config: Config) -> str:
-    """kubectl refreshes an OIDC token by rewriting the kubeconfig, so that is read again."""
-    provider = read_kubeconfig(config.files).users.get(config.user_name, User()).auth_provider
-    if not provider or provider.name != "oidc":
-        raise ConfigError("oidc is the only auth-provider supported; use an exec plugin instead")
-    if not provider.config.get("id-token"):
-        raise ConfigError("the oidc auth-provider has no id-token; run kubectl once to get one")
-    return provider.config["id-token"]
-
-
-def _pem(data: str, path: str) -> bytes:
-    if not data:
-        return _read(path) if path else b""
-    try:
-        return base64.b64decode("".join(data.split()), validate=True)
-    except ValueError:
-        raise ConfigError("a certificate or key in the kubeconfig is not valid base64") from None
-
-
-def _read(path: str) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise ConfigError(f"cannot read the credentials in {path}: {error.strerror}") from None
+def _sendable(token: str) -> str:
+    token = token.strip()
+    if not (token.isascii() and token.isprintable()):
+        raise ConfigError("the token has characters that cannot be sent in an HTTP header")
+    return token
 
 
 def _cluster_info(config: Config, authority: bytes) -> Json:

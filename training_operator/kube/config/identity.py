@@ -17,6 +17,7 @@ from yarl import URL
 from training_operator.kube.config.credentials import Credentials, obtain_credentials
 from training_operator.kube.config.kubeconfig import User
 from training_operator.kube.config.loading import Config
+from training_operator.kube.config.oidc import OidcTokens
 from training_operator.kube.config.proxies import is_loopback
 from training_operator.kube.errors import ConfigError
 from training_operator.kube.http.tls import client_context, load_key_pair
@@ -41,6 +42,7 @@ class Identity:
 class Identities:
     def __init__(self, config: Config, clock: Callable[[], float] = time.monotonic) -> None:
         self._config = config
+        self._oidc = OidcTokens(config)
         self._clock = clock
         self._current: Identity | None = None
         self._renew_at = self._expires_at = float("-inf")
@@ -77,7 +79,7 @@ class Identities:
 
     async def _obtain(self) -> None:
         try:
-            credentials = await obtain_credentials(self._config)
+            credentials = await obtain_credentials(self._config, self._oidc)
             if self._current is None or self._current.credentials != credentials:
                 self._current = Identity(
                     credentials, self._headers(credentials), self._tls(credentials)

@@ -1,7 +1,9 @@
 """The kubeconfig file format, and kubectl's rules for merging several files."""
 
+import base64
 import os
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -127,6 +129,62 @@ def read_kubeconfig(paths: Iterable[Path]) -> Kubeconfig:
         for entry in file.contexts:
             merged.contexts.setdefault(entry.name, entry.context)
     return merged
+
+
+def read_pem(data: str, path: str) -> bytes:
+    if not data:
+        return read_credentials(path) if path else b""
+    try:
+        return base64.b64decode("".join(data.split()), validate=True)
+    except ValueError:
+        raise ConfigError("a certificate or key in the kubeconfig is not valid base64") from None
+
+
+def read_credentials(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise ConfigError(f"cannot read the credentials in {path}: {error.strerror}") from None
+
+
+def update_auth_provider(paths: Iterable[Path], user: str, values: Mapping[str, str]) -> None:
+    """Changes the user's auth-provider settings in the file that defines them. Raises OSError.
+
+    As in kubectl, comments are lost, and `FILE.lock` keeps other writers out.
+    """
+    import yaml
+
+    for path in paths:
+        if not any(entry.name == user for entry in _read(path).users):
+            continue
+        if not os.access(path, os.W_OK):  # `_replace` would succeed all the same.
+            raise PermissionError(f"{path} is read-only")
+        lock = path.with_name(f"{path.name}.lock")
+        lock.touch(exist_ok=False)
+        try:
+            content = path.read_bytes()
+            document = _parse(content)
+            entry = next(each for each in document["users"] if each.get("name") == user)
+            entry["user"]["auth-provider"]["config"].update(values)
+            if content.lstrip().startswith(b"{"):
+                _replace(path.resolve(), msgspec.json.format(msgspec.json.encode(document)))
+            else:
+                _replace(path.resolve(), yaml.safe_dump(document, sort_keys=False).encode())
+        finally:
+            lock.unlink()
+        return
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """In one step, so that a full disk or a crash leaves the old file whole."""
+    old = path.stat()
+    with tempfile.TemporaryDirectory(dir=path.parent) as directory:
+        new = Path(directory, path.name)
+        new.write_bytes(content)
+        new.chmod(old.st_mode)
+        if new.stat().st_uid != old.st_uid:  # Under sudo.
+            os.chown(new, old.st_uid, old.st_gid)
+        new.replace(path)
 
 
 def _read(path: Path) -> _File:

@@ -1,7 +1,7 @@
 """Finds the cluster to talk to, and the user to authenticate as."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -28,6 +28,8 @@ class Config:
     proxy: URL | None = field(default=None, repr=False)
     files: tuple[Path, ...] = ()
     user_name: str = ""
+    borrowed: Callable[[], Awaitable[tuple[str, User]]] | None = field(default=None, repr=False)
+    """Asks another library for its present Authorization header and client certificate."""
 
 
 def load_config(

@@ -11,12 +11,15 @@ class Throttle:
         self._credit = (max(burst, 1) - 1) * self._interval
         self._next = float("-inf")
 
-    async def wait(self) -> float:
-        """Returns the seconds waited."""
+    def reserve(self) -> float:
+        """Takes the next token, and returns the seconds until it may be used."""
         now = asyncio.get_running_loop().time()
         turn = max(self._next, now - self._credit)
         self._next = turn + self._interval
-        if turn <= now:
-            return 0.0
-        await asyncio.sleep(turn - now)
-        return turn - now
+        return max(turn - now, 0.0)
+
+    async def wait(self) -> float:
+        """Returns the seconds waited."""
+        if seconds := self.reserve():
+            await asyncio.sleep(seconds)
+        return seconds

@@ -44,6 +44,13 @@ class Change(msgspec.Struct, Generic[T], frozen=True, gc=False):
     initial: bool = False
     """True for an add from the first list or from a replay. The object may not have changed."""
 
+    @property
+    def object(self) -> T:
+        """The object in its newest known state: `new` or, after a delete, `old`."""
+        newest = self.old if self.new is None else self.new
+        assert newest is not None
+        return newest
+
 
 class Informer(Generic[T]):
     """A live, read-only cache of one source. Get it from `manager.informers.get(source)`."""
@@ -196,7 +203,7 @@ class Informer(Generic[T]):
 
 
 class Informers(Collector):
-    """The informers of one manager."""
+    """The informers of one manager, which starts and stops them."""
 
     def __init__(self, client: Client, namespaces: Sequence[str] = ()) -> None:
         self._client = client

@@ -76,6 +76,8 @@ class Store(Generic[T]):
         return list(self._namespaces.get(namespace, {}).values())
 
     def by_index(self, name: str, value: Hashable) -> list[T]:
+        if name not in self._indexes:
+            raise KeyError(f"there is no index {name!r}: call add_index first")
         return list(self._indexes[name].buckets.get(value, {}).values())
 
     def add_index(self, name: str, keys: Callable[[T], Iterable[Hashable]]) -> None:

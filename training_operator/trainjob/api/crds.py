@@ -1,7 +1,7 @@
 """The CRDs of TrainJob and of both kinds of runtime."""
 
 from training_operator.kube.objects import Json
-from training_operator.schema.crd import Version, build_crd
+from training_operator.schema.crd import JOB_CATEGORY, Version, build_crd
 from training_operator.schema.model import DNS_LABEL, MAX_NAME, rule
 from training_operator.trainjob.api.common import RUNTIME_KINDS, TRAIN_JOBS
 from training_operator.trainjob.api.job import TrainJobSpec
@@ -46,6 +46,6 @@ def crds() -> list[Json]:
         spec_overrides={"": {"x-kubernetes-validations": _SECTION_RULES}},
     )
     return [
-        build_crd(TRAIN_JOBS, [job]),
+        build_crd(TRAIN_JOBS, [job], categories=[JOB_CATEGORY]),
         *(build_crd(each, [Version(each.version, RuntimeSpec)]) for each in RUNTIME_KINDS.values()),
     ]

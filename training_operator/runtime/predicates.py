@@ -1,0 +1,47 @@
+"""Predicates: functions that say which changes are worth a sync.
+
+Those here pass every add and every delete. Combine them with `or` and `and` in a lambda.
+"""
+
+import logging
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any, TypeAlias
+
+from training_operator.runtime.informer import Change
+from training_operator.runtime.informer.store import T
+
+log = logging.getLogger(__name__)
+
+Predicate: TypeAlias = Callable[[Change[T]], bool]
+
+
+def field_changed(read: Callable[[T], object]) -> Predicate[T]:
+    """A predicate that passes an update only if `read` gives another value for the new state."""
+    return lambda change: (
+        change.old is None or change.new is None or read(change.old) != read(change.new)
+    )
+
+
+def generation_changed(change: Change[Any]) -> bool:
+    """Passes a change to the spec and the start of a deletion. Needs `FullMeta`."""
+    return field_changed(attrgetter("metadata.generation"))(change)
+
+
+def labels_changed(change: Change[Any]) -> bool:
+    """Passes a change to the labels. Needs `FullMeta`."""
+    return field_changed(attrgetter("metadata.labels"))(change)
+
+
+def annotations_changed(change: Change[Any]) -> bool:
+    """Passes a change to the annotations. Needs `FullMeta`."""
+    return field_changed(attrgetter("metadata.annotations"))(change)
+
+
+def passes(predicate: Predicate[T] | None, change: Change[T]) -> bool:
+    """A predicate that raises passes the change: a spare sync is better than a lost one."""
+    try:
+        return predicate is None or predicate(change)
+    except Exception:
+        log.exception("a predicate failed on %s", change.object.metadata.key)
+        return True
