@@ -50,6 +50,7 @@ def run(
 
 @contextlib.contextmanager
 def k3s(directory: Path) -> Iterator[Cluster]:
+    """This has never been run: it needs a registry, to pull K3s and the examples' images."""
     # Importing testcontainers reads Docker's settings, which the other clusters have no use for.
     from docker.errors import DockerException
     from testcontainers.community.k3s import K3SContainer

@@ -24,7 +24,7 @@ TIMEOUT = 1800  # seconds: the first test to need a framework also installs it
 def pytest_addoption(parser):
     group = parser.getgroup("end-to-end cluster (default: the real node as root, else K3s)")
     group.addoption("--node", type=Path, metavar="DIR", help="keep a real node running in DIR")
-    group.addoption("--k3s", action="store_true", help="start K3s in Docker")
+    group.addoption("--k3s", action="store_true", help="start K3s in Docker (never run so far)")
     group.addoption("--kubeconfig", type=Path, metavar="FILE", help="use this cluster")
 
 

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Part of real-node.sh: the node's namespaces and cgroups, and the daemons in them.
 
+# The branches for cgroup v2 have never been run.
 cgroup_v2() { [[ -e /sys/fs/cgroup/cgroup.controllers ]]; }
 
 # Prints "TYPE MOUNTPOINT CONTROLLERS OUR_PATH" for each mounted cgroup hierarchy.
