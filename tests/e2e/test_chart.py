@@ -21,7 +21,10 @@ from tests.integration.deploy import tools
 from training_operator.testing.waiting import eventually
 
 NAME, CHART = "training-operator", ROOT / "deploy/chart"
+DEFAULTS = {"ttlSecondsAfterFinished": 3600, "services": "PerJob"}
 VALUES = {
+    "jobDefaults": {"defaults": DEFAULTS},
+    "metrics": {"requireRbac": True, "readers": [{"name": "prometheus", "namespace": "default"}]},
     "kinds": ["PyTorchJob", "TrainJob"],
     "networkPolicy": {"enabled": True},
     "flowSchema": {"enabled": True},
@@ -65,7 +68,8 @@ async def test_jobs_train_through_an_upgrade_and_outlive_the_uninstall(cluster, 
     older, keys = set(replicas(cluster)), certificate(cluster)
     cluster.exec("ctr", "images", "tag", "--force", f"{IMAGE}:{VERSION}", f"{IMAGE}:next")
 
-    helm("upgrade", CHART, "--reuse-values", image={"tag": "next"})
+    expiring = {"defaults": {"ttlSecondsAfterFinished": 0}}
+    helm("upgrade", CHART, "--reuse-values", image={"tag": "next"}, jobDefaults=expiring)
 
     await eventually(lambda: older.isdisjoint(replicas(cluster)), timeout=PATIENCE)
     pod = replicas(cluster)[await eventually(lambda: leader(cluster), timeout=PATIENCE)]
@@ -73,6 +77,8 @@ async def test_jobs_train_through_an_upgrade_and_outlive_the_uninstall(cluster, 
     assert certificate(cluster) == keys
     await refuses_an_invalid_job(jobs)
     await training.finish_unharmed()
+    taken = [job["status"]["defaults"] for job in jobs.get("pytorchjobs,trainjobs")["items"]]
+    assert taken == [DEFAULTS, {"ttlSecondsAfterFinished": 3600}]
     before = kept(cluster, jobs)
 
     helm("uninstall")

@@ -2,12 +2,28 @@ import json
 import shutil
 
 import pytest
+import pytest_asyncio
 
 from tests.e2e.cluster import run
 from tests.integration.deploy import tools
-from tests.integration.deploy.installation import DEPLOY, Installation, foreign_crd, render
+from tests.integration.deploy.installation import (
+    Installation,
+    apply_standalone,
+    crds_established,
+    foreign_crd,
+    render,
+)
 from training_operator.backends.workload import SCHEDULERS
-from training_operator.sandbox.control_plane import ControlPlane
+from training_operator.sandbox.control_plane import GO_TUNING, ControlPlane
+
+
+@pytest.fixture(scope="package", autouse=True)
+def _less_garbage_collection():
+    """Given CRDs of this size, kubectl spends much of its time on it."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in GO_TUNING.items():
+            patch.setenv(name, value)
+        yield
 
 
 @pytest.fixture(scope="package")
@@ -20,11 +36,11 @@ def control_plane(tmp_path_factory):
     shutil.rmtree(plane.directory / "etcd")
 
 
-@pytest.fixture(scope="package")
-def installation(control_plane):
+@pytest_asyncio.fixture(scope="package", loop_scope="package")
+async def installation(control_plane):
     """The one command, on an empty cluster."""
-    control_plane.kubectl("apply", "-k", str(DEPLOY / "overlays/standalone"))
-    control_plane.kubectl("wait", "--for=condition=Established", "--timeout=120s", "crds", "--all")
+    apply_standalone(control_plane)
+    await crds_established(control_plane)
     control_plane.install_crds(foreign_crd(scheduler.resource) for scheduler in SCHEDULERS)
     return Installation(control_plane, render("overlays/standalone"))
 
@@ -42,7 +58,7 @@ def helm(tmp_path):
 
     def helm(*args, kubeconfig=tmp_path / "none", **values):
         given = ("--values=-",) if values else ()
-        env = {"HOME": str(tmp_path), "KUBECONFIG": str(kubeconfig)}
+        env = {"HOME": str(tmp_path), "KUBECONFIG": str(kubeconfig)} | GO_TUNING
         return run(tools.helm(), *args, *given, input=json.dumps(values), env=env)
 
     return helm

@@ -15,10 +15,11 @@ from tests.support.manager import manager_process
 from tests.support.proxy import FaultProxy
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
-from training_operator.kube.resources import MUTATING_WEBHOOKS, SERVICES, VALIDATING_WEBHOOKS
+from training_operator.kube.resources import CRDS, MUTATING_WEBHOOKS, SERVICES, VALIDATING_WEBHOOKS
 from training_operator.operator import Settings, job_kinds
 from training_operator.sandbox.binaries import kubernetes_bin
 from training_operator.sandbox.ports import LOOPBACK, reserved_port
+from training_operator.testing.waiting import eventually
 
 ROOT = Path(__file__).parents[3]
 DEPLOY = ROOT / "deploy"
@@ -51,6 +52,29 @@ def render(directory, kustomization="", image="", **files):
                 (root / "deploy" / directory / f"{name}.yaml").write_text(text)
         text = run(kubernetes_bin() / "kubectl", "kustomize", root / "deploy" / directory)
     return parse(text)
+
+
+def apply_standalone(plane):
+    """As `kubectl apply -k`, with the CRDs."""
+    plane.kubectl("apply", "--filename=-", input=_whole_standalone())
+
+
+@cache
+def _whole_standalone():
+    return run(kubernetes_bin() / "kubectl", "kustomize", DEPLOY / "overlays/standalone")
+
+
+async def crds_established(plane):
+    """Not `kubectl wait`, which fails on a CRD that has no conditions yet."""
+
+    async def established():
+        for crd in await client.list(CRDS):
+            conditions = crd["status"].get("conditions") or ()
+            assert ("Established", "True") in {(c["type"], c["status"]) for c in conditions}
+        return True
+
+    async with Client(load_config(plane.kubeconfig)) as client:
+        await eventually(established, timeout=120)
 
 
 def parse(text):

@@ -15,6 +15,7 @@ from tests.integration.deploy.installation import (
     WEBHOOKS,
     Installation,
     container_of,
+    crds_established,
     foreign_crd,
 )
 from tests.integration.deploy.workloads import Workspace, pytorch, v1_job
@@ -22,10 +23,9 @@ from training_operator.backends.workload import SCHEDULERS
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.kube.errors import ApiError
-from training_operator.kube.resources import CRDS, PODS
+from training_operator.kube.resources import PODS
 from training_operator.operator import Settings, job_kinds
 from training_operator.sandbox.control_plane import ControlPlane
-from training_operator.testing.waiting import eventually
 from training_operator.trainjob.runtimes import shipped_runtimes
 
 KINDS = ["PyTorchJob", "TrainJob"]  # Each further CRD costs seconds.
@@ -55,14 +55,7 @@ async def test_a_job_outlives_an_upgrade_and_the_uninstall(empty_cluster, helm):
     release("install", CHART, "--create-namespace", kinds=KINDS, **values)
 
     async with Client(load_config(empty_cluster.kubeconfig)) as client:
-
-        async def established():  # `kubectl wait` fails on a CRD that has no conditions yet.
-            for crd in await client.list(CRDS):
-                conditions = crd["status"].get("conditions") or ()
-                assert ("Established", "True") in {(c["type"], c["status"]) for c in conditions}
-            return True
-
-        await eventually(established, timeout=120)
+        await crds_established(empty_cluster)
         empty_cluster.install_crds(foreign_crd(scheduler.resource) for scheduler in SCHEDULERS)
         space = Workspace(client, HOME)
 

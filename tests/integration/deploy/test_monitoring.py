@@ -4,6 +4,8 @@ import asyncio
 import json
 import math
 import re
+import ssl
+from base64 import b64decode
 from contextlib import asynccontextmanager
 from urllib.parse import urlencode
 
@@ -19,6 +21,10 @@ from training_operator.cli.manager.flags import defaults
 from training_operator.sandbox.ports import LOOPBACK, reserved_port
 from training_operator.testing.waiting import eventually
 
+GUARDED = """
+resources: [../standalone]
+components: [../../components/monitoring, ../../components/metrics-rbac]
+"""
 SECONDS = 'training_operator_accelerator_seconds_total{phase="%s"}'
 # Two replicas, a sample a minute for two hours. Each alert's case replaces some of these.
 HEALTHY = {
@@ -132,10 +138,10 @@ def test_the_monitoring_page_explains_every_alert():
 
 
 @asynccontextmanager
-async def prometheus(directory, target_port):
+async def prometheus(directory, target_port, access):
     """Yields a function that returns the values of a query."""
     target = {"targets": [f"{LOOPBACK}:{target_port}"], "labels": {"namespace": HOME}}
-    scrape = {"job_name": NAME, "scrape_interval": "1s", "static_configs": [target]}
+    scrape = {"job_name": NAME, "scrape_interval": "1s", "static_configs": [target]} | access
     (directory / "prometheus.yml").write_text(yaml.safe_dump({"scrape_configs": [scrape]}))
 
     async def query(expression):
@@ -155,9 +161,29 @@ async def prometheus(directory, target_port):
             await process.wait()
 
 
-async def test_every_query_of_the_dashboard_and_the_alerts_finds_data(
-    standalone, client, namespace, kubelet, tmp_path
+def access_as_monitored(installation, namespace, directory):
+    """What the Prometheus Operator makes of the ServiceMonitor, for a Prometheus in `namespace`."""
+    (endpoint,) = only(render("overlays/guarded", GUARDED), "ServiceMonitor")["spec"]["endpoints"]
+    tls, source = endpoint["tlsConfig"], endpoint["tlsConfig"]["ca"]["secret"]
+    authority = directory / "ca.crt"
+    authority.write_bytes(
+        b64decode(installation.get("secret", source["name"])["data"][source["key"]])
+    )
+    token = installation.kubectl("create", "token", "default", f"--namespace={namespace}")
+    return {
+        "scheme": endpoint["scheme"],
+        "bearer_token": token.strip(),
+        "tls_config": {"ca_file": str(authority), "server_name": tls["serverName"]},
+    }
+
+
+async def test_prometheus_is_let_in_and_finds_data_for_the_dashboard_and_the_alerts(
+    installation, client, namespace, kubelet, tmp_path
 ):
+    objects = render("overlays/guarded", GUARDED)
+    installation.install([each for each in objects if "coreos.com" not in each["apiVersion"]])
+    reader = f"--clusterrole={NAME}-metrics-reader", f"--serviceaccount={namespace}:default"
+    installation.kubectl("create", "clusterrolebinding", namespace, *reader)
     space = Workspace(client, namespace)
     queries = {
         (panel["title"], target["legendFormat"]): target["expr"]
@@ -169,9 +195,14 @@ async def test_every_query_of_the_dashboard_and_the_alerts_finds_data(
     selectors = {s for alert in alerts() for s in re.findall(r'\w+\{job="[^"]*"', alert["expr"])}
 
     async with (
-        standalone.manager() as manager,
-        prometheus(tmp_path, manager.metrics_port) as query,
+        installation.manager() as manager,
+        prometheus(
+            tmp_path, manager.metrics_port, access_as_monitored(installation, namespace, tmp_path)
+        ) as query,
     ):
+        tls = ssl.create_default_context(cafile=tmp_path / "ca.crt")
+        tls.check_hostname = False
+        assert (await fetch(manager.metrics_port, "/metrics", tls))[0] == 401
         await eventually(lambda: query("up == 1"))  # A rate needs a sample from before.
         gpu = {"name": "pytorch", "image": "none", "resources": {"limits": {"nvidia.com/gpu": 1}}}
         good, bad, long = await space.create(

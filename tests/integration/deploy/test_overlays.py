@@ -11,6 +11,7 @@ from tests.integration.deploy.installation import (
     HOME,
     NAME,
     ROOT,
+    apply_standalone,
     container_of,
     foreign_crd,
     only,
@@ -25,7 +26,6 @@ from training_operator.trainjob.runtimes import shipped_runtimes
 
 APPLICATIONS = Resource("app.k8s.io", "v1beta1", "Application", "applications")
 GO_OPERATOR = ROOT / "tests/integration/deploy/go_operator.yaml"
-STANDALONE = str(DEPLOY / "overlays/standalone")
 
 
 def is_cluster_scoped(manifest):
@@ -106,7 +106,7 @@ async def test_applying_again_disturbs_neither_certificate_nor_pods(standalone, 
     pods = standalone.get("deployment", NAME)["spec"]
 
     # No manager runs, so none can have repaired a loss. Nor need the runtimes wait for one.
-    standalone.kubectl("apply", "-k", STANDALONE)
+    apply_standalone(standalone.plane)
     standalone.kubectl("apply", "-k", str(DEPLOY / "components/runtimes"))
 
     assert standalone.trust() == (keys, bundles)
