@@ -54,17 +54,17 @@ class ClusterDefaults:
 NO_DEFAULTS = ClusterDefaults({})
 
 
-def defaults_schema() -> Json:
+def defaults_schema(*, nullable: bool = True) -> Json:
     """The schema of the file. A namespace turns a general default off with null."""
     settings = openapi_schema(JobDefaults)
     for each in settings["properties"].values():
-        each["nullable"] = True
+        each["nullable"] = nullable
     namespaces = {"type": "object", "additionalProperties": settings}
     return {"type": "object", "properties": {"defaults": settings, "namespaces": namespaces}}
 
 
 def check_defaults(document: Json) -> list[FieldError]:
-    schema = defaults_schema()
+    schema = defaults_schema(nullable=False)  # so that the nulls are dropped, and not checked
     document = with_defaults(document, schema)
     return check(document, schema) or list(_check_beyond_schema(document))
 

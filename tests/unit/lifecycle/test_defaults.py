@@ -74,12 +74,12 @@ def without(settings, *names):
 
 
 def test_a_namespace_overrides_single_settings_and_turns_them_off_with_null():
-    spaces = {"a": {"backoffLimit": 0, "recovery": None}, "b": dict.fromkeys(SHARED)}
-    defaults = ClusterDefaults({"defaults": SHARED, "namespaces": spaces})
+    spaces = {"a": {"backoffLimit": 0, "recovery": None}, "b": dict.fromkeys(ALL)}
+    defaults = ClusterDefaults({"defaults": ALL, "namespaces": spaces})
 
     general = defaults.offered_in("other")
 
-    assert world.plain(general) == SHARED
+    assert world.plain(general) == ALL
     assert defaults.offered_in("a") == replace(general, backoff_limit=0, recovery=None)
     assert defaults.offered_in("b") is None
 
