@@ -123,7 +123,8 @@ def test_each_alert_fires_for_its_own_fault_alone(rules_file, tmp_path):
 
     cases = [case({}), *(case(changes, name) for name, changes in FAULTS.items())]
     tests = tmp_path / "tests.yaml"
-    tests.write_text(yaml.safe_dump({"rule_files": [str(rules_file)], "tests": cases}))
+    suite = {"rule_files": [str(rules_file)], "evaluation_interval": "5m", "tests": cases}
+    tests.write_text(yaml.safe_dump(suite))
 
     assert f"{len(FAULTS)} rules found" in run(tools.promtool(), "check", "rules", rules_file)
     assert "SUCCESS" in run(tools.promtool(), "test", "rules", tests)

@@ -1,5 +1,6 @@
 """Every kind runs under exactly the shipped roles, and every right in them is used."""
 
+import json
 import signal
 import ssl
 from base64 import b64decode
@@ -104,7 +105,7 @@ async def use_every_feature(installation, space):
         await space.run(*jobs)
         for kind in KINDS:
             name = next(j["metadata"]["name"] for j in jobs if j["kind"] == kind.resource.kind)
-            await report_progress(installation, first, kind.resource, Key(space.namespace, name))
+            await report_progress(space.client, first, kind.resource, Key(space.namespace, name))
 
     await age_children(space)
     await set_own_fields_unseen(installation, space, jobs)
@@ -128,15 +129,17 @@ def repeat_creates(request):
     return Duplicate() if request.verb == "create" and request.namespace != HOME else None
 
 
-async def report_progress(installation, manager, resource, job):
-    flag = f"--audience={reporting.audience(resource, job)}"
-    token = installation.kubectl("create", "token", "default", "-n", job.namespace, flag)
-    authority = b64decode(installation.get("secret", SECRET)["data"]["ca.crt"]).decode()
+async def report_progress(client, manager, resource, job):
+    path = f"/api/v1/namespaces/{job.namespace}/serviceaccounts/default/token"
+    wanted = {"spec": {"audiences": [reporting.audience(resource, job)]}}
+    token = json.loads(await client.request("POST", path, body=wanted))["status"]["token"]
+    keys = (await client.get(resources.SECRETS, HOME, SECRET))["data"]
+    authority = b64decode(keys["ca.crt"]).decode()
     async with aiohttp.ClientSession(raise_for_status=True) as session:
         await session.post(
             f"https://{LOOPBACK}:{manager.status_port}{reporting.route(resource, job)}",
             json={"trainerStatus": {"lastUpdatedTime": "2030-01-01T00:00:00Z"}},
-            headers={"Authorization": f"Bearer {token.strip()}"},
+            headers={"Authorization": f"Bearer {token}"},
             ssl=ssl.create_default_context(cadata=authority),
             server_hostname=f"{NAME}.{HOME}.svc",
         )
