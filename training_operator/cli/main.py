@@ -30,6 +30,7 @@ COMMANDS = {
     "rerun": "Make a new job from an old one.",
     "dashboard": "Serve a read-only web page of jobs on this machine.",
     "completion": "Print the script that completes this command in a shell.",
+    "check": "Say what stands in the way of an install or a migration. Changes nothing.",
     "convert": "Print a PyTorchJob, MPIJob, JAXJob or XGBoostJob as a TrainJob.",
     "crds": "Print the CustomResourceDefinitions and, on request, RBAC and webhooks.",
 }

@@ -179,6 +179,6 @@ class Installation:
             for resource in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
                 for configuration in await client.list(resource):
                     for webhook in configuration.get("webhooks", ()):
-                        if webhook["clientConfig"]["service"]["namespace"] == home:
+                        if webhook["clientConfig"].get("service", {}).get("namespace") == home:
                             webhook["clientConfig"]["service"]["port"] = port
                     await client.replace(resource, configuration)
