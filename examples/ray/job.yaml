@@ -42,7 +42,7 @@ spec:
         spec:
           containers:
             - name: ray
-              image: &image rayproject/ray:2.58.2
+              image: &image rayproject/ray:2.52.1
     Head:
       restartPolicy: OnFailure
       template:
@@ -54,7 +54,6 @@ spec:
                 - --num-cpus=0
                 - --object-store-memory=100000000
                 - --disable-usage-stats
-                - --ray-client-server-port=0
               env:
                 - {name: HOME, value: /tmp}
                 # On a busy node the dashboard takes longer to start than Ray allows by default.
