@@ -1,6 +1,6 @@
 """What the life cycle has decided in one sync. Backends carry it out, and APIs report it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -25,8 +25,6 @@ class Decision:
     """The roles that the start order lets start."""
     on_hold: bool = True
     """No pod may start now, whatever the start order says."""
-    held_roles: Collection[str] = ()
-    """Nor may a pod of these roles, whose restart group still has old pods."""
     awaits_gang: bool = False
     """Replicas are missing, and the gang scheduler holds them back."""
     gang: GangState = field(default_factory=GangState)

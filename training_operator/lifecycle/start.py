@@ -11,7 +11,6 @@ from training_operator.lifecycle.decision import Decision
 from training_operator.lifecycle.gangs import gang_state
 from training_operator.lifecycle.model import JobModel, Progress
 from training_operator.lifecycle.recovery.job_restart import replace_all
-from training_operator.lifecycle.recovery.restart_groups import held_roles
 from training_operator.lifecycle.replicas.classify import ReplicaStates
 from training_operator.lifecycle.replicas.observation import Observation
 from training_operator.lifecycle.state import FailureCause, JobState, Phase, TerminalCondition
@@ -68,7 +67,6 @@ def release_replicas(model: JobModel, decision: Decision, snapshot: Snapshot) ->
         state=state,
         released=released,
         on_hold=on_hold,
-        held_roles=held_roles(model, ledger) if ledger.pending_deletion else (),
         awaits_gang=awaits_gang,
         gang=gang,
     )

@@ -25,6 +25,7 @@ from training_operator.kube.resources import BATCH_JOBS, PODS, SERVICES
 from training_operator.lifecycle.decision import Decision
 from training_operator.lifecycle.model import JobModel, Replica
 from training_operator.lifecycle.pod_edits.edits import PodEdits
+from training_operator.lifecycle.recovery.restart_groups import held_roles
 from training_operator.lifecycle.replicas.observation import Observation
 from training_operator.lifecycle.state import FailureCause, JobState, Phase
 from training_operator.runtime.events import Event
@@ -83,7 +84,10 @@ class PodsBackend:
         plan.searches = with_unseen_pods(self._snapshot, children.batch_jobs.values(), POD_SOURCE)
         if decision.awaits_gang:
             return
-        roles = () if decision.on_hold else {*decision.released}.difference(decision.held_roles)
+        roles = () if decision.on_hold else decision.released
+        if decision.state.ledger.pending_deletion:
+            held = held_roles(model, decision.state.ledger)
+            roles = [role for role in roles if role not in held]
         done = children.pods.keys() | children.batch_jobs.keys() | decision.state.ledger.succeeded
         creates, has_services = plan.parallel_creates, self._manifests.replica_services
         for replica, name in names.items():

@@ -69,6 +69,8 @@ def _observe_pod(
 
 def _is_late(child: ChildObject, group: ReplicaGroup, ledger: Ledger) -> bool:
     """Whether it comes of a create from an earlier attempt that the API server answered late."""
+    if not (ledger.attempt or ledger.suspensions or ledger.group_restarts):
+        return False
     marks = child.metadata.annotations
     if marks is None or not marks.attempt.isdecimal() or len(marks.attempt) > 9:
         return False

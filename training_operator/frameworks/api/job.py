@@ -93,7 +93,7 @@ class Job(Generic[SpecT]):
 
     def count(self, role: str) -> int:
         """How many replicas the role has: 0 if the job lacks it."""
-        group = self._group(role)
+        group = self.groups.get(role) or self._group(role)
         return group.count if group else 0
 
     @property
@@ -114,9 +114,10 @@ class Job(Generic[SpecT]):
 
     def host(self, role: str, index: int = 0) -> str:
         """The name of a replica's pod, which resolves in all the job's pods."""
-        group = self._group(role)
-        base = f"{self.name}-{role.lower()}"
-        return base if group and not group.role.indexed else f"{base}-{index}"
+        group = self.groups.get(role) or self._group(role)
+        if group is None or group.role.indexed:
+            return f"{self.name}-{role.lower()}-{index}"
+        return f"{self.name}-{role.lower()}"
 
     def address(self, role: str, index: int = 0) -> str:
         """A name for the replica that resolves in the whole cluster. It ends in `.svc`."""
@@ -132,7 +133,7 @@ class Job(Generic[SpecT]):
 
         0 if the job lacks the role.
         """
-        group = self._group(role)
+        group = self.groups.get(role) or self._group(role)
         if group is None or not name:
             return group.port if group else 0
         defaults = dict(group.role.ports)
@@ -162,7 +163,8 @@ class _Indices(dict[str, set[int]]):
         self._job = job
 
     def __missing__(self, role: str) -> set[int]:
-        self._job.count(role)
+        if role not in self._job.groups:
+            self._job.count(role)
         return self.setdefault(role, set())
 
 

@@ -145,7 +145,7 @@ def _with_annotations(spec: JobSpec, stored: StoredJob) -> JobSpec:
         policy = replace(policy, recovery=msgspec.convert(given, Recovery))
     if not policy.services and (services := annotated_services(annotations)):
         policy = replace(policy, services=services)
-    return replace(spec, run_policy=policy)
+    return spec if policy is spec.run_policy else replace(spec, run_policy=policy)
 
 
 def _groups(framework: Framework[Any], spec: JobSpec, errors: list[FieldError]) -> dict[str, Group]:

@@ -50,7 +50,7 @@ class FrameworkManifests:
         """The inverse of `Job.host`."""
         base, _, index = name.rpartition("-")
         role = self._roles_by_prefix.get(base + "-")
-        if role and index.isdecimal() and (index == "0" or index[0] != "0"):
+        if role and index.isdecimal() and (index[0] != "0" or index == "0"):
             return Replica(role, int(index))
         role = self._roles_by_prefix.get(name)
         return Replica(role, 0) if role else None
@@ -188,4 +188,4 @@ def _variables(
 
 def role_selector(owner: Owner, role: str) -> str:
     labels = owner.labels | {REPLICA_TYPE: role.lower()}
-    return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
+    return ",".join(map("=".join, sorted(labels.items())))
