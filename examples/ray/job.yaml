@@ -1,6 +1,8 @@
 # A job of the kind that ray_job.py declares. From the project's root:
 #
 #     training-operator render --plugin examples/ray/ray_job.py examples/ray/job.yaml
+#
+# It needs a cluster. In the sandbox a pod's address is also its localhost, and Ray binds to both.
 apiVersion: v1
 kind: ConfigMap
 metadata:

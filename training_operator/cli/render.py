@@ -132,7 +132,7 @@ def _objects(
         objects, status = preview(kind, job, references, absent)
     no_verdict = mapping_at(status, "waiting").get("reason") == WaitingReason.NO_VERDICT
     if no_verdict and kind.hears_reports(job):
-        note(f"{name} does not succeed by its pods alone; render has no reports to give it")
+        note(f"{name} does not succeed by its pods alone, so its success was not checked")
     elif problem := _problem(status):
         raise document.error([FieldError("spec", problem)])
     if not status and (manager := policy.get("managedBy")):

@@ -88,10 +88,15 @@ class Conformance(LifeCycleTests):
         before = await trial.start()
         group = trial.job.groups[role]
         field = trial.variant.replicas_field
+        # A restart group that is resized restarts.
+        restarted = trial.restarted_with(Replica(role, 0)) if group.role.restart_group else []
         await trial.update(**{field: {group.key: {"replicas": group.count + 1}}})
-        added = (await trial.run())[Replica(role, group.count)]
+        grown = await trial.replaced(*map(before.pop, restarted))
+        added = grown[Replica(role, group.count)]
         await trial.update(**{field: {group.key: {"replicas": group.count}}})
-        assert uids(*(await trial.replaced(added)).values()) == uids(*before.values())
+        after = await trial.replaced(added, *(grown[each] for each in restarted))
+        kept = [pod for replica, pod in after.items() if replica not in restarted]
+        assert uids(*kept) == uids(*before.values())
         await trial.idle()
         assert added["metadata"]["name"] not in await trial.children(SERVICES)
         await trial.reaches("Running", restarts=None)

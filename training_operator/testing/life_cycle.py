@@ -92,16 +92,22 @@ class LifeCycleTests:
     ) -> None:
         pods = await trial.start(policy, backoffLimit=1)
         victim = trial.victim()
-        after = await trial.replaced(await trial.kubelet.fail(pods.pop(victim), KILLED))
+        await trial.kubelet.fail(pods[victim], KILLED)
+        after = await trial.replaced(*map(pods.pop, trial.restarted_with(victim)))
         assert uids(*pods.values()) < uids(*after.values())
         await trial.reaches("Running", restarts=1)
         await _fails_because_of(trial, await trial.kubelet.fail(after[victim], KILLED), KILLED)
 
     async def test_restarts_in_place_count_against_the_backoff_limit(self, trial: Trial) -> None:
         pods = await trial.start(self._allowed("Always", "OnFailure")[0], backoffLimit=2)
-        await trial.kubelet.restart_container(pods[trial.victim()])
-        await trial.reaches("Running", restarts=1)
-        await trial.kubelet.restart_container(pods[trial.victim()])
+        victim = trial.victim()
+        # The restart of a group is the operator's own, so it may use up the limit in full.
+        for count in (1, 2) if trial.restart_group(victim) else (1,):
+            await trial.kubelet.restart_container(pods[victim])
+            if trial.restart_group(victim):
+                pods = await trial.replaced(*(pods[each] for each in trial.restarted_with(victim)))
+            await trial.reaches("Running", restarts=count)
+        await trial.kubelet.restart_container(pods[victim])
         await trial.reaches("Failed")
 
     async def test_a_whole_job_restart_replaces_every_pod_for_one_retry(self, trial: Trial) -> None:
@@ -118,7 +124,7 @@ class LifeCycleTests:
         self, trial: Trial, disruption: str, scope: str
     ) -> None:
         pods = await trial.start("OnFailure", backoffLimit=0, recovery={"restartScope": scope})
-        victim, replicas = pods[trial.victim()], [trial.victim()]
+        victim, replicas = pods[trial.victim()], trial.restarted_with(trial.victim())
         if disruption == "eviction":
             await trial.kubelet.evict(victim)
         else:
@@ -144,7 +150,8 @@ class LifeCycleTests:
 
         pods = await note(await trial.start("OnFailure", recovery={"restartScope": scope}))
         await trial.kubelet.fail(pods[trial.victim()], KILLED)
-        await note(await trial.replaced(pods[trial.victim()]))
+        lost = trial.restarted_with(trial.victim())
+        await note(await trial.replaced(*(pods[each] for each in lost)))
         for _ in range(2):
             await _suspend(trial)
             await trial.set_policy(suspend=False)
@@ -152,8 +159,10 @@ class LifeCycleTests:
 
         assert attempts[0] == "0"
         assert attempts == sorted(set(filter(None, attempts)), key=int)
-        for pod in pods.values():
-            assert await trial.variable(pod, "TRAINING_ATTEMPT") == attempts[-1]
+        for replica, pod in pods.items():
+            # Each restart group counts its own attempts.
+            if scope == "Job" or trial.restart_group(replica) == trial.restart_group(lost[0]):
+                assert await trial.variable(pod, "TRAINING_ATTEMPT") == attempts[-1]
         await trial.reaches("Running", restarts=1)
 
     async def test_a_job_whose_pods_do_not_start_in_time_fails(self, trial: Trial) -> None:

@@ -144,6 +144,9 @@ class PluginTrial(Trial):
     def victim(self) -> Replica:
         return [each for each in self.replicas() if not self.job.groups[each.role].role.batch][-1]
 
+    def restart_group(self, replica: Replica) -> str:
+        return self.job.groups[replica.role].role.restart_group
+
     async def fail_for_good(self, restart_policy: str = "Never", **run_policy: Any) -> Json:
         loaded = self.sample.load(self.manifest())
         lead = loaded.framework.lead_role(loaded.job)

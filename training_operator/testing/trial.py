@@ -112,9 +112,19 @@ class Trial(ABC):
         """A replica whose retries are the operator's business."""
         return self.replicas()[-1]
 
+    def restart_group(self, replica: Replica) -> str:
+        return ""
+
+    def restarted_with(self, replica: Replica) -> list[Replica]:
+        """The replicas that are replaced when this one fails, itself among them."""
+        group = self.restart_group(replica)
+        return (
+            [r for r in self.replicas() if self.restart_group(r) == group] if group else [replica]
+        )
+
     def rerun_with(self, replica: Replica) -> list[Replica]:
         """The replicas that start over so that this one, which exited with 0, can run again."""
-        return [replica]
+        return self.restarted_with(replica)
 
     async def fail_for_good(self, restart_policy: str = "Never", **run_policy: Any) -> Json:
         """Starts the job, and fails a replica that it cannot do without. Returns that pod."""

@@ -6,9 +6,11 @@ import pytest
 import yaml
 
 from tests.support.running import ROOT
+from tests.unit.frameworks.samples import manifest
+from tests.unit.lifecycle.test_restart_groups import RL
 from training_operator import ApiError, Resource, Settings
 from training_operator.plugins import load_plugins
-from training_operator.testing import eventually
+from training_operator.testing import Conformance, eventually
 
 PAGE = (ROOT / "docs/plugin-features.md").read_text()
 FILES = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))
@@ -81,3 +83,20 @@ async def test_a_change_of_a_childs_status_wakes_the_job(operator, client, kubel
     counts = dict.fromkeys(("replicas", "readyReplicas", "availableReplicas"), 1)
     await client.patch(DEPLOYMENTS, namespace, "rl-cache", {"status": counts}, subresource="status")
     await kubelet.pods(job, count=2)
+
+
+class Grouped(RL):
+    kind = "GroupedJob"
+    roles = tuple(reversed(RL.roles))  # The suite fails and scales the last role.
+
+
+class TestRestartGroups(Conformance):
+    plugin = Grouped
+    sample = manifest(Grouped, {"Server": 1, "Worker": 1, "Lead": 1})
+    sample["apiVersion"] = "example.org/v1"
+
+
+# The rest of the suite asks the same of every kind, and runs on the built-in ones.
+for name in dir(Conformance):
+    if name.startswith("test_") and not re.search("killed|in_place|scaling", name):
+        setattr(TestRestartGroups, name, None)
