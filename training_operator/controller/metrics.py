@@ -23,7 +23,8 @@ _WAITING = "waiting"
 class JobMetrics:
     def __init__(self, manager: Manager, kind: JobKind, jobs: Informer[StoredJob]) -> None:
         self._manager, self._kind, self._jobs = manager, kind, jobs
-        self._tally: Tally[str] | None = None
+        self._tally: Tally[str] = Tally()
+        self._counted: dict[str, tuple[str, ...]] = {}  # By UID, the job's keys in the tally.
         self._emptied: dict[str, None] = {}  # Namespaces whose jobs are gone, oldest first.
         jobs.subscribe(self._job_changed)
         framework = kind.framework
@@ -74,8 +75,13 @@ class JobMetrics:
         self._deleted.labels(job.metadata.namespace, self._kind.framework).inc()
 
     def _job_changed(self, change: Change[StoredJob]) -> None:
-        self._tally = None
+        """Counts now, since a scrape that read every job would hold the event loop."""
+        if job := change.new or change.old:
+            self._tally.subtract(self._counted.pop(job.metadata.uid, ()))
         if change.new:
+            keys = self._kind.state(change.new), *([_WAITING] if change.new.waiting() else [])
+            self._counted[change.new.metadata.uid] = keys
+            self._tally.update(keys)
             self._emptied.pop(change.new.metadata.namespace, None)
         elif change.old and not self._jobs.count(change.old.metadata.namespace):
             self._emptied[change.old.metadata.namespace] = None
@@ -90,10 +96,4 @@ class JobMetrics:
 
     def _jobs_in(self, state: str) -> int:
         """0 on a standby, so that a sum over all replicas counts each job once."""
-        if not self._manager.leading.is_set():
-            return 0
-        if self._tally is None:
-            jobs = self._jobs.all()
-            self._tally = Tally(map(self._kind.state, jobs))
-            self._tally[_WAITING] = sum(job.waiting() is not None for job in jobs)
-        return self._tally[state]
+        return self._tally[state] if self._manager.leading.is_set() else 0

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import islice
 
 from training_operator.lifecycle.model import Replica
 from training_operator.lifecycle.spec import MAX_REPLICAS
@@ -12,6 +13,8 @@ from training_operator.lifecycle.status import StoredLedger
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 _NUMBER = re.compile(r"[0-9]{1,9}")
+# Others may write a status too. After a resize, a job has its old replicas and its new ones.
+_MAX_READ = 2 * MAX_REPLICAS
 _STORED_AS_IS = (
     *("attempt", "streak", "starting_since", "backoff_until", "suspensions", "sizes"),
     *("job_restarts", "free_job_restarts", "failure_attempt", "try_began", "in_place", "stalled"),
@@ -48,17 +51,17 @@ class Ledger:
     def read(cls, stored: StoredLedger | None) -> "Ledger":
         if stored is None:
             return cls()
-        restarts = {
-            replica: int(count)
+        restarts = (
+            (replica, int(count))
             for count, replicas in stored.container_restarts.items()
             if _NUMBER.fullmatch(count)
             for replica in _unpack(replicas)
-        }
+        )
         return cls(
             succeeded=_unpack(stored.succeeded),
             pending_deletion=_unpack(stored.retired),
             seen=_unpack(stored.seen),
-            container_restarts=restarts,
+            container_restarts=dict(islice(restarts, _MAX_READ)),
             accounted=frozenset(stored.accounted.split()),
             resized=_unpack(stored.resized),
             **{name: getattr(stored, name) for name in _STORED_AS_IS},
@@ -140,6 +143,5 @@ def _pack(replicas: Iterable[Replica]) -> dict[str, str]:
 
 
 def _unpack(ranges: Mapping[str, str]) -> frozenset[Replica]:
-    return frozenset(
-        Replica(role, index) for role, text in ranges.items() for index in parse_ranges(text)
-    )
+    found = (Replica(role, index) for role, text in ranges.items() for index in parse_ranges(text))
+    return frozenset(islice(found, _MAX_READ))

@@ -71,7 +71,7 @@ def check_recovery(
         try:
             # Only parsed: compiling some short patterns takes a second.
             re._parser.parse(recovery.agent.progress_pattern)  # type: ignore[attr-defined]
-        except (re.error, OverflowError, RecursionError) as error:
+        except (re.error, ValueError, OverflowError, RecursionError) as error:
             yield FieldError(f"{path}.agent.progressPattern", f"is no regular expression: {error}")
     for index, rule in enumerate(recovery.failure_rules if recovery else ()):
         for role in rule.roles:

@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from training_operator.backends.batch_jobs import patterns
 from training_operator.lifecycle import settings as annotations
 from training_operator.lifecycle.agents.termination import read_termination
-from training_operator.lifecycle.ledger import parse_ranges
-from training_operator.lifecycle.spec import MAX_REPLICAS, Recovery
+from training_operator.lifecycle.ledger import Ledger, parse_ranges
+from training_operator.lifecycle.settings import check_recovery
+from training_operator.lifecycle.spec import MAX_REPLICAS, Agent, Recovery
+from training_operator.lifecycle.status import StoredLedger
 from training_operator.schema.model import InvalidJob
 from training_operator.trainjob.merge.go_yaml import MAX_NODES, load_yaml
 
@@ -65,6 +67,18 @@ def test_a_termination_message_is_evidence_or_is_ignored(text):
 @given(text_of("0 9 - , 19990-999999999, 19999"))
 def test_stored_ranges_stay_within_the_largest_job(text):
     assert max(parse_ranges(text), default=0) < MAX_REPLICAS
+
+
+def test_a_ledger_with_many_roles_is_read_only_up_to_twice_the_largest_job():
+    roles = {f"role-{number}": "0-19999" for number in range(10_000)}
+    restarts = {str(count): {f"role-{count}": "0-19999"} for count in range(10_000)}
+    ledger = Ledger.read(StoredLedger(seen=roles, container_restarts=restarts))
+    assert len(ledger.seen) == len(ledger.container_restarts) == 2 * MAX_REPLICAS
+
+
+def test_a_progress_pattern_with_flags_that_clash_is_refused():
+    (error,) = check_recovery(Recovery(agent=Agent(progress_pattern="(?a)(?u)")), (), "spec")
+    assert error.path == "spec.agent.progressPattern"
 
 
 @seeded
