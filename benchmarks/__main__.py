@@ -33,6 +33,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--trainer", type=Path, help="Trainer's binary; needs the next two")
     parser.add_argument("--jobset", type=Path, help="JobSet's binary")
     parser.add_argument("--jobset-crd", type=Path, help="JobSet's CRD")
+    parser.add_argument("--jobset-agent", type=Path, help="JobSet's in-place restart agent")
     parser.add_argument("--scale", type=float, default=1, help="shrinks a scenario, to try it out")
     parser.add_argument("--runs", type=int, default=3, help="with 0, it only reports")
     parser.add_argument("--scenario", action="append", choices=CONTENDERS, help="default: all")
@@ -46,6 +47,8 @@ def parse() -> argparse.Namespace:
         if file and not file.is_file():
             parser.error(f"--{name.replace('_', '-')}: {file} is not a file")
     args.peers = Peers(**{name: file and file.resolve() for name, file in files.items()})
+    if args.jobset_agent and not (args.jobset and args.jobset_crd):
+        parser.error("--jobset-agent needs --jobset and --jobset-crd")
     if args.scale != 1 and args.results:
         parser.error("--scale gives figures that must not be kept among others with --results")
     args.scenario = args.scenario or list(CONTENDERS)
@@ -59,7 +62,7 @@ def parse() -> argparse.Namespace:
 
 async def measure(scenario: str, name: str, peers: Peers, scale: float) -> Figures:
     if scenario in SELF_CONTAINED:
-        return await asyncio.wait_for(SELF_CONTAINED[scenario](), PATIENCE_SECONDS)
+        return await asyncio.wait_for(SELF_CONTAINED[scenario](peers), PATIENCE_SECONDS)
     async with asyncio.timeout(PATIENCE_SECONDS), fresh_cluster() as cluster:
         return await SCENARIOS[scenario][0](Trial(cluster, name, peers, scale))
 

@@ -50,19 +50,19 @@ async def many_agents(cluster: Cluster) -> dict[str, float]:
             tasks = [group.create_task(agent.run()) for agent in agents]
             await until(lambda: all(agent.state == "Running" for agent in agents))
             await asyncio.sleep(HOLD_SECONDS)  # For the last events of the job's start.
-            writes, cpu = await cluster.writes(), running.cpu
+            writes, cpu = await cluster.writes("configmaps"), running.cpu
             await asyncio.sleep(2 * HOLD_SECONDS)
             figures = {
-                "healthy writes": await cluster.writes() - writes,
+                "healthy writes": await cluster.writes("configmaps") - writes,
                 "healthy cpu": (running.cpu - cpu) / (2 * HOLD_SECONDS),
             }
-            writes, start = await cluster.writes(), time.monotonic()
-            agents[AGENTS // 2].fail(AGENTS // 2)
+            writes, start = await cluster.writes("configmaps"), time.monotonic()
+            agents[AGENTS // 2].fail(AGENTS // 2, logTail="step 1\n" * 2000)
             await until(lambda: all(agent.attempt == 1 for agent in agents))
             figures["seconds"] = time.monotonic() - start  # The back-off of 1 s included.
             await cluster.all_jobs_are("Running")
             await running.quiet()
-            figures["writes"] = await cluster.writes() - writes
+            figures["writes"] = await cluster.writes("configmaps") - writes
             for task in tasks:
                 task.cancel()
         return figures | {"memory": running.memory[1]}

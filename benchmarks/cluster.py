@@ -111,7 +111,7 @@ class Cluster:
         while not (jobs.synced and all(wanted in job.status.conditions for job in jobs.all())):
             await asyncio.sleep(10 * POLL_SECONDS)
 
-    async def writes(self) -> int:
+    async def writes(self, *also: str) -> int:
         """The writes that the API server has had, other than its own and the benchmark's."""
         text = (await self.client.request("GET", "/metrics", accept="text/plain")).decode()
         total = 0.0
@@ -119,7 +119,7 @@ class Cluster:
             found = dict(re.findall(r'(\w+)="([^"]*)"', labels))
             what = found["verb"], found["resource"], found["subresource"]
             ours = what in (("POST", JOBS.plural, ""), ("PATCH", "pods", "status"))
-            watched = found["resource"] in (JOBS.plural, "pods", "services", "events")
+            watched = found["resource"] in (JOBS.plural, "pods", "services", "events", *also)
             if watched and not ours and found["verb"] not in ("GET", "LIST", "WATCH"):
                 total += float(count)
         return int(total)

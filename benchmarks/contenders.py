@@ -58,6 +58,7 @@ class Peers:
     trainer: Path | None = None
     jobset: Path | None = None
     jobset_crd: Path | None = None
+    jobset_agent: Path | None = None
 
     def can_run(self, name: str) -> bool:
         if name == WITH_JOBSET:
@@ -171,7 +172,7 @@ async def started(
             JOBSET: [binary, f"--config={config}"],
         }[name]
         if name in (TRAINER, JOBSET):
-            config.write_text(json.dumps(_configuration(name, probes, metrics, webhooks)))
+            config.write_text(json.dumps(configuration(name, probes, metrics, webhooks)))
         if name in (GO_DEFAULT, GO_TUNED, TRAINER, JOBSET):
             await _prepare_for_go(cluster, stack)
         output = stack.enter_context(log.open("wb"))
@@ -185,7 +186,7 @@ async def started(
             process.wait()
 
 
-def _configuration(name: str, probes: int, metrics: int, webhooks: int) -> dict[str, object]:
+def configuration(name: str, probes: int, metrics: int, webhooks: int) -> dict[str, object]:
     """Tuned as the Go operator is. JobSet has no setting for its workers."""
     common = {
         "kind": "Configuration",

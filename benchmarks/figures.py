@@ -130,6 +130,8 @@ def rows(results: Results) -> Iterator[Row]:
     what, in_place = "Restart after a crash, with the agent", own("recovery/in place")
     yield Row(what, "s", in_place, "new pods", own("recovery/new pods"), 1 / 3)
     yield Row(what, "s", in_place, LIMIT, 2, 1)
+    yield Row(what, "s", in_place, "JobSet in place", own("recovery/JobSet"), 1)
+    yield Row("Restart after a hang's time-out", "s", own("recovery/hang"), LIMIT, 5, 1)
     yield Row("Agent: resident memory", "MiB", own("agent/memory"), LIMIT, 20, 1)
     yield Row("Agent: the same without shared files", "MiB", own("agent/own memory"), LIMIT, None)
     yield Row("Agent: share of a core at rest", "%", own("agent/cpu"), LIMIT, 0.01, 1)

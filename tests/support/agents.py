@@ -34,8 +34,9 @@ class SimulatedAgent:
         token = json.loads(await client.request("POST", path, body=body))["status"]["token"]
         return cls(resource, Key(pod["metadata"]["namespace"], job), token, servers, **options)
 
-    def fail(self, rank, certainty="Cause"):
+    def fail(self, rank, certainty="Cause", **more):
         self.failure = {"certainty": certainty, "rank": rank, "message": f"rank {rank} raised"}
+        self.failure |= more
         self._news.set()
 
     async def run(self):
