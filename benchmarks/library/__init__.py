@@ -1,0 +1,1 @@
+"""The controller library beside kopf and the `kubernetes` package."""
