@@ -1,8 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SETUP := .venv/.installed
-# The tests start hundreds of Python processes, and each would compile all that it imports.
-unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench generate demo setup lint test e2e lock chaos
 
