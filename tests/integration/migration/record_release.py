@@ -1,6 +1,7 @@
 """Records what this release stores: `python -m tests.integration.migration.record_release`."""
 
 import asyncio
+from dataclasses import replace
 from importlib.metadata import version
 from tempfile import TemporaryDirectory
 
@@ -12,8 +13,10 @@ from training_operator.kube.resources import NAMESPACES
 from training_operator.operator import Settings, job_kinds
 from training_operator.sandbox.control_plane import ControlPlane
 from training_operator.testing.running import running_operator
+from training_operator.testing.waiting import eventually
 
 SETTINGS = Settings(kinds=["PyTorchJob", "MPIJob", "TrainJob"])
+DEFAULTS = {"backoffLimit": 1, "services": "PerJob", "recovery": {"avoidNodeAfter": 1}}
 
 
 def job(name, kind="PyTorchJob", api="v1", restart="OnFailure", **run_policy):
@@ -70,6 +73,22 @@ async def stage_back_off(jobs):
         await jobs.until("waiting", lambda status, count=restarts: status.get("restarts") == count)
         await jobs.kubelet.pods("waiting", count=2)
     await jobs.until("waiting", lambda status: status.get("waiting", {}).get("reason") == "BackOff")
+
+
+async def stage_defaults(jobs):
+    """All of its settings are the cluster's, and it has restarted once because of a node."""
+    await jobs.create(job("defaulted", restart="ExitCode"))
+    await jobs.kubelet.pods("defaulted", count=3)
+    await jobs.kubelet.bind("defaulted-worker-0")
+    await jobs.start("defaulted")
+    await jobs.kubelet.fail("defaulted-worker-0", 137)
+    await jobs.until("defaulted", lambda status: status.get("restarts") == 1)
+
+    async def replaced():
+        return any("affinity" in pod["spec"] for pod in await jobs.kubelet.pods("defaulted"))
+
+    await eventually(replaced)
+    await jobs.start("defaulted")
 
 
 def runtime():
@@ -145,17 +164,18 @@ async def stage_trainjobs(jobs):
 
 
 RECORDINGS = {
-    "release": (Jobs, stage_v1_jobs),
-    "back-off": (Jobs, stage_back_off),
-    "trainjobs": (TrainJobs, stage_trainjobs),
+    "release": (Jobs, stage_v1_jobs, SETTINGS),
+    "back-off": (Jobs, stage_back_off, SETTINGS),
+    "trainjobs": (TrainJobs, stage_trainjobs, SETTINGS),
+    "defaults": (Jobs, stage_defaults, replace(SETTINGS, job_defaults={"defaults": DEFAULTS})),
 }
 
 
-async def record(plane, path, jobs_class, stage):
+async def record(plane, path, jobs_class, stage, settings):
     async with Client(load_config(plane.kubeconfig)) as client:
         await client.create(NAMESPACES, {"metadata": {"name": NAMESPACE}})
         jobs = jobs_class(client, NAMESPACE)
-        async with running_operator(client, SETTINGS):
+        async with running_operator(client, settings):
             await stage(jobs)
         await jobs.record(path)
 
@@ -166,8 +186,8 @@ def main():
         if path.exists():
             print(f"{path.name} exists, and is kept")
             continue
-        with TemporaryDirectory() as directory, ControlPlane(directory) as plane:
-            plane.install_crds(crd for kind in job_kinds(SETTINGS) for crd in kind.crds())
+        crds = [crd for kind in job_kinds(SETTINGS) for crd in kind.crds()]
+        with TemporaryDirectory() as directory, ControlPlane(directory, crds=crds) as plane:
             asyncio.run(record(plane, path, *how))
 
 

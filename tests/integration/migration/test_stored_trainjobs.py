@@ -142,5 +142,6 @@ async def test_a_failed_job_keeps_its_cause_and_expires_from_when_it_failed(
     status, after = (await jobs.get("failed"))["status"], await children(jobs)
     await jobs.edit("failed", {"metadata": {"finalizers": None}})
     assert stored.pop("ledger").items() <= status["ledger"].items()
+    stored.pop("observedGeneration", None)  # The edit has raised it.
     assert {field: status.get(field) for field in stored} == stored
     assert after == before
