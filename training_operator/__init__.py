@@ -20,7 +20,7 @@ _MODULES = {
     "frameworks.pytorch": ("PyTorch", "PyTorchSpec"),
     "kube.templates": ("Env",),
     "lifecycle.model": ("Progress", "Replica"),
-    "lifecycle.status": ("Failure",),
+    "lifecycle.fields.status": ("Failure",),
     "schema.model": ("FieldError", "Model"),
     # Defining an ML policy for TrainJob.
     "trainjob.policies.plugin": ("MLPolicy", "TrainNodes"),
@@ -207,8 +207,8 @@ if TYPE_CHECKING:
     )
     from training_operator.kube.resources import Resource
     from training_operator.kube.templates import Env
+    from training_operator.lifecycle.fields.status import Failure
     from training_operator.lifecycle.model import Progress, Replica
-    from training_operator.lifecycle.status import Failure
     from training_operator.operator import Operator, Settings
     from training_operator.runtime.controller import Controller, TerminalError
     from training_operator.runtime.election import ElectionConfig

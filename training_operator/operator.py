@@ -21,7 +21,7 @@ from training_operator.frameworks.translation.job_kind import FrameworkKind
 from training_operator.frameworks.xgboost import XGBoost
 from training_operator.kube.client import Client
 from training_operator.kube.errors import ConfigError
-from training_operator.lifecycle.defaults import ClusterDefaults
+from training_operator.lifecycle.fields.defaults import ClusterDefaults
 from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
 from training_operator.lifecycle.schedulers import gang_scheduler
 from training_operator.plugins import check_plugins, instantiate

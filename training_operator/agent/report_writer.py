@@ -22,7 +22,7 @@ from training_operator.kube.client import Client
 from training_operator.kube.errors import Conflict, Invalid, KubeError, NotFound
 from training_operator.kube.objects import Meta, Object
 from training_operator.kube.resources import Resource
-from training_operator.lifecycle.status import TrainerStatus
+from training_operator.lifecycle.fields.status import TrainerStatus
 from training_operator.schema.model import Model
 
 log = logging.getLogger(__name__)

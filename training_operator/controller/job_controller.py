@@ -16,7 +16,6 @@ from datetime import UTC, datetime
 
 from training_operator.controller.agents import AgentReport, Directive
 from training_operator.controller.caches import CopiedCaches, InformerCaches
-from training_operator.controller.executor import Executor, NamespaceGone
 from training_operator.controller.history.recorder import HistoryRecorder
 from training_operator.controller.job_kind import JobKind
 from training_operator.controller.metrics import JobMetrics
@@ -24,6 +23,7 @@ from training_operator.controller.plan import MAX_BATCH, Caches, Plan, Snapshot,
 from training_operator.controller.sync_state import JobSyncState
 from training_operator.controller.waiting import Refused, stored_refusal
 from training_operator.controller.watches import Watches
+from training_operator.controller.writes.executor import Executor, NamespaceGone
 from training_operator.kube.objects import Key, Meta
 from training_operator.runtime.clock import now
 from training_operator.runtime.controller import WORKERS, Controller

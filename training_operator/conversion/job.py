@@ -16,8 +16,8 @@ from training_operator.frameworks.api.job import Job
 from training_operator.frameworks.api.validation import load
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
+from training_operator.lifecycle.fields.settings import RECOVERY
 from training_operator.lifecycle.schedulers import VOLCANO_QUEUE, GangScheduler, Volcano
-from training_operator.lifecycle.settings import RECOVERY
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.trainjob.api.common import GROUP, RUNTIMES, STEP_LABEL, TRAIN_JOBS, TRAINER
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from training_operator.lifecycle.agents.hang import Silence
+from training_operator.lifecycle.fields.status import Failure
 from training_operator.lifecycle.gangs import GangState
 from training_operator.lifecycle.replicas.classify import ReplicaStates
 from training_operator.lifecycle.state import JobState, Phase, TerminalCondition
-from training_operator.lifecycle.status import Failure
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from training_operator.controller.pods import ContainerStatus, Pod, Terminated, grace_period
 from training_operator.controller.waiting import shorten
 from training_operator.lifecycle.agents.termination import read_termination
-from training_operator.lifecycle.status import Failure
+from training_operator.lifecycle.fields.status import Failure
 
 
 class FailureReason(StrEnum):

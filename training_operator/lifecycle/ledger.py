@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
 
+from training_operator.lifecycle.fields.spec import MAX_REPLICAS
+from training_operator.lifecycle.fields.status import StoredLedger
 from training_operator.lifecycle.model import Replica
-from training_operator.lifecycle.spec import MAX_REPLICAS
-from training_operator.lifecycle.status import StoredLedger
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 _NUMBER = re.compile(r"[0-9]{1,9}")

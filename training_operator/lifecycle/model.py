@@ -9,9 +9,9 @@ from typing import NamedTuple
 from training_operator.controller.waiting import Waiting
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
+from training_operator.lifecycle.fields.spec import Agent, Recovery, RestartPolicy
+from training_operator.lifecycle.fields.status import Failure, Metric
 from training_operator.lifecycle.schedulers import GangScheduler, PodGroupOptions
-from training_operator.lifecycle.spec import Agent, Recovery, RestartPolicy
-from training_operator.lifecycle.status import Failure, Metric
 
 
 class Replica(NamedTuple):

@@ -5,8 +5,8 @@ from datetime import datetime
 from enum import StrEnum
 
 from training_operator.controller.waiting import Waiting
+from training_operator.lifecycle.fields.status import Attempt, FailedNode, Failure, TimeSpent
 from training_operator.lifecycle.ledger import Ledger
-from training_operator.lifecycle.status import Attempt, FailedNode, Failure, TimeSpent
 
 
 class Phase(StrEnum):

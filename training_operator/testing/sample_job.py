@@ -15,8 +15,8 @@ from training_operator.kube import templates
 from training_operator.kube.models import Manifest
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
+from training_operator.lifecycle.fields.status import Metric
 from training_operator.lifecycle.model import Progress, Replica, Reports
-from training_operator.lifecycle.status import Metric
 from training_operator.plugins import check_plugins
 from training_operator.schema.check import check, with_defaults
 from training_operator.schema.model import FieldError, InvalidJob

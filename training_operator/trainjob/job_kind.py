@@ -12,7 +12,7 @@ from training_operator.controller.job_kind import STATES, Admission, JobKind, Re
 from training_operator.controller.plan import Caches, Plan, Snapshot, StoredJob
 from training_operator.controller.reported_events import MOUNT_FAILURES, POD_REFUSALS
 from training_operator.kube.objects import Json, Meta, Projection
-from training_operator.lifecycle.defaults import NO_DEFAULTS, ClusterDefaults
+from training_operator.lifecycle.fields.defaults import NO_DEFAULTS, ClusterDefaults
 from training_operator.lifecycle.gangs import GANG_REFERENCES
 from training_operator.lifecycle.planner import plan_job
 from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint

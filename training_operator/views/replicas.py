@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from training_operator.controller.pods import Pod
 from training_operator.kube.objects import FullMeta
 from training_operator.kube.resources import BATCH_JOBS
-from training_operator.lifecycle.status import Failure
+from training_operator.lifecycle.fields.status import Failure
 from training_operator.views.job import ClusterJob
 from training_operator.views.logs import replica_of
 from training_operator.views.summary import PodRow, pod_row

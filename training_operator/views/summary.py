@@ -14,8 +14,8 @@ from training_operator.controller.waiting import Waiting
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
 from training_operator.kube.objects import Json
 from training_operator.lifecycle.failures import describe
-from training_operator.lifecycle.spec import JobDefaults
-from training_operator.lifecycle.status import (
+from training_operator.lifecycle.fields.spec import JobDefaults
+from training_operator.lifecycle.fields.status import (
     Attempt,
     FailedNode,
     Failure,

@@ -12,7 +12,7 @@ from training_operator.agent.report_writer import ANSWER_SECONDS, MAX_TRIES, Rep
 from training_operator.controller.plan import StoredJob
 from training_operator.kube.errors import Invalid, Unreachable
 from training_operator.kube.objects import Meta
-from training_operator.lifecycle.status import TrainerStatus
+from training_operator.lifecycle.fields.status import TrainerStatus
 from training_operator.runtime.clock import now
 
 pytestmark = pytest.mark.looptime

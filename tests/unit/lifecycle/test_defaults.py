@@ -8,8 +8,8 @@ from tests.support.trainjobs import env_of, replicated, runtime, train_job
 from training_operator import Child, Framework, Role
 from training_operator.kube.errors import ConfigError
 from training_operator.kube.resources import SERVICES
-from training_operator.lifecycle.defaults import ClusterDefaults
-from training_operator.lifecycle.settings import BACKOFF_LIMIT, RECOVERY, TTL
+from training_operator.lifecycle.fields.defaults import ClusterDefaults
+from training_operator.lifecycle.fields.settings import BACKOFF_LIMIT, RECOVERY, TTL
 from training_operator.operator import Settings, job_kinds
 
 AGENT = {"hangTimeoutSeconds": 600, "onHang": "Report"}

@@ -19,7 +19,7 @@ from training_operator.controller.children import CONTENT_HASH, OPERATOR_NAME, C
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CLAIMS, SERVICES
-from training_operator.lifecycle.spec import Recovery
+from training_operator.lifecycle.fields.spec import Recovery
 from training_operator.schema.model import FieldError
 
 _JOBSET_CONTROLLER = PREFIX + "jobset-controller"

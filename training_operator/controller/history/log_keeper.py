@@ -7,8 +7,8 @@ import asyncio
 import logging
 
 from training_operator.controller.children import JOB_NAME, Owner
+from training_operator.controller.history.kept_logs import MAX_LOG_BYTES, log_key, logs_name
 from training_operator.controller.history.records import KeepLog
-from training_operator.controller.kept_logs import MAX_LOG_BYTES, log_key, logs_name
 from training_operator.kube.client import Client
 from training_operator.kube.errors import KubeError, NotFound
 from training_operator.kube.objects import Json

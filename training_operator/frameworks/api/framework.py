@@ -9,9 +9,9 @@ from training_operator.frameworks.api.spec import JobSpec, SchedulingPolicy
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
 from training_operator.kube.templates import Env
+from training_operator.lifecycle.fields.spec import RestartPolicy
+from training_operator.lifecycle.fields.status import Failure
 from training_operator.lifecycle.model import Progress, Replica
-from training_operator.lifecycle.spec import RestartPolicy
-from training_operator.lifecycle.status import Failure
 from training_operator.schema.crd import Version
 from training_operator.schema.model import FieldError, Model
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from training_operator.lifecycle.spec import (
+from training_operator.lifecycle.fields.spec import (
     MAX_REPLICAS,
     CleanPodPolicy,
     Recovery,

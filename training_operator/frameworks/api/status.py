@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from training_operator.controller.waiting import Waiting
-from training_operator.lifecycle.status import (
+from training_operator.lifecycle.fields.status import (
     Attempt,
     FailedNode,
     Failure,

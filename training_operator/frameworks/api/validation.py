@@ -16,14 +16,14 @@ from training_operator.frameworks.api.job import Group, Job, Role
 from training_operator.frameworks.api.spec import JobSpec, ReplicaSpec
 from training_operator.kube import templates
 from training_operator.kube.objects import Projection
-from training_operator.lifecycle.model import Replica
-from training_operator.lifecycle.pod_edits.agent import check_command
-from training_operator.lifecycle.settings import (
+from training_operator.lifecycle.fields.settings import (
     annotated_recovery,
     annotated_services,
     check_recovery,
 )
-from training_operator.lifecycle.spec import MAX_REPLICAS, Recovery
+from training_operator.lifecycle.fields.spec import MAX_REPLICAS, Recovery
+from training_operator.lifecycle.model import Replica
+from training_operator.lifecycle.pod_edits.agent import check_command
 from training_operator.schema.model import DNS_LABEL, MAX_NAME, FieldError, InvalidJob
 
 # Linux starts no program that has a longer NAME=value.

@@ -24,8 +24,8 @@ from training_operator.kube.resources import (
     Resource,
 )
 from training_operator.lifecycle.failures import FailureReason
+from training_operator.lifecycle.fields.status import Failure
 from training_operator.lifecycle.model import Progress
-from training_operator.lifecycle.status import Failure
 
 LAUNCHER = "Launcher"
 WORKER = "Worker"

@@ -18,9 +18,9 @@ from training_operator.frameworks.translation.manifests import JOB_ROLE, REPLICA
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import SECRETS, SERVICES
 from training_operator.kube.templates import Env
+from training_operator.lifecycle.fields.status import Failure
 from training_operator.lifecycle.model import Progress, Replica
 from training_operator.lifecycle.schedulers import VOLCANO_QUEUE
-from training_operator.lifecycle.status import Failure
 from training_operator.schema.model import FieldError
 
 

@@ -25,12 +25,12 @@ from training_operator.frameworks.translation.manifests import FrameworkManifest
 from training_operator.frameworks.translation.translation import FrameworkTranslation
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, PODS, SERVICES
-from training_operator.lifecycle.defaults import NO_DEFAULTS, ClusterDefaults, or_none
+from training_operator.lifecycle.fields.defaults import NO_DEFAULTS, ClusterDefaults, or_none
+from training_operator.lifecycle.fields.spec import JobDefaults
 from training_operator.lifecycle.gangs import GANG_REFERENCES
 from training_operator.lifecycle.planner import plan_job
 from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
 from training_operator.lifecycle.schedulers import GangScheduler
-from training_operator.lifecycle.spec import JobDefaults
 from training_operator.runtime.informer import Source
 from training_operator.schema.model import FieldError, InvalidJob, decode_leniently, read_leniently
 

@@ -11,6 +11,7 @@ from training_operator.frameworks.api.job import Job, no_progress
 from training_operator.frameworks.translation.manifests import FrameworkManifests
 from training_operator.kube.objects import Json
 from training_operator.kube.requests import accelerators
+from training_operator.lifecycle.fields.status import Failure
 from training_operator.lifecycle.model import (
     Gang,
     JobModel,
@@ -21,7 +22,6 @@ from training_operator.lifecycle.model import (
     Rules,
 )
 from training_operator.lifecycle.schedulers import GangScheduler, PodGroupOptions
-from training_operator.lifecycle.status import Failure
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 

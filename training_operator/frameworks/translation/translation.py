@@ -22,11 +22,11 @@ from training_operator.frameworks.translation.services import with_services_in_u
 from training_operator.frameworks.translation.status import StatusBuilder, shown_instead, to_state
 from training_operator.frameworks.translation.to_model import to_model
 from training_operator.lifecycle.decision import Decision
+from training_operator.lifecycle.fields.spec import JobDefaults
+from training_operator.lifecycle.fields.status import StoredLedger, is_current
 from training_operator.lifecycle.model import Replica, Reports
 from training_operator.lifecycle.schedulers import GangScheduler
-from training_operator.lifecycle.spec import JobDefaults
 from training_operator.lifecycle.state import FailureCause, Phase
-from training_operator.lifecycle.status import StoredLedger, is_current
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
 

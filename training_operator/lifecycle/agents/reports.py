@@ -12,6 +12,7 @@ from training_operator.controller.pods import Pod
 from training_operator.controller.waiting import shorten
 from training_operator.lifecycle.agents.termination import read_termination
 from training_operator.lifecycle.failures import FailureReason
+from training_operator.lifecycle.fields.status import Failure
 from training_operator.lifecycle.model import JobModel, Replica
 from training_operator.lifecycle.replicas.observation import (
     Observation,
@@ -19,7 +20,6 @@ from training_operator.lifecycle.replicas.observation import (
     PodFailure,
 )
 from training_operator.lifecycle.state import JobState
-from training_operator.lifecycle.status import Failure
 
 
 @dataclass(frozen=True)

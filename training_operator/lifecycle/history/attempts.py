@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from training_operator.controller.waiting import shorten
 from training_operator.lifecycle.decision import Decision
+from training_operator.lifecycle.fields.status import Attempt, Failure
 from training_operator.lifecycle.model import JobModel
 from training_operator.lifecycle.state import FailureCause, Phase
-from training_operator.lifecycle.status import Attempt, Failure
 
 MAX_ATTEMPTS = 10
 # Ten of these are in every status write. The latest failure is in `lastFailure` at full length.

@@ -13,12 +13,12 @@ from training_operator.controller.pods import Pod
 from training_operator.controller.waiting import WaitingReason, shorten
 from training_operator.lifecycle.decision import Decision
 from training_operator.lifecycle.failures import FailureReason
+from training_operator.lifecycle.fields.spec import Recovery
+from training_operator.lifecycle.fields.status import FailedNode, Failure
 from training_operator.lifecycle.history.attempts import root_cause
 from training_operator.lifecycle.model import JobModel, Replica
 from training_operator.lifecycle.replicas.observation import Observation
-from training_operator.lifecycle.spec import Recovery
 from training_operator.lifecycle.state import JobState
-from training_operator.lifecycle.status import FailedNode, Failure
 from training_operator.lifecycle.timers import due, earliest, reached
 from training_operator.runtime.events import Event
 

@@ -3,9 +3,9 @@
 from training_operator.controller.history.records import KeepLog
 from training_operator.controller.pods import Pod
 from training_operator.lifecycle.decision import Decision
+from training_operator.lifecycle.fields.status import Failure
 from training_operator.lifecycle.model import JobModel
 from training_operator.lifecycle.replicas.observation import Observation
-from training_operator.lifecycle.status import Failure
 
 
 def log_to_keep(

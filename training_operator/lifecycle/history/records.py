@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from training_operator.controller.history.records import Record
 from training_operator.lifecycle.decision import Decision
 from training_operator.lifecycle.failures import FailureReason
+from training_operator.lifecycle.fields.status import Attempt, Failure
 from training_operator.lifecycle.history.attempts import ended_by_failure
 from training_operator.lifecycle.history.bad_nodes import node_to_blame
 from training_operator.lifecycle.model import JobModel
 from training_operator.lifecycle.state import JobState, Phase
-from training_operator.lifecycle.status import Attempt, Failure
 
 # A reason is copied from the pod, where anything may stand, so metrics name only these.
 _METRIC_REASONS = {

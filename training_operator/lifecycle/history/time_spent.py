@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from training_operator.controller.waiting import WaitingReason
 from training_operator.lifecycle.decision import Decision
+from training_operator.lifecycle.fields.status import Attempt, TimePhase, TimeSpent
 from training_operator.lifecycle.history.attempts import ended_by_failure
 from training_operator.lifecycle.model import JobModel
 from training_operator.lifecycle.state import JobState, Phase
-from training_operator.lifecycle.status import Attempt, TimePhase, TimeSpent
 
 _MAX_COUNT = 2**31 - 1
 _IN_A_QUEUE = (

@@ -8,7 +8,7 @@ from training_operator.controller.children import Child
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CONFIG_MAPS
-from training_operator.lifecycle.spec import Agent
+from training_operator.lifecycle.fields.spec import Agent
 from training_operator.schema.model import FieldError
 
 _PROGRAM_DIRECTORY = "/var/run/training-agent"

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from training_operator.lifecycle.fields.status import Failure
 from training_operator.lifecycle.ledger import Ledger, short_uid
 from training_operator.lifecycle.model import JobModel, Replica
 from training_operator.lifecycle.recovery.restart_groups import restart_groups
 from training_operator.lifecycle.replicas.observation import PodFailure, Scope, UncountedFailure
 from training_operator.lifecycle.state import FailureCause, JobState, Phase, TerminalCondition
-from training_operator.lifecycle.status import Failure
 
 FIRST_DELAY = timedelta(seconds=1)
 MAX_DELAY = timedelta(minutes=5)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from training_operator.lifecycle.failures import lost
+from training_operator.lifecycle.fields.spec import Action
 from training_operator.lifecycle.ledger import Ledger, short_uid
 from training_operator.lifecycle.model import JobModel, Progress, Replica
 from training_operator.lifecycle.recovery.policy import (
@@ -21,7 +22,6 @@ from training_operator.lifecycle.replicas.observation import (
     Scope,
     UncountedFailure,
 )
-from training_operator.lifecycle.spec import Action
 
 
 @dataclass(frozen=True)

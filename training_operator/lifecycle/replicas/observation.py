@@ -10,10 +10,10 @@ import msgspec
 from training_operator.controller.agents import Certainty
 from training_operator.controller.pods import Pod
 from training_operator.controller.waiting import Waiting
+from training_operator.lifecycle.fields.spec import Action
+from training_operator.lifecycle.fields.status import Failure
 from training_operator.lifecycle.model import Replica
-from training_operator.lifecycle.spec import Action
 from training_operator.lifecycle.state import FailureCause, TerminalCondition
-from training_operator.lifecycle.status import Failure
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from training_operator.backends.workload import VOLCANO
 from training_operator.controller.job_kind import Admission
 from training_operator.controller.plan import Caches, StoredJob
 from training_operator.kube.objects import Json, Key
+from training_operator.lifecycle.fields.settings import BACKOFF_LIMIT, RECOVERY, TTL
 from training_operator.lifecycle.gangs import PRIORITIES
-from training_operator.lifecycle.settings import BACKOFF_LIMIT, RECOVERY, TTL
 from training_operator.schema.model import FieldError, InvalidJob, read_leniently
 from training_operator.trainjob.admission.defaulting import with_defaults
 from training_operator.trainjob.admission.job_validation import (

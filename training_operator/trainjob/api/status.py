@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from training_operator.controller.waiting import Waiting
-from training_operator.lifecycle.status import (
+from training_operator.lifecycle.fields.status import (
     Attempt,
     FailedNode,
     Failure,

@@ -18,8 +18,8 @@ from training_operator.controller.waiting import Waiting, WaitingReason, shorten
 from training_operator.frameworks import openmpi
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CONFIG_MAPS, SECRETS
-from training_operator.lifecycle.defaults import or_none, usable, with_retry_limit
-from training_operator.lifecycle.spec import JobDefaults, Recovery
+from training_operator.lifecycle.fields.defaults import or_none, usable, with_retry_limit
+from training_operator.lifecycle.fields.spec import JobDefaults, Recovery
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.trainjob.admission.job_validation import (
     check_agent,

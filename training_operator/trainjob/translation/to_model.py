@@ -14,8 +14,8 @@ from training_operator.backends.jobset_spec import (
 )
 from training_operator.controller.plan import Snapshot
 from training_operator.kube.requests import accelerators
+from training_operator.lifecycle.fields.settings import TTL, annotated_count
 from training_operator.lifecycle.model import JobModel, Progress, Replica, ReplicaGroup, Rules
-from training_operator.lifecycle.settings import TTL, annotated_count
 from training_operator.schema.model import InvalidJob, Model
 from training_operator.trainjob.api.common import STEP_CONTAINERS, TRAINER
 from training_operator.trainjob.api.job import CONTROLLER

@@ -10,7 +10,7 @@ from tests.integration.deploy.workloads import Workspace, pytorch
 from tests.support.local_server import local_server, never
 from tests.support.proxy import Status
 from tests.support.trainjobs import runtime, train_job
-from training_operator.controller.kept_logs import MAX_LOG_BYTES, logs_name
+from training_operator.controller.history.kept_logs import MAX_LOG_BYTES, logs_name
 from training_operator.kube.resources import CONFIG_MAPS, PODS, Resource
 from training_operator.runtime.logs import JsonFormatter, TextFormatter
 from training_operator.sandbox import pod_status

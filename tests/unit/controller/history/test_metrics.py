@@ -14,7 +14,7 @@ from training_operator.controller.history.metrics import (
 )
 from training_operator.controller.history.records import Usage
 from training_operator.kube.objects import Meta
-from training_operator.lifecycle.status import TimeSpent
+from training_operator.lifecycle.fields.status import TimeSpent
 
 JOB = Meta(name="j", namespace="ns", uid="u")
 

@@ -15,8 +15,8 @@ from msgspec.structs import asdict, replace
 
 from training_operator.kube.errors import ConfigError
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.settings import check_recovery
-from training_operator.lifecycle.spec import JobDefaults, Recovery
+from training_operator.lifecycle.fields.settings import check_recovery
+from training_operator.lifecycle.fields.spec import JobDefaults, Recovery
 from training_operator.schema.check import check, with_defaults
 from training_operator.schema.model import FieldError, Model
 from training_operator.schema.names import NAMESPACE

@@ -13,9 +13,9 @@ from training_operator.controller.job_kind import JobKind
 from training_operator.controller.plan import MAX_BATCH, Create, Delete, Plan, StoredJob, Update
 from training_operator.controller.repairs.interference import ChildName, WriteUndone
 from training_operator.controller.repairs.labels import Labelled, LabelledMeta, Labeller
-from training_operator.controller.status_writer import StatusWriter, Written
 from training_operator.controller.sync_state import JobSyncState
 from training_operator.controller.waiting import Refused, WaitingReason, refusal_reason
+from training_operator.controller.writes.status_writer import StatusWriter, Written
 from training_operator.kube.errors import (
     AlreadyExists,
     ApiError,

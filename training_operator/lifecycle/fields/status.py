@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 import msgspec
 
-from training_operator.lifecycle.spec import JobDefaults
+from training_operator.lifecycle.fields.spec import JobDefaults
 from training_operator.schema.model import Count, Model, schema
 from training_operator.schema.openapi import PRESERVE_UNKNOWN
 

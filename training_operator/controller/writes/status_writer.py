@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from training_operator.controller.plan import StoredJob
-from training_operator.controller.status_patch import status_patch
+from training_operator.controller.writes.status_patch import status_patch
 from training_operator.kube.client import Client
 from training_operator.kube.errors import BadRequest, Conflict, Invalid, KubeError, NotFound
 from training_operator.kube.objects import Json, Meta, Projection

@@ -13,7 +13,7 @@ import msgspec
 
 from training_operator.controller.children import SERVICES_MODE
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.spec import Recovery, Services
+from training_operator.lifecycle.fields.spec import Recovery, Services
 from training_operator.schema.check import check
 from training_operator.schema.model import Count, FieldError, InvalidJob
 from training_operator.schema.openapi import openapi_schema
