@@ -67,10 +67,18 @@ def _identity(schema: Json) -> str:
 
 
 @cache
-def _kubernetes_names() -> dict[str, str]:
-    """By identity. Of several definitions with the same fields, the shortest name is used."""
-    names = sorted(kubernetes_definitions(), key=lambda name: -len(name.rpartition(".")[2]))
-    found = {_identity(kubernetes_schema(name)): name.rpartition(".")[2] for name in names}
+def _kubernetes_types() -> dict[str, str]:
+    """How each of Kubernetes' types is shown, by identity.
+
+    A schema does not say which of several types with the same fields it is, so those are shown by
+    their fields.
+    """
+    found: dict[str, str] = {}
+    for definition in kubernetes_definitions():
+        schema = kubernetes_schema(definition)
+        identity, name = _identity(schema), definition.rpartition(".")[2]
+        fields = ", ".join(schema.get("properties", ()))
+        found[identity] = f"`{{{fields}}}`" if identity in found else f"*{name}*"
     del found[_identity({})]
     return found
 
@@ -82,7 +90,7 @@ def _each(schema: Json) -> Json | None:
 def _collect(schema: Json, path: str, user: str, tables: dict[str, Table]) -> None:
     if each := _each(schema):
         _collect(each, f"{path}[]", user, tables)
-    elif "properties" in schema and _identity(schema) not in _kubernetes_names():
+    elif "properties" in schema and _identity(schema) not in _kubernetes_types():
         table = tables.setdefault(_identity(schema), Table(path, schema))
         if user not in table.users:
             table.users.append(user)
@@ -111,8 +119,8 @@ def _section(table: Table, tables: dict[str, Table]) -> Iterator[str]:
 def _type(schema: Json, tables: dict[str, Table]) -> str:
     if each := _each(schema):
         return f"{'list' if 'items' in schema else 'map'} of {_type(each, tables)}"
-    if name := _kubernetes_names().get(_identity(schema)):
-        return f"*{name}*"
+    if shown := _kubernetes_types().get(_identity(schema)):
+        return shown
     if "properties" in schema:
         return _link("object", tables[_identity(schema)])
     if "enum" in schema:

@@ -39,6 +39,7 @@ def test_plugins_are_kept_from_exactly_the_built_in_kinds():
 def test_the_reference_describes_every_field_and_its_links_resolve():
     page = (ROOT / "docs/api.md").read_text()
     assert re.findall(r"(?m)^\| (`\w+`) \|.*\|  \|$", page) == []
+    assert "| `imagePullSecrets` | list of `{name}` |" in page
     titles = re.findall(r"(?m)^## (.*)", page)
     anchors = {re.sub(r"[^\w ]", "", title).lower().replace(" ", "-") for title in titles}
     assert set(re.findall(r"\(#(.*?)\)", page)) == anchors and len(anchors) == len(titles)
