@@ -5,8 +5,14 @@ from training_operator.views import remedies
 PAGE = """\
 # Troubleshooting
 
-Start with `training-operator status JOB`. It prints the cause, and the remedy from this page with
-KIND, JOB, NAMESPACE and POD filled in. A `*` in a reason stands for any text.
+When a job waits or fails, ask why:
+
+```sh
+training-operator status JOB
+```
+
+It prints a *reason*, a word such as `QuotaExceeded`, and the remedy from this page with KIND, JOB,
+NAMESPACE and POD filled in. Below, a `*` in a reason stands for any text.
 
 ## The job waits
 
@@ -18,8 +24,9 @@ The reason is also the `WAITING` column of `kubectl get`.
 ## A pod failed
 
 `status.lastFailure` keeps the first pod to fail in the latest attempt, with its node, exit code,
-reason and termination message, after the pod is gone. The retry rules named here are those of the
-[v1 kinds](recovery.md); a [TrainJob](trainjob.md) follows its runtime's `failurePolicy`.
+reason and termination message, after the pod is gone. The retry rules named here are those of
+[Life cycle and recovery](recovery.md), which has
+[the exceptions for a TrainJob](recovery.md#trainjob).
 
 {pod_failures}
 

@@ -23,7 +23,8 @@ def test_every_manifest_is_valid_and_starts():
         assert check_object(with_defaults(each, schema), schema) == []
     runtimes = [each for each in objects if each["kind"] != "TrainJob"]
     started = [[*World(job, *runtimes).all("Job")] for job in objects if job["kind"] == "TrainJob"]
-    assert started == [["train-node-0"], ["finetune-dataset-initializer-0"], ["on-h100-node-0"]]
+    first = ("train-node-0", "finetune-dataset-initializer-0", "patched-node-0", "on-h100-node-0")
+    assert started == [[name] for name in first]
 
 
 def test_each_shipped_runtime_is_listed_with_its_image():
