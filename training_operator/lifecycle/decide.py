@@ -59,7 +59,11 @@ def decide(
     terminal = _rejection(model) or (None if failed else _outcome(model, observation, replicas))
     if terminal is None and first and not (model.suspend or snapshot.tombstones):
         # A tombstone is shown to one sync only, so a sync that has one cannot wait.
-        waits = (root_cause_due(each, observation, snapshot.now) for each in failures)
+        heard = not any(agent.is_unheard for agent in agents)
+        waits = (
+            root_cause_due(each, observation, snapshot.now, all_agents_heard=heard)
+            for each in failures
+        )
         wait = max(filter(None, waits), default=None)
         if wait and snapshot.now < wait:
             # Restarts in place must still be uncounted when the wait is over.

@@ -57,6 +57,18 @@ def test_an_echo_with_no_cause_is_the_failure(backend):
     assert (job.state, job.failure["rank"]) == ("Restarting", 2)
 
 
+@pytest.mark.parametrize(("cause_after", "rank"), [(19, 1), (20, 2)])
+def test_a_new_manager_gives_every_agent_time_to_reach_it_before_it_blames_an_echo(
+    backend, cause_after, rank
+):
+    job = Job(backend)
+    job.world.agent_reports.clear()
+    job.fail(2, "Echo")
+    job.world.wait(cause_after)
+    job.fail(1)
+    assert (job.failure["rank"], job.world.retries) == (rank, (1, 0))
+
+
 def test_a_rule_matches_the_ranks_own_exit_code(backend):
     job = Job(backend, rules=[{"action": "FailJob", "exitCodes": [75]}])
     job.fail(1, code=75)

@@ -35,6 +35,11 @@ class AgentPod:
         return report is not None and report.attempt >= attempt and report.state != "Waiting"
 
     @property
+    def is_unheard(self) -> bool:
+        """Whether it runs, and has not reached this manager yet."""
+        return self.received is None and self.pod.status.phase == "Running" and not self.leaving
+
+    @property
     def is_idle(self) -> bool:
         """Whether it is known that none of the command's processes run."""
         stopped = self.received is not None and self.received.report.state != "Running"

@@ -18,6 +18,8 @@ from training_operator.lifecycle.state import JobState
 CASCADE_WINDOW = timedelta(minutes=1)
 # A kubelet reports a crash a second or two late, and pods that ended together in any order.
 ROOT_CAUSE_WAIT = timedelta(seconds=3)
+# After a change of leader, an agent tries every 2 s, and each try may reach the standby.
+RECONNECT_WAIT = timedelta(seconds=20)
 _SIGTERM = FIRST_SIGNAL_CODE + 15
 
 
@@ -49,7 +51,7 @@ def _cause_first(evidence: PodFailure) -> tuple[object, ...]:
 
 
 def root_cause_due(
-    first: UncountedFailure, observation: Observation, now: datetime
+    first: UncountedFailure, observation: Observation, now: datetime, *, all_agents_heard: bool
 ) -> datetime | None:
     """Until when a restart of a job or a group waits for an earlier failure to be reported.
 
@@ -66,7 +68,7 @@ def root_cause_due(
     if not ordinary and evidence.certainty != "Echo":
         return None
     if evidence.reported_at:
-        return evidence.reported_at + ROOT_CAUSE_WAIT
+        return evidence.reported_at + (ROOT_CAUSE_WAIT if all_agents_heard else RECONNECT_WAIT)
     # A node whose clock is ahead must not hold the job up.
     if not (end and end.finished_at and end.finished_at <= now):
         return None
