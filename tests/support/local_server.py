@@ -63,12 +63,13 @@ class LocalServer:
 
 
 @asynccontextmanager
-async def local_server(directory, authority=None, hosts=("127.0.0.1",)):
+async def local_server(directory, authority=None, hosts=("127.0.0.1",), client_ca=None):
+    """A client's certificate must be from `authority`, or from the one in the file `client_ca`."""
     server = LocalServer(directory, authority or new_authority("ca", timedelta(days=1)))
     pair = issue(server.authority, "server", hosts=hosts)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     load_key_pair(tls, pair.certificate_pem, pair.key_pem)
-    tls.load_verify_locations(cadata=server.authority.certificate_pem.decode())
+    tls.load_verify_locations(client_ca, cadata=server.authority.certificate_pem.decode())
     tls.verify_mode = ssl.CERT_OPTIONAL
     runner = web.ServerRunner(
         web.Server(server.handle, access_log=None, handler_cancellation=True), shutdown_timeout=0.01

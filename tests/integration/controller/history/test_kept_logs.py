@@ -27,9 +27,9 @@ JOBS = {
 
 
 @pytest.fixture
-async def node(client, namespace, tmp_path):
+async def node(control_plane, client, namespace, tmp_path):
     """The server behind a Node that is named after the namespace."""
-    async with local_server(tmp_path) as server:
+    async with local_server(tmp_path, client_ca=control_plane.certificate) as server:
         status = {
             "addresses": [{"type": "InternalIP", "address": LOOPBACK}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": server.port}},
