@@ -41,8 +41,8 @@ def on_real_node(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    """An installation loads an image into the node, which it cannot do on other clusters."""
-    installing = [item for item in items if "builder" in item.fixturenames]
+    """An installation loads an image into the real node, and a Docker engine needs root too."""
+    installing = [item for item in items if {"builder", "docker"} & set(item.fixturenames)]
     if installing and not on_real_node(config):
         config.hook.pytest_deselected(items=installing)
         items[:] = [item for item in items if item not in installing]

@@ -32,7 +32,7 @@ EXPORTED = {
         generation_changed hook labels_changed load_config
     """,
     training_operator.testing: """
-        Conformance ControlPlane Kubelet SampleJob eventually
+        Conformance ContainerControlPlane ControlPlane Kubelet SampleJob eventually
     """,
 }
 

@@ -16,6 +16,8 @@ from training_operator.sandbox.errors import SandboxError
 
 DEFAULT_KUBERNETES = "1.34.3"
 ETCD = "3.4.16"
+# What conda-forge's Linux packages ask of a system, for a solve on a machine that is not one.
+_LINUX = {"__unix": "0", "__linux": "5.10", "__glibc": "2.34"}
 
 
 def cache_directory() -> Path:
@@ -23,8 +25,11 @@ def cache_directory() -> Path:
     return Path(base).absolute() / "training-operator"
 
 
-def kubernetes_bin() -> Path:
-    """The directory with etcd, kubectl and the control plane's programs."""
+def kubernetes_bin(*, for_container: bool = False) -> Path:
+    """The directory with etcd, kubectl and the control plane's programs.
+
+    They are built for this machine or, with `for_container`, for Linux on x86-64 and with glibc.
+    """
     version = os.environ.get("TRAINING_OPERATOR_KUBERNETES") or DEFAULT_KUBERNETES
     if not re.fullmatch(r"\d+\.\d+\.\d+", version):
         raise SandboxError(
@@ -32,13 +37,16 @@ def kubernetes_bin() -> Path:
             f"not {version!r}"
         )
     specs = [f"kubernetes-server=={version}", f"kubernetes-client=={version}", f"etcd=={ETCD}"]
+    if for_container:
+        specs.append(f"sysroot_linux-64=={_LINUX['__glibc']}")
+        return environment("kubernetes-container", specs, for_container=True) / "bin"
     return environment("kubernetes", specs) / "bin"
 
 
-def environment(name: str, specs: Sequence[str]) -> Path:
+def environment(name: str, specs: Sequence[str], *, for_container: bool = False) -> Path:
     """A prefix with these packages installed."""
     digest = hashlib.sha256("\n".join(sorted(specs)).encode()).hexdigest()[:12]
-    return cached(f"{name}-{digest}", lambda prefix: _install(prefix, specs))
+    return cached(f"{name}-{digest}", lambda prefix: _install(prefix, specs, for_container))
 
 
 def cached(name: str, build: Callable[[Path], None]) -> Path:
@@ -63,7 +71,7 @@ def cached(name: str, build: Callable[[Path], None]) -> Path:
     return prefix
 
 
-def _install(prefix: Path, specs: Sequence[str]) -> None:
+def _install(prefix: Path, specs: Sequence[str], for_container: bool) -> None:
     try:
         import rattler
     except ImportError:
@@ -72,15 +80,28 @@ def _install(prefix: Path, specs: Sequence[str]) -> None:
             "pip install '.[sandbox]'. Anywhere else, run: pip install py-rattler"
         ) from None
 
+    platform = rattler.Subdir("linux-64") if for_container else rattler.Subdir.current()
+    linux = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in _LINUX.items()
+    ]
+
     async def fetch() -> None:
         records = await rattler.solve(
             ["conda-forge"],
             specs,
             gateway=rattler.Gateway(cache_dir=prefix.parent / "index", show_progress=True),
-            virtual_packages=rattler.VirtualPackage.detect(),
+            platforms=[platform, "noarch"],
+            virtual_packages=linux if for_container else rattler.VirtualPackage.detect(),
         )
         await rattler.install(
-            records, prefix, cache_dir=prefix.parent / "packages", show_progress=True
+            records,
+            prefix,
+            cache_dir=prefix.parent / "packages",
+            platform=platform,
+            show_progress=True,
         )
 
     def work() -> None:

@@ -21,10 +21,18 @@ pytest.register_assert_rewrite(
     *(f"{__name__}.{name}" for name in ("conformance", "life_cycle", "plugin_trial", "trial"))
 )
 
+from training_operator.sandbox.container_control_plane import ContainerControlPlane  # noqa: E402
 from training_operator.sandbox.control_plane import ControlPlane  # noqa: E402
 from training_operator.testing.conformance import Conformance  # noqa: E402
 from training_operator.testing.kubelet import Kubelet  # noqa: E402
 from training_operator.testing.sample_job import SampleJob  # noqa: E402
 from training_operator.testing.waiting import eventually  # noqa: E402
 
-__all__ = ["Conformance", "ControlPlane", "Kubelet", "SampleJob", "eventually"]
+__all__ = [
+    "Conformance",
+    "ContainerControlPlane",
+    "ControlPlane",
+    "Kubelet",
+    "SampleJob",
+    "eventually",
+]

@@ -1,6 +1,7 @@
 """pytest fixtures. Load them with `pytest_plugins = ["training_operator.testing.fixtures"]`."""
 
 import contextlib
+import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
 
@@ -12,18 +13,29 @@ from training_operator.kube.config import load_config
 from training_operator.kube.errors import AlreadyExists, Conflict, NotFound
 from training_operator.kube.resources import NAMESPACES, SERVICE_ACCOUNTS
 from training_operator.operator import Operator, Settings, job_kinds
+from training_operator.sandbox.container_control_plane import ContainerControlPlane
 from training_operator.sandbox.control_plane import ControlPlane
 from training_operator.testing.kubelet import Kubelet
 from training_operator.testing.running import running_operator
 
+_CONTROL_PLANES = {"local": ControlPlane, "container": ContainerControlPlane}
+
 
 @pytest.fixture(scope="session")
 def control_plane(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlPlane]:
-    """A real control plane, shared by the whole session."""
-    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
+    """A real control plane, shared by the whole session.
+
+    With TRAINING_OPERATOR_CONTROL_PLANE=container, it runs in Docker.
+    """
+    where = os.environ.get("TRAINING_OPERATOR_CONTROL_PLANE") or "local"
+    if where not in _CONTROL_PLANES:
+        raise pytest.UsageError(
+            f"TRAINING_OPERATOR_CONTROL_PLANE must be local or container, not {where!r}"
+        )
+    with _CONTROL_PLANES[where](tmp_path_factory.mktemp("control-plane")) as plane:
         yield plane
     # pytest keeps the directory. The logs are worth that, and the data is large.
-    shutil.rmtree(plane.directory / "etcd")
+    shutil.rmtree(plane.directory / "etcd", ignore_errors=True)
 
 
 @pytest_asyncio.fixture
