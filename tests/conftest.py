@@ -7,6 +7,7 @@ from xdist.scheduler import LoadFileScheduling
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 pytest_plugins = ["training_operator.testing.fixtures"]
+collect_ignore = ["fixtures"]
 
 # Its tests share a cluster of their own, which takes half a minute of CPU to start and install.
 DEPLOY = "tests/integration/deploy/"
