@@ -11,6 +11,7 @@ from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json
 from training_operator.lifecycle.fields.defaults import defaults_schema
 from training_operator.operator import Settings, job_kinds
+from training_operator.schema.model import DNS_LABEL
 from training_operator.webhooks import manifests
 
 
@@ -62,6 +63,7 @@ def values_schema() -> Json:
     kinds = [kind.resource.kind for kind in job_kinds(Settings())]
     namespace = text | {"pattern": "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"}
     plugin = _only(source=word, module=word) | {"minProperties": 1, "maxProperties": 1}
+    kind_or_policy = {"pattern": f"^([A-Z][A-Za-z0-9]*|{DNS_LABEL})$"}
     account = _only(name=word, namespace=namespace) | {"required": ["name", "namespace"]}
     peers = _list(_only(ipBlock=mapping, namespaceSelector=mapping, podSelector=mapping))
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | _only(
@@ -83,8 +85,7 @@ def values_schema() -> Json:
         namespaces=_list(namespace) | {"uniqueItems": True},
         jobDefaults=_as_json_schema(defaults_schema()),
         gangScheduler=text,
-        plugins=mapping
-        | {"propertyNames": {"pattern": "^[A-Z][A-Za-z0-9]*$"}, "additionalProperties": plugin},
+        plugins=mapping | {"propertyNames": kind_or_policy, "additionalProperties": plugin},
         extraArgs=_list(word),
         crds=_only(enabled=flag),
         runtimes=_only(enabled=flag),

@@ -6,8 +6,8 @@
 {{- fail "staged needs a namespace of its own, since the other operators' objects have the same names" }}
 {{- end }}
 {{- $sources := dict }}
-{{- range $kind, $plugin := .Values.plugins }}
-{{- with $plugin.source }}{{ $_ := set $sources (printf "%s.py" $kind) . }}{{ end }}
+{{- range $name, $plugin := .Values.plugins }}
+{{- with $plugin.source }}{{ $_ := set $sources (printf "%s.py" $name) . }}{{ end }}
 {{- end }}
 {{- /* The contents of each ConfigMap that the pods mount, by the name of its directory. */}}
 {{- $mounted := dict }}
@@ -94,11 +94,14 @@ spec:
             {{- end }}
             {{- if .Values.kinds }}
             {{- range concat .Values.kinds (keys .Values.plugins | sortAlpha) }}
+            {{- /* A name in lower case is that of an ML policy, which is no kind. */}}
+            {{- if regexMatch "^[A-Z]" . }}
             - --enable-scheme={{ . }}
             {{- end }}
             {{- end }}
-            {{- range $kind, $plugin := .Values.plugins }}
-            - {{ print "--plugin=" ($plugin.module | default (printf "/plugins/%s.py" $kind)) | quote }}
+            {{- end }}
+            {{- range $name, $plugin := .Values.plugins }}
+            - {{ print "--plugin=" ($plugin.module | default (printf "/plugins/%s.py" $name)) | quote }}
             {{- end }}
             {{- if .Values.jobDefaults }}
             - --job-defaults=/job-defaults/defaults.yaml

@@ -182,6 +182,16 @@ def test_values_reach_the_pod_as_they_were_written(template):
     assert mounted["data"] == {"DaskJob.py": source}
 
 
+def test_an_ml_policy_is_loaded_and_is_not_taken_for_a_kind(template):
+    plugins = {"DaskJob": {"module": "ours:Dask"}, "my-ring": {"source": "ring"}}
+    objects = template(kinds=["TrainJob"], plugins=plugins)
+    assert container_of(only(objects, "Deployment"))["args"][2:] == [
+        *("--enable-scheme=TrainJob", "--enable-scheme=DaskJob"),
+        *("--plugin=ours:Dask", "--plugin=/plugins/my-ring.py"),
+    ]
+    assert only(objects, "ConfigMap", f"{NAME}-plugins")["data"] == {"my-ring.py": "ring"}
+
+
 @pytest.mark.parametrize(
     ("values", "named"),
     [
