@@ -70,13 +70,13 @@ spec:
                     format: int32
                     minimum: 0
                     maximum: 2147483647
-                    description: The fewest pods that train, a Master included. Defaults to maxReplicas, or else to all.
+                    description: 'The fewest pods that train, a Master included: at least 1. Defaults to maxReplicas, or else to all.'
                   maxReplicas:
                     type: integer
                     format: int32
                     minimum: 0
                     maximum: 2147483647
-                    description: The most pods that train, a Master included. Defaults to minReplicas, or else to all.
+                    description: 'The most pods that train, a Master included: at least 1. Defaults to minReplicas, or else to all.'
                   rdzvBackend:
                     type: string
                     description: c10d (the default), etcd, etcd-v2, or any other that torchrun knows.

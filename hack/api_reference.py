@@ -132,7 +132,9 @@ def _type(schema: Json, tables: dict[str, Table]) -> str:
 
 def _constraints(schema: Json) -> Iterator[str]:
     for keyword, words in _LIMITS.items():
-        if abs(schema.get(keyword, _NO_LIMIT)) < _NO_LIMIT:
+        # A released schema cannot be tightened, so a stricter limit is given in the description.
+        described = re.search(words.format(r"\d+"), schema.get("description", ""))
+        if abs(schema.get(keyword, _NO_LIMIT)) < _NO_LIMIT and not described:
             yield words.format(schema[keyword])
     if "default" in schema:
         yield f"default `{json.dumps(schema['default'])}`"

@@ -38,9 +38,11 @@ class ElasticPolicy(Model):
     """Lets workers join and leave. The fields are torchrun's options."""
 
     min_replicas: Count | None = None
-    """The fewest pods that train, a Master included. Defaults to maxReplicas, or else to all."""
+    """The fewest pods that train, a Master included: at least 1. Defaults to maxReplicas, or else
+    to all."""
     max_replicas: Count | None = None
-    """The most pods that train, a Master included. Defaults to minReplicas, or else to all."""
+    """The most pods that train, a Master included: at least 1. Defaults to minReplicas, or else
+    to all."""
     rdzv_backend: str | None = None
     """c10d (the default), etcd, etcd-v2, or any other that torchrun knows."""
     rdzv_host: str | None = None

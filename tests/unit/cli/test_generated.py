@@ -45,6 +45,12 @@ def test_the_reference_describes_every_field_and_its_links_resolve():
     assert set(re.findall(r"\(#(.*?)\)", page)) == anchors and len(anchors) == len(titles)
 
 
+def test_the_reference_gives_one_lower_limit_where_the_operator_is_stricter_than_the_schema():
+    page = (ROOT / "docs/api.md").read_text()
+    rows = re.findall(r"(?m)^\| `(?:min|max)Replicas` .* pods that train.*", page)
+    assert [re.findall(r"at least (\d+)", row) for row in rows] == [["1"], ["1"]]
+
+
 def test_the_manuals_commands_run_and_its_limits_are_the_real_ones(monkeypatch):
     monkeypatch.chdir(ROOT)
     page = (ROOT / "docs/cli.md").read_text()
