@@ -1,6 +1,8 @@
 # Two Open MPI ranks train one model. As a v1 job, it starts them over `kubectl exec`.
 # Each worker has the data for one weight only, so the whole model is right only if
 # the gradients were shared.
+# It needs a cluster: only the workers have the program, and the sandbox would look for it in the
+# launcher's volumes. examples/trainjob/mpi.yaml runs in the sandbox.
 apiVersion: v1
 kind: ConfigMap
 metadata:

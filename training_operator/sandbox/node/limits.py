@@ -67,7 +67,7 @@ def mpi_refusals(specs: Iterable[Json]) -> Iterator[str]:
                 yield (
                     f"container {container.get('name')} mounts {path}, and the launcher does not, "
                     "so the sandbox cannot rewrite that path for the ranks; mount it there too, "
-                    "or pass it in the workers' env"
+                    "with the same files, or pass it in the workers' env"
                 )
 
 

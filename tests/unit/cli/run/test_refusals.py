@@ -43,10 +43,14 @@ def test_all_that_the_sandbox_refuses_is_listed_at_once(tmp_path):
     assert [part for part, line in zip(expected, reasons, strict=True) if part not in line] == []
 
 
-def test_a_volume_that_only_mpi_workers_mount_is_refused():
-    result = command("run", ROOT / "examples/mpi/ssh.yaml")
+@pytest.mark.parametrize("name", ["ssh.yaml", "exec.yaml"])
+def test_a_volume_that_only_mpi_workers_mount_is_refused_as_the_examples_say(name):
+    example = ROOT / "examples/mpi" / name
+    assert "# It needs a cluster" in example.read_text()
+    result = command("run", example)
     assert result.status == 1 and result.err.count(" mounts ") == 1
     assert "mounts /build, and the launcher does not" in result.err
+    assert "with the same files" in result.err
 
 
 @pytest.mark.parametrize(
