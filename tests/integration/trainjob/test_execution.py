@@ -5,12 +5,14 @@ import asyncio
 import pytest
 from kubeflow.trainer import KubernetesBackendConfig, TrainerClient
 
+from tests.integration.deploy.workloads import claiming_runtime
 from tests.support.trainjobs import mpi_runtime, pod_patch, replicated, runtime, train_job
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.kube.errors import Invalid
 from training_operator.kube.resources import (
     BATCH_JOBS,
+    CLAIMS,
     CONFIG_MAPS,
     ROLE_BINDINGS,
     ROLES,
@@ -169,6 +171,26 @@ async def test_an_object_of_someone_else_is_neither_used_nor_touched(
     assert name in await jobs.waits("NameTaken")
     assert await client.list(BATCH_JOBS, namespace) == []
     assert await client.get(resource, namespace, name) == foreign
+
+
+async def test_a_shared_service_and_a_retained_claim_are_made_again_by_a_job_that_owns_neither(
+    operator, jobs, kubelet, client, namespace
+):
+    blueprint = claiming_runtime("runtime", retention="Retain", network={"subdomain": "shared"})
+    await jobs.create(blueprint, train_job("first"))
+    await kubelet.succeed(*await kubelet.pods("first", count=1))
+    await jobs.reaches("Complete", "first")
+    await jobs.create(train_job())
+    await kubelet.run(*await kubelet.pods("t", count=1))
+    await jobs.reaches("Running")
+
+    for resource, name, *others in ((SERVICES, "shared"), (CLAIMS, "data-t", "data-first")):
+        # A claim has a finalizer, which holds it for as long as a pod uses it.
+        old = await client.patch(resource, namespace, name, {"metadata": {"finalizers": None}})
+        assert "t" not in [owner["name"] for owner in old["metadata"].get("ownerReferences", ())]
+        await client.delete(resource, namespace, name)
+        found = await jobs.objects(resource, name, *others)
+        assert old["metadata"]["uid"] not in [each["metadata"]["uid"] for each in found]
 
 
 async def test_with_roles_only_a_job_runs_or_says_that_its_runtime_is_out_of_reach(
