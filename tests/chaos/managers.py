@@ -62,9 +62,8 @@ FLAGS = (
     "--health-probe-bind-address=0",
     "--metrics-bind-address=0",
 )
-# A start is quicker with cached bytecode, and without the system's certificates to load.
-ENVIRONMENT = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "SSL_CERT_FILE": os.devnull}
-ENVIRONMENT["MY_POD_NAMESPACE"] = NAMESPACE
+# A start is quicker without the system's certificates to load.
+ENVIRONMENT = os.environ | {"SSL_CERT_FILE": os.devnull, "MY_POD_NAMESPACE": NAMESPACE}
 
 
 class Process:

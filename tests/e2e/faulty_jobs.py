@@ -1,4 +1,4 @@
-"""Jobs of three torchrun pods that run faulty_training.py."""
+"""Jobs of three torchrun pods that run programs/faulty_training.py."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from tests.support.manager import pytorch_job
 from tests.support.trainjobs import train_job
 from training_operator.trainjob.runtimes import shipped_runtimes
 
-SCRIPT = Path(__file__).with_name("faulty_training.py").read_text()
+SCRIPT = (Path(__file__).parent / "programs/faulty_training.py").read_text()
 RANKS = 3
 
 

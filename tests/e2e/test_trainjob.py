@@ -43,7 +43,7 @@ async def test_every_node_learns_from_the_other(jobs, framework):
 
 async def test_a_job_resumes_from_its_checkpoint_after_an_eviction_and_after_a_kill(jobs):
     install_runtime(jobs, "torch")
-    script = (ROOT / "tests/e2e/checkpointed_training.py").read_text()
+    script = (ROOT / "tests/e2e/programs/checkpointed_training.py").read_text()
     claim = example("pytorch-recovery/job.yaml")[0]
     volume = {"name": "state", "persistentVolumeClaim": {"claimName": claim["metadata"]["name"]}}
     node = {"name": "node", "volumeMounts": [{"name": "state", "mountPath": "/checkpoints"}]}

@@ -12,7 +12,7 @@ from tests.support.trainjobs import train_job
 from training_operator.testing.waiting import eventually
 from training_operator.trainjob.runtimes import shipped_runtimes
 
-SCRIPT = Path(__file__).with_name("gated_training.py").read_text()
+SCRIPT = (Path(__file__).parent / "programs/gated_training.py").read_text()
 TORCHRUN = ["torchrun", "--no-python", "python", "-c", SCRIPT]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import yaml
 
 from training_operator.cli.main import main
+from training_operator.cli.manifests.documents import read_documents
 
 SWEEP = """\
 from training_operator import Framework, Role
@@ -70,3 +71,7 @@ def sweep(*roles, name="job"):
 def train_job(runtime="torch-distributed", name="job", **spec):
     api_version = "trainer.kubeflow.org/v1alpha1"
     return manifest("TrainJob", api_version, name, runtimeRef={"name": runtime}, **spec)
+
+
+def read_manifests(path):
+    return [document.object for document in read_documents(path)]

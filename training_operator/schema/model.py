@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args
 
 import msgspec
 
@@ -18,6 +18,13 @@ class Model(msgspec.Struct, kw_only=True, rename="camel", omit_defaults=True):
 
 
 M = TypeVar("M", bound=Model)
+
+
+def type_argument(cls: type) -> type[Any] | None:
+    """The model in `class Plugin(Base[Model])`. None if the class itself names none."""
+    arguments = [each for base in vars(cls).get("__orig_bases__", ()) for each in get_args(base)]
+    classes = [each for each in arguments if isinstance(each, type) and each is not Any]
+    return classes[-1] if classes else None
 
 
 def read_leniently(value: Any, model: type[M]) -> M:

@@ -123,7 +123,7 @@ class Observation:
         if isinstance(value, str):
             return value.replace(self.namespace, "NAMESPACE")
         if isinstance(value, list):
-            kept = [entry for entry in value if not _token(entry)]
+            kept = [entry for entry in value if not is_token(entry)]
             return [self._without_noise(v) for v in kept]
         if not isinstance(value, dict):
             return value
@@ -137,5 +137,5 @@ class Observation:
         }
 
 
-def _token(entry):
+def is_token(entry):
     return isinstance(entry, dict) and entry.get("name", "").startswith("kube-api-access")

@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from tests.integration.frameworks.observation import CHILDREN, SERVER_FIELDS, resource_of
+from tests.integration.frameworks.observation import CHILDREN, SERVER_FIELDS, is_token, resource_of
 from training_operator.kube.resources import BATCH_JOBS, PODS
 from training_operator.testing.kubelet import Kubelet
 from training_operator.testing.waiting import eventually
@@ -49,8 +49,8 @@ def uids(objects):
     return {obj["metadata"]["name"]: obj["metadata"]["uid"] for obj in objects}
 
 
-class Jobs:
-    """Jobs of any kind in one namespace, by name, with the test as their kubelet."""
+class NamedJobs:
+    """The jobs of one namespace, by name, with the test as their kubelet."""
 
     def __init__(self, client, namespace):
         self.client, self.namespace = client, namespace
@@ -64,6 +64,10 @@ class Jobs:
 
     async def get(self, name):
         return await self.client.get(self.resources[name], self.namespace, name)
+
+
+class Jobs(NamedJobs):
+    """Jobs of the v1 kinds."""
 
     async def suspend(self, name, suspend=True):
         patch = {"spec": {"runPolicy": {"suspend": suspend}}}
@@ -192,7 +196,7 @@ def _portable(child):
 
 def _without_noise(value):
     if isinstance(value, list):
-        return [_without_noise(each) for each in value if not _is_token(each)]
+        return [_without_noise(each) for each in value if not is_token(each)]
     if not isinstance(value, dict):
         return value
     return {
@@ -200,7 +204,3 @@ def _without_noise(value):
         for key, each in value.items()
         if key not in SERVER_FIELDS and not key.endswith("controller-uid")
     }
-
-
-def _is_token(entry):
-    return isinstance(entry, dict) and entry.get("name", "").startswith("kube-api-access")

@@ -3,10 +3,9 @@
 import asyncio
 import json
 
-from tests.integration.frameworks.observation import resource_of
-from tests.integration.migration.stored import holds, read, write
+from tests.integration.migration.stored import NamedJobs, holds, read, write
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, PODS, SERVICES
-from training_operator.testing import Kubelet, eventually
+from training_operator.testing import eventually
 
 ATTEMPT = "jobset.sigs.k8s.io/restart-attempt"
 CHILDREN = {resource.kind: resource for resource in (CONFIG_MAPS, SERVICES, BATCH_JOBS, PODS)}
@@ -14,22 +13,7 @@ SIZES = {"prepare": 1, "node": 2, "peer": 1}
 """The pods of each replicated job in the recordings' runtime. `prepare` is the first step."""
 
 
-class TrainJobs:
-    """The TrainJobs of one namespace, by name, with the test as their kubelet."""
-
-    def __init__(self, client, namespace):
-        self.client, self.namespace = client, namespace
-        self.kubelet = Kubelet(client, namespace)
-        self.resources = {}
-
-    async def create(self, obj):
-        self.resources[obj["metadata"]["name"]] = resource = resource_of(obj)
-        obj = obj | {"metadata": obj["metadata"] | {"namespace": self.namespace}}
-        return await self.client.create(resource, obj, strict=True)
-
-    async def get(self, name):
-        return await self.client.get(self.resources[name], self.namespace, name)
-
+class TrainJobs(NamedJobs):
     async def edit(self, name, patch):
         await self.client.patch(self.resources[name], self.namespace, name, patch)
 

@@ -3,7 +3,7 @@ import contextlib
 
 import pytest
 
-from tests.support.instant import InstantClient
+from tests.integration.runtime.instant import InstantClient
 from training_operator.kube.config import load_config
 from training_operator.runtime.backoff import Backoff
 

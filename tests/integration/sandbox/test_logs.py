@@ -5,7 +5,7 @@ import asyncio
 import aiohttp
 import pytest
 
-from tests.support.containers import shell
+from tests.integration.sandbox.containers import shell
 from training_operator.kube.errors import ApiError
 from training_operator.kube.resources import PODS
 from training_operator.sandbox.node import logs

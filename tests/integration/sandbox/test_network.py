@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.containers import python, shell
+from tests.integration.sandbox.containers import python, shell
 from training_operator.kube.resources import SERVICES
 from training_operator.sandbox.node import network
 

@@ -3,7 +3,7 @@
 import jwt
 import pytest
 
-from tests.support.containers import python, shell
+from tests.integration.sandbox.containers import python, shell
 from training_operator.kube.resources import CONFIG_MAPS, PODS, SECRETS
 from training_operator.testing.waiting import eventually
 

@@ -1,6 +1,6 @@
 """The sandbox's node runs probes as a kubelet does."""
 
-from tests.support.containers import python, shell
+from tests.integration.sandbox.containers import python, shell
 
 QUICK = {"periodSeconds": 1, "timeoutSeconds": 30}
 SERVER = """

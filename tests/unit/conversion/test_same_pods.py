@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.commands import command
+from tests.support.commands import command, read_manifests
 from tests.unit.conversion.pods import children, environment, hostfile, pods_by_host
-from training_operator.cli.manifests.documents import read_manifests
 from training_operator.conversion.job import KINDS
 
 ROOT = Path(__file__).parents[3]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.world import World, plain
 from tests.surface.record import FIXTURES
-from tests.unit.frameworks.test_plugin_mistakes import JOB, plugin
+from tests.unit.frameworks.api.test_plugin_mistakes import JOB, plugin
 from tests.unit.plugins.test_loading import SWEEP
 from training_operator import Framework, PluginError
 from training_operator.plugins import check_plugins, load_plugins

@@ -38,16 +38,11 @@ class Document:
         return ManifestError("\n".join(lines))
 
 
-def read_manifests(path: str | Path) -> list[Json]:
+def read_documents(path: str | Path) -> list[Document]:
     """The objects in a YAML or JSON file, or on standard input if the path is `-`.
 
     There is at least one, and each has an apiVersion, a kind, and a name or generateName.
     """
-    return [document.object for document in read_documents(path)]
-
-
-def read_documents(path: str | Path) -> list[Document]:
-    """As `read_manifests`, for callers that will report errors of their own."""
     source, nodes = read_nodes(path)
     with _located_in(source):
         documents = [document for node in nodes for document in _documents(source, node)]

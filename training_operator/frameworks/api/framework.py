@@ -1,7 +1,7 @@
 """The plugin base: a job kind declares what is particular to it, and inherits the rest."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, Generic, Literal, get_args
+from typing import Any, ClassVar, Generic, Literal
 
 from training_operator.controller.children import Child
 from training_operator.frameworks.api.job import Job, Port, Role, SpecT, WithStatus
@@ -13,7 +13,7 @@ from training_operator.lifecycle.fields.spec import RestartPolicy
 from training_operator.lifecycle.fields.status import Failure
 from training_operator.lifecycle.model import Progress, Replica
 from training_operator.schema.crd import Version
-from training_operator.schema.model import FieldError, Model
+from training_operator.schema.model import FieldError, Model, type_argument
 
 Cause = Literal["ReplicaFailed", "BackoffLimitExceeded", "DeadlineExceeded", "StartTimeout"]
 
@@ -73,10 +73,8 @@ class Framework(Generic[SpecT]):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        for base in cls.__dict__.get("__orig_bases__", ()):
-            for argument in get_args(base):
-                if isinstance(argument, type) and argument is not Any:
-                    cls.spec_type = argument
+        if argument := type_argument(cls):
+            cls.spec_type = argument
 
     @property
     def name(self) -> str:

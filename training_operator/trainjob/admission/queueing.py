@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from training_operator.trainjob.admission.job_validation import pod_patch
 from training_operator.trainjob.api.common import NODE, TRAINER
 from training_operator.trainjob.api.job import TrainJobSpec
+from training_operator.trainjob.kueue import QUEUE_LABEL
 from training_operator.trainjob.merge.builder import JobSetBuilder
 from training_operator.trainjob.merge.jobset import jobset_patches
-
-QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 
 def kueue_warnings(builder: JobSetBuilder) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar, Generic, TypeVar, get_args
+from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
@@ -12,7 +12,7 @@ from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.templates import Env
 from training_operator.schema.check import check
-from training_operator.schema.model import FieldError, InvalidJob, Model
+from training_operator.schema.model import FieldError, InvalidJob, Model, type_argument
 from training_operator.schema.openapi import openapi_schema
 from training_operator.trainjob.api.common import STEP_LABEL
 from training_operator.trainjob.api.runtime import PluginPolicy
@@ -63,10 +63,8 @@ class MLPolicy(Generic[SettingsT]):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        for base in cls.__dict__.get("__orig_bases__", ()):
-            for argument in get_args(base):
-                if isinstance(argument, type) and argument is not Any:
-                    cls._settings_type = argument
+        if argument := type_argument(cls):
+            cls._settings_type = argument
 
     def env(self, nodes: TrainNodes[SettingsT]) -> Env:
         """The variables of the container `node`. They replace the job's and the runtime's."""

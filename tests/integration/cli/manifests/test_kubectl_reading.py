@@ -2,7 +2,7 @@
 
 import json
 
-from training_operator.cli.manifests.documents import read_manifests
+from tests.support.commands import read_manifests
 
 SCALARS = """
 y Y n N yes No ON off oN yEs true TRUE tRue ~ null Null nULL = 0 -0 +1 007 010 08 0o17 0O17 0x1F

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from training_operator.cli.manifests.documents import ManifestError, read_documents, read_manifests
+from tests.support.commands import read_manifests
+from training_operator.cli.manifests.documents import ManifestError, read_documents
 from training_operator.cli.manifests.syntax import MAX_BYTES, ParseError, parse
 from training_operator.schema.model import FieldError
 

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from tests.support.world import World, plain
-from tests.unit.frameworks.test_plugin_mistakes import JOB, plugin
+from tests.unit.frameworks.api.test_plugin_mistakes import JOB, plugin
 from training_operator import Child, Column, Model, Resource, WithStatus, hook
 from training_operator.frameworks.api.definition import crd_of
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.world import World
+from tests.unit.frameworks.api.test_plugin_mistakes import plugin
 from tests.unit.frameworks.samples import loaded, manifest, valid
-from tests.unit.frameworks.test_plugin_mistakes import plugin
 from training_operator import JAX, Port, PyTorch, Replica, Role, Settings
 from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
