@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 import json
 import runpy
 import shutil
@@ -24,13 +25,26 @@ DASK = {"DASK_SCHEDULER_ADDRESS": "tcp://dask-example-scheduler-0:8786", "WORKER
 
 @pytest.fixture(autouse=True)
 def programs(tmp_path, monkeypatch):
-    """Works in a copy, where the project's own pytest settings do not apply."""
+    """Works in a copy, with a job for the one kind that the manual shows none for."""
     copy = shutil.copytree(ROOT / "tests/fixtures/programs/release-0.1.0", tmp_path / "programs")
     roles = {"Learner": replicas(), "Actor": replicas(2)}
     job = manifest("ActorLearnerJob", "example.com/v1", replicaSpecs=roles)
     (copy / "actors.yaml").write_text(json.dumps(job))
     monkeypatch.chdir(copy)
     return copy
+
+
+@pytest.fixture
+def suite(programs, monkeypatch):
+    """What test_sweep.py defines. A pytest of its own would have to start another control plane."""
+    monkeypatch.syspath_prepend(programs)
+    yield runpy.run_path("test_sweep.py")
+    del sys.modules["sweep_job"]
+
+
+@pytest.fixture
+def settings(suite, namespace):
+    return inspect.unwrap(suite["settings"])(namespace)
 
 
 @contextlib.contextmanager
@@ -64,20 +78,14 @@ def test_a_kind_gives_its_pods_their_variables(plugin, job, expected):
         assert wanted.items() <= variables.items()
 
 
-def test_a_kind_passes_its_tests():
-    # One test stands for the conformance suite, all of which runs on the other kinds.
-    chosen = ("-k", "one_trial or replicas_succeed")
-    result = subprocess.run(
-        [sys.executable, "-m", "pytest", *chosen], capture_output=True, text=True
-    )
-    assert "= 2 passed, " in result.stdout, result.stdout + result.stderr
+async def test_a_kind_passes_its_own_test(suite, operator, client, namespace, kubelet):
+    await suite["test_one_trial_can_be_enough"](operator, client, namespace, kubelet)
 
 
+@pytest.mark.usefixtures("crds")
 async def test_the_embedded_operator_runs_a_job(
     programs, control_plane, client, namespace, kubelet
 ):
-    crds = command("crds", "--plugin", "sweep_job.py", "--kind", "SweepJob")
-    control_plane.install_crds(crds.objects)
     job = yaml.safe_load((programs / "job.yaml").read_text())
     job["metadata"]["namespace"] = namespace
     await client.create(SWEEPS, job)
