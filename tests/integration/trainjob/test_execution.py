@@ -185,10 +185,12 @@ async def test_a_shared_service_and_a_retained_claim_are_made_again_by_a_job_tha
     await jobs.reaches("Running")
 
     for resource, name, *others in ((SERVICES, "shared"), (CLAIMS, "data-t", "data-first")):
-        # A claim has a finalizer, which holds it for as long as a pod uses it.
-        old = await client.patch(resource, namespace, name, {"metadata": {"finalizers": None}})
+        old = await client.get(resource, namespace, name)
         assert "t" not in [owner["name"] for owner in old["metadata"].get("ownerReferences", ())]
         await client.delete(resource, namespace, name)
+        if resource == CLAIMS:
+            # Its finalizer holds it while the pod runs, and returns if removed before the delete.
+            await client.patch(resource, namespace, name, {"metadata": {"finalizers": None}})
         found = await jobs.objects(resource, name, *others)
         assert old["metadata"]["uid"] not in [each["metadata"]["uid"] for each in found]
 
