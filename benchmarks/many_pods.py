@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
@@ -15,11 +16,10 @@ from benchmarks.workload import JOBS, NAMESPACE
 from tests.support.trainjobs import within
 from training_operator.controller.children import OPERATOR_NAME
 from training_operator.kube.client import JSON, METADATA_LIST
-from training_operator.kube.errors import ApiError
+from training_operator.kube.errors import NotFound
 from training_operator.kube.http.paging import PAGE_SIZE
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import NAMESPACES, PODS, SERVICES, Resource
-from training_operator.operator import Settings, job_kinds
 
 PODS_HELD = 100_000
 # Kubernetes is tested up to 5,000 Services in a namespace.
@@ -81,29 +81,23 @@ async def _load(trial: Trial, count: int) -> str:
         await cluster.all_jobs_are("Running")
         await running.quiet()
         objects = await _objects_in(cluster, namespace)
-    cluster.plane.stop_api_server()
+    # The API server keeps running. On two cores it would not start in time over so many Services.
     await copy_job(cluster.plane, objects, places[1:])
-    cluster.plane.start_api_server()
+    namespace, name = places[-1]
+    await _cached(cluster, JOBS, namespace, name)
     for resource in (PODS, SERVICES):
-        await _cached(cluster, resource)
-    # The API server sets a custom resource up at its first request, which no contender should pay.
-    for kind in job_kinds(Settings()):
-        for resource in (kind.resource, *kind.runtime_resources):
-            await _cached(cluster, resource)
-    return namespaces[-1]
+        await _cached(cluster, resource, namespace, f"{name}-master-0")
+    return namespace
 
 
-async def _cached(cluster: Cluster, resource: Resource) -> None:
-    """The API server refuses a list from its cache until it has filled that cache."""
-    params = {"resourceVersion": "0", "labelSelector": "none"}
+async def _cached(cluster: Cluster, resource: Resource, namespace: str, name: str) -> None:
+    """Waits until the API server's own cache has an object."""
     while True:
-        try:
-            await cluster.client.request("GET", resource.path(), params=params)
+        with suppress(NotFound):
+            path = resource.path(namespace, name)
+            await cluster.client.request("GET", path, params={"resourceVersion": "0"})
             return
-        except ApiError as error:
-            if error.code != 429:
-                raise
-            await asyncio.sleep(0.5)
+        await asyncio.sleep(0.5)
 
 
 async def _objects_in(cluster: Cluster, namespace: str) -> list[Json]:
