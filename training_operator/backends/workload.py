@@ -1,8 +1,9 @@
 """What the two backends that run a JobSet's spec are given, and the children that both keep."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from training_operator.backends.jobset_spec import JobSetSpec, pod_template
 from training_operator.controller.children import (
@@ -23,8 +24,7 @@ VOLCANO = Volcano("volcano")
 SCHEDULERS = (COSCHEDULING, VOLCANO)
 
 
-@dataclass(frozen=True)
-class JobSetTemplate:
+class JobSetTemplate(Struct, frozen=True):
     """A JobSet as the job wants it. Its Job templates are its own copies, to be edited in place."""
 
     spec: JobSetSpec
@@ -39,8 +39,7 @@ class JobSetTemplate:
             edits.wrap_command(pod_template(job), job.name)
 
 
-@dataclass(frozen=True)
-class Workload:
+class Workload(Struct, frozen=True):
     """As much as could be worked out. A job that has begun is followed whatever is missing."""
 
     spec: JobSetSpec | None = None

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from training_operator.controller.agents import Directives, Received
 from training_operator.controller.history.records import History
@@ -125,8 +126,7 @@ class Snapshot:
         return by_owner
 
 
-@dataclass(frozen=True)
-class Create:
+class Create(Struct, frozen=True):
     resource: Resource
     name: str
     build: Callable[[], Json]
@@ -135,8 +135,7 @@ class Create:
     """An existing object of that name will do, whoever owns it. It is never changed."""
 
 
-@dataclass(frozen=True)
-class Update:
+class Update(Struct, frozen=True):
     resource: Resource
     name: str
     patch: list[Json]
@@ -144,8 +143,7 @@ class Update:
     subresource: str = ""
 
 
-@dataclass(frozen=True)
-class Delete:
+class Delete(Struct, frozen=True):
     resource: Resource
     name: str
     uid: str
@@ -162,37 +160,36 @@ class Milestone(Enum):
     FAILED = auto()
 
 
-@dataclass
-class Plan:
+class Plan(Struct):
     """What to do, in the order of the fields. Nothing else happens unless the status is stored."""
 
     status: Model | None = None
     """The new status, if it differs from the stored one."""
-    events: list[Event] = field(default_factory=list)
-    milestones: list[Milestone] = field(default_factory=list)
-    restarts: list[str] = field(default_factory=list)
+    events: list[Event] = []
+    milestones: list[Milestone] = []
+    restarts: list[str] = []
     """The cause of each retry that the new status counts: `failure` or `disruption`."""
     directives: Directives | None = None
     """What the job's agents are told."""
-    history: History = field(default_factory=History)
-    missing: list[tuple[Resource, str]] = field(default_factory=list)
+    history: History = History()
+    missing: list[tuple[Resource, str]] = []
     """Children that the status takes for lost. If one has only lost its label, the plan is void."""
-    missing_pods: dict[str, set[str]] = field(default_factory=dict)
+    missing_pods: dict[str, set[str]] = {}
     """Each batch Job that the status takes to have lost a pod, with the pods that are left, by UID.
 
     If the Job has another, the cache of pods is only late, and the plan is void.
     """
     operator_name: str = ""
     """The value of the label that a child gets back if it has lost it."""
-    deletes: list[Delete] = field(default_factory=list)
-    updates: list[Update] = field(default_factory=list)
-    adoptions: list[Create] = field(default_factory=list)
+    deletes: list[Delete] = []
+    updates: list[Update] = []
+    adoptions: list[Create] = []
     """Never created. If the job owns one that lacks its labels, it gets them, and so is seen."""
-    searches: list[str] = field(default_factory=list)
+    searches: list[str] = []
     """The UIDs of batch Jobs that have more pods than the cache shows. These get their label."""
-    creates: list[Create] = field(default_factory=list)
+    creates: list[Create] = []
     """Sent one by one: each may rely on those before it being the job's own."""
-    parallel_creates: list[Create] = field(default_factory=list)
+    parallel_creates: list[Create] = []
     """Sent side by side, with a slow start."""
     delete_job: bool = False
     wake_at: datetime | None = None

@@ -79,6 +79,15 @@ class Pod(ChildObject, frozen=True):
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
 
+    @property
+    def troubled(self) -> bool:
+        """Whether it is being deleted or has failed, or one of its containers ever has."""
+        status = self.status
+        return bool(self.metadata.deletion_timestamp or status.phase == "Failed") or any(
+            each.restart_count or (each.state.terminated and each.state.terminated.exit_code)
+            for each in (*status.init_container_statuses, *status.container_statuses)
+        )
+
     def end_of(self, container: str) -> Terminated | None:
         """How that container has ended, if it has."""
         statuses = self.status.container_statuses
@@ -103,6 +112,14 @@ class BatchJobStatus(_WithConditions, frozen=True):
 class BatchJob(ChildObject, frozen=True):
     spec: BatchJobSpec = BatchJobSpec()
     status: BatchJobStatus = BatchJobStatus()
+
+    @property
+    def size(self) -> int:
+        """How many pods it runs at once."""
+        completions = self.spec.completions
+        return min(
+            self.spec.parallelism, self.spec.parallelism if completions is None else completions
+        )
 
 
 POD_SOURCE = Source(PODS, Pod, label_selector=OPERATOR_NAME)

@@ -6,7 +6,7 @@ from typing import Any
 from training_operator.controller.children import ChildObject
 from training_operator.controller.job_kind import JobKind, Reference
 from training_operator.controller.plan import StoredJob
-from training_operator.controller.pods import Pod
+from training_operator.controller.pods import BatchJob, Pod
 from training_operator.controller.repairs.interference import KEPT_AS_WRITTEN, Interference
 from training_operator.controller.sync_state import MIN_PAUSE, JobSyncState
 from training_operator.kube.objects import Key, Meta, Object, OwnerReference
@@ -17,6 +17,8 @@ from training_operator.runtime.manager import Manager
 from training_operator.runtime.queue import LOW
 
 MAX_DEPTH = 3  # A pod, its batch Job, its JobSet. Owner references can form a loop.
+# The Job controller too waits this long for more of a Job's pods to change.
+BATCH_PAUSE = 1.0
 NO_STATUS = len(b"{}")
 _PODS_AND_THEIR_OWNERS = ("Pod", "Job", "JobSet")
 
@@ -143,8 +145,22 @@ class Watches:
             _note_interference(sync_state.interference, source, old, new)
         elif new is None:
             sync_state.interference.edited.pop((source.resource, meta.name), None)
-        unblocked = sync_state.blocked_since and self._expectations.satisfied(owner.uid)
-        self._controller.enqueue(key, after=0 if unblocked else sync_state.pause)
+        pause = sync_state.pause
+        if sync_state.blocked_since and self._expectations.satisfied(owner.uid):
+            pause = 0
+        elif isinstance(new, Pod) and self._can_wait_for_siblings(new):
+            pause = max(pause, BATCH_PAUSE)
+        self._controller.enqueue(key, after=pause)
+
+    def _can_wait_for_siblings(self, pod: Pod) -> bool:
+        """Whether a batch Job's pod is well, and the Job as a whole has reached no new phase."""
+        parent, phase = self._parent_of(pod.metadata), pod.status.phase
+        if not isinstance(parent, BatchJob) or pod.troubled:
+            return False
+        if phase == "Pending":
+            return True
+        siblings = self.children[PODS].owned_by(parent.metadata.uid)
+        return len(siblings) < parent.size or any(each.status.phase != phase for each in siblings)
 
     def _shared_child_deleted(self, resource: Resource, meta: Meta) -> None:
         """Wakes the jobs that use an object which is not their own, so that they make it again."""
@@ -164,12 +180,18 @@ class Watches:
                 return None
             if owner.is_a(self._resource):
                 return owner
-            informer = self._by_kind.get(owner.kind)
-            parent = informer.get(Key(meta.namespace, owner.name)) if informer else None
-            if parent is None or parent.metadata.uid != owner.uid:
+            if (parent := self._parent_of(meta)) is None:
                 return None
             meta = parent.metadata
         return None
+
+    def _parent_of(self, meta: Meta) -> Object | None:
+        """The object's controller, if that is one of the jobs' children."""
+        owner = meta.controller
+        if owner is None or (informer := self._by_kind.get(owner.kind)) is None:
+            return None
+        parent: Object | None = informer.get(Key(meta.namespace, owner.name))
+        return parent if parent and parent.metadata.uid == owner.uid else None
 
     def _jobs_that_use(self, reference: Reference, changed: Object) -> list[Key]:
         meta = changed.metadata

@@ -5,9 +5,10 @@ that allows no retry, success, the deadline, retries, a suspend, the start time-
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
+
+from msgspec.structs import replace
 
 from training_operator.controller.plan import Snapshot
 from training_operator.lifecycle.agents.barrier import (

@@ -1,8 +1,9 @@
 """What the life cycle has decided in one sync. Backends carry it out, and APIs report it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
+
+from msgspec import Struct, field
 
 from training_operator.lifecycle.agents.hang import Silence
 from training_operator.lifecycle.fields.status import Failure
@@ -11,8 +12,7 @@ from training_operator.lifecycle.replicas.classify import ReplicaStates
 from training_operator.lifecycle.state import JobState, Phase, TerminalCondition
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Struct, frozen=True):
     previous: JobState
     state: JobState
     replicas: ReplicaStates

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
+
+from msgspec import Struct
 
 from training_operator.controller.children import Child
 from training_operator.controller.job_kind import Reference
@@ -40,8 +41,7 @@ OVERHEADS = Source(RUNTIME_CLASSES, _RuntimeClass, optional=True)
 GANG_REFERENCES = (Reference(LIMITS), Reference(PRIORITIES), Reference(OVERHEADS))
 
 
-@dataclass(frozen=True)
-class GangState:
+class GangState(Struct, frozen=True):
     pod_group: Child | None = None
     """The PodGroup that the job should have."""
     waiting: Waiting | None = None

@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from training_operator.lifecycle.fields.spec import MAX_REPLICAS
 from training_operator.lifecycle.fields.status import StoredLedger
@@ -22,8 +24,7 @@ _STORED_AS_IS = (
 )
 
 
-@dataclass(frozen=True)
-class Ledger:
+class Ledger(Struct, frozen=True):
     """What `StoredLedger` stores. Its fields are described there."""
 
     succeeded: frozenset[Replica] = frozenset()

@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from training_operator.controller.waiting import Waiting
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
@@ -68,8 +70,7 @@ class Progress:
         return status
 
 
-@dataclass(frozen=True)
-class ReplicaGroup:
+class ReplicaGroup(Struct, frozen=True):
     """The replicas of one role. A replica is a pod, or a batch Job with its pods."""
 
     count: int
@@ -122,8 +123,7 @@ class Rules:
         return ""
 
 
-@dataclass(frozen=True)
-class Gang:
+class Gang(Struct, frozen=True):
     """What a job asks of a gang scheduler."""
 
     scheduler: GangScheduler
@@ -144,8 +144,7 @@ class Gang:
     """Pods get the scheduler's name, and their role as their task. Trainer gives them neither."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class JobModel:
+class JobModel(Struct, frozen=True, kw_only=True):
     groups: Mapping[str, ReplicaGroup]
     """By role. Empty if the spec cannot be read; such a job can still be suspended, and end."""
     rules: Rules

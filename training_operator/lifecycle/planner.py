@@ -1,9 +1,10 @@
 """One sync of a job of any kind, as a pure function from a snapshot to a plan."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from training_operator.controller.agents import Directives
 from training_operator.controller.children import Owner

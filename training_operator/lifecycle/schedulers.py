@@ -1,7 +1,8 @@
 """The gang schedulers: the PodGroup that each one reads, and how a pod joins it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from training_operator.controller.children import Child, ChildObject
 from training_operator.controller.plan import Snapshot
@@ -27,8 +28,7 @@ class PodGroup(ChildObject, frozen=True):
     status: _GroupStatus = _GroupStatus()
 
 
-@dataclass(frozen=True)
-class PodGroupOptions:
+class PodGroupOptions(Struct, frozen=True):
     """Each scheduler takes the options that it knows."""
 
     queue: str | None = None

@@ -1,8 +1,9 @@
 """For a job that should be running: which replicas may start, and whether they are late."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from training_operator.controller.plan import Snapshot
 from training_operator.lifecycle.agents.barrier import barrier_deadline, holdouts

@@ -1,8 +1,9 @@
 """A job's state: what its status says, in the same terms for every API."""
 
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+
+from msgspec import Struct, field
 
 from training_operator.controller.waiting import Waiting
 from training_operator.lifecycle.fields.status import Attempt, FailedNode, Failure, TimeSpent
@@ -35,8 +36,7 @@ class FailureCause(StrEnum):
     FAIL_JOB_SET_ACTION = "FailJobSetFailurePolicyAction"
 
 
-@dataclass(frozen=True)
-class TerminalCondition:
+class TerminalCondition(Struct, frozen=True):
     """How a job ends."""
 
     phase: Phase
@@ -48,8 +48,7 @@ class TerminalCondition:
     """When another controller ended the job, if one did."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class JobState:
+class JobState(Struct, frozen=True, kw_only=True):
     phase: Phase = Phase.NEW
     has_run: bool = False
     start_time: datetime | None = None

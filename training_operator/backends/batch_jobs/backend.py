@@ -1,10 +1,9 @@
 """Keeps the batch Jobs that the JobSet controller would make. Kubernetes runs their pods."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
-import msgspec
+from msgspec.structs import replace
 
 from training_operator.backends.batch_jobs import manifests
 from training_operator.backends.batch_jobs.failure_policy import FailedJob, judge_failed_jobs
@@ -62,7 +61,7 @@ class BatchJobsBackend:
         attempt, found = state.ledger.oldest_attempt, self._observed
         return Observation(
             replicas={
-                replica: msgspec.structs.replace(each.replica, outdated=True)
+                replica: replace(each.replica, outdated=True)
                 if each.job.attempt < attempt
                 else each.replica
                 for replica, each in found.items()

@@ -1,8 +1,9 @@
 """Reports a batch Job, with its pods, as one replica."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from training_operator.backends.batch_jobs.retries import replaces_pods
 from training_operator.backends.batch_jobs.sources import POD_SOURCE, ChildJob
@@ -23,8 +24,7 @@ from training_operator.lifecycle.timers import reached
 from training_operator.lifecycle.waiting import stuck_at
 
 
-@dataclass(frozen=True)
-class ObservedJob:
+class ObservedJob(Struct, frozen=True):
     job: ChildJob
     replica: ObservedReplica
     handled_failures: Sequence[PodFailure]

@@ -39,13 +39,6 @@ class ChildJob(BatchJob, frozen=True):
         ending = self.status.holds("FailureTarget") or self.status.holds("SuccessCriteriaMet")
         return bool(self.spec.suspend or deleted or ending or self.finished)
 
-    @property
-    def size(self) -> int:
-        completions = self.spec.completions
-        return min(
-            self.spec.parallelism, self.spec.parallelism if completions is None else completions
-        )
-
 
 class JobCounts(Projection, frozen=True):
     """The Jobs of one replicated job, counted."""

@@ -1,10 +1,9 @@
 """Keeps a job's JobSet. JobSet's controller makes the batch Jobs, and restarts them."""
 
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
-import msgspec
+from msgspec.structs import replace
 
 from training_operator.backends.batch_jobs.observe import jobs_by_replica, observe_job, refused_pods
 from training_operator.backends.batch_jobs.retries import (
@@ -72,7 +71,7 @@ class JobSetBackend:
             return Observation(delegate=Delegate(jobset.metadata.uid), other_pods=pods)
         status = jobset.status
         replicas = {
-            replica: msgspec.structs.replace(
+            replica: replace(
                 each.replica,
                 failure=None,
                 outdated=each.job.attempt < status.restarts
@@ -148,7 +147,7 @@ class JobSetBackend:
         if state.ended and _terminal_condition(jobset) is None:
             if decision.previous.ended:
                 return None
-            return [msgspec.structs.replace(c, ready=0, active=0, suspended=0) for c in counts]
+            return [replace(c, ready=0, active=0, suspended=0) for c in counts]
         return counts
 
     def _prepared(self, template: JobSetTemplate, edits: PodEdits) -> JobSetTemplate:

@@ -1,8 +1,9 @@
 """Sorts a job's children by the replica that they stand for, which their names tell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from training_operator.backends.pods.manifests import Manifests
 from training_operator.controller.children import ChildObject, observe_children
@@ -13,8 +14,7 @@ from training_operator.lifecycle.model import Replica
 from training_operator.runtime.informer import Source
 
 
-@dataclass(frozen=True)
-class ChildrenByReplica:
+class ChildrenByReplica(Struct, frozen=True):
     pods: dict[Replica, Pod] = field(default_factory=dict)
     """Also those beyond their role's count."""
     batch_jobs: dict[Replica, BatchJob] = field(default_factory=dict)

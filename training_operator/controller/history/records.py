@@ -1,13 +1,13 @@
 """What a plan asks to have recorded, once its status is stored."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class KeepLog:
+
+class KeepLog(Struct, frozen=True):
     """Keep the end of a container's log as that of an attempt."""
 
     attempt: int
@@ -21,8 +21,7 @@ class KeepLog:
     """If set, it is kept, and the kubelet is not asked."""
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Struct, frozen=True):
     """One line of the manager's log. It outlives the job."""
 
     event: Literal["failure", "verdict"]
@@ -33,8 +32,7 @@ class Record:
     """The node that a failure counts against, if any."""
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(Struct, frozen=True):
     """What a job has used so far."""
 
     accelerators: int
@@ -42,8 +40,7 @@ class Usage:
     """The seconds of each phase, up to a given time."""
 
 
-@dataclass(frozen=True)
-class History:
+class History(Struct, frozen=True):
     log: KeepLog | None = None
     records: Sequence[Record] = ()
     usage: Usage | None = None

@@ -5,6 +5,7 @@ To a watch, that looks the same as a delete.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 from training_operator.controller.children import OPERATOR_NAME
 from training_operator.controller.job_kind import JobKind
@@ -13,6 +14,7 @@ from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden, NotFound, UnreadableAnswer
 from training_operator.kube.objects import Meta, Object
 from training_operator.kube.resources import PODS, Resource
+from training_operator.runtime.informer import Informer
 
 _BATCH_JOB_UID = "batch.kubernetes.io/controller-uid"
 
@@ -28,8 +30,10 @@ class Labelled(Object, frozen=True):
 class Labeller:
     """Reads and labels the children of one job, past the caches."""
 
-    def __init__(self, client: Client, kind: JobKind, job: Meta) -> None:
-        self._client, self._kind, self._job = client, kind, job
+    def __init__(
+        self, client: Client, kind: JobKind, informers: Mapping[Resource, Informer[Any]], job: Meta
+    ) -> None:
+        self._client, self._kind, self._informers, self._job = client, kind, informers, job
 
     def job_labels(self, operator_name: str) -> dict[str, str]:
         labels = {self._kind.name_label: self._job.name}
@@ -85,7 +89,5 @@ class Labeller:
 
     def _selector(self, resource: Resource) -> tuple[str, str]:
         """The label's key, and its value unless any will do."""
-        sources = (*self._kind.children, *self._kind.descendants)
-        selector = next(each.label_selector for each in sources if each.resource == resource)
-        key, _, value = selector.partition("=")
+        key, _, value = self._informers[resource].source.label_selector.partition("=")
         return key, value

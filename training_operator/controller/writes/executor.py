@@ -60,7 +60,7 @@ class Executor:
         self._informers = informers
         self._expectations = expectations
         self._sync_state, self._interference = sync_state, sync_state.interference
-        self._labeller = Labeller(manager.client, kind, job.metadata)
+        self._labeller = Labeller(manager.client, kind, informers, job.metadata)
         self._done: dict[tuple[str, str], list[str]] = defaultdict(list)
 
     def record(self, event: Event) -> None:

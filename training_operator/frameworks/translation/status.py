@@ -1,9 +1,8 @@
 """Translates between the status of a plugin's job and the job's state."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 
-import msgspec
+from msgspec.structs import replace
 
 from training_operator.controller.waiting import shorten
 from training_operator.frameworks.api.status import Condition, JobStatus
@@ -114,7 +113,7 @@ class StatusBuilder:
 
     def _end(self, type: str, reason: str, message: str) -> None:
         for other in {"Running", "Restarting", "Suspended"} & self._conditions.keys():
-            ended = msgspec.structs.replace(self._conditions[other], status="False")
+            ended = replace(self._conditions[other], status="False")
             self._conditions[other] = ended
         self._put(self._new(str(type), "True", reason, message))
         self.events.append(Event(reason, message, warning=type == "Failed"))

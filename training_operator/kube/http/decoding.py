@@ -61,7 +61,8 @@ def check_depth(data: bytes | msgspec.Raw) -> None:
 
 
 def is_deeper(data: bytes, depth: int) -> bool:
-    if data.count(b"{") + data.count(b"[") <= depth:
+    # Only one empty object can lie on the way down, and `managedFields` is full of them.
+    if data.count(b"{") + data.count(b"[") - data.count(b"{}") < depth:
         return False
     brackets_and_quotes = _without_escapes(data).translate(_STEPS, _OTHERS).replace(b'""', b"")
     steps = b"".join(brackets_and_quotes.split(b'"')[::2])

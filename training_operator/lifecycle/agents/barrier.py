@@ -5,10 +5,9 @@ from the agents' reports in each sync, so a new leader carries on where the old 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 
-import msgspec
+from msgspec.structs import replace
 
 from training_operator.controller.agents import Directive, Directives
 from training_operator.controller.plan import Snapshot
@@ -57,7 +56,7 @@ def while_restarting(
     if not is_restarting_in_place(state) or all(each.has_begun(attempt) for each in staying):
         return observation
     replicas = {
-        replica: msgspec.structs.replace(observed, phase="Pending", ready=False, started_pods=0)
+        replica: replace(observed, phase="Pending", ready=False, started_pods=0)
         if replica.role in model.agent_roles and observed.phase == "Running"
         else observed
         for replica, observed in observation.replicas.items()

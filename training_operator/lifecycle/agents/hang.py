@@ -8,10 +8,10 @@ agent that cannot be reached may be busy, and so is never taken for a silent one
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import msgspec
+from msgspec import Struct
 
 from training_operator.controller.agents import Stack
 from training_operator.controller.plan import Snapshot
@@ -32,8 +32,7 @@ _COLLECTIVE = re.compile(
 _MAX_STACKS_TEXT = 32_768
 
 
-@dataclass(frozen=True)
-class Silence:
+class Silence(Struct, frozen=True):
     due: datetime | None = None
     """When to ask the agents, unless one has made progress by then."""
     allowance: float = 0

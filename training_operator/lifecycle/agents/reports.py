@@ -1,10 +1,10 @@
 """Joins the agents' reports to the pods that sent them, and turns their failures into ours."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from training_operator.controller.agents import Received
 from training_operator.controller.plan import Snapshot
@@ -22,8 +22,7 @@ from training_operator.lifecycle.replicas.observation import (
 from training_operator.lifecycle.state import JobState
 
 
-@dataclass(frozen=True)
-class AgentPod:
+class AgentPod(Struct, frozen=True):
     replica: Replica
     pod: Pod
     received: Received | None
@@ -110,7 +109,7 @@ def _with_failures(
     changed = dict(replicas)
     for replica, observed in replicas.items():
         if observed.failure or observed.failed_pods or reported.get(replica):
-            changed[replica] = msgspec.structs.replace(
+            changed[replica] = replace(
                 observed,
                 failure=observed.failure and _with_certainty(observed.failure),
                 failed_pods=[

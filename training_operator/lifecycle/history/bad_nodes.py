@@ -4,10 +4,9 @@ A job that cannot be scheduled without those nodes gives way: it only prefers ot
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import datetime
 
-import msgspec
+from msgspec.structs import replace
 
 from training_operator.controller.pods import Pod
 from training_operator.controller.waiting import WaitingReason, shorten
@@ -96,7 +95,7 @@ def _counted(state: JobState, name: str, limit: int) -> JobState:
 
 def _given_way(state: JobState) -> JobState:
     nodes = (
-        msgspec.structs.replace(node, avoidance="Preferred") if node.avoidance else node
+        replace(node, avoidance="Preferred") if node.avoidance else node
         for node in state.failed_nodes
     )
     return replace(state, failed_nodes=tuple(nodes))

@@ -1,6 +1,6 @@
 """The steps that the planner calls to keep a job's history."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from training_operator.controller.history.records import History, Usage
 from training_operator.controller.plan import Plan, Snapshot

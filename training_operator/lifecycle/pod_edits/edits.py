@@ -1,7 +1,8 @@
 """The edits that a job's pods get in its present state: gang, attempt and progress reports."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from training_operator.controller.children import ATTEMPT, Child, Owner
 from training_operator.kube import templates
@@ -17,8 +18,7 @@ ATTEMPT_VARIABLE = "TRAINING_ATTEMPT"
 _ATTEMPT_KEY = "attempt"
 
 
-@dataclass(frozen=True)
-class PodEdits:
+class PodEdits(Struct, frozen=True):
     owner: Owner
     model: JobModel
     state: JobState

@@ -28,7 +28,8 @@ def add_variables(container: Json, env: Env, reserved: Collection[str] = ()) -> 
     last: list[Json] = []
     for entry in (entry for entry in entries if entry["name"] not in names):
         # A value from the job's spec, such as a rendezvous host, may refer to a user's variable.
-        refers_to_theirs = names and not names.isdisjoint(_references(entry.get("value", "")))
+        value = entry.get("value", "")
+        refers_to_theirs = "$" in value and not names.isdisjoint(_references(value))
         (last if refers_to_theirs else first).append(entry)
     if first or last:
         container["env"] = [*first, *theirs, *last]

@@ -1,7 +1,8 @@
 """What a pod needs in order to report its progress."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from training_operator.controller.children import Child
 from training_operator.kube import templates
@@ -15,8 +16,7 @@ _TOKEN = "token"
 _TOKEN_SECONDS = 3600
 
 
-@dataclass(frozen=True)
-class StatusEndpoint:
+class StatusEndpoint(Struct, frozen=True):
     """Where pods reach the status server."""
 
     url: str

@@ -1,7 +1,8 @@
 """What a restart of the whole job replaces: every replica, or only the pods that are lost."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from training_operator.lifecycle.ledger import Ledger, short_uid
 from training_operator.lifecycle.replicas.observation import Observation, UncountedFailure

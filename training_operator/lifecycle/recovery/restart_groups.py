@@ -1,7 +1,8 @@
 """Restart groups: some roles restart together, as a whole job would, while the others run on."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from training_operator.lifecycle.ledger import Ledger
 from training_operator.lifecycle.model import JobModel, Replica

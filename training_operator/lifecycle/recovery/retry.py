@@ -1,8 +1,10 @@
 """Turns failures into retries, or into the reason why the job fails."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from training_operator.lifecycle.fields.status import Failure
 from training_operator.lifecycle.ledger import Ledger, short_uid
@@ -20,8 +22,7 @@ HEALTHY_AFTER = timedelta(minutes=10)
 _MAX_CAUSES = 1000
 
 
-@dataclass(frozen=True)
-class Retry:
+class Retry(Struct, frozen=True):
     state: JobState
     causes: tuple[str, ...] = ()
     """For each retry that the state now counts: `failure` or `disruption`."""

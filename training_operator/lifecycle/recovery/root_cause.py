@@ -1,8 +1,9 @@
 """Tells the failure that came first from those of the peers that it took down."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
+
+from msgspec.structs import replace
 
 from training_operator.lifecycle.failures import precedence
 from training_operator.lifecycle.recovery.policy import FIRST_SIGNAL_CODE

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from datetime import datetime
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from training_operator.lifecycle.failures import lost
 from training_operator.lifecycle.fields.spec import Action
@@ -24,8 +26,7 @@ from training_operator.lifecycle.replicas.observation import (
 )
 
 
-@dataclass(frozen=True)
-class ReplicaStates:
+class ReplicaStates(Struct, frozen=True):
     ledger: Ledger
     """The ledger, with all that needs no decision brought up to date."""
     progress: Progress = field(default_factory=Progress)

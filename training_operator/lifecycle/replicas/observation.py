@@ -1,11 +1,10 @@
 """What a backend reports of a job's replicas. It states facts, and decides nothing."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 
-import msgspec
+from msgspec import Struct, field
 
 from training_operator.controller.agents import Certainty
 from training_operator.controller.pods import Pod
@@ -16,8 +15,7 @@ from training_operator.lifecycle.model import Replica
 from training_operator.lifecycle.state import FailureCause, TerminalCondition
 
 
-@dataclass(frozen=True)
-class PodFailure:
+class PodFailure(Struct, frozen=True):
     """A failure, with what else is known of its pod."""
 
     failure: Failure
@@ -38,8 +36,7 @@ class PodFailure:
         return self.pod.metadata.creation_timestamp if self.pod else None
 
 
-@dataclass(frozen=True)
-class Restarts:
+class Restarts(Struct, frozen=True):
     """The retries that the kubelet or the Job controller has made without asking."""
 
     count: int
@@ -60,8 +57,7 @@ class Scope(Enum):
     JOB = auto()
 
 
-@dataclass(frozen=True, kw_only=True)
-class UncountedFailure:
+class UncountedFailure(Struct, frozen=True, kw_only=True):
     """A failure that the ledger has not accounted for, and what the job's policy makes of it."""
 
     action: Action
@@ -86,7 +82,7 @@ class UncountedFailure:
         return self.evidence.failure if self.evidence else None
 
 
-class ObservedReplica(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+class ObservedReplica(Struct, frozen=True, kw_only=True, gc=False):
     name: str
     phase: str
     """Pending, Running, Succeeded or Failed."""
@@ -103,8 +99,7 @@ class ObservedReplica(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     restarts: Restarts | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Observation:
+class Observation(Struct, frozen=True, kw_only=True):
     replicas: Mapping[Replica, ObservedReplica] = field(default_factory=dict)
     """Each replica that exists, also beyond its role's count."""
     other_pods: Sequence[Pod] = ()
@@ -124,8 +119,7 @@ class Observation:
         yield from self.other_pods
 
 
-@dataclass(frozen=True)
-class Delegate:
+class Delegate(Struct, frozen=True):
     """A controller that keeps the replicas in the operator's place, as JobSet's does."""
 
     uid: str = ""

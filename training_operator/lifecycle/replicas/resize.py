@@ -1,7 +1,8 @@
 """Notices that a running job was scaled, since most frameworks fix their size at the start."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from training_operator.lifecycle.ledger import Ledger
 from training_operator.lifecycle.model import JobModel

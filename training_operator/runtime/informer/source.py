@@ -53,6 +53,9 @@ class Source(Generic[T]):
     """For Events, and whatever else only explains. Readiness does not depend on it, the start
     waits for it only briefly, and a change may be missed so that the server is spared a list."""
 
+    def __hash__(self) -> int:
+        return hash(self.resource.plural) ^ hash(self.into)  # Each read of a cache hashes one.
+
 
 class WatchError(KubeError):
     """A watch reported an error, or sent something that is not an event."""

@@ -41,9 +41,9 @@ from training_operator.trainjob.merge.builder import (
     gpus,
 )
 from training_operator.trainjob.merge.jobset import (
+    complete,
     downloads,
     jobset_patches,
-    merge,
     outline,
     policy_of,
 )
@@ -96,9 +96,12 @@ def checked_jobset(job: TrainJob, runtime: RuntimeSpec) -> JobSetBuilder:
         *check_recovery(msgspec.convert(job.recovery, Recovery | None), roles, "spec.recovery"),
     ]
     # Each stage relies on those before it. Sizes are known before anything grows with them.
-    if errors := errors or list(_check_outline(outline(job, runtime))):
+    if errors:
         raise InvalidJob(*errors)
-    return merge(job, runtime)
+    builder = outline(job, runtime)
+    if errors := list(_check_outline(builder)):
+        raise InvalidJob(*errors)
+    return complete(builder)
 
 
 def job_warnings(builder: JobSetBuilder) -> Iterator[str]:

@@ -46,9 +46,9 @@ def policy_of(job: TrainJob, runtime: RuntimeSpec) -> Policy:
     return XGBoost() if settings.xgboost else Policy()
 
 
-def merge(job: TrainJob, runtime: RuntimeSpec) -> JobSetBuilder:
-    """The JobSet of a job that has passed validation."""
-    builder, policy = outline(job, runtime), policy_of(job, runtime)
+def complete(builder: JobSetBuilder) -> JobSetBuilder:
+    """Adds the variables and the policy's wiring to an outline that has passed validation."""
+    policy = policy_of(builder.job, builder.runtime)
     if builder.trainer.env:
         for node in policy.containers(builder, "env"):
             overlay(node, {"env": builder.trainer.env})

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import chain
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from training_operator.backends.batch_jobs import manifests
 from training_operator.backends.jobset import recovery
@@ -46,8 +47,7 @@ from training_operator.trainjob.sources import CONFIG_MAP_SOURCE
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Preparation:
+class Preparation(Struct, frozen=True):
     """As much as could be worked out. A job that has begun is followed whatever is missing."""
 
     execution: Execution | None
@@ -118,10 +118,14 @@ def _prepare_alone(
         job = decode_job(snapshot.job)
         found = replace(found, job=job)
         runtime = find_runtime(job, caches)
-        # Should the job's patches turn out invalid, its Jobs are still judged by a valid runtime.
-        if not any(check_runtime(runtime.spec)):
-            found = replace(found, runtime=runtime.spec)
-        builder = checked_jobset(job, runtime.spec)
+        try:
+            builder = checked_jobset(job, runtime.spec)
+        except InvalidJob:
+            # If only the job's patches are invalid, its Jobs are still judged by the runtime.
+            if not any(check_runtime(runtime.spec)):
+                found = replace(found, runtime=runtime.spec)
+            raise
+        found = replace(found, runtime=runtime.spec)
         wire_plugin(builder, policies)
         execution = execution or execution_for_new_jobs(caches)
         if errors := list(unsupported(execution, builder)):

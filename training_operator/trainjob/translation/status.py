@@ -1,9 +1,9 @@
 """Translates between a TrainJob's status and the job's state."""
 
-from dataclasses import replace
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from training_operator.controller.waiting import shorten
 from training_operator.lifecycle.decision import Decision
@@ -66,7 +66,7 @@ def with_state(
         events.append(Event("Restarting", message, warning=True))
     elif state.phase is Phase.RUNNING and previous.phase is not Phase.RUNNING:
         events.append(Event("Running", "the job's pods are running"))
-    status = msgspec.structs.replace(
+    status = replace(
         stored,
         state=name,
         conditions=conditions,

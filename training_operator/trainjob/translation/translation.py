@@ -1,8 +1,7 @@
 """One TrainJob, as the life cycle sees it."""
 
-from dataclasses import replace
-
 import msgspec
+from msgspec.structs import replace
 
 from training_operator.backends.batch_jobs.backend import BatchJobsBackend
 from training_operator.backends.batch_jobs.sources import CHILD_JOB_SOURCE
