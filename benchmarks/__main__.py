@@ -17,8 +17,8 @@ from benchmarks import report
 from benchmarks.cluster import fresh_cluster
 from benchmarks.contenders import OURS, Peers
 from benchmarks.figures import Results
-from benchmarks.recovery import SELF_CONTAINED
 from benchmarks.scenarios import SCENARIOS
+from benchmarks.scenarios.recovery import SELF_CONTAINED
 from benchmarks.trial import Figures, Trial
 
 PATIENCE_SECONDS = 900

@@ -17,17 +17,22 @@ import aiohttp
 IN_FLIGHT = 32
 
 
+def open_session() -> aiohttp.ClientSession:
+    config = json.loads(Path(os.environ["KUBECONFIG"]).read_text())
+    cluster, token = config["clusters"][0]["cluster"], config["users"][0]["user"]["token"]
+    authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
+    tls = ssl.create_default_context(cadata=authority)
+    return aiohttp.ClientSession(
+        cluster["server"],
+        connector=aiohttp.TCPConnector(ssl=tls, limit=IN_FLIGHT),
+        headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+        timeout=aiohttp.ClientTimeout(total=None),  # kopf starts every handler at once.
+    )
+
+
 class Creator:
     def __init__(self) -> None:
-        config = json.loads(Path(os.environ["KUBECONFIG"]).read_text())
-        cluster, token = config["clusters"][0]["cluster"], config["users"][0]["user"]["token"]
-        authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
-        tls = ssl.create_default_context(cadata=authority)
-        self.session = aiohttp.ClientSession(
-            cluster["server"],
-            connector=aiohttp.TCPConnector(ssl=tls, limit=IN_FLIGHT),
-            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
-        )
+        self.session = open_session()
         self._patterns = [
             (f"/api/v1/namespaces/default/{each['kind'].lower()}s", json.dumps(each))
             for each in json.loads(Path(os.environ["PATTERNS"]).read_text())

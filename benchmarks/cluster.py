@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from benchmarks import workload
 from benchmarks.workload import JOBS
+from hack.generate import all_crds
 from training_operator.controller.children import OPERATOR_NAME
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
@@ -129,9 +130,7 @@ class Cluster:
             self.first_pod.setdefault(owner.name, time.monotonic())
 
 
-@cache
-def _crds() -> list[Json]:
-    return [crd for kind in job_kinds(Settings()) for crd in kind.crds()]
+_crds = cache(all_crds)
 
 
 @asynccontextmanager

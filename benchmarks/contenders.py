@@ -118,7 +118,7 @@ class Running:
 
         def probe() -> None:
             connection = http.client.HTTPConnection(LOOPBACK, self._port)
-            while self.name == OURS and not stop.wait(0.05):
+            while not stop.wait(0.05):
                 started = time.monotonic()
                 connection.request("GET", "/healthz")
                 connection.getresponse().read()

@@ -44,7 +44,7 @@ class Trial:
         wanted = pods + (len(jobs) if run_policy.get("services") == "PerJob" else pods)
         before, cpu, start = cluster.children, running.cpu, time.monotonic()
         running.announce(jobs)
-        with running.stalls() as stalls, suppress(TimeoutError):
+        with suppress(TimeoutError):
             async with asyncio.timeout(RATE_LIMITED_SECONDS if self.name == GO_DEFAULT else None):
                 manifests = (workload.job(name, n, **run_policy) for name, n in jobs.items())
                 await cluster.create(JOBS, manifests)
@@ -55,8 +55,7 @@ class Trial:
         }
         if figures["done"] == 1:
             await running.quiet()
-        figures |= {"cpu": running.cpu - cpu, "memory": running.memory[1]}
-        return figures | ({"stall": max(stalls)} if stalls else {})
+        return figures | {"cpu": running.cpu - cpu, "memory": running.memory[1]}
 
     async def finish(self, running: Running) -> None:
         for phase in ("Running", "Succeeded"):

@@ -4,21 +4,17 @@ kopf has no client for other objects, so this uses bare aiohttp, the cheapest th
 events, as ours does not.
 """
 
-import base64
 import json
-import os
-import ssl
-from pathlib import Path
 from typing import Any
 
-import aiohttp
 import kopf
+
+from benchmarks.bare import open_session
 
 WEBSITES = "example.com", "v1", "websites"
 LABEL, FINALIZER = "example.com/website", "example.com/unlist"
 MERGE, STRATEGIC = "application/merge-patch+json", "application/strategic-merge-patch+json"
 APPLY = "application/apply-patch+yaml"
-IN_FLIGHT = 32
 
 
 @kopf.on.login()
@@ -32,16 +28,7 @@ async def start(settings: kopf.OperatorSettings, memo: kopf.Memo, **_: Any) -> N
     settings.persistence.finalizer = FINALIZER
     # By default kopf keeps its progress in the status too, which this CRD would prune.
     settings.persistence.progress_storage = kopf.AnnotationsProgressStorage()
-    config = json.loads(Path(os.environ["KUBECONFIG"]).read_text())
-    cluster, token = config["clusters"][0]["cluster"], config["users"][0]["user"]["token"]
-    authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
-    tls = ssl.create_default_context(cadata=authority)
-    memo.session = aiohttp.ClientSession(
-        cluster["server"],
-        connector=aiohttp.TCPConnector(ssl=tls, limit=IN_FLIGHT),
-        headers={"Authorization": f"Bearer {token}"},
-        timeout=aiohttp.ClientTimeout(total=None),  # kopf starts every handler at once.
-    )
+    memo.session = open_session()
 
 
 async def send(

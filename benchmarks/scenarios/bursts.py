@@ -1,27 +1,17 @@
-"""What is measured. Each scenario gets a fresh cluster, and returns its figures by name."""
+"""PyTorchJobs in numbers: a burst, one big job, a large cluster, and one at a time."""
 
 import asyncio
 import statistics
 import time
-from collections.abc import Awaitable, Callable
-from functools import partial
 
 from benchmarks import workload
-from benchmarks.agents import many_agents
 from benchmarks.cluster import Cluster, until
 from benchmarks.contenders import (
-    FLOOR,
-    GO_DEFAULT,
     GO_TUNED,
-    KOPF,
     OURS,
-    WITH_JOBSET,
     Running,
     started,
 )
-from benchmarks.many_pods import many_pods
-from benchmarks.neighbours import beside_a_hanging_webhook, beside_reports
-from benchmarks.trainjobs import train_jobs
 from benchmarks.trial import BURST_JOBS, Figures, Trial, burst_of, p99
 from benchmarks.workload import JOBS, NAMESPACE
 from training_operator.kube.resources import CONFIG_MAPS, PODS
@@ -86,7 +76,9 @@ async def large_cluster(trial: Trial) -> Figures:
     """Ten times the burst. Over those jobs: restarts of ours, Go, and ours among others."""
     cluster = trial.cluster
     async with trial.contender() as running:
-        figures = await trial.create(running, burst_of(trial.scaled(10 * BURST_JOBS)))
+        with running.stalls() as stalls:
+            figures = await trial.create(running, burst_of(trial.scaled(10 * BURST_JOBS)))
+        figures["stall"] = max(stalls)
         await cluster.report("Running")
         await cluster.all_jobs_are("Running")
         await running.quiet()
@@ -134,17 +126,3 @@ async def _add_foreign_objects(trial: Trial) -> None:
     cluster = trial.cluster
     await cluster.create(PODS, named(FOREIGN_PODS, spec={"containers": [workload.CONTAINER]}), 32)
     await cluster.create(CONFIG_MAPS, named(FOREIGN_MAPS, data={"text": "x" * MAP_BYTES}))
-
-
-SCENARIOS: dict[str, tuple[Callable[[Trial], Awaitable[Figures]], tuple[str, ...]]] = {
-    "burst": (burst, (OURS, FLOOR, GO_TUNED, KOPF, GO_DEFAULT)),
-    "burst-per-job": (partial(burst, services="PerJob"), (OURS,)),
-    "trainjobs": (train_jobs, (OURS, WITH_JOBSET)),
-    "big-job": (big_job, (OURS, FLOOR, GO_TUNED)),
-    "idle": (idle, (OURS, GO_TUNED, GO_DEFAULT, KOPF)),
-    "large-cluster": (large_cluster, (OURS,)),
-    "many-pods": (many_pods, (OURS,)),
-    "hanging-webhook": (beside_a_hanging_webhook, (OURS, GO_TUNED)),
-    "reports": (beside_reports, (OURS,)),
-    "agents": (lambda trial: many_agents(trial.cluster), (OURS,)),
-}

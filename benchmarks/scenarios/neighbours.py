@@ -9,8 +9,8 @@ from itertools import count
 import aiohttp
 
 from benchmarks import workload
-from benchmarks.agents import manager_with_reports
 from benchmarks.cluster import until
+from benchmarks.scenarios.agents import manager_with_reports
 from benchmarks.trial import Figures, Trial, p99
 from benchmarks.workload import JOBS, NAMESPACE
 from tests.support.agents import token_request

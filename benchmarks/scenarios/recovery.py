@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.contenders import Peers
-from benchmarks.jobset_in_place import apply_jobset, jobset_controller
+from benchmarks.scenarios.jobset_in_place import apply_jobset, jobset_controller
 from tests.e2e.faulty_jobs import RANKS, apply_pytorch_job, crash, torchrun
 from tests.e2e.installation import installation
 from tests.e2e.jobs import Jobs

@@ -10,7 +10,7 @@ import msgspec
 from benchmarks import workload
 from benchmarks.cluster import Cluster, until
 from benchmarks.contenders import GO_TUNED, OURS, started
-from benchmarks.copies import copy_job
+from benchmarks.scenarios.copies import copy_job
 from benchmarks.trial import REPLICAS, Figures, Trial, p99
 from benchmarks.workload import JOBS, NAMESPACE
 from tests.support.trainjobs import within

@@ -1,0 +1,25 @@
+"""What is measured. Each scenario gets a fresh cluster, and returns its figures by name."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS, WITH_JOBSET
+from benchmarks.scenarios.agents import many_agents
+from benchmarks.scenarios.bursts import big_job, burst, idle, large_cluster
+from benchmarks.scenarios.many_pods import many_pods
+from benchmarks.scenarios.neighbours import beside_a_hanging_webhook, beside_reports
+from benchmarks.scenarios.trainjobs import train_jobs
+from benchmarks.trial import Figures, Trial
+
+SCENARIOS: dict[str, tuple[Callable[[Trial], Awaitable[Figures]], tuple[str, ...]]] = {
+    "burst": (burst, (OURS, FLOOR, GO_TUNED, KOPF, GO_DEFAULT)),
+    "burst-per-job": (partial(burst, services="PerJob"), (OURS,)),
+    "trainjobs": (train_jobs, (OURS, WITH_JOBSET)),
+    "big-job": (big_job, (OURS, FLOOR, GO_TUNED)),
+    "idle": (idle, (OURS, GO_TUNED, GO_DEFAULT, KOPF)),
+    "large-cluster": (large_cluster, (OURS,)),
+    "many-pods": (many_pods, (OURS,)),
+    "hanging-webhook": (beside_a_hanging_webhook, (OURS, GO_TUNED)),
+    "reports": (beside_reports, (OURS,)),
+    "agents": (lambda trial: many_agents(trial.cluster), (OURS,)),
+}
