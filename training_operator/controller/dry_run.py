@@ -30,7 +30,7 @@ from training_operator.controller.pods import grace_period
 from training_operator.controller.waiting import Refused, Waiting, WaitingReason
 from training_operator.controller.watches import tombstone_of
 from training_operator.kube.errors import Conflict
-from training_operator.kube.objects import Json, Key
+from training_operator.kube.objects import Json, Key, api_group
 from training_operator.kube.resources import PODS, Resource
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
@@ -197,7 +197,7 @@ class DryRun:
         for source in (*self.kind.children, *self.kind.descendants):
             resource = source.resource
             if source.metadata_only or (resource.group, resource.kind) != (
-                _group(old),
+                api_group(old),
                 old["kind"],
             ):
                 continue
@@ -224,7 +224,7 @@ class DryRun:
         return self.objects.get(self._key(resource.group, resource.kind, name))
 
     def _key_of(self, obj: Json) -> tuple[str, str]:
-        return self._key(_group(obj), obj["kind"], obj["metadata"]["name"])
+        return self._key(api_group(obj), obj["kind"], obj["metadata"]["name"])
 
     def _key(self, group: str, kind: str, name: str) -> tuple[str, str]:
         """A kind that the job owns in two API groups is written `Kind.group`, as in kubectl."""
@@ -244,7 +244,7 @@ class MemoryCaches:
         for obj in objects:
             meta = obj["metadata"]
             key = Key(meta.get("namespace", ""), meta["name"])
-            self._objects.setdefault((_group(obj), obj["kind"]), {})[key] = obj
+            self._objects.setdefault((api_group(obj), obj["kind"]), {})[key] = obj
 
     def get(self, source: Source[T]) -> Cache[T]:
         if source not in self._views:
@@ -272,11 +272,6 @@ class _View(Generic[T]):
 
     def in_namespace(self, namespace: str) -> list[T]:
         return [obj for key, obj in self._objects.items() if key.namespace == namespace]
-
-
-def _group(obj: Json) -> str:
-    group: str = obj["apiVersion"].rpartition("/")[0]
-    return group
 
 
 def _copy(value: Any) -> Any:

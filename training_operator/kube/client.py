@@ -23,8 +23,9 @@ from training_operator.kube.errors import NotFound, UnreadableAnswer
 from training_operator.kube.fairness import FairSemaphore
 from training_operator.kube.http.decoding import decode
 from training_operator.kube.http.paging import read_list
+from training_operator.kube.http.streams import read_chunks, split_lines
 from training_operator.kube.http.throttle import Throttle
-from training_operator.kube.http.transport import NETWORK_ERRORS, Params, Transport
+from training_operator.kube.http.transport import Params, Transport
 from training_operator.kube.models import Manifest, encode, with_plain_metadata
 from training_operator.kube.objects import Json, Meta
 from training_operator.kube.resources import Resource
@@ -355,31 +356,10 @@ class Client:
             "GET", path, params, [("Accept", accept)], None, CONNECT_SECONDS, limits
         )
         try:
-            yield self._lines(response) if as_lines else self._chunks(response)
+            chunks = read_chunks(response, self._transport)
+            yield split_lines(chunks) if as_lines else chunks
         finally:
             response.close()
-
-    async def _lines(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-        unfinished: builtins.list[bytes] = []
-        try:
-            while chunk := await response.content.readany():
-                *lines, rest = chunk.split(b"\n")
-                if lines and unfinished:
-                    lines[0] = b"".join([*unfinished, lines[0]])
-                    unfinished.clear()
-                if rest:
-                    unfinished.append(rest)
-                for line in lines:
-                    yield line
-        except NETWORK_ERRORS as error:
-            raise self._transport.unreachable(error) from None
-
-    async def _chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-        try:
-            while chunk := await response.content.readany():
-                yield chunk
-        except NETWORK_ERRORS as error:
-            raise self._transport.unreachable(error) from None
 
     def _namespace_of(self, body: Json) -> str:
         return body.get("metadata", {}).get("namespace") or self.config.namespace

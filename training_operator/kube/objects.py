@@ -15,6 +15,8 @@ from training_operator.kube.resources import Resource
 Json = dict[str, Any]
 """A whole API object, or a part of one, as decoded JSON."""
 
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
 
 class Key(NamedTuple):
     """Names an object within its resource. The namespace of a cluster-scoped object is empty."""
@@ -105,3 +107,8 @@ def controller_reference(resource: Resource, owner: Meta) -> Json:
         "controller": True,
         "blockOwnerDeletion": True,
     }
+
+
+def api_group(manifest: Json) -> str:
+    group: str = manifest["apiVersion"].rpartition("/")[0]
+    return group

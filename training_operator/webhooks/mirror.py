@@ -10,9 +10,8 @@ from typing import Any
 
 import msgspec
 
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import LAST_APPLIED, Json
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # The field managers of `kubectl edit` and `kubectl patch`, which drop no field by accident.
 _EDITORS = ("kubectl-edit", "kubectl-patch")
 
@@ -80,7 +79,7 @@ def _applies(manager: str, job: Json, path: list[str]) -> bool:
 def _last_applied(job: Json) -> Any:
     """The manifest of the latest client-side `kubectl apply`."""
     try:
-        return msgspec.json.decode(_annotation(job, _LAST_APPLIED) or "null")
+        return msgspec.json.decode(_annotation(job, LAST_APPLIED) or "null")
     except (msgspec.DecodeError, RecursionError):
         return None
 

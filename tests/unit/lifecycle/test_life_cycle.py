@@ -139,12 +139,6 @@ def test_the_clean_pod_policy_decides_what_a_failed_job_keeps(policy, kept):
     assert ("PodsOutliveJob" in world.reasons()) == (kept == ALL)
 
 
-def test_workers_that_are_still_exiting_when_the_master_succeeds_are_kept_with_no_complaint():
-    world = World(pytorch()).start().exit(MASTER, 0).settle()
-    assert (world.state, sorted(world.pods)) == ("Succeeded", ALL)
-    assert "PodsOutliveJob" not in world.reasons()
-
-
 def test_the_clean_up_finds_a_service_whose_pod_is_gone():
     world = World(pytorch(cleanPodPolicy="All")).start().exit(MASTER, 0)
     del world.objects["Pod", FIRST]

@@ -208,13 +208,13 @@ class PodsBackend:
     def _final_events(self, state: JobState, alive: int) -> Iterator[Event]:
         if self._model.gang:
             yield Event("JobTerminated", "the job has ended, and its PodGroup is deleted")
-        # A job succeeds when its lead replica does, and the others are then usually about to exit.
-        if alive and state.phase is Phase.FAILED:
+        # After a success most pods soon exit, but parameter servers and MPI workers never do.
+        if alive:
             message = (
-                f"{alive} of the job's pods have not ended, and hold their resources; "
+                f"{alive} of the job's pods have not ended yet, and hold their resources; "
                 "set runPolicy.cleanPodPolicy to Running to have them deleted"
             )
-            yield Event("PodsOutliveJob", message, warning=True)
+            yield Event("PodsOutliveJob", message, warning=state.phase is Phase.FAILED)
 
 
 def _newer(child: ChildObject, ended: datetime | None) -> bool:

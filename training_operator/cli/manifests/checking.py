@@ -8,7 +8,7 @@ from training_operator.cli.manifests.documents import Document, ManifestError, r
 from training_operator.cli.terminal import note
 from training_operator.controller.dry_run import MemoryCaches
 from training_operator.controller.job_kind import JobKind
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import Json, api_group
 from training_operator.kube.resources import PRIORITY_CLASSES, Resource
 from training_operator.plugins import describe_exception
 from training_operator.schema.check import check_object, did_you_mean, with_defaults
@@ -152,15 +152,10 @@ class Checker:
         """Errors for a misspelt kind or apiVersion of ours. Another project's kind gives none."""
         kind, api_version = obj["kind"], obj["apiVersion"]
         if versions := self._schemas(kind):
-            if "." not in api_version or _alike(_group(obj), self._crds[kind]["group"]):
+            if "." not in api_version or _alike(api_group(obj), self._crds[kind]["group"]):
                 yield FieldError("apiVersion", f"{kind} needs {' or '.join(versions)}")
         elif (close := did_you_mean(kind, self._crds)) and api_version in self._schemas(close):
             yield FieldError("kind", f"unknown kind {kind!r}; did you mean {close}?")
-
-
-def _group(obj: Json) -> str:
-    group: str = obj["apiVersion"].rpartition("/")[0]
-    return group
 
 
 def _alike(written: str, group: str) -> bool:
@@ -168,7 +163,7 @@ def _alike(written: str, group: str) -> bool:
 
 
 def _is(obj: Json, resource: Resource) -> bool:
-    return obj["kind"] == resource.kind and _group(obj) == resource.group
+    return obj["kind"] == resource.kind and api_group(obj) == resource.group
 
 
 def _metadata_errors(metadata: Json) -> Iterator[FieldError]:

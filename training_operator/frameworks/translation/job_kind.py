@@ -26,7 +26,7 @@ from training_operator.frameworks.translation.translation import FrameworkTransl
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, PODS, SERVICES
 from training_operator.lifecycle.fields.defaults import NO_DEFAULTS, ClusterDefaults, or_none
-from training_operator.lifecycle.fields.spec import JobDefaults
+from training_operator.lifecycle.fields.spec import MULTIKUEUE, JobDefaults
 from training_operator.lifecycle.gangs import GANG_REFERENCES
 from training_operator.lifecycle.planner import plan_job
 from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
@@ -36,7 +36,6 @@ from training_operator.schema.model import FieldError, InvalidJob, decode_lenien
 
 log = logging.getLogger(__name__)
 
-MULTIKUEUE = "kueue.x-k8s.io/multikueue"
 _UNREADABLE = FieldError("spec", "cannot be read")
 
 

@@ -9,7 +9,7 @@ from training_operator.controller.waiting import Waiting
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Job, no_progress
 from training_operator.frameworks.translation.manifests import FrameworkManifests
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import LAST_APPLIED, Json
 from training_operator.kube.requests import accelerators
 from training_operator.lifecycle.fields.status import Failure
 from training_operator.lifecycle.model import (
@@ -22,8 +22,6 @@ from training_operator.lifecycle.model import (
     Rules,
 )
 from training_operator.lifecycle.schedulers import GangScheduler, PodGroupOptions
-
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def to_model(
@@ -132,7 +130,7 @@ def _gang(manifests: FrameworkManifests, scheduler: GangScheduler, problem: Wait
         moves_queue=framework._builtin_queue_is_editable,
         priority_class=policy.priority_class,
         timeout_seconds=policy.schedule_timeout_seconds,
-        annotations={key: text for key, text in job.annotations.items() if key != _LAST_APPLIED},
+        annotations={key: text for key, text in job.annotations.items() if key != LAST_APPLIED},
     )
     return Gang(
         scheduler,

@@ -11,6 +11,7 @@ import os
 import socket
 import time
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from urllib.parse import urlencode
 
 import aiohttp
@@ -75,13 +76,8 @@ class Transport:
         max_bytes: int | None = None,
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         """Returns a successful response and its body. The body of a stream is left unread."""
-        url = URL.build(
-            scheme=self._scheme,
-            authority=self._authority,
-            path=self._prefix + path,
-            query_string=urlencode(params) if params else "",
-            encoded=True,
-        )
+        query = urlencode(params) if params else ""
+        url = _url(self._scheme, self._authority, self._prefix + path, query)
         # Outside the timeout, as a person may have to log in first.
         identity = await self.identities.current()
         session = self._session or self._open()
@@ -178,6 +174,14 @@ class Transport:
                 self._warnings.add(warning)
                 text = warning.removeprefix('299 - "').removesuffix('"').replace('\\"', '"')
                 log.warning("The API server warns: %s", one_line(text))
+
+
+@lru_cache(maxsize=128)
+def _url(scheme: str, authority: str, path: str, query: str) -> URL:
+    """A URL remembers the parts that aiohttp asks it for, and creates share their paths."""
+    return URL.build(
+        scheme=scheme, authority=authority, path=path, query_string=query, encoded=True
+    )
 
 
 async def _read_at_most(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:

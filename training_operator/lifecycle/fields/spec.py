@@ -6,6 +6,9 @@ import msgspec
 
 from training_operator.schema.model import Count, Model, Seconds
 
+MULTIKUEUE = "kueue.x-k8s.io/multikueue"
+"""The `managedBy` of a job that runs in another cluster."""
+
 # Twice the largest jobs known, and small enough that the ledger's worst case fits in an object.
 MAX_REPLICAS = 20_000
 

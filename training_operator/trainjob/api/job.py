@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from training_operator.kube.objects import FullMeta, Json
-from training_operator.lifecycle.fields.spec import Recovery
+from training_operator.lifecycle.fields.spec import MULTIKUEUE, Recovery
 from training_operator.schema.model import (
     Count,
     Model,
@@ -29,7 +29,6 @@ from training_operator.trainjob.api.patches import (
 )
 
 CONTROLLER = f"{GROUP}/trainjob-controller"
-MULTIKUEUE = "kueue.x-k8s.io/multikueue"
 
 Words = Annotated[list[Annotated[str, at_most(2**20)]], at_most(128)]
 _URI = schema(pattern="^([A-Za-z][A-Za-z0-9+.-]*://.+)?$")
