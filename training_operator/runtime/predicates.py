@@ -5,9 +5,9 @@ Those here pass every add and every delete. Combine them with `or` and `and` in 
 
 import logging
 from collections.abc import Callable
-from operator import attrgetter
 from typing import Any, TypeAlias
 
+from training_operator.kube.objects import FullMeta, Object
 from training_operator.runtime.informer import Change
 from training_operator.runtime.informer.store import T
 
@@ -25,17 +25,23 @@ def field_changed(read: Callable[[T], object]) -> Predicate[T]:
 
 def generation_changed(change: Change[Any]) -> bool:
     """Passes a change to the spec and the start of a deletion. Needs `FullMeta`."""
-    return field_changed(attrgetter("metadata.generation"))(change)
+    return field_changed(lambda obj: _full_meta(obj).generation)(change)
 
 
 def labels_changed(change: Change[Any]) -> bool:
     """Passes a change to the labels. Needs `FullMeta`."""
-    return field_changed(attrgetter("metadata.labels"))(change)
+    return field_changed(lambda obj: _full_meta(obj).labels)(change)
 
 
 def annotations_changed(change: Change[Any]) -> bool:
     """Passes a change to the annotations. Needs `FullMeta`."""
-    return field_changed(attrgetter("metadata.annotations"))(change)
+    return field_changed(lambda obj: _full_meta(obj).annotations)(change)
+
+
+def _full_meta(obj: Object) -> FullMeta:
+    if not isinstance(obj.metadata, FullMeta):
+        raise TypeError(f"this predicate needs `metadata: FullMeta` in {type(obj).__name__}")
+    return obj.metadata
 
 
 def passes(predicate: Predicate[T] | None, change: Change[T]) -> bool:

@@ -145,12 +145,13 @@ async def test_a_mapper_that_returns_a_bare_key_is_told_so(world, caplog):
     assert "a mapper returns a list of Key" in caplog.text
 
 
-async def test_a_predicate_that_raises_loses_no_change(world, caplog):
-    world.controller.watch(world.sites, predicate=generation_changed)
+@pytest.mark.parametrize("predicate", [generation_changed, labels_changed, annotations_changed])
+async def test_a_predicate_that_raises_loses_no_change(world, predicate, caplog):
+    world.controller.watch(world.sites, predicate=predicate)
     for version in "12":
         world.sites._put(Object(Meta("a", "ns", "uid-a", version)))
         assert await world.woken() == [A]
-    assert "'Meta' object has no attribute 'generation'" in caplog.text
+    assert "needs `metadata: FullMeta` in Object" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,9 @@ T = TypeVar("T", bound=Object)
 
 OWNER_INDEX = "owner"
 
+# Each is one value, though it can be iterated over.
+_SINGLE_VALUES = (str, bytes, Key)
+
 
 def _controller_uid(obj: Object) -> tuple[str, ...]:
     owner = obj.metadata.controller
@@ -45,7 +48,11 @@ class _Index(Generic[T]):
 
     def _values(self, obj: T) -> set[Hashable]:
         try:
-            return set(self._keys(obj))
+            values = self._keys(obj)
+            if isinstance(values, _SINGLE_VALUES):
+                kind = type(values).__name__
+                raise TypeError(f"an index function returns a list of values, not one {kind}")
+            return set(values)
         except Exception:
             log.exception("cannot index %s", obj.metadata.key)
             return set()

@@ -57,6 +57,16 @@ def test_an_index_that_raises_leaves_out_only_that_object(caplog):
     assert "cannot index ns/bad" in caplog.text
 
 
+@pytest.mark.parametrize(("value", "part"), [("ab", "a"), (b"ab", 97), (Key("ns", "a"), "a")])
+def test_an_index_that_returns_one_value_is_an_error(value, part, caplog):
+    store, obj = Store(), tagged("a", "1")
+    store.add_index("bare", lambda obj: value)
+    store.add_index("listed", lambda obj: [value])
+    store.put(obj)
+    assert (store.by_index("bare", part), store.by_index("listed", value)) == ([], [obj])
+    assert f"returns a list of values, not one {type(value).__name__}" in caplog.text
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_after_random_changes_every_index_agrees_with_a_scan(seed):
     rng, store, model = random.Random(seed), Store(), {}
