@@ -14,13 +14,13 @@ _MODULES = {
     "frameworks.api.framework": ("Framework",),
     "frameworks.api.hooks": ("hook",),
     "frameworks.api.job": ("Group", "Job", "Port", "Role", "WithStatus"),
-    "frameworks.api.own_status": ("Column",),
     "frameworks.api.spec": ("JobSpec", "ReplicaSpec", "RunPolicy", "SchedulingPolicy"),
     "frameworks.jax": ("JAX",),
     "frameworks.pytorch": ("PyTorch", "PyTorchSpec"),
     "kube.templates": ("Env",),
     "lifecycle.model": ("Progress", "Replica"),
     "lifecycle.fields.status": ("Failure",),
+    "schema.columns": ("Column",),
     "schema.model": ("FieldError", "Model"),
     # Defining an ML policy for TrainJob.
     "trainjob.policies.plugin": ("MLPolicy", "TrainNodes"),
@@ -171,7 +171,6 @@ if TYPE_CHECKING:
     from training_operator.frameworks.api.framework import Framework
     from training_operator.frameworks.api.hooks import hook
     from training_operator.frameworks.api.job import Group, Job, Port, Role, WithStatus
-    from training_operator.frameworks.api.own_status import Column
     from training_operator.frameworks.api.spec import (
         JobSpec,
         ReplicaSpec,
@@ -233,6 +232,7 @@ if TYPE_CHECKING:
         MaxOfRateLimiter,
         RateLimiter,
     )
+    from training_operator.schema.columns import Column
     from training_operator.schema.crd import Version, build_crd
     from training_operator.schema.model import FieldError, Model
     from training_operator.schema.openapi import SchemaError

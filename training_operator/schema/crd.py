@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CRDS, Resource
+from training_operator.schema.columns import Column, with_columns_of
 from training_operator.schema.openapi import SchemaError, openapi_schema
 
 JOB_CATEGORY = "training-jobs"
@@ -21,7 +22,7 @@ class Version:
     status: type | None = None
     """With a status model, the version has a status subresource."""
     columns: Sequence[Json] = ()
-    """What `kubectl get` prints."""
+    """What `kubectl get` prints, before the fields of the two models that have a Column."""
     scale: Json | None = None
     rules: Sequence[Json] = ()
     """CEL rules on the whole object."""
@@ -92,11 +93,21 @@ def _version(version: Version, *, storage: bool) -> Json:
     if version.rules:
         root["x-kubernetes-validations"] = deepcopy(list(version.rules))
     entry: Json = {"name": version.name, "served": True, "storage": storage}
-    if version.columns:
-        entry["additionalPrinterColumns"] = deepcopy(list(version.columns))
+    if columns := _columns(version):
+        entry["additionalPrinterColumns"] = deepcopy(columns)
     if subresources:
         entry["subresources"] = subresources
     return entry | {"schema": {"openAPIV3Schema": root}}
+
+
+def _columns(version: Version) -> list[Json]:
+    if any(isinstance(each, Column) for each in version.columns):
+        raise SchemaError(
+            f"version {version.name}: `columns` holds dicts, as a CRD does. "
+            'A Column goes on a field, as in `url: Annotated[str, Column("URL")]`'
+        )
+    columns = with_columns_of(version.spec, ".spec", version.columns)
+    return with_columns_of(version.status, ".status", columns) if version.status else columns
 
 
 def _override(spec: Json, path: str, keywords: Json) -> None:

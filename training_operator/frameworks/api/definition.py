@@ -77,7 +77,7 @@ def crd_of(framework: Framework[Any]) -> Json:
         name=framework.version,
         spec=spec_model(framework.spec_type, field),
         status=JobStatus,
-        columns=[*_COLUMNS, *own.columns()] if own else _COLUMNS,
+        columns=own.columns_after(_COLUMNS) if own else _COLUMNS,
         scale=scale if scaled else None,
         rules=_name_rules(field) if framework.replica_services else (),
         spec_overrides={field: roles},

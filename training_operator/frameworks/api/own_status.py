@@ -1,7 +1,6 @@
 """The status fields and printer columns that a kind adds with its `status` hook."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, cast, get_type_hints
 
@@ -10,22 +9,12 @@ import msgspec
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.status import JobStatus
 from training_operator.kube.objects import Json
+from training_operator.schema.columns import with_columns_of
 from training_operator.schema.model import Model
 from training_operator.schema.openapi import openapi_schema
 
 # A status that the API server refuses for its size could record neither a retry nor a verdict.
 MAX_BYTES = 32_768
-
-_PRINTABLE = ("string", "integer", "number", "boolean")
-
-
-@dataclass(frozen=True)
-class Column:
-    """Has `kubectl get` print a status field, as in `url: Annotated[str, Column("URL")]`."""
-
-    heading: str
-    wide: bool = False
-    """Prints it only with `-o wide`."""
 
 
 class OwnStatus:
@@ -46,19 +35,8 @@ class OwnStatus:
         stored = msgspec.defstruct("JobStatus", plain, bases=(JobStatus,), kw_only=True)
         self.stored_as = cast(type[JobStatus], stored)
 
-    def columns(self) -> Iterator[Json]:
-        hints = get_type_hints(self._model, include_extras=True)
-        for field in self._fields:
-            node = self.properties[field.encode_name]
-            for column in _columns_in(hints[field.name]):
-                if node.get("type") not in _PRINTABLE:
-                    name = f"{self._model.__name__}.{field.name}"
-                    raise TypeError(f"{name}: a column shows text, a number, a boolean or a time")
-                yield {
-                    "name": column.heading,
-                    "type": "date" if node.get("format") == "date-time" else node["type"],
-                    "jsonPath": f".status.{field.encode_name}",
-                } | ({"priority": 1} if column.wide else {})
+    def columns_after(self, usual: Sequence[Json]) -> list[Json]:
+        return with_columns_of(self._model, ".status", usual)
 
     def values(self, status: object) -> Json:
         """The fields of `stored_as` for what the hook returned. Raises if they do not fit."""
@@ -90,13 +68,6 @@ def _returned_by(method: Callable[..., Model]) -> OwnStatus:
     if not (isinstance(model, type) and issubclass(model, Model)):
         raise TypeError("`status` must name a Model: write `def status(...) -> YourStatus`")
     return OwnStatus(model)
-
-
-def _columns_in(hint: Any) -> Iterator[Column]:
-    """Finds them in `Annotated[str | None, ...]` and in `Annotated[str, ...] | None`."""
-    yield from (each for each in getattr(hint, "__metadata__", ()) if isinstance(each, Column))
-    for argument in getattr(hint, "__args__", ()):
-        yield from _columns_in(argument)
 
 
 def _without_nulls(value: Any) -> Any:

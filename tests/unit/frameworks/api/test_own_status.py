@@ -58,6 +58,18 @@ def test_the_fields_and_columns_join_those_of_every_kind_in_the_crd():
     assert "conditions" in fields
 
 
+@pytest.mark.parametrize("heading", ["State", "AGE", "Name"])
+def test_a_heading_that_every_kind_has_is_refused(heading):
+    class Clashing(Model):
+        stage: Annotated[str, Column(heading)] = ""
+
+    def status(self, job, progress) -> Clashing:
+        return Clashing()
+
+    with pytest.raises(TypeError, match=f"Clashing.stage: there is a column {heading} already"):
+        crd_of(plugin(status=hook(status)))
+
+
 def test_the_fields_follow_the_job_and_keep_their_last_values():
     world = World(plain(JOB), computing(counting)).settle()
     assert world.status["runningTrials"] == 0
