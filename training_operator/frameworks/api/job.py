@@ -85,6 +85,8 @@ class Job(Generic[SpecT]):
     """False while the job is suspended, and once it has ended."""
     _roles: Sequence[str] = ()
     """The only roles that one may ask about. Empty if any name can be a role."""
+    _any_name: str = ""
+    """The role that has `any_name`, if the kind declares one."""
 
     def __contains__(self, replica: Replica) -> bool:
         """Whether the job has this replica, as it is sized now."""
@@ -134,9 +136,14 @@ class Job(Generic[SpecT]):
         0 if the job lacks the role.
         """
         group = self.groups.get(role) or self._group(role)
-        if group is None or not name:
-            return group.port if group else 0
+        if group is None:
+            return 0
         defaults = dict(group.role.ports)
+        if not name:
+            if defaults and not group.port:
+                calls = " or ".join(f"job.port({role!r}, {each!r})" for each in defaults)
+                raise ValueError(f"the kind has no `port`, so name one of the role's: {calls}")
+            return group.port
         if name not in defaults:
             raise ValueError(f"{role} has no port {name!r} among its `ports`")
         main = find_container(group.template, group.container) or {}
@@ -145,15 +152,22 @@ class Job(Generic[SpecT]):
 
     def roles(self, declared: str) -> list[str]:
         """The names that the job gives to a role with `any_name`, in alphabetical order."""
-        self._group(declared)
+        if declared != self._any_name:
+            self._group(declared)
         return [role for role, group in self.groups.items() if declared in (role, group.declared)]
 
     def _group(self, role: str) -> Group | None:
         group = self.groups.get(role)
         # A job with no replicas has "" for its lead role.
-        if group is None and role and self._roles and role not in self._roles:
+        if group or not role:
+            return group
+        if role == self._any_name:
+            raise ValueError(
+                f"{role!r} stands for roles that the job names: use each of job.roles({role!r})"
+            )
+        if self._roles and role not in self._roles:
             raise ValueError(f"{role!r} is not a role; the roles are {', '.join(self._roles)}")
-        return group
+        return None
 
 
 class _Indices(dict[str, set[int]]):

@@ -87,7 +87,10 @@ def load(framework: Framework[Any], stored: StoredJob) -> Loaded:
     roles = [] if framework.loose_roles else [role.name for role in framework.roles]
     if roles and not groups.keys() <= {*roles}:
         roles = list(dict.fromkeys([*roles, *groups]))
-    job = Job(meta.name, meta.namespace, meta.annotations, spec, groups, _roles=roles)
+    any_name = open_role.name if (open_role := _open_role(framework)) else ""
+    job = Job(
+        meta.name, meta.namespace, meta.annotations, spec, groups, _roles=roles, _any_name=any_name
+    )
     return Loaded(framework, job, check_job(framework, job, errors))
 
 
@@ -157,7 +160,8 @@ def _groups(framework: Framework[Any], spec: JobSpec, errors: list[FieldError]) 
         open_role = None if role and not role.any_name else _open_role(framework)
         if not (framework.loose_roles or open_role) and (role is None or role.name != key):
             names = ", ".join(role.name for role in framework.roles)
-            errors.append(FieldError(path, f"is not a role; the roles are {names}"))
+            hint = f"did you mean {role.name}?" if role else f"the roles are {names}"
+            errors.append(FieldError(path, f"is not a role; {hint}"))
         elif not re.fullmatch(DNS_LABEL, key.lower()):
             errors.append(FieldError(path, "a role holds only letters, digits and '-'"))
         elif key.lower() in found:

@@ -6,6 +6,7 @@ from tests.support.world import World
 from tests.unit.frameworks.api.test_plugin_mistakes import plugin
 from tests.unit.frameworks.samples import loaded, manifest, valid
 from training_operator import JAX, Port, PyTorch, Replica, Role, Settings
+from training_operator.frameworks.api.job import no_progress
 from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
 from training_operator.operator import job_kinds
@@ -26,12 +27,46 @@ def test_named_roles_take_the_place_and_the_rules_of_the_declared_one():
 
 
 @pytest.mark.parametrize(
+    "ask",
+    [
+        lambda job: job.count("Pool"),
+        lambda job: job.host("Pool"),
+        lambda job: job.hosts("Pool"),
+        lambda job: job.address("Pool"),
+        lambda job: job.port("Pool"),
+        lambda job: no_progress(job).ready["Pool"] == set(),
+    ],
+)
+def test_the_declared_name_is_a_role_only_in_a_job_that_uses_it(ask):
+    assert ask(valid(KIND, {"Pool": 1, "a": 1}))
+    with pytest.raises(ValueError, match=r"use each of job.roles\('Pool'\)"):
+        ask(valid(KIND, {"a": 1, "b": 1}))
+
+
+@pytest.mark.parametrize("old", ["Pool", "a"])
+def test_a_job_goes_on_when_a_named_role_is_renamed(old):
+    world = World(manifest(KIND, {"Head": 1, old: 2}), KIND).start()
+    world.exit(f"j-{old.lower()}-0", 0).settle()
+    roles = world.job["spec"]["replicaSpecs"]
+    roles["b"] = roles.pop(old)
+    assert "j-b-1" in world.settle().pods
+    assert world.waiting != "PluginError"
+
+
+def test_a_kind_with_no_port_of_its_own_must_name_a_roles_port():
+    job = valid(plugin(roles=(HEAD, Role("Last"))), {"Head": 1, "Last": 1})
+    assert job.port("Last") == 0
+    with pytest.raises(ValueError, match=r"job.port\('Head', 'web'\) or job.port\('Head', 'api'"):
+        job.port("Head")
+
+
+@pytest.mark.parametrize(
     ("roles", "error"),
     [
         ({"Head": 1}, "spec.replicaSpecs: needs a Pool role, under any name"),
         ({"a": 4}, "spec.replicaSpecs[a].replicas: must be at most 3"),
         ({"a": 1, "A": 1}, "spec.replicaSpecs[a]: is the same role as A"),
-        ({"a": 1, "head": 1}, "spec.replicaSpecs[head]: is not a role"),
+        ({"a": 1, "head": 1}, "spec.replicaSpecs[head]: is not a role; did you mean Head?"),
         ({"a": 1, "a_b": 1}, "spec.replicaSpecs[a_b]: a role holds only letters"),
     ],
 )
