@@ -4394,7 +4394,7 @@ spec:
                 type: string
                 description: PerJob if the job started with one Service for all its replicas.
               trainerStatus:
-                description: Progress, as the training code reported it. Only for a job with runPolicy.recovery.
+                description: Progress, as reported by a job with runPolicy.recovery, or by a role that always reports.
                 type: object
                 properties:
                   lastUpdatedTime:

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import json
+import pydoc
 import subprocess
 import sys
 import typing
@@ -32,7 +33,7 @@ EXPORTED = {
         generation_changed hook labels_changed load_config
     """,
     training_operator.testing: """
-        Conformance ContainerControlPlane ControlPlane Kubelet SampleJob eventually
+        Conformance ContainerControlPlane ControlPlane Kubelet SampleJob eventually report_metrics
     """,
 }
 
@@ -45,6 +46,13 @@ def test_exactly_the_listed_names_are_exported_and_each_has_a_docstring(module):
     # A dataclass that has no docstring gets its signature as one.
     bare = [d.__name__ for d in defined if not d.__doc__ or d.__doc__.startswith(f"{d.__name__}(")]
     assert bare == []
+
+
+@pytest.mark.parametrize("module", EXPORTED, ids=lambda module: module.__name__)
+def test_help_prints_no_environment_variable(module):
+    # pytest sets this variable, so it shows wherever os.environ is a default or an attribute.
+    pages = {name: pydoc.render_doc(getattr(module, name)) for name in module.__all__}
+    assert [name for name, page in pages.items() if "PYTEST_" in page or "environ(" in page] == []
 
 
 def annotations_of(exported):

@@ -20,7 +20,7 @@ import msgspec
 from training_operator.controller.plan import Cache, StoredJob
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Conflict, Invalid, KubeError, NotFound
-from training_operator.kube.objects import Meta, Object
+from training_operator.kube.objects import Json, Meta, Object
 from training_operator.kube.resources import Resource
 from training_operator.lifecycle.fields.status import TrainerStatus
 from training_operator.schema.model import Model
@@ -41,6 +41,11 @@ class Report(Model):
     """The body of a request, and the same part of a job's status."""
 
     trainer_status: TrainerStatus | None = None
+
+
+def report_patch(report: TrainerStatus) -> Json:
+    """The merge patch that stores a report in a job's status."""
+    return {"status": {"trainerStatus": _CLEARED | msgspec.to_builtins(report)}}
 
 
 @dataclass
@@ -119,10 +124,7 @@ class ReportWriter:
         return bool(stored and stored.last_updated_time > max(written, report.last_updated_time))
 
     async def _write(self, job: Meta, report: TrainerStatus) -> None:
-        patch = {
-            "metadata": {"uid": job.uid},
-            "status": {"trainerStatus": _CLEARED | msgspec.to_builtins(report)},
-        }
+        patch = {"metadata": {"uid": job.uid}} | report_patch(report)
         await self._client.patch(
             self._resource,
             job.namespace,

@@ -25,6 +25,7 @@ from training_operator.sandbox.container_control_plane import ContainerControlPl
 from training_operator.sandbox.control_plane import ControlPlane  # noqa: E402
 from training_operator.testing.conformance import Conformance  # noqa: E402
 from training_operator.testing.kubelet import Kubelet  # noqa: E402
+from training_operator.testing.reports import report_metrics  # noqa: E402
 from training_operator.testing.sample_job import SampleJob  # noqa: E402
 from training_operator.testing.waiting import eventually  # noqa: E402
 
@@ -35,4 +36,5 @@ __all__ = [
     "Kubelet",
     "SampleJob",
     "eventually",
+    "report_metrics",
 ]

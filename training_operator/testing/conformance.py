@@ -1,6 +1,6 @@
 """The life cycle that every job kind must have, as tests that a plugin's author inherits."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -29,8 +29,10 @@ class Conformance(LifeCycleTests):
 
     plugin: ClassVar[type[Framework[Any]] | Framework[Any]]
     """The plugin's class, or an instance of it."""
-    sample: ClassVar[Manifest | Path]
+    sample: ClassVar[Manifest | Path | str]
     """A valid job with two or more replicas: its manifest, or a YAML file that holds it."""
+    success_metrics: ClassVar[Mapping[str, object]] = {}
+    """For a kind that succeeds by its metrics: those that a successful job reports."""
 
     _prepared: ClassVar[Sample]
 
@@ -63,7 +65,7 @@ class Conformance(LifeCycleTests):
         sample = self._sample()
         if not await client.serves(sample.resource):
             control_plane.install_crds([sample.crd])
-        trial = PluginTrial(sample, client, namespace)
+        trial = PluginTrial(sample, client, namespace, self.success_metrics)
         yield trial
         await trial.stop_operator()
 

@@ -13,6 +13,7 @@ from training_operator.kube.config import load_config
 from training_operator.kube.errors import AlreadyExists, Conflict, NotFound
 from training_operator.kube.resources import NAMESPACES, SERVICE_ACCOUNTS
 from training_operator.operator import Operator, Settings, job_kinds
+from training_operator.sandbox.binaries import kubernetes_bin
 from training_operator.sandbox.container_control_plane import ContainerControlPlane
 from training_operator.sandbox.control_plane import ControlPlane
 from training_operator.testing.kubelet import Kubelet
@@ -22,7 +23,9 @@ _CONTROL_PLANES = {"local": ControlPlane, "container": ContainerControlPlane}
 
 
 @pytest.fixture(scope="session")
-def control_plane(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlPlane]:
+def control_plane(
+    tmp_path_factory: pytest.TempPathFactory, pytestconfig: pytest.Config
+) -> Iterator[ControlPlane]:
     """A real control plane, shared by the whole session.
 
     With TRAINING_OPERATOR_CONTROL_PLANE=container, it runs in Docker.
@@ -32,6 +35,10 @@ def control_plane(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlP
         raise pytest.UsageError(
             f"TRAINING_OPERATOR_CONTROL_PLANE must be local or container, not {where!r}"
         )
+    if where == "local" and (capture := pytestconfig.pluginmanager.getplugin("capturemanager")):
+        # The first run downloads for a minute, and pytest would hide the progress.
+        with capture.global_and_fixture_disabled():
+            kubernetes_bin()
     with _CONTROL_PLANES[where](tmp_path_factory.mktemp("control-plane")) as plane:
         yield plane
     # pytest keeps the directory. The logs are worth that, and the data is large.

@@ -1,7 +1,7 @@
 """A trial of a job whose kind is a plugin: one of the v1 kinds, or a custom one."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from training_operator.controller.children import JOB_NAME, OPERATOR_NAME
@@ -19,8 +19,9 @@ from training_operator.lifecycle.model import Replica
 from training_operator.lifecycle.schedulers import GangScheduler
 from training_operator.schema.crd import Version, build_crd
 from training_operator.schema.model import Model
+from training_operator.testing.reports import report_metrics
 from training_operator.testing.sample import Sample, first_stage
-from training_operator.testing.trial import Trial, holding
+from training_operator.testing.trial import Trial, holding, lacks_verdict
 from training_operator.testing.waiting import eventually
 
 
@@ -43,9 +44,16 @@ class PluginTrial(Trial):
     """The job as its plugin sees it."""
     variant: Framework[Any]
 
-    def __init__(self, sample: Sample, client: Client, namespace: str) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        client: Client,
+        namespace: str,
+        success_metrics: Mapping[str, object] | None = None,
+    ) -> None:
         super().__init__(sample.resource, client, namespace)
         self.sample = sample
+        self.success_metrics = success_metrics
         self._scheduler: GangScheduler | None = None
 
     def kind(self) -> JobKind:
@@ -154,6 +162,17 @@ class PluginTrial(Trial):
             run_policy["backoffLimit"] = 0
         pods = await self.start(restart_policy, **run_policy)
         return await self.kubelet.fail(pods.get(Replica(lead, 0), pods[self.victim()]), exit_code=3)
+
+    async def reach_verdict(self) -> None:
+        if metrics := self.success_metrics:
+            await report_metrics(self.client, self.resource, self.namespace, self.name, metrics)
+        await self.idle()
+        if lacks_verdict((await self.read())["status"]):
+            raise RuntimeError(
+                "the job shows NoVerdict: every replica has succeeded, but `succeeded` is false "
+                f"with the metrics {dict(metrics or {})}. If it reads metrics, set "
+                "`success_metrics` in your Conformance class to those of a successful job"
+            )
 
     def remember(self, stored: Json) -> None:
         super().remember(stored)

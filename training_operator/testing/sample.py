@@ -18,7 +18,7 @@ from training_operator.schema.check import with_defaults
 
 
 class Sample:
-    def __init__(self, framework: Framework[Any], source: Manifest | Path) -> None:
+    def __init__(self, framework: Framework[Any], source: Manifest | Path | str) -> None:
         self.framework = framework
         self.crd = crd_of(framework)
         given = read_job(source, framework.kind)
@@ -82,10 +82,10 @@ def served_schema(crd: Json, job: Json) -> Json:
     return schema
 
 
-def read_job(source: Manifest | Path, kind: str) -> Json:
-    if not isinstance(source, Path):
+def read_job(source: Manifest | Path | str, kind: str) -> Json:
+    if not isinstance(source, Path | str):
         return to_json(source)
-    for document in yaml.safe_load_all(source.read_bytes()):
+    for document in yaml.safe_load_all(Path(source).read_bytes()):
         if isinstance(document, dict) and document.get("kind") == kind:
             return document
     raise ValueError(f"{source} holds no {kind}")

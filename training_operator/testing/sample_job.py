@@ -30,7 +30,10 @@ class SampleJob:
     """Reads a job as the operator would, and makes the arguments of a kind's hooks from it."""
 
     def __init__(
-        self, plugin: type[Framework[Any]] | Framework[Any], manifest: Manifest | Path, **spec: Any
+        self,
+        plugin: type[Framework[Any]] | Framework[Any],
+        manifest: Manifest | Path | str,
+        **spec: Any,
     ) -> None:
         """`spec` replaces fields of the manifest's spec, named as they are there."""
         if not isinstance(plugin, Framework):

@@ -131,6 +131,10 @@ class Trial(ABC):
         pods = await self.start(restart_policy, **run_policy)
         return await self.kubelet.fail(pods[self.victim()], exit_code=3)
 
+    async def reach_verdict(self) -> None:
+        """Ends a job that has not succeeded though all its replicas have. Raises if it cannot."""
+        raise RuntimeError("every replica has succeeded, and the job shows NoVerdict")
+
     def remember(self, stored: Json) -> None:
         """Takes in the job as it was just written."""
         self.name, self.uid = stored["metadata"]["name"], stored["metadata"]["uid"]
@@ -242,6 +246,8 @@ class Trial(ABC):
                 if pod["status"]["phase"] != "Succeeded":
                     finished.append(await self.kubelet.succeed(pod))
             status = await self._status(heading_for="Succeeded")
+            if lacks_verdict(status):
+                await self.reach_verdict()
             assert self.is_in("Succeeded", status), status
             return finished
 
@@ -301,6 +307,10 @@ class Trial(ABC):
 def holding(status: Json) -> list[str]:
     """The types of the conditions that are True, in order."""
     return [entry["type"] for entry in status.get("conditions", ()) if entry["status"] == "True"]
+
+
+def lacks_verdict(status: Json) -> bool:
+    return bool(status.get("waiting", {}).get("reason") == WaitingReason.NO_VERDICT)
 
 
 def uids(*objects: Json) -> set[str]:

@@ -10,7 +10,7 @@ from tests.unit.frameworks.samples import manifest
 from tests.unit.lifecycle.test_restart_groups import RL
 from training_operator import ApiError, Resource, Settings
 from training_operator.plugins import load_plugins
-from training_operator.testing import Conformance, eventually
+from training_operator.testing import Conformance, eventually, report_metrics
 
 PAGE = (ROOT / "docs/plugin-features.md").read_text()
 FILES = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))
@@ -61,9 +61,7 @@ async def test_trainers_restart_alone_and_a_metric_is_printed_and_ends_the_job(
         return sorted(new) == ["rl-master-0", "rl-worker-0", "rl-worker-1"]
 
     await eventually(restarted)
-    metrics = [{"name": "reward", "value": "0.95"}]
-    report = {"trainerStatus": {"lastUpdatedTime": "2030-01-01T00:00:00Z", "metrics": metrics}}
-    await client.patch(RL_JOBS, namespace, "rl", {"status": report}, subresource="status")
+    await report_metrics(client, RL_JOBS, namespace, "rl", {"reward": 0.95})
     await eventually(lambda: has(reward=0.95, restarts=1))
     heading, row = control_plane.kubectl("get", "rljobs.example.com", "-n", namespace).splitlines()
     assert (heading.split()[-1], row.split()[1], row.split()[-1]) == ("REWARD", "Succeeded", "0.95")
@@ -96,7 +94,30 @@ class TestRestartGroups(Conformance):
     sample["apiVersion"] = "example.org/v1"
 
 
+class Scored(RL):
+    kind = "ScoredJob"
+    plural = "scoredjobs"
+
+    def succeeded(self, job, progress):
+        return (progress.metric("return") or 0) >= 200
+
+
+class TestSuccessByAMetric(Conformance):
+    plugin = Scored
+    sample = TestRestartGroups.sample | {"kind": "ScoredJob"}
+    success_metrics = {"return": 200}
+
+    @pytest.mark.parametrize("metrics", [{}, {"return": 199}])
+    async def test_a_job_with_no_verdict_ends_the_test_at_once(self, trial, metrics):
+        trial.success_metrics = metrics
+        await trial.start()
+        with pytest.raises(RuntimeError, match=r"NoVerdict.*set `success_metrics`"):
+            await trial.finish()
+
+
 # The rest of the suite asks the same of every kind, and runs on the built-in ones.
 for name in dir(Conformance):
     if name.startswith("test_") and not re.search("killed|in_place|scaling", name):
         setattr(TestRestartGroups, name, None)
+    if name.startswith("test_") and not re.search("replicas_succeed|a_gang", name):
+        setattr(TestSuccessByAMetric, name, None)

@@ -5,6 +5,7 @@ import inspect
 import re
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import kubernetes
 
@@ -56,6 +57,18 @@ async def test_a_secret_wakes_the_site_that_its_label_names(client, namespace, s
     metadata = {"namespace": namespace, "name": "key", "labels": {"example.com/site": "shop"}}
     await client.create(op.Resource("", "v1", "Secret", "secrets"), {"metadata": metadata})
     assert await synced.get() == (namespace, "shop")
+
+
+def test_an_index_finds_the_sites_that_name_a_secret():
+    class Site(op.Object, frozen=True):
+        spec: SimpleNamespace
+
+    sites, mappers = op.Informer(None, op.Source(website.WEBSITES, op.Object)), []
+    controller = SimpleNamespace(watch_mapped=lambda informer, mapper: mappers.append(mapper))
+    defined("runtime.md", "watch_named_secrets")(controller, sites, None)
+    for name, secret in (("shop", "key"), ("blog", "other")):
+        sites._put(Site(op.Meta(name, "ns", name, "1"), SimpleNamespace(secret=secret)))
+    assert mappers[0](op.Object(op.Meta("key", "ns"))) == [("ns", "shop")]
 
 
 async def test_the_worker_retries_a_failed_key_and_ends_with_its_queue():

@@ -10,8 +10,9 @@ import pytest
 
 from tests.support.commands import command
 from tests.support.running import ROOT
-from training_operator import Framework, MLPolicy, Role, TrainNodes
+from training_operator import ConfigError, Framework, MLPolicy, Role, Settings, TrainNodes
 from training_operator.frameworks.api.hooks import PREFIX
+from training_operator.operator import job_kinds
 from training_operator.plugins import load_plugins
 from training_operator.testing import SampleJob
 
@@ -63,6 +64,11 @@ def test_render_gives_a_plugin_its_options(files):
     assert render("RLJob.sheme=https").err.startswith("error: plugin RLJob: there is no option")
 
 
+def test_an_embedded_operator_says_how_to_add_a_kind():
+    with pytest.raises(ConfigError, match=r"plugins=.*only the command line reads entry points"):
+        job_kinds(Settings(kinds=["RLJob"]))
+
+
 def test_the_policy_renders(files):
     output = command("render", "--plugin=ring_policy.py", "ring.yaml").out
     assert "value: demo-node-0-0.demo:9000,demo-node-0-1.demo:9000" in output
@@ -75,7 +81,9 @@ def test_a_sample_job_has_the_errors_pods_and_childrens_statuses_of_a_real_one(f
     assert [error.path for error in invalid.errors] == ["spec.targetRewad"]
     with pytest.raises(ValueError, match="the sample is invalid"):
         invalid.progress()
-    sample = SampleJob(rl, files / "rl.yaml")
+    sample = SampleJob(rl, "rl.yaml")
+    with pytest.raises(ValueError, match=r"job.roles\('Rollout'\)"):
+        sample.progress(ready=["Rollout"])
     assert sample.pod("go")["spec"]["containers"][0]["env"] == [{"name": "PORT", "value": "8000"}]
     with pytest.raises(ValueError, match="no replica 1 of go"):
         sample.progress(ready=[("go", 1)])

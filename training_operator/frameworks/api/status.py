@@ -81,7 +81,7 @@ class JobStatus(Model):
     services: str = ""
     """PerJob if the job started with one Service for all its replicas."""
     trainer_status: TrainerStatus | None = None
-    """Progress, as the training code reported it. Only for a job with runPolicy.recovery."""
+    """Progress, as reported by a job with runPolicy.recovery, or by a role that always reports."""
     defaults: StoredDefaults | None = None
     """The cluster's defaults that the job started with. It keeps them if the cluster's change."""
     observed_generation: int = 0

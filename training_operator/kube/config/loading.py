@@ -36,10 +36,12 @@ def load_config(
     kubeconfig: str | Path | None = None,
     context: str | None = None,
     *,
-    environ: Mapping[str, str] = os.environ,
+    environ: Mapping[str, str] | None = None,
     service_account: Path = SERVICE_ACCOUNT,
 ) -> Config:
     """Takes the first of: the file given, KUBECONFIG, the pod's account, `~/.kube/config`."""
+    # As a default value, the whole environment would be printed by help(), tokens and all.
+    environ = os.environ if environ is None else environ
     if kubeconfig:
         return _from_files((Path(kubeconfig).expanduser(),), context, environ)
     if listed := environ.get("KUBECONFIG"):
@@ -61,8 +63,9 @@ def load_config(
     )
 
 
-def with_server(config: Config, server: str, environ: Mapping[str, str] = os.environ) -> Config:
+def with_server(config: Config, server: str, environ: Mapping[str, str] | None = None) -> Config:
     """The same credentials, for another address of the cluster."""
+    environ = os.environ if environ is None else environ
     url = _server_url(server)
     proxy = choose_proxy(url, config.cluster.proxy_url, environ)
     return replace(config, server=str(url).rstrip("/"), proxy=proxy)
