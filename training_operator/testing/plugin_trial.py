@@ -164,6 +164,7 @@ class PluginTrial(Trial):
         return await self.kubelet.fail(pods.get(Replica(lead, 0), pods[self.victim()]), exit_code=3)
 
     async def reach_verdict(self) -> None:
+        """Reports the metrics of a success. Raises if the job still has no verdict."""
         if metrics := self.success_metrics:
             await report_metrics(self.client, self.resource, self.namespace, self.name, metrics)
         await self.idle()

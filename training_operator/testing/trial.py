@@ -132,8 +132,8 @@ class Trial(ABC):
         return await self.kubelet.fail(pods[self.victim()], exit_code=3)
 
     async def reach_verdict(self) -> None:
-        """Ends a job that has not succeeded though all its replicas have. Raises if it cannot."""
-        raise RuntimeError("every replica has succeeded, and the job shows NoVerdict")
+        """Called while the job has not succeeded though all its replicas have."""
+        await self.idle()  # Under JobSet, the verdict is still to come.
 
     def remember(self, stored: Json) -> None:
         """Takes in the job as it was just written."""
