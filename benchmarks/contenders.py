@@ -101,7 +101,7 @@ class Running:
         await until(started)
         while self.name == OURS and not await asyncio.to_thread(self._probe, probe):
             started()
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.1)
 
     async def quiet(self) -> None:
         """Waits until it has caught up, so that work it had put off is counted too."""

@@ -83,6 +83,7 @@ class Controller:
         self._workers = workers
         self._timeout = timeout
         self._active = 0
+        self._backlog = asyncio.Lock()
         self._watched: list[Informer[Any]] = []
         self._tasks: list[asyncio.Task[None]] = []
         self._queue: WorkQueue[Key] = WorkQueue(
@@ -217,8 +218,10 @@ class Controller:
                 self._active -= 1
                 self._queue.done(key)
             if self._queue:
-                # A sync that only reads caches never waits, so a backlog would hog the loop.
-                await asyncio.sleep(0)
+                # A sync that only reads caches never waits, so a backlog would hog the loop. The
+                # workers go on one at a time, or each step of a request would wait for all of them.
+                async with self._backlog:
+                    await asyncio.sleep(0)
 
     async def _process(self, key: Key) -> str:
         """Sync a key and requeue it if needed. Returns the `result` label for the metrics."""

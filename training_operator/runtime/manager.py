@@ -218,16 +218,20 @@ class Manager:
             await self.informers.replay()
 
     async def _sync_caches(self) -> None:
+        """A list that is only long may take its time, since each of its pages has a time-out."""
+        sync = asyncio.create_task(self.informers.sync())
         try:
-            async with asyncio.timeout(SYNC_SECONDS):
-                await self.informers.sync()
-        except TimeoutError:
-            late = [r for r in self.informers.reflectors() if r.error or not r.synced]
-            causes = "".join(f"; {r.api}: {r.error or 'no answer'}" for r in late)
-            raise KubeError(
-                f"the caches did not sync within {SYNC_SECONDS:g} s: "
-                f"check the health of the API server{causes}"
-            ) from None
+            while not (await asyncio.wait([sync], timeout=SYNC_SECONDS))[0]:
+                failing = [r for r in self.informers.reflectors() if r.error and not r.advisory]
+                if causes := "".join(f"; {r.api}: {r.error}" for r in failing):
+                    raise KubeError(
+                        f"the caches did not sync within {SYNC_SECONDS:g} s: "
+                        f"check the health of the API server{causes}"
+                    )
+        finally:
+            sync.cancel()
+            await asyncio.wait([sync])
+        sync.result()
         self.ready.set()
 
     def _start(self, tasks: _Tasks, *, leader_only: bool) -> None:

@@ -141,14 +141,18 @@ async def test_keys_run_side_by_side_but_never_beside_themselves(manager):
     assert log == ["+a", "+b", "-a", "+a", "-b", "-a"]
 
 
-async def test_a_backlog_of_syncs_that_never_wait_does_not_hog_the_loop(manager):
-    controller = Controller(manager, "test", sync := Script(), workers=1)
+@pytest.mark.parametrize("workers", [1, 16])
+async def test_a_backlog_runs_one_sync_for_each_turn_of_the_loop(manager, workers):
+    controller = Controller(manager, "test", sync := Script(), workers=workers)
     async with running(manager):
-        for number in range(100):
+        for number in range(1000):
             controller.enqueue(Key("ns", str(number)))
-        while not sync.times:
+        while len(sync.times) < 100:
             await asyncio.sleep(0)
-        assert len(sync.times) < 10
+        before = len(sync.times)
+        for _ in range(20):
+            await asyncio.sleep(0)
+        assert 0 < len(sync.times) - before <= 20
 
 
 @pytest.mark.parametrize(("needs", "finishes"), [(DRAIN_SECONDS / 2, True), (1000, False)])

@@ -7,6 +7,7 @@ Guarantees:
 - Other tasks get their turns while a page is decoded.
 """
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -57,11 +58,28 @@ class Listing(Generic[T]):
 async def read_list(fetch: Fetch, decode: Callable[[msgspec.Raw], T], kind: str) -> Listing[T]:
     listing: Listing[T] = Listing()
     limit, token, restarts = PAGE_SIZE, "", 0
+    items: list[msgspec.Raw] = []
+
+    async def decode_items() -> None:
+        pacer = Pacer()
+        for item in items:
+            try:
+                listing.objects.append(decode(item))
+            except Exception as error:  # A projection's __post_init__ may raise anything.
+                set_aside(kind, (await off_loop(identify, bytes(item))).key, error)
+            if pacer.due():
+                await pacer.pause()
+        items.clear()
+
     while True:
         paging: Json = {"limit": limit} if limit else {}
         paging |= {"continue": token} if token else {}
+        # The server prepares this page while the one before it is decoded.
+        request = asyncio.ensure_future(fetch(paging, None if limit == 1 else MAX_PAGE_BYTES))
         try:
-            body = await fetch(paging, None if limit == 1 else MAX_PAGE_BYTES)
+            await asyncio.sleep(0)
+            await decode_items()
+            body = await request
         except AnswerTooLarge:
             limit = max(limit // SHRINK, 1) if limit else PAGE_SIZE
             continue
@@ -71,17 +89,13 @@ async def read_list(fetch: Fetch, decode: Callable[[msgspec.Raw], T], kind: str)
             # A list without pages cannot expire, so see whether all of it fits in one answer.
             listing, limit, token, restarts = Listing(), 0, "", restarts + 1
             continue
+        finally:
+            request.cancel()
         page = await read_page(body)
-        pacer = Pacer()
-        for item in page.items or ():
-            try:
-                listing.objects.append(decode(item))
-            except Exception as error:  # A projection's __post_init__ may raise anything.
-                set_aside(kind, (await off_loop(identify, bytes(item))).key, error)
-            if pacer.due():
-                await pacer.pause()
+        items += page.items or ()
         listing.version, token = page.metadata.resource_version, page.metadata.continue_
         if not token:
+            await decode_items()
             return listing
         # Aim at half of the bound, which leaves room for objects that are larger than these.
         limit = max(min(limit * MAX_PAGE_BYTES // (2 * len(body)), 4 * limit, PAGE_SIZE), 1)

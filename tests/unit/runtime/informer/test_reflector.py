@@ -190,6 +190,16 @@ async def test_caches_that_do_not_sync_in_two_minutes_fail_the_start_with_the_ca
     assert now() - start == pytest.approx(120)
 
 
+async def test_a_first_list_that_is_only_long_does_not_fail_the_start():
+    manager, stop = Manager(Scripted(lists=[300])), asyncio.Event()
+    manager.informers.get(SOURCE)
+    start, run = now(), asyncio.create_task(manager.run(stop))
+    await asyncio.wait_for(manager.ready.wait(), 400)
+    assert now() - start == pytest.approx(300)
+    stop.set()
+    await run
+
+
 async def test_a_failed_start_leaves_no_task_waiting_for_the_other_caches():
     manager = Manager(Scripted(lists=[Forbidden(403), FOR_EVER]))
     manager.informers.get(SOURCE)
