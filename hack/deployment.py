@@ -7,8 +7,8 @@ from training_operator.controller.job_kind import JobKind, allow
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CLAIMS, EVENTS, PODS, ROLES, Resource
 from training_operator.operator import Settings, job_kinds
-from training_operator.runtime.authorization import ACCESS_REVIEWS, TOKEN_REVIEWS
-from training_operator.runtime.servers import METRICS_PATH
+from training_operator.runtime.serving.authorization import ACCESS_REVIEWS, TOKEN_REVIEWS
+from training_operator.runtime.serving.servers import METRICS_PATH
 from training_operator.trainjob.api.common import RUNTIME_KINDS
 from training_operator.webhooks import manifests
 from training_operator.webhooks.settings import WebhookSettings

@@ -37,7 +37,7 @@ _MODULES = {
     "runtime.informer": ("Change", "Informer", "Informers", "Source"),
     "runtime.logs": ("configure_logging",),
     "runtime.manager": ("Manager",),
-    "runtime.metrics": ("Metrics",),
+    "runtime.serving.metrics": ("Metrics",),
     "runtime.predicates": (
         "Predicate",
         "annotations_changed",
@@ -45,8 +45,8 @@ _MODULES = {
         "generation_changed",
         "labels_changed",
     ),
-    "runtime.queue": ("WorkQueue",),
-    "runtime.rate_limiters": (
+    "runtime.workqueue.queue": ("WorkQueue",),
+    "runtime.workqueue.rate_limiters": (
         "BucketRateLimiter",
         "ExponentialRateLimiter",
         "MaxOfRateLimiter",
@@ -217,7 +217,6 @@ if TYPE_CHECKING:
     from training_operator.runtime.informer import Change, Informer, Informers, Source
     from training_operator.runtime.logs import configure_logging
     from training_operator.runtime.manager import Manager
-    from training_operator.runtime.metrics import Metrics
     from training_operator.runtime.predicates import (
         Predicate,
         annotations_changed,
@@ -225,8 +224,9 @@ if TYPE_CHECKING:
         generation_changed,
         labels_changed,
     )
-    from training_operator.runtime.queue import WorkQueue
-    from training_operator.runtime.rate_limiters import (
+    from training_operator.runtime.serving.metrics import Metrics
+    from training_operator.runtime.workqueue.queue import WorkQueue
+    from training_operator.runtime.workqueue.rate_limiters import (
         BucketRateLimiter,
         ExponentialRateLimiter,
         MaxOfRateLimiter,

@@ -25,11 +25,16 @@ from training_operator.lifecycle.fields.defaults import ClusterDefaults
 from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
 from training_operator.lifecycle.schedulers import gang_scheduler
 from training_operator.plugins import check_plugins, instantiate
-from training_operator.runtime.authorization import require_rbac
 from training_operator.runtime.controller import WORKERS
 from training_operator.runtime.election import ElectionConfig
 from training_operator.runtime.manager import Manager
-from training_operator.runtime.servers import DISABLED, METRICS_PATH, metrics_app, parse_address
+from training_operator.runtime.serving.authorization import require_rbac
+from training_operator.runtime.serving.servers import (
+    DISABLED,
+    METRICS_PATH,
+    metrics_app,
+    parse_address,
+)
 from training_operator.trainjob.job_kind import TrainJobKind
 from training_operator.trainjob.kueue import warn_about_kueue
 from training_operator.trainjob.policies.plugin import MLPolicy

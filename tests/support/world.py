@@ -51,7 +51,10 @@ class World(DryRun):
         for delete in plan.deletes:
             assert self._find(delete.resource, delete.name)["metadata"]["uid"] == delete.uid
         self.wake_at = plan.wake_at
-        return self.apply(plan, writes)
+        changed = self.apply(plan, writes)
+        if writes is None:
+            check_status_is_all(self, plan)
+        return changed
 
     def _create(self, create):
         assert create.shared or not self._find(create.resource, create.name), create
@@ -167,3 +170,11 @@ class World(DryRun):
 
     def reasons(self):
         return [event.reason for event in self.events]
+
+
+def check_status_is_all(world, plan):
+    """The controller runs no sync after such a plan, so the next one must hold nothing new."""
+    if plan.status_is_all:
+        after = world.plan()
+        assert (after.status, after.builds, after.deletes) == (None, False, []), after
+        assert (after.wake_at, after.directives) == (plan.wake_at, plan.directives)

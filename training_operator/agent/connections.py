@@ -23,7 +23,7 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 from training_operator.runtime.clock import now
-from training_operator.runtime.servers import SHUTDOWN_SECONDS, cannot_listen, parse_address
+from training_operator.runtime.serving.servers import SHUTDOWN_SECONDS, cannot_listen, parse_address
 
 log = logging.getLogger(__name__)
 

@@ -141,6 +141,7 @@ class JobController:
         self, job: StoredJob, plan: Plan, sync_state: JobSyncState, executor: Executor
     ) -> None:
         if plan.status is not None:
+            sync_state.ignores_own_write = plan.status_is_all
             sync_state.written = await executor.write_status(job, plan.status)
         if plan.directives:
             sync_state.open_mailbox().publish(plan.directives)

@@ -195,6 +195,8 @@ class Plan(Struct):
     wake_at: datetime | None = None
     status_can_wait: bool = False
     """The status records nothing yet: if all creates succeed, the sync they cause will write it."""
+    status_is_all: bool = False
+    """A plan that is made from the new status would be empty, so storing it needs no sync."""
 
     @property
     def builds(self) -> bool:

@@ -26,6 +26,8 @@ PAUSE_PER_PLAN = 50
 class JobSyncState:
     written: str = ""
     """The resourceVersion of the latest status write. Planning from an older job is in vain."""
+    ignores_own_write: bool = False
+    """The job's next change is a status write that needs no sync."""
     blocked_since: float | None = None
     """When a sync began to wait for the caches to show the job's own writes."""
     pause: float = MIN_PAUSE
@@ -53,6 +55,15 @@ class JobSyncState:
         known = self.tombstones.get(key)
         if known is None or (isinstance(known, Pod) and not known.finished):
             self.tombstones[key] = child
+
+    @property
+    def is_cheap(self) -> bool:
+        """Whether its plan took at most 2 ms. Its children are then quick to build too."""
+        return self.pause == MIN_PAUSE
+
+    def can_ignore(self, version: str) -> bool:
+        # The watch can beat the answer. If the change is another's, our write fails and is retried.
+        return self.ignores_own_write and self.written in ("", version)
 
     def planned_in(self, seconds: float) -> None:
         self.planned = True

@@ -14,7 +14,7 @@ from training_operator.kube.resources import BATCH_JOBS, PODS, Resource
 from training_operator.runtime.controller import Controller
 from training_operator.runtime.informer import Change, Informer, Source
 from training_operator.runtime.manager import Manager
-from training_operator.runtime.queue import LOW
+from training_operator.runtime.workqueue.queue import LOW
 
 MAX_DEPTH = 3  # A pod, its batch Job, its JobSet. Owner references can form a loop.
 # The Job controller too waits this long for more of a Job's pods to change.
@@ -101,10 +101,12 @@ class Watches:
             sync_state.forget_refusal()
             sync_state.interference.repeats.clear()
             self._controller.enqueue(meta.key)
-        else:
-            self._controller.enqueue(
-                meta.key, after=0 if sync_state.blocked_since else sync_state.pause
-            )
+        elif sync_state.blocked_since:
+            self._controller.enqueue(meta.key)
+        elif not sync_state.can_ignore(meta.resource_version):
+            self._controller.enqueue(meta.key, after=sync_state.pause)
+        if sync_state:
+            sync_state.ignores_own_write = False
 
     def _child_changed(self, source: Source[Any], change: Change[Object]) -> None:
         if change.initial:  # Each job is announced too.

@@ -110,6 +110,8 @@ def plan_job(job: Translation, snapshot: Snapshot, endpoint: StatusEndpoint | No
         status_can_wait=untouched
         and plan.builds
         and not (waiting or state.ended or model.has_defaults),
+        status_is_all=(previous.phase, state.phase) == (Phase.NEW, Phase.CREATED)
+        and not (plan.builds or plan.deletes or waiting or model.agent_roles),
     )
 
 

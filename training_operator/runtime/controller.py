@@ -38,8 +38,8 @@ from training_operator.runtime.informer.store import T
 from training_operator.runtime.logs import current_sync
 from training_operator.runtime.manager import Manager
 from training_operator.runtime.predicates import Predicate, passes
-from training_operator.runtime.queue import LOW, WorkQueue
-from training_operator.runtime.rate_limiters import ExponentialRateLimiter, RateLimiter
+from training_operator.runtime.workqueue.queue import LOW, WorkQueue
+from training_operator.runtime.workqueue.rate_limiters import ExponentialRateLimiter, RateLimiter
 
 log = logging.getLogger(__name__)
 

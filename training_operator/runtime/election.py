@@ -29,7 +29,7 @@ from training_operator.kube.objects import Json
 from training_operator.kube.resources import LEASES
 from training_operator.runtime.clock import now
 from training_operator.runtime.informer.reflector import is_permanent
-from training_operator.runtime.metrics import Metrics
+from training_operator.runtime.serving.metrics import Metrics
 
 log = logging.getLogger(__name__)
 

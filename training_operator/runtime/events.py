@@ -26,7 +26,7 @@ from training_operator.kube.errors import AlreadyExists, ApiError, NotFound, Unr
 from training_operator.kube.objects import Json, Meta, Projection
 from training_operator.kube.resources import EVENTS, Resource
 from training_operator.runtime.clock import now
-from training_operator.runtime.metrics import Metrics
+from training_operator.runtime.serving.metrics import Metrics
 
 log = logging.getLogger(__name__)
 

@@ -28,8 +28,8 @@ from training_operator.kube.pacing import Turns
 from training_operator.runtime.election import ElectionConfig, Elector
 from training_operator.runtime.events import EventRecorder
 from training_operator.runtime.informer import Informers
-from training_operator.runtime.metrics import M, Metrics
-from training_operator.runtime.servers import DISABLED, metrics_app, probe_app, serve
+from training_operator.runtime.serving.metrics import M, Metrics
+from training_operator.runtime.serving.servers import DISABLED, metrics_app, probe_app, serve
 
 log = logging.getLogger(__name__)
 

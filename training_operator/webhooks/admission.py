@@ -27,7 +27,7 @@ from training_operator.kube.http.decoding import (
 )
 from training_operator.kube.objects import Json
 from training_operator.kube.pacing import Turns
-from training_operator.runtime.metrics import Metrics
+from training_operator.runtime.serving.metrics import Metrics
 from training_operator.webhooks.manifests import Webhook
 from training_operator.webhooks.mirror import mirror
 

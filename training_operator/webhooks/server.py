@@ -11,7 +11,7 @@ from aiohttp import web
 from training_operator.controller.caches import InformerCaches
 from training_operator.controller.job_kind import JobKind
 from training_operator.runtime.manager import Manager
-from training_operator.runtime.servers import parse_address, serve
+from training_operator.runtime.serving.servers import parse_address, serve
 from training_operator.webhooks.admission import admission_app
 from training_operator.webhooks.certificate import ServingCertificate
 from training_operator.webhooks.manifests import webhooks_of

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from tests.support.commands import command
 from training_operator.kube.resources import Resource
-from training_operator.runtime.servers import serve
+from training_operator.runtime.serving.servers import serve
 from training_operator.testing.kubelet import NODE
 
 NODES = Resource("", "v1", "Node", "nodes", namespaced=False)

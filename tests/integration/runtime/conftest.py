@@ -5,7 +5,7 @@ import pytest
 
 from tests.integration.runtime.instant import InstantClient
 from training_operator.kube.config import load_config
-from training_operator.runtime.backoff import Backoff
+from training_operator.runtime.workqueue.backoff import Backoff
 
 
 @pytest.fixture(autouse=True)

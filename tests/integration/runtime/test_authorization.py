@@ -9,9 +9,13 @@ from prometheus_client import CollectorRegistry
 from training_operator import Client, Operator, Settings, load_config
 from training_operator.kube.errors import ConfigError
 from training_operator.kube.resources import ROLES, Resource
-from training_operator.runtime import authorization
-from training_operator.runtime.authorization import ALLOWED_SECONDS, REFUSED_SECONDS, require_rbac
-from training_operator.runtime.servers import metrics_app, serve
+from training_operator.runtime.serving import authorization
+from training_operator.runtime.serving.authorization import (
+    ALLOWED_SECONDS,
+    REFUSED_SECONDS,
+    require_rbac,
+)
+from training_operator.runtime.serving.servers import metrics_app, serve
 from training_operator.sandbox.ports import LOOPBACK
 from training_operator.testing.waiting import eventually
 

@@ -8,7 +8,7 @@ import pytest
 from training_operator.kube.objects import Meta
 from training_operator.kube.resources import EVENTS, PODS
 from training_operator.runtime.events import BUFFER, BURST, Event, EventRecorder
-from training_operator.runtime.metrics import Metrics
+from training_operator.runtime.serving.metrics import Metrics
 
 pytestmark = pytest.mark.looptime
 

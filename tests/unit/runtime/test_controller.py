@@ -16,7 +16,7 @@ from training_operator.runtime.clock import now
 from training_operator.runtime.controller import Controller, TerminalError
 from training_operator.runtime.logs import JsonFormatter, TextFormatter
 from training_operator.runtime.manager import DRAIN_SECONDS, Manager
-from training_operator.runtime.rate_limiters import ExponentialRateLimiter
+from training_operator.runtime.workqueue.rate_limiters import ExponentialRateLimiter
 
 pytestmark = pytest.mark.looptime
 

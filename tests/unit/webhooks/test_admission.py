@@ -11,8 +11,8 @@ from training_operator.controller.job_kind import Admission, Reference
 from training_operator.kube.objects import Object
 from training_operator.kube.resources import Resource
 from training_operator.runtime.informer import Source
-from training_operator.runtime.metrics import Metrics
-from training_operator.runtime.servers import serve
+from training_operator.runtime.serving.metrics import Metrics
+from training_operator.runtime.serving.servers import serve
 from training_operator.schema.model import FieldError
 from training_operator.webhooks import admission
 from training_operator.webhooks.admission import MAX_REVIEW_BYTES, admission_app

@@ -230,8 +230,11 @@ class Executor:
         if child in unowned or (cached and self._owns(cached.metadata)):
             return
         self._interference.before_write(child, "create")
-        async with self._manager.turns.take(job.namespace):
+        if self._sync_state.is_cheap:  # Taking a turn would cost half as much as the work.
             manifest = _build(create)
+        else:
+            async with self._manager.turns.take(job.namespace):
+                manifest = _build(create)
         self._expectations.expect_create(job.uid, child)
         version = None
         try:

@@ -36,8 +36,9 @@ def add_helper(pod: Json, helper: Json, main: Json) -> None:
 def free_name(name: str, *pods: Json) -> str:
     """`name`, with a number after it if a container of these pods has that name."""
     taken = {container.get("name") for pod in pods for container in templates.containers(pod)}
-    candidates = (f"{name}-{number}" if number > 1 else name for number in count(1))
-    return next(candidate for candidate in candidates if candidate not in taken)
+    if name not in taken:
+        return name
+    return next(each for number in count(2) if (each := f"{name}-{number}") not in taken)
 
 
 def _resources(main: Json) -> Json:

@@ -32,10 +32,10 @@ from training_operator.kube.errors import (
     NotFound,
     Unreachable,
 )
-from training_operator.runtime.backoff import Backoff
 from training_operator.runtime.clock import now
 from training_operator.runtime.informer.source import Expired, ListWatch, Sink, WatchError
 from training_operator.runtime.informer.store import T
+from training_operator.runtime.workqueue.backoff import Backoff
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from aiohttp import web
 from training_operator.kube.client import Client
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
-from training_operator.runtime.servers import serve
+from training_operator.runtime.serving.servers import serve
 from training_operator.sandbox.ports import LOOPBACK
 
 NODE = "sandbox"

@@ -28,8 +28,8 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from training_operator.kube.fairness import FairQueue, Shares
 from training_operator.runtime.clock import now
-from training_operator.runtime.metrics import Metrics
-from training_operator.runtime.rate_limiters import ExponentialRateLimiter, RateLimiter
+from training_operator.runtime.serving.metrics import Metrics
+from training_operator.runtime.workqueue.rate_limiters import ExponentialRateLimiter, RateLimiter
 
 K = TypeVar("K", bound=Hashable)
 

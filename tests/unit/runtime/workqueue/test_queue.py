@@ -8,8 +8,8 @@ import weakref
 import pytest
 
 from training_operator.runtime.clock import now
-from training_operator.runtime.metrics import Metrics
-from training_operator.runtime.queue import LOW, MAX_OVERTAKES, WorkQueue
+from training_operator.runtime.serving.metrics import Metrics
+from training_operator.runtime.workqueue.queue import LOW, MAX_OVERTAKES, WorkQueue
 
 pytestmark = pytest.mark.looptime
 

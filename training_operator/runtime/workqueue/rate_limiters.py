@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 
 from training_operator.kube.http.throttle import Throttle
-from training_operator.runtime.backoff import doubled
+from training_operator.runtime.workqueue.backoff import doubled
 
 
 class RateLimiter(ABC):

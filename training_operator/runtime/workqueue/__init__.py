@@ -1,0 +1,1 @@
+"""The work queue, and how long a retry waits."""
