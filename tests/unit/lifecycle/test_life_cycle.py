@@ -139,6 +139,13 @@ def test_the_clean_pod_policy_decides_what_a_failed_job_keeps(policy, kept):
     assert ("PodsOutliveJob" in world.reasons()) == (kept == ALL)
 
 
+def test_a_suspend_deletes_the_pods_before_their_services():
+    world = World(pytorch()).start()
+    world.job["spec"]["runPolicy"] = {"suspend": True}
+    kinds = [delete.resource.kind for delete in world.plan().deletes]
+    assert kinds == ["Pod"] * len(ALL) + ["Service"] * len(ALL)
+
+
 def test_the_clean_up_finds_a_service_whose_pod_is_gone():
     world = World(pytorch(cleanPodPolicy="All")).start().exit(MASTER, 0)
     del world.objects["Pod", FIRST]

@@ -52,14 +52,15 @@ class PodsBackend:
 
     def plan_children(self, decision: Decision, edits: PodEdits) -> Plan:
         plan, state = Plan(), decision.state
+        # Pods go before their Services, since it is they that hold the GPUs.
+        for replica in sorted(state.ledger.pending_deletion):
+            self._delete_replica(plan, replica)
         if state.ended:
             self._clean_up(plan, decision, edits)
         elif state.phase is Phase.SUSPENDED:
             self._suspend(plan, decision, edits)
         elif not edits.model.problem:
             self._run(plan, decision, edits)
-        for replica in sorted(state.ledger.pending_deletion):
-            self._delete_replica(plan, replica)
         present = self.children.pods.keys() | self.children.batch_jobs.keys()
         for replica in filter(
             self._model.__contains__, missing_replicas(decision.previous, present)
