@@ -1,6 +1,7 @@
 """One job under test: its operator, and the steps by which a test moves it along."""
 
 import asyncio
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ from training_operator.controller.waiting import WaitingReason
 from training_operator.frameworks.api.framework import Cause
 from training_operator.kube.client import Client
 from training_operator.kube.errors import NotFound
+from training_operator.kube.models import encode
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CONFIG_MAPS, PODS, Resource
 from training_operator.lifecycle.model import Replica
@@ -282,10 +284,14 @@ class Trial(ABC):
         """Waits until the operator has looked at the job as it is now, and found nothing to do."""
 
         async def check() -> bool:
-            version = (await self.read())["metadata"]["resourceVersion"]
+            job = await self.read()
             assert self._latest, "the job was never synced"
             seen, plan = self._latest
-            assert seen.metadata.resource_version == version
+            if plan.status_is_all:  # No sync follows the write of such a status.
+                assert job.get("status") == json.loads(encode(plan.status))
+                assert job["metadata"]["generation"] == seen.metadata.generation
+                return True
+            assert seen.metadata.resource_version == job["metadata"]["resourceVersion"]
             # A shared object is not watched: it stays in the plan, and is not sent again.
             creates = [
                 create for create in (*plan.creates, *plan.parallel_creates) if not create.shared
