@@ -7,6 +7,7 @@ from training_operator.controller.plan import Snapshot
 from training_operator.controller.pods import Pod
 from training_operator.controller.reported_events import MOUNT_FAILURES
 from training_operator.controller.waiting import Waiting, WaitingReason, shorten
+from training_operator.kube.resources import PODS
 from training_operator.lifecycle.decision import Decision
 from training_operator.lifecycle.model import JobModel
 from training_operator.lifecycle.replicas.containers import lingering_sidecars
@@ -37,7 +38,7 @@ def waiting_reason(
         return None
     if blocker := model.problem or (snapshot.refusal if writes_children else None):
         return blocker
-    stuck = _stuck_pod(decision, observation, snapshot.now)
+    stuck = _stuck_pod(decision, observation, snapshot)
     if model.suspend:
         return stuck
     return (
@@ -63,7 +64,7 @@ def stuck_at(pod: Pod) -> datetime | None:
     return due(pod.metadata.deletion_timestamp, STUCK_AFTER_SECONDS)
 
 
-def _stuck_pod(decision: Decision, observation: Observation, now: datetime) -> Waiting | None:
+def _stuck_pod(decision: Decision, observation: Observation, snapshot: Snapshot) -> Waiting | None:
     # A pod that has ended holds nothing up, unless its replica has to go before it is replaced.
     leaving = decision.state.ledger.pending_deletion & observation.replicas.keys()
     blocking = {pod.metadata.name for each in leaving for pod in observation.replicas[each].pods}
@@ -71,7 +72,9 @@ def _stuck_pod(decision: Decision, observation: Observation, now: datetime) -> W
         pod
         for pod in observation.pods()
         if pod.metadata.deletion_timestamp
-        and reached(stuck_at(pod), now)
+        and reached(stuck_at(pod), snapshot.now)
+        # The pod of a tombstone may be gone already. If it is not, the next sync sees that.
+        and (PODS, pod.metadata.name) not in snapshot.tombstones
         and (not pod.finished or pod.metadata.name in blocking)
     ]
     if not stuck:

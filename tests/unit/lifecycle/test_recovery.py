@@ -1,5 +1,7 @@
 """The planner's decisions about failures."""
 
+from datetime import timedelta
+
 import pytest
 
 from tests.support.world import GRACE, World, pytorch
@@ -162,6 +164,15 @@ def test_a_whole_restart_starts_no_pod_until_all_old_ones_are_gone(policy):
     assert sorted(recovered(world).pods) == ALL
     assert {world.env(name)["TRAINING_ATTEMPT"] for name in ALL} == {"1"}
     assert (world.retries, world.status["lastFailure"]["pod"]) == ((1, 0), FIRST)
+
+
+def test_a_pod_that_went_before_a_late_sync_is_not_called_stuck():
+    world = World(pytorch(), keep_tombstones=True).start().edit(suspend=True)
+    for pod in world.terminating_objects():
+        world.finish_deletion(pod)
+    assert len(world.tombstones) == len(ALL)
+    world.now += timedelta(seconds=100)
+    assert "PodStuckTerminating" not in world.settle().reasons()
 
 
 @pytest.mark.parametrize("gap", [0, 2])
