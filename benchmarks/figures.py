@@ -100,8 +100,15 @@ def rows(results: Results) -> Iterator[Row]:
         ("First pod after a restart over 100,000 pods, p99", "many-pods/small job"),
         ("First pod during a restart over 20,000 pods, p99", "large-cluster/small job"),
         ("First pod beside a job of 2,000 replicas, p99", "big-job/small job"),
+        ("First pod beside a failed job of 20,000 replicas, p99", "largest-job/small job"),
     ):
         yield Row(what, "ms", own(key), LIMIT, 1, 1)
+    for when, figure in (("it starts", "starting"), ("all have failed", "failing")):
+        what = f"A job of 20,000 replicas: longest stall when {when}"
+        yield Row(what, "ms", own(f"largest-job/{figure}"), LIMIT, 0.25, 1)
+    for when, figure in (("they are created", "creating"), ("it restarts", "restart")):
+        what = f"500 pods of 1 MB: the manager's peak memory when {when}"
+        yield Row(what, "MiB", own(f"large-pods/{figure}"), LIMIT, 300, 1)
 
     what = "A job of 2,000 replicas"
     yield from versus(f"{what}: time to start", "s", "big-job/seconds", floor=1.3, go=None)

@@ -50,11 +50,12 @@ def status_patch(pod: str, phase: str, container: Json = CONTAINER) -> Json:
     """What a kubelet would report."""
     ready = phase == "Running"
     done = pod_status.terminated({}, 0)
+    ended = pod_status.terminated({}, 1) if phase == "Failed" else done
     status = {
         "phase": phase,
         "conditions": pod_status.conditions((), phase, initialized=True, ready=ready),
         "containerStatuses": [
-            pod_status.container_status(container, pod_status.running() if ready else done)
+            pod_status.container_status(container, pod_status.running() if ready else ended)
         ],
     }
     if "-worker-" in pod:

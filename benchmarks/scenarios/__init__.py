@@ -6,6 +6,7 @@ from functools import partial
 from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS, WITH_JOBSET
 from benchmarks.scenarios.agents import many_agents
 from benchmarks.scenarios.bursts import big_job, burst, idle, large_cluster
+from benchmarks.scenarios.largest import large_pods, largest_job
 from benchmarks.scenarios.many_pods import many_pods
 from benchmarks.scenarios.neighbours import beside_a_hanging_webhook, beside_reports
 from benchmarks.scenarios.trainjobs import train_jobs
@@ -19,6 +20,8 @@ SCENARIOS: dict[str, tuple[Callable[[Trial], Awaitable[Figures]], tuple[str, ...
     "idle": (idle, (OURS, GO_TUNED, GO_DEFAULT, KOPF)),
     "large-cluster": (large_cluster, (OURS,)),
     "many-pods": (many_pods, (OURS,)),
+    "largest-job": (largest_job, (OURS,)),
+    "large-pods": (large_pods, (OURS,)),
     "hanging-webhook": (beside_a_hanging_webhook, (OURS, GO_TUNED)),
     "reports": (beside_reports, (OURS,)),
     "agents": (lambda trial: many_agents(trial.cluster), (OURS,)),
