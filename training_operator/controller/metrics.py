@@ -15,7 +15,6 @@ from training_operator.runtime.manager import Manager
 # The series of a namespace outlive its last job, so that their final values are scraped.
 MAX_EMPTY_NAMESPACES = 50
 
-_PREFIX = "training_operator_"
 _START_BUCKETS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600, 24 * 3600)
 _WAITING = "waiting"
 
@@ -31,7 +30,7 @@ class JobMetrics:
 
         def counter(name: str, text: str) -> Counter:
             labels = ("job_namespace", "framework")
-            return manager.metric(Counter, f"{_PREFIX}jobs_{name}_total", text, labels)
+            return manager.metric(Counter, f"training_operator_jobs_{name}_total", text, labels)
 
         self._milestones = {
             Milestone.CREATED: counter("created", "Jobs created."),
@@ -41,21 +40,29 @@ class JobMetrics:
         self._deleted = counter("deleted", "Jobs deleted when their TTL had passed.")
         self._restarted = counter("restarted", "Retries.")
         by_cause = manager.metric(
-            Counter, f"{_PREFIX}job_restarts_total", "Retries by cause.", ("framework", "cause")
+            Counter,
+            "training_operator_job_restarts_total",
+            "Retries by cause.",
+            ("framework", "cause"),
         )
         self._causes = {c: by_cause.labels(framework, c) for c in ("failure", "disruption")}
         self._start = manager.metric(
             Histogram,
-            f"{_PREFIX}job_start_seconds",
+            "training_operator_job_start_seconds",
             "Time from submission to running.",
             ("framework",),
             buckets=_START_BUCKETS,
         ).labels(framework)
-        states = manager.metric(Gauge, f"{_PREFIX}jobs", "Jobs by state.", ("framework", "state"))
+        states = manager.metric(
+            Gauge, "training_operator_jobs", "Jobs by state.", ("framework", "state")
+        )
         for state in STATES:
             states.labels(framework, state).set_function(partial(self._jobs_in, state))
         manager.metric(
-            Gauge, f"{_PREFIX}jobs_waiting", "Jobs that have status.waiting.", ("framework",)
+            Gauge,
+            "training_operator_jobs_waiting",
+            "Jobs that have status.waiting.",
+            ("framework",),
         ).labels(framework).set_function(partial(self._jobs_in, _WAITING))
 
     def count(self, job: StoredJob, plan: Plan) -> None:

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -72,3 +73,19 @@ class JobState(Struct, frozen=True, kw_only=True):
     @property
     def ended(self) -> bool:
         return self.phase in (Phase.SUCCEEDED, Phase.FAILED)
+
+
+_COMMON_FIELDS = (
+    "restarts",
+    "free_restarts",
+    "waiting",
+    "last_failure",
+    "attempts",
+    "time_spent",
+    "failed_nodes",
+)
+
+
+def common_fields(source: Struct) -> dict[str, Any]:
+    """What every API's status stores just as the state has it. `source` is either of the two."""
+    return {name: getattr(source, name) for name in _COMMON_FIELDS}

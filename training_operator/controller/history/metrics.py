@@ -19,7 +19,6 @@ MAX_NODES = 100
 # The series of a namespace outlive its last job, so that their final values are scraped.
 MAX_IDLE_NAMESPACES = 50
 
-_PREFIX = "training_operator_"
 _QUEUE_BUCKETS = (1, 10, 60, 300, 1800, 3600, 4 * 3600, 24 * 3600)
 
 
@@ -28,26 +27,26 @@ class GoodputMetrics:
         self._framework = framework
         self._accelerators = manager.metric(
             AcceleratorSeconds,
-            f"{_PREFIX}accelerator_seconds_total",
+            "training_operator_accelerator_seconds_total",
             "Seconds that jobs spent in each phase, times the accelerators that they ask for.",
             ("job_namespace", "phase"),
         )
         self._queue = manager.metric(
             Histogram,
-            f"{_PREFIX}job_queue_seconds",
+            "training_operator_job_queue_seconds",
             "Time that a job was queued before it first ran.",
             ("framework",),
             buckets=_QUEUE_BUCKETS,
         ).labels(framework)
         self._failures = manager.metric(
             Counter,
-            f"{_PREFIX}job_failures_total",
+            "training_operator_job_failures_total",
             "Attempts that a pod's failure ended, by its reason.",
             ("framework", "reason"),
         )
         self._nodes = manager.metric(
             NodeFailures,
-            f"{_PREFIX}node_failures_total",
+            "training_operator_node_failures_total",
             f"Those failures by node, for the {MAX_NODES} nodes that had one most recently.",
             ("node",),
         )

@@ -16,6 +16,7 @@ from training_operator.frameworks.api.status import JobStatus
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import PODS, Resource
 from training_operator.lifecycle.fields.spec import RestartPolicy
+from training_operator.schema.columns import with_columns_of
 from training_operator.schema.crd import JOB_CATEGORY, Version, build_crd
 from training_operator.schema.model import DNS_LABEL, MAX_NAME, rule
 
@@ -77,7 +78,7 @@ def crd_of(framework: Framework[Any]) -> Json:
         name=framework.version,
         spec=spec_model(framework.spec_type, field),
         status=JobStatus,
-        columns=own.columns_after(_COLUMNS) if own else _COLUMNS,
+        columns=with_columns_of(own.model, ".status", _COLUMNS) if own else _COLUMNS,
         scale=scale if scaled else None,
         rules=_name_rules(field) if framework.replica_services else (),
         spec_overrides={field: roles},

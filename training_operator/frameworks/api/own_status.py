@@ -1,6 +1,6 @@
-"""The status fields and printer columns that a kind adds with its `status` hook."""
+"""The status fields that a kind adds with its `status` hook."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any, cast, get_type_hints
 
@@ -9,7 +9,6 @@ import msgspec
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.status import JobStatus
 from training_operator.kube.objects import Json
-from training_operator.schema.columns import with_columns_of
 from training_operator.schema.model import Model
 from training_operator.schema.openapi import openapi_schema
 
@@ -22,7 +21,7 @@ class OwnStatus:
 
     def __init__(self, model: type[Model]) -> None:
         """Raises TypeError if a CRD could not hold the model."""
-        self._model = model
+        self.model = model
         self._fields = msgspec.structs.fields(model)
         self.properties: Json = openapi_schema(model).get("properties", {})
         if taken := self.properties.keys() & JobStatus.__struct_encode_fields__:
@@ -35,13 +34,10 @@ class OwnStatus:
         stored = msgspec.defstruct("JobStatus", plain, bases=(JobStatus,), kw_only=True)
         self.stored_as = cast(type[JobStatus], stored)
 
-    def columns_after(self, usual: Sequence[Json]) -> list[Json]:
-        return with_columns_of(self._model, ".status", usual)
-
     def values(self, status: object) -> Json:
         """The fields of `stored_as` for what the hook returned. Raises if they do not fit."""
-        name = self._model.__name__
-        if not isinstance(status, self._model):
+        name = self.model.__name__
+        if not isinstance(status, self.model):
             raise TypeError(f"status() must return a {name}, not a {type(status).__name__}")
         # Field by field, since a column would be blank for a value that equals its default.
         given = {field.encode_name: getattr(status, field.name) for field in self._fields}
@@ -49,7 +45,7 @@ class OwnStatus:
         if len(encoded) > MAX_BYTES:
             raise ValueError(f"status() returned {len(encoded)} bytes; the limit is {MAX_BYTES}")
         try:
-            msgspec.json.decode(encoded, type=self._model)
+            msgspec.json.decode(encoded, type=self.model)
         except msgspec.DecodeError as error:
             raise TypeError(f"status() returned an invalid {name}: {error}") from None
         plain = _without_nulls(msgspec.json.decode(encoded))

@@ -9,7 +9,7 @@ from training_operator.frameworks.api.status import Condition, JobStatus
 from training_operator.kube.objects import Key
 from training_operator.lifecycle.decision import Decision
 from training_operator.lifecycle.ledger import Ledger
-from training_operator.lifecycle.state import JobState, Phase
+from training_operator.lifecycle.state import JobState, Phase, common_fields
 from training_operator.runtime.events import Event
 
 # The first of these conditions that is true gives the job's phase.
@@ -34,15 +34,9 @@ def to_state(status: JobStatus, snapshot_time: datetime) -> JobState:
         has_run=ran or status.last_failure is not None,
         start_time=status.start_time,
         completion_time=ended,
-        restarts=status.restarts,
-        free_restarts=status.free_restarts,
-        last_failure=status.last_failure,
-        attempts=status.attempts,
-        time_spent=status.time_spent,
-        failed_nodes=status.failed_nodes,
         failure_cause=status.failure_cause,
-        waiting=status.waiting,
         ledger=ledger,
+        **common_fields(status),
     )
 
 

@@ -26,7 +26,7 @@ from training_operator.lifecycle.fields.spec import JobDefaults
 from training_operator.lifecycle.fields.status import StoredLedger, is_current
 from training_operator.lifecycle.model import Replica, Reports
 from training_operator.lifecycle.schedulers import GangScheduler
-from training_operator.lifecycle.state import FailureCause, Phase
+from training_operator.lifecycle.state import FailureCause, Phase, common_fields
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
 
@@ -88,19 +88,13 @@ class FrameworkTranslation:
             completion_time=state.completion_time,
             last_reconcile_time=stored.last_reconcile_time
             or (now if decision.awaits_gang else None),
-            restarts=state.restarts,
-            free_restarts=state.free_restarts,
-            waiting=state.waiting,
-            last_failure=state.last_failure,
-            attempts=state.attempts,
-            time_spent=state.time_spent,
-            failed_nodes=state.failed_nodes,
             failure_cause=state.failure_cause,
             services="PerJob"
             if self._manifests.has_job_service and state.start_time
             else stored.services,
             defaults=self._defaults,
             ledger=None if ledger == StoredLedger() else ledger,
+            **common_fields(state),
         )
         if self._own and not (self.model.problem or decision.previous.ended):
             status = replace(status, **self._own.values(self._own_status(decision)))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from training_operator.controller.waiting import shorten
 from training_operator.lifecycle.decision import Decision
 from training_operator.lifecycle.ledger import Ledger
-from training_operator.lifecycle.state import FailureCause, JobState, Phase
+from training_operator.lifecycle.state import FailureCause, JobState, Phase, common_fields
 from training_operator.runtime.events import Event
 from training_operator.trainjob.api.status import Condition, TrainJobLedger, TrainJobStatus
 
@@ -36,15 +36,9 @@ def to_state(status: TrainJobStatus, start: datetime | None) -> JobState:
         has_run=ran,
         start_time=status.start_time if end else None if phase is Phase.SUSPENDED else start,
         completion_time=status.completion_time or (end.last_transition_time if end else None),
-        restarts=status.restarts,
-        free_restarts=status.free_restarts,
-        last_failure=status.last_failure,
-        attempts=status.attempts,
-        time_spent=status.time_spent,
-        failed_nodes=status.failed_nodes,
         failure_cause=end.reason if end and phase is Phase.FAILED else "",
-        waiting=status.waiting,
         ledger=ledger,
+        **common_fields(status),
     )
 
 
@@ -72,14 +66,8 @@ def with_state(
         conditions=conditions,
         start_time=state.start_time,
         completion_time=state.completion_time,
-        restarts=state.restarts,
-        free_restarts=state.free_restarts,
-        waiting=state.waiting,
-        last_failure=state.last_failure,
-        attempts=state.attempts,
-        time_spent=state.time_spent,
-        failed_nodes=state.failed_nodes,
         ledger=stored.ledger if previous.ended else _stored_ledger(state),
+        **common_fields(state),
     )
     return status, events
 
