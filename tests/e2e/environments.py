@@ -41,7 +41,8 @@ PYTHON = ("python=3.12", "pip")
 PYTORCH = Environment(
     "pytorch", ("pytorch-cpu=2.14",), imports=("torch.distributed.run", "torch._dynamo")
 )
-TENSORFLOW = Environment("tensorflow", PYTHON, ("tensorflow-cpu==2.20.0",))
+# TensorFlow sets no upper limit on NumPy, yet cannot be imported with the newest.
+TENSORFLOW = Environment("tensorflow", PYTHON, ("tensorflow-cpu==2.20.0", "numpy==2.3.3"))
 JAX = Environment("jax", PYTHON, ("jax==0.7.2",))
 XGBOOST = Environment("xgboost", PYTHON, ("xgboost-cpu==3.0.5",))
 PADDLE = Environment("paddle", PYTHON, ("paddlepaddle==3.2.0", "setuptools"))
