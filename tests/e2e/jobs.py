@@ -60,6 +60,13 @@ class Jobs:
     def logs(self, pod: str) -> str:
         return self.kubectl("logs", pod)
 
+    def logs_of_succeeded_pods(self, name_has: str = "") -> str:
+        pods = self.get("pods", "--field-selector=status.phase=Succeeded")["items"]
+        metas = (pod["metadata"] for pod in pods)
+        # An MPI worker that is being deleted exits with 0 too, and is gone a moment later.
+        names = (meta["name"] for meta in metas if "deletionTimestamp" not in meta)
+        return "".join(self.logs(name) for name in names if name_has in name)
+
     async def reaches(self, job: str, condition: str = "Succeeded") -> Json:
         """The job, once the condition is true. Fails at once if the job fails instead."""
 

@@ -1,6 +1,5 @@
 """The v1 examples still train once `convert` has made TrainJobs of them, with unchanged scripts."""
 
-import json
 import re
 
 import pytest
@@ -21,10 +20,7 @@ async def ranks_that_learned(jobs, documents, environment, size):
 
     await jobs.reaches(job, "Complete")
 
-    pods = jobs.kubectl("get", "pods", "--field-selector=status.phase=Succeeded", "--output=json")
-    # An MPI worker that is being deleted exits with 0 too, and is gone a moment later.
-    metas = [pod["metadata"] for pod in json.loads(pods)["items"]]
-    logs = "".join(jobs.logs(meta["name"]) for meta in metas if "deletionTimestamp" not in meta)
+    logs = jobs.logs_of_succeeded_pods()
     return sorted(map(int, re.findall(LEARNED.format(r"(\d+)", size), logs)))
 
 

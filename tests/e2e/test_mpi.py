@@ -39,8 +39,7 @@ def with_python_script(transport):
 
 def launcher_logs(jobs):
     """What every rank printed. Workers are left out, since they are deleted when the job ends."""
-    pods = jobs.kubectl("get", "pods", "--field-selector=status.phase=Succeeded", "--output=name")
-    return "".join(jobs.logs(pod) for pod in pods.split() if "launcher" in pod)
+    return jobs.logs_of_succeeded_pods(name_has="launcher")
 
 
 def assert_ranks_ran_on(jobs, pods):

@@ -25,18 +25,13 @@ def install_runtime(jobs, framework):
     jobs.apply(runtimes, ENVIRONMENTS[framework])
 
 
-def logs_of_finished_pods(jobs):
-    pods = jobs.kubectl("get", "pods", "--field-selector=status.phase=Succeeded", "--output=name")
-    return "".join(jobs.logs(pod) for pod in pods.split())
-
-
 @pytest.mark.parametrize("framework", ["torch", "jax", "xgboost"])
 async def test_every_node_learns_from_the_other(jobs, framework):
     install_runtime(jobs, framework)
 
     await jobs.reaches(jobs.apply(example(f"trainjob/{framework}.yaml")), "Complete")
 
-    logs = logs_of_finished_pods(jobs)
+    logs = jobs.logs_of_succeeded_pods()
     assert LEARNED.format(0, 2) in logs
     assert LEARNED.format(1, 2) in logs
 
