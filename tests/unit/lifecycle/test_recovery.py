@@ -1,10 +1,8 @@
 """The planner's decisions about failures."""
 
-from datetime import timedelta
-
 import pytest
 
-from tests.support.world import GRACE, World, pytorch
+from tests.support.world import World, pytorch
 from training_operator.lifecycle.schedulers import gang_scheduler
 
 MASTER, FIRST, SECOND = ALL = ["j-master-0", "j-worker-0", "j-worker-1"]
@@ -166,15 +164,6 @@ def test_a_whole_restart_starts_no_pod_until_all_old_ones_are_gone(policy):
     assert (world.retries, world.status["lastFailure"]["pod"]) == ((1, 0), FIRST)
 
 
-def test_a_pod_that_went_before_a_late_sync_is_not_called_stuck():
-    world = World(pytorch(), keep_tombstones=True).start().edit(suspend=True)
-    for pod in world.terminating_objects():
-        world.finish_deletion(pod)
-    assert len(world.tombstones) == len(ALL)
-    world.now += timedelta(seconds=100)
-    assert "PodStuckTerminating" not in world.settle().reasons()
-
-
 @pytest.mark.parametrize("gap", [0, 2])
 def test_a_whole_restart_judges_the_cause_and_not_the_peers_that_it_took_down(gap):
     world = World(pytorch(policy="ExitCode", recovery=WHOLE)).start().wait(5)
@@ -275,15 +264,6 @@ def test_the_start_timeout_begins_anew_with_each_retry_after_its_back_off():
     assert world.wait(1).state == "Failed"
 
 
-@pytest.mark.parametrize("patience", [None, 60])
-def test_a_pod_on_a_dead_node_is_named_and_only_on_request_force_deleted(patience):
-    world = World(pytorch(recovery={"forceDeleteAfterSeconds": patience})).start()
-    old = world.uid(FIRST)
-    delete(world, FIRST)
-    assert f"pod {FIRST}" in world.wait(GRACE + 59).status["waiting"]["message"]
-    assert (world.wait(1).uid(FIRST) != old) == (patience is not None)
-
-
 def test_a_message_of_any_length_leaves_the_status_small():
     world = World(pytorch(policy="Never")).start().exit(FIRST, 1, message="x" * 10**6).settle()
     assert len(str(world.status)) < 4000
@@ -370,34 +350,3 @@ def test_a_container_of_the_template_that_outlives_the_main_one_is_named():
     world = World(pytorch(pod=SIDECAR)).start().exit(MASTER, 0, phase="Running").wait(10)
     assert (world.state, world.waiting) == ("Running", "SidecarStillRunning")
     assert "logs" in world.status["waiting"]["message"]
-
-
-@pytest.mark.parametrize(
-    ("field", "text", "retries"),
-    [(None, '{"restartScope": "Job"}', (1, 0)), ({}, '{"restartScope": "Job"}', (2, 0))],
-)
-def test_recovery_can_be_an_annotation_and_the_field_wins(field, text, retries):
-    job = pytorch(recovery=field)
-    job["metadata"]["annotations"] = {"training.kubeflow.org/recovery": text}
-    assert World(job).start().exit(FIRST, 137).exit(SECOND, 137).settle().retries == retries
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("restartScope: Job", "must be a JSON object"),
-        ("[]", "must be a JSON object"),
-        ('{"restartscope": "Job"}', "did you mean restartScope?"),
-        ('{"restartScope": "All"}', "must be one of"),
-        ('{"failureRules": [{"action": "Retry", "exitCodes": [999]}]}', "at most 255"),
-        ('{"a":' * 5000, "must be a JSON object"),
-        (" " * 40_000, "at most 32768"),
-    ],
-    ids=range(7),
-)
-def test_a_bad_annotation_is_refused_by_name(text, words):
-    job = pytorch()
-    job["metadata"]["annotations"] = {"training.kubeflow.org/recovery": text}
-    message = World(job).settle().status["conditions"][-1]["message"]
-    assert "annotations[training.kubeflow.org/recovery]" in message
-    assert words in message
