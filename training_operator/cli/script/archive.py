@@ -70,7 +70,8 @@ def _leads_inside(root: Path, link: Path) -> bool:
 
 def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
     mode = 0o755 if member.mode & stat.S_IXUSR else 0o644
-    return member.replace(mode=mode, uid=0, gid=0, uname="", gname="")
+    # A deep copy would take the archive with it, and so every earlier member.
+    return member.replace(mode=mode, uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def _too_large(root: Path, sizes: Counter[Path], amount: str) -> CommandError:

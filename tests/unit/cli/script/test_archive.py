@@ -1,8 +1,10 @@
 """Which files go with a script."""
 
+import io
 import os
 import random
 import subprocess
+import tarfile
 
 import pytest
 
@@ -99,3 +101,11 @@ def test_too_many_files_are_refused_with_their_place(tmp_path, monkeypatch):
     make(tmp_path, "train.py", *(f"images/{n}.jpg" for n in range(9)))
     with pytest.raises(CommandError, match=r"more than 5 files.*\n +6  images"):
         sent(tmp_path / "train.py")
+
+
+def test_the_most_files_that_may_travel_are_packed_whole(tmp_path):
+    names = {f"pkg{n % 50}/module{n}.py" for n in range(archive.MAX_FILES - 1)} | {"train.py"}
+    make(tmp_path, *names)
+    packed = pack(tmp_path, files_to_send(tmp_path / "train.py"))
+    with tarfile.open(fileobj=io.BytesIO(packed)) as unpacked:
+        assert set(unpacked.getnames()) == names
