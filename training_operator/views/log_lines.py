@@ -6,6 +6,7 @@ that goes on for long is shown now and then.
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 BAR_SECONDS = 10
 """How often a bar that has not finished is shown."""
@@ -14,7 +15,7 @@ LONGEST_LINE = 64 * 1024
 
 # Programs colour their output even in a pipe, and nested bars move the cursor and erase the line.
 _DECORATION = re.compile(r"\x1b\[[0-9;]*[mAK]|\x1b\[\?25[hl]")
-_STAMP = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+Z")
+_STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)")
 
 
 def readable(line: str) -> str:
@@ -42,7 +43,7 @@ class LogSplitter:
         # The newest drawing may be incomplete, so the one before it is shown.
         if drawn := next((each for each in reversed(drawings) if each.strip()), None):
             self._unfinished = b"%b %b\r%b" % (stamp, drawn, newest)
-            if now >= self._bar_due and self._is_new(stamp):
+            if now >= self._bar_due and _in_utc(stamp) > self._since:
                 self._bar_due = now + BAR_SECONDS
                 yield readable(drawn.decode(errors="replace"))
         if len(self._unfinished) > LONGEST_LINE:
@@ -56,10 +57,23 @@ class LogSplitter:
 
     def _finished(self, line: bytes) -> Iterator[str]:
         stamp, _, text = line.partition(b" ")
-        if self._is_new(stamp):
-            self.read_until = max(self.read_until, stamp.decode())
+        # sinceTime counts whole seconds, so old lines come again.
+        if (time := _in_utc(stamp)) > self._since:
+            self.read_until = max(self.read_until, time)
             yield readable(text.decode(errors="replace"))
 
-    def _is_new(self, stamp: bytes) -> bool:
-        # sinceTime counts whole seconds, so old lines come again. Errors have no time stamp.
-        return bool(_STAMP.fullmatch(stamp)) and stamp.decode() > self._since
+
+def _in_utc(stamp: bytes) -> str:
+    """The stamp in a form that sorts as text. A container runtime writes its node's time zone.
+
+    The result is empty for the kubelet's own errors, which have no stamp.
+    """
+    if not (parts := _STAMP.fullmatch(stamp)):
+        return ""
+    seconds, fraction, zone = (part.decode() for part in parts.groups(b""))
+    if zone != "Z":
+        try:
+            seconds = f"{datetime.fromisoformat(seconds + zone).astimezone(UTC):%Y-%m-%dT%H:%M:%S}"
+        except (ValueError, OverflowError):
+            return ""
+    return f"{seconds}.{fraction:0<9}Z"

@@ -52,3 +52,14 @@ def test_an_endless_line_is_shown_in_parts_and_loses_nothing():
     parts = [line for chunk in (FIRST, *[b"x" * 50_000] * 5) for line in splitter.feed(chunk, 0)]
     parts += splitter.end()
     assert "".join(parts) == "x" * 250_000 and max(map(len, parts)) < 2 * LONGEST_LINE
+
+
+def test_stamps_are_compared_as_times_whatever_the_nodes_zone():
+    splitter = LogSplitter(FIRST.decode().strip())
+    data = (
+        b"2030-01-01T08:00:00.000000001+08:00 old\n"
+        b"2030-01-01T08:00:00.5+08:00 east\n"
+        b"2029-12-31T16:30:01-07:30 west\n"
+    )
+    assert list(splitter.feed(data, 0)) == ["east", "west"]
+    assert splitter.read_until == "2030-01-01T00:00:01.000000000Z"
