@@ -17,7 +17,7 @@ async def test_a_restart_leaves_no_process_of_the_last_attempt(operator):
     trap 'echo stale > termination-log; exit 0' TERM
     echo $$; sleep 600 & wait
     """
-    agent = await operator.start("sh", "-c", script)
+    agent = await operator.start("sh", "-c", script, TRAINING_AGENT_GRACE_SECONDS=1)
     pids = await agent.lines(2)
     operator.direct("Stop", 1)
     stopped = await operator.report(state="Stopped")
@@ -27,6 +27,20 @@ async def test_a_restart_leaves_no_process_of_the_last_attempt(operator):
     assert await agent.exit_code() == 0
     assert agent.stdout.endswith(b"again\n")
     assert not agent.termination_message
+
+
+async def test_a_save_on_sigterm_gets_the_pods_grace_period(operator):
+    script = """
+import signal, sys, time
+signal.signal(signal.SIGTERM, lambda *_: (time.sleep(1.5), print("saved"), sys.exit()))
+print("ready")
+time.sleep(600)
+"""
+    agent = await operator.start(*python(script))
+    await agent.lines(1)
+    operator.direct("Stop", 1)
+    await operator.report(state="Stopped")
+    assert await agent.lines(2) == ["ready", "saved"]
 
 
 async def test_torchruns_traceback_is_left_out_only_when_a_restart_has_caused_it(operator):

@@ -53,12 +53,15 @@ async def test_a_termination_message_of_the_commands_own_is_kept(operator):
 
 
 async def test_the_environment_gains_only_what_the_hook_needs(operator):
-    agent = await operator.start("env", PYTHONPATH="/mine", **NO_SERVER)
+    agent = await operator.start(
+        "env", PYTHONPATH="/mine", TRAINING_AGENT_GRACE_SECONDS=90, **NO_SERVER
+    )
     await agent.exit_code()
     lines = agent.stdout.decode().splitlines()
     assert {line for line in lines if not line.startswith(("TRAINING_", "KUBEFLOW_", "PATH="))} == {
         f"PYTHONPATH={operator.directory}/hook:/mine",
         "PYTHONUNBUFFERED=1",
+        "TORCH_ELASTIC_SHUTDOWN_TIMEOUT=90",
     }
 
 
@@ -130,3 +133,10 @@ async def test_the_command_runs_whatever_the_agent_lacks(operator, variables, no
     assert await agent.exit_code() == 0
     assert agent.stdout == b"trained\n"
     assert notice in agent.stderr
+
+
+async def test_an_exit_with_0_after_sigterm_is_no_success(operator):
+    agent = await operator.start("sh", "-c", "trap 'exit 0' TERM; echo ready; sleep 600 & wait")
+    await agent.lines(1)
+    agent.process.terminate()
+    assert await agent.exit_code() == 143

@@ -16,8 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import Json
 
-# From SIGTERM to SIGKILL. A rank that is stuck in a collective does not go by itself.
-GRACE_SECONDS = 0.5
+# The pod's terminationGracePeriodSeconds, which the ranks get from SIGTERM to SIGKILL.
+GRACE_SECONDS = int(os.environ.get("TRAINING_AGENT_GRACE_SECONDS", "30"))
 
 
 class Attempt:

@@ -11,7 +11,7 @@ import sys
 from contextlib import suppress
 from time import monotonic
 
-from .attempt import Attempt
+from .attempt import GRACE_SECONDS, Attempt
 from .evidence import Failure
 from .hook import Hook
 from .output import Output
@@ -129,7 +129,8 @@ class Agent:
             action, number = directive["action"], directive["attempt"]
         if attempt is None:
             return self._act_before_start(action, number)
-        if attempt.code == 0 and not attempt.interrupted:
+        # A script may answer SIGTERM by exiting with 0, although its work is not done.
+        if attempt.code == 0 and not (attempt.interrupted or self._terminating):
             return 0
         outdated = action in ("Run", "Stop") and attempt.number < number
         if outdated and self._hook:
@@ -193,6 +194,8 @@ class Agent:
         environment[b"TRAINING_ATTEMPT"] = b"%d" % number
         # Output that waits in a buffer would look like a hang, and be lost in a restart.
         environment.setdefault(b"PYTHONUNBUFFERED", b"1")
+        # By default, torchrun kills its ranks 30 s after a SIGTERM, whatever the pod allows.
+        environment.setdefault(b"TORCH_ELASTIC_SHUTDOWN_TIMEOUT", b"%d" % GRACE_SECONDS)
         if self._hook:
             paths = (os.fsencode(self._hook.directory), environment.get(b"PYTHONPATH"))
             environment[b"PYTHONPATH"] = b":".join(filter(None, paths))

@@ -32,6 +32,7 @@ def add_agent(pod: Json, job: str, main: str, settings: Agent) -> None:
     ]
     variables = {
         "TRAINING_AGENT_DIR": _WORK_DIRECTORY,
+        "TRAINING_AGENT_GRACE_SECONDS": pod["spec"].get("terminationGracePeriodSeconds"),
         # The kubelet would expand $(NAME) in the pattern.
         "TRAINING_AGENT_PROGRESS_PATTERN": settings.progress_pattern.replace("$", "$$") or None,
         "TRAINING_AGENT_TERMINATION_LOG": container.get("terminationMessagePath")
