@@ -14,30 +14,29 @@ from .processes import signal_all
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import Json
+    from collections.abc import Collection
 
-# The pod's terminationGracePeriodSeconds, which the ranks get from SIGTERM to SIGKILL.
-GRACE_SECONDS = int(os.environ.get("TRAINING_AGENT_GRACE_SECONDS", "30"))
+    from . import Json
+    from .hook import Hook
 
 
 class Attempt:
     """One run of the command, with all the processes that come from it."""
 
-    def __init__(self, number: int, output: Output) -> None:
-        self.number, self.output = number, output
+    def __init__(self, number: int, output: Output, hook: Hook | None) -> None:
+        self.number, self.output, self._hook = number, output, hook
         self.evidence = Evidence()
         self.code: int | None = None
         """The command's exit code, once it has ended."""
         self.ended_at = 0.0
         self.running = True
         """Whether any process is left."""
-        self.interrupted = False
-        """Whether the agent stopped the command, whose exit code then says nothing."""
-        self.kill_at: float | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._tail_at_stop: str | None = None
 
     def start(self, command: list[str], environment: dict[bytes, bytes]) -> None:
+        if self._hook:
+            self._hook.set_stopping(False)
         out, err = self.output.pipe_to(1), self.output.pipe_to(2)
         try:
             # In a session of its own, so that a script's `kill 0` does not reach the agent.
@@ -69,7 +68,7 @@ class Attempt:
             self.running = False
 
     def collect_evidence(self, events: list[Json]) -> None:
-        if self.kill_at is not None:
+        if self._tail_at_stop is not None:
             return  # Processes that are being stopped fail for that reason.
         for event in events:
             self.evidence.add_exception(event, self._process.pid if self._process else 0, self.tail)
@@ -77,20 +76,35 @@ class Attempt:
             self.output.flush(0.2)
             self.evidence.add_exit(self.code, self.tail)
 
-    def stop(self) -> None:
-        """Takes the next step towards no process being left."""
-        if self.kill_at is None:
-            self.interrupted = self.code is None
-            self.kill_at, self._tail_at_stop = monotonic() + GRACE_SECONDS, self.tail
-            signal_all(signal.SIGTERM)
-        elif self.running and monotonic() >= self.kill_at:
-            # Again and again, as a process may fork between the listing and the signal.
-            self.kill_at = monotonic() + 0.1
-            signal_all(signal.SIGKILL)
+    def terminate(self) -> None:
+        """Does what deleting the pod should: SIGTERM for the command, and once for each rank."""
+        self._begin_to_stop()
+        signal_all(signal.SIGTERM)
 
     @property
-    def stopping(self) -> bool:
-        return self.running and self.kill_at is not None
+    def training(self) -> bool:
+        """Whether a launcher or rank is left after terminate(), as opposed to a stray daemon."""
+        return self.running and self.code is None
+
+    def may_be_saving(self, suspects: Collection[int]) -> bool | None:
+        """Whether a kill could tear a checkpoint. None if the hook sees no rank."""
+        return None
+
+    def kill(self) -> None:
+        """Call it until no process is left, as one may fork between the listing and the signal."""
+        self._begin_to_stop()
+        signal_all(signal.SIGKILL)
+
+    def finish(self) -> None:
+        """Kills all that is left, and returns when all output has been passed on."""
+        self.kill()
+        self.output.flush(30)
+
+    def _begin_to_stop(self) -> None:
+        if self._tail_at_stop is None:
+            self._tail_at_stop = self.output.tail()
+            if self._hook:
+                self._hook.set_stopping(True)
 
     @property
     def tail(self) -> str:

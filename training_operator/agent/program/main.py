@@ -11,11 +11,11 @@ import sys
 from contextlib import suppress
 from time import monotonic
 
-from .attempt import GRACE_SECONDS, Attempt
+from .attempt import Attempt
 from .evidence import Failure
 from .hook import Hook
 from .output import Output
-from .processes import adopt_orphans, read, signal_all
+from .processes import adopt_orphans, read
 from .server import Server
 from .stacks import take_stacks
 
@@ -29,8 +29,9 @@ FIRST_ANSWER_SECONDS = 2.0
 VERDICT_SECONDS = 15.0
 # A stopped agent whose server is away for this long exits, so that new pods take over.
 OUTAGE_SECONDS = 60.0
-# At the end, the time for whoever reads our output to take the rest.
-FLUSH_SECONDS = 30.0
+
+# The pod's terminationGracePeriodSeconds, which the ranks get from SIGTERM to SIGKILL.
+GRACE_SECONDS = int(os.environ.get("TRAINING_AGENT_GRACE_SECONDS", "30"))
 
 MAX_TERMINATION_MESSAGE = 4096
 
@@ -50,6 +51,25 @@ def say(text: str) -> None:
         os.write(2, f"training-agent: {text}\n".encode(errors="replace"))
 
 
+class TimedAttempt(Attempt):
+    interrupted = False
+    """Whether the agent stopped the command, whose exit code then says nothing."""
+    kill_at: float | None = None
+
+    def stop(self) -> None:
+        """Takes the next step towards no process being left."""
+        if self.kill_at is None:
+            self.interrupted, self.kill_at = self.code is None, monotonic() + GRACE_SECONDS
+            self.terminate()
+        elif self.running and monotonic() >= self.kill_at:
+            self.kill_at = monotonic() + 0.1
+            self.kill()
+
+    @property
+    def stopping(self) -> bool:
+        return self.running and self.kill_at is not None
+
+
 class Agent:
     def __init__(self, command: list[str]) -> None:
         self._command = command
@@ -57,7 +77,7 @@ class Agent:
         self._wakeups, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._signals: list[int] = []
         self._terminating = False
-        self._attempt: Attempt | None = None
+        self._attempt: TimedAttempt | None = None
         self._timers: list[float] = []
         self._probe = 0
         self._stacks: list[Json] | None = None
@@ -133,8 +153,6 @@ class Agent:
         if attempt.code == 0 and not (attempt.interrupted or self._terminating):
             return 0
         outdated = action in ("Run", "Stop") and attempt.number < number
-        if outdated and self._hook:
-            self._hook.set_stopping(True)
         if outdated or attempt.code is not None or attempt.stopping:
             attempt.stop()
         if attempt.stopping:
@@ -181,9 +199,8 @@ class Agent:
             self._attempt.output.flush(0.2)
             with suppress(OSError):
                 os.truncate(self._termination_log, 0)
-        if self._hook:
-            self._hook.set_stopping(False)
-        self._attempt, self._stacks = Attempt(number, Output(self._pattern, self._wake)), None
+        output = Output(self._pattern, self._wake)
+        self._attempt, self._stacks = TimedAttempt(number, output, self._hook), None
         self._attempt.start(self._command, self._environment(number))
         self._wake()
 
@@ -243,9 +260,7 @@ class Agent:
                 if file.tell() == 0:  # Otherwise the command has written its own.
                     file.write(text.encode()[:MAX_TERMINATION_MESSAGE])
         if self._attempt:
-            # As at the end of any container. It also closes the pipes, so the output has an end.
-            signal_all(signal.SIGKILL)
-            self._attempt.output.flush(FLUSH_SECONDS)
+            self._attempt.finish()
 
 
 def main() -> None:

@@ -41,6 +41,11 @@ class Output:
     def tail(self) -> str:
         return self._tail.decode(errors="replace")
 
+    @property
+    def position(self) -> str:
+        """How far the attempt has come by its output, or nothing."""
+        return ""
+
     def _copy(self, source: int, target: int) -> None:
         line = ""
         while chunk := os.read(source, 64 * 1024):
