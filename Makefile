@@ -52,7 +52,8 @@ bench: $(SETUP)
 
 # Needs uv. Versions already locked are kept; delete a file to upgrade it.
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
-lock:
+lock: $(SETUP)
 	$(COMPILE) pyproject.toml --all-extras --group dev -o requirements/dev.txt
 	$(COMPILE) pyproject.toml -c requirements/dev.txt --generate-hashes -o requirements/manager.txt
 	$(COMPILE) --group bench -c requirements/dev.txt -o requirements/bench.txt
+	$(BIN)/python -m tests.e2e.lock_environments

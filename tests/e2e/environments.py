@@ -1,4 +1,7 @@
-"""The frameworks that the examples need, each installed once into a cache of its own."""
+"""The frameworks that the tests need, each installed once into a cache of its own.
+
+What is installed is what `requirements/e2e` holds. After a change here, run `make lock`.
+"""
 
 import fcntl
 import hashlib
@@ -7,6 +10,29 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from training_operator.sandbox.binaries import environment
+
+LOCKS = Path(__file__).parents[2] / "requirements/e2e"
+
+
+@dataclass(frozen=True)
+class Lock:
+    """A file with the exact version of each package that `wanted` needs from one installer."""
+
+    path: Path
+    wanted: tuple[str, ...]
+
+    @property
+    def _heading(self) -> str:
+        return f"# Written by `make lock` for: {' '.join(self.wanted)}"
+
+    def write(self, packages: list[str]) -> None:
+        self.path.write_text("\n".join([self._heading, *packages, ""]))
+
+    def read(self) -> list[str]:
+        heading, *packages = self.path.read_text().splitlines()
+        if heading != self._heading:
+            raise RuntimeError(f"{self.path} does not match environments.py. Run `make lock`")
+        return packages
 
 
 @dataclass(frozen=True)
@@ -17,21 +43,31 @@ class Environment:
     imports: tuple[str, ...] = ()
     """Imported once for their bytecode, which pods cannot write to their read-only mount."""
 
+    @property
+    def conda_lock(self) -> Lock:
+        return Lock(LOCKS / f"{self.name}.conda.txt", self.conda)
+
+    @property
+    def pip_lock(self) -> Lock:
+        return Lock(LOCKS / f"{self.name}.pip.txt", self.pip)
+
     def install(self) -> Path:
         """The prefix, which has a `bin` directory."""
-        digest = hashlib.sha256(" ".join(self.pip).encode()).hexdigest()[:8]
-        prefix = environment(f"{self.name}-{digest}" if self.pip else self.name, self.conda)
+        wheels = self.pip_lock.read() if self.pip else []
+        digest = hashlib.sha256(" ".join(wheels).encode()).hexdigest()[:8]
+        name = f"{self.name}-{digest}" if wheels else self.name
+        prefix = environment(name, self.conda_lock.read())
         with (prefix / ".prepared.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (prepared := prefix / ".prepared").exists():
-                self._prepare(prefix / "bin/python")
+                self._prepare(prefix / "bin/python", wheels)
                 prepared.touch()
         return prefix
 
-    def _prepare(self, python: Path) -> None:
-        if self.pip:
+    def _prepare(self, python: Path, wheels: list[str]) -> None:
+        if wheels:
             pip = [python, "-I", "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
-            subprocess.run([*pip, "--only-binary=:all:", *self.pip], check=True)
+            subprocess.run([*pip, "--only-binary=:all:", "--no-deps", *wheels], check=True)
         if self.imports:
             subprocess.run([python, "-I", "-c", f"import {', '.join(self.imports)}"], check=True)
 
@@ -41,9 +77,14 @@ PYTHON = ("python=3.12", "pip")
 PYTORCH = Environment(
     "pytorch", ("pytorch-cpu=2.14",), imports=("torch.distributed.run", "torch._dynamo")
 )
+PYTORCH_LIBRARIES = Environment(
+    "pytorch-libraries",
+    (*PYTORCH.conda, "transformers", "accelerate", "lightning", "hydra-core"),
+    imports=(*PYTORCH.imports, "transformers.trainer", "lightning", "hydra"),
+)
 # TensorFlow sets no upper limit on NumPy, yet cannot be imported with the newest.
 TENSORFLOW = Environment("tensorflow", PYTHON, ("tensorflow-cpu==2.20.0", "numpy==2.3.3"))
-JAX = Environment("jax", PYTHON, ("jax==0.7.2",))
+JAX = Environment("jax", PYTHON, ("jax==0.7.2", "optax", "orbax-checkpoint"))
 XGBOOST = Environment("xgboost", PYTHON, ("xgboost-cpu==3.0.5",))
 PADDLE = Environment("paddle", PYTHON, ("paddlepaddle==3.2.0", "setuptools"))
 # MXNet's last release needs a NumPy that has no wheels for newer Pythons.
