@@ -12,12 +12,12 @@ from typing import TypeVar
 from benchmarks import workload
 from benchmarks.workload import JOBS
 from hack.generate import all_crds
-from training_operator.controller.children import OPERATOR_NAME
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.kube.errors import NotFound
 from training_operator.kube.objects import Json, Key, Object, Projection
 from training_operator.kube.resources import CRDS, PODS, SERVICES, Resource
+from training_operator.model.children import OPERATOR_NAME
 from training_operator.operator import Settings, job_kinds
 from training_operator.runtime.informer import Change, Informers, Source
 from training_operator.sandbox.control_plane import ControlPlane

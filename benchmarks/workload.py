@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 
 from training_operator.controller.dry_run import MemoryCaches
-from training_operator.controller.plan import Snapshot, StoredJob
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.translation.job_kind import FrameworkKind
 from training_operator.kube.objects import Json
+from training_operator.model.snapshot import Snapshot, StoredJob
 from training_operator.sandbox import pod_status
 
 NAMESPACE = "default"

@@ -9,7 +9,7 @@ from training_operator.cli.rbac import merge_rules
 from training_operator.controller.dry_run import MemoryCaches
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.fields.defaults import defaults_schema
+from training_operator.model.defaults import defaults_schema
 from training_operator.operator import Settings, job_kinds
 from training_operator.schema.model import DNS_LABEL
 from training_operator.webhooks import manifests

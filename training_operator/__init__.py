@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 _MODULES = {
     # Defining a kind of job.
-    "controller.children": ("Child",),
+    "model.children": ("Child",),
     "frameworks.api.definition": ("PluginError",),
     "frameworks.api.framework": ("Framework",),
     "frameworks.api.hooks": ("hook",),
@@ -18,8 +18,8 @@ _MODULES = {
     "frameworks.jax": ("JAX",),
     "frameworks.pytorch": ("PyTorch", "PyTorchSpec"),
     "kube.templates": ("Env",),
-    "lifecycle.model": ("Progress", "Replica"),
-    "lifecycle.fields.status": ("Failure",),
+    "model.job": ("Progress", "Replica"),
+    "model.status": ("Failure",),
     "schema.columns": ("Column",),
     "schema.model": ("FieldError", "Model"),
     # Defining an ML policy for TrainJob.
@@ -166,7 +166,6 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from training_operator.controller.children import Child
     from training_operator.frameworks.api.definition import PluginError
     from training_operator.frameworks.api.framework import Framework
     from training_operator.frameworks.api.hooks import hook
@@ -206,8 +205,9 @@ if TYPE_CHECKING:
     )
     from training_operator.kube.resources import Resource
     from training_operator.kube.templates import Env
-    from training_operator.lifecycle.fields.status import Failure
-    from training_operator.lifecycle.model import Progress, Replica
+    from training_operator.model.children import Child
+    from training_operator.model.job import Progress, Replica
+    from training_operator.model.status import Failure
     from training_operator.operator import Operator, Settings
     from training_operator.runtime.controller import Controller, TerminalError
     from training_operator.runtime.election import ElectionConfig

@@ -5,6 +5,7 @@ from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from training_operator.agent.reporting import StatusEndpoint
 from training_operator.controller.caches import InformerCaches
 from training_operator.controller.job_controller import JobController
 from training_operator.controller.job_kind import JobKind
@@ -21,9 +22,8 @@ from training_operator.frameworks.translation.job_kind import FrameworkKind
 from training_operator.frameworks.xgboost import XGBoost
 from training_operator.kube.client import Client
 from training_operator.kube.errors import ConfigError
-from training_operator.lifecycle.fields.defaults import ClusterDefaults
-from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
-from training_operator.lifecycle.schedulers import gang_scheduler
+from training_operator.model.defaults import ClusterDefaults
+from training_operator.model.schedulers import gang_scheduler
 from training_operator.plugins import check_plugins, instantiate
 from training_operator.runtime.controller import WORKERS
 from training_operator.runtime.election import ElectionConfig
@@ -191,8 +191,8 @@ class Operator:
             )
             https.serve("metrics", metrics_app(self.manager.registry, *guards), str(address))
         if settings.status_address:
-            from training_operator.agent.connections import serve_untrusted
-            from training_operator.agent.report_server import status_app
+            from training_operator.agent.server.app import status_app
+            from training_operator.agent.server.connections import serve_untrusted
 
             caches = InformerCaches(self.manager.informers)
             app = status_app(self._status_client, caches, self._controllers)

@@ -11,7 +11,7 @@ from benchmarks.cluster import Cluster, side_by_side, until
 from benchmarks.contenders import OURS, Running, started
 from benchmarks.workload import JOBS, NAMESPACE
 from tests.support.agents import SimulatedAgent
-from training_operator.controller.agents import HOLD_SECONDS
+from training_operator.agent.server.mailbox import HOLD_SECONDS
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import NAMESPACES, PODS, SECRETS, SERVICE_ACCOUNTS
 from training_operator.sandbox.ports import LOOPBACK, reserved_port

@@ -10,7 +10,7 @@ from benchmarks.trial import Figures, Trial, p99
 from benchmarks.workload import JOBS
 from tests.support.trainjobs import within
 from training_operator.kube.resources import NAMESPACES
-from training_operator.lifecycle.fields.spec import MAX_REPLICAS
+from training_operator.model.spec import MAX_REPLICAS
 
 LARGE_PODS, TEMPLATE_BYTES = 500, 1_000_000
 

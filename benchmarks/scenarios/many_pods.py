@@ -14,12 +14,12 @@ from benchmarks.scenarios.copies import copy_job
 from benchmarks.trial import REPLICAS, Figures, Trial, p99
 from benchmarks.workload import JOBS, NAMESPACE
 from tests.support.trainjobs import within
-from training_operator.controller.children import OPERATOR_NAME
 from training_operator.kube.client import JSON, METADATA_LIST
 from training_operator.kube.errors import NotFound
 from training_operator.kube.http.paging import PAGE_SIZE
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import NAMESPACES, PODS, SERVICES, Resource
+from training_operator.model.children import OPERATOR_NAME
 
 PODS_HELD = 100_000
 # Kubernetes is tested up to 5,000 Services in a namespace.

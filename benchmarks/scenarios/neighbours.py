@@ -16,9 +16,9 @@ from benchmarks.workload import JOBS, NAMESPACE
 from tests.support.agents import token_request
 from tests.support.trainjobs import within
 from tests.support.webhook import webhook
+from training_operator.agent.reporting import route
 from training_operator.kube.objects import Json, Key
 from training_operator.kube.resources import NAMESPACES, PODS
-from training_operator.lifecycle.pod_edits.reporting import route
 
 HANGING_JOBS, NEIGHBOUR = 64, "neighbour"
 RANKS, REPORT_EVERY = 256, 5.0

@@ -9,10 +9,10 @@ import random
 from tests.support.running import pytorch_job
 from tests.support.trainjobs import runtime, train_job, within
 from tests.support.webhook import webhook
-from training_operator.controller.children import OPERATOR_NAME
 from training_operator.frameworks.api.definition import resource_of
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.kube.resources import NAMESPACES, PODS, SERVICE_ACCOUNTS
+from training_operator.model.children import OPERATOR_NAME
 from training_operator.trainjob.api.common import RUNTIMES, TRAIN_JOBS
 
 JOBS = resource_of(PyTorch())

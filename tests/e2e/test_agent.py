@@ -21,7 +21,7 @@ from tests.e2e.installation import DEPLOYMENT, HOME, leader, replicas, restarts
 from tests.e2e.jobs import LEARNED, example
 from tests.e2e.manager import COMMAND
 from tests.e2e.restricted import apply_restricted
-from training_operator.controller.history.kept_logs import logs_name
+from training_operator.history.kept_logs import logs_name
 
 HANG_SECONDS = 30
 AGENT = {

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from tests.support.trainjob_cluster import Cluster
 from tests.support.world import World, pytorch
-from training_operator.controller.agents import AgentFailure, AgentReport, Received, Stack
+from training_operator.agent.inbox import AgentFailure, AgentReport, Received, Stack
 
 COMMAND = {"containers": [{"name": "pytorch", "image": "train", "command": ["torchrun"]}]}
 SITE = "/usr/lib/python3.11/site-packages"

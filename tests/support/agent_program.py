@@ -10,8 +10,8 @@ from pathlib import Path
 from aiohttp import web
 
 from tests.support.local_server import local_server
-from training_operator.controller.agents import HOLD_SECONDS
-from training_operator.lifecycle.pod_edits.agent import program_files
+from training_operator.agent.pod_edit import program_files
+from training_operator.agent.server.mailbox import HOLD_SECONDS
 from training_operator.testing.waiting import eventually
 
 # To try the oldest Python that the agent supports, name its interpreter here.

@@ -6,9 +6,9 @@ import random
 
 import aiohttp
 
+from training_operator.agent.reporting import agent_route, audience
 from training_operator.kube.objects import Key
 from training_operator.kube.resources import SERVICE_ACCOUNTS
-from training_operator.lifecycle.pod_edits.reporting import agent_route, audience
 
 
 def token_request(resource, job, pod):

@@ -7,7 +7,7 @@ from training_operator.backends.jobset_spec import (
     REPLICATED_JOB_LABEL,
 )
 from training_operator.kube.resources import BATCH_JOBS, PODS, SERVICES, Resource
-from training_operator.lifecycle.model import Replica
+from training_operator.model.job import Replica
 from training_operator.testing.trial import Trial
 from training_operator.trainjob.api.common import RUNTIMES, TRAIN_JOBS
 from training_operator.trainjob.job_kind import TrainJobKind

@@ -9,7 +9,7 @@ import yaml
 from tests.support.world import check_status_is_all
 from training_operator.controller.dry_run import DryRun
 from training_operator.kube.resources import CRDS
-from training_operator.lifecycle.fields.defaults import NO_DEFAULTS
+from training_operator.model.defaults import NO_DEFAULTS
 from training_operator.trainjob.api.common import STEP_CONTAINERS, STEP_LABEL, TRAIN_JOBS
 from training_operator.trainjob.job_kind import TrainJobKind
 

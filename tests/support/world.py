@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from training_operator.controller.dry_run import DEFAULT_GRACE_SECONDS, DryRun
-from training_operator.controller.waiting import Refused
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.translation.job_kind import FrameworkKind
+from training_operator.model.waiting import Refused
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 GRACE = DEFAULT_GRACE_SECONDS

@@ -2,10 +2,10 @@
 
 from collections.abc import Container, Iterable
 
-from training_operator.controller.plan import Snapshot
-from training_operator.controller.pods import BatchJob, Pod
-from training_operator.lifecycle.model import Replica
-from training_operator.lifecycle.state import JobState
+from training_operator.model.job import Replica
+from training_operator.model.pods import BatchJob, Pod
+from training_operator.model.snapshot import Snapshot
+from training_operator.model.state import JobState
 from training_operator.runtime.informer import Source
 
 

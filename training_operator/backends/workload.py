@@ -6,17 +6,13 @@ from typing import Any
 from msgspec import Struct, field
 
 from training_operator.backends.jobset_spec import JobSetSpec, pod_template
-from training_operator.controller.children import (
-    Child,
-    Owner,
-    plan_children,
-    plan_delete,
-)
-from training_operator.controller.plan import Plan, Snapshot, owned
-from training_operator.lifecycle.decision import Decision
 from training_operator.lifecycle.pod_edits.edits import PodEdits
-from training_operator.lifecycle.schedulers import GangScheduler, Volcano
-from training_operator.lifecycle.state import Phase
+from training_operator.model.children import Child, Owner, plan_children, plan_delete
+from training_operator.model.decision import Decision
+from training_operator.model.plan import Plan
+from training_operator.model.schedulers import GangScheduler, Volcano
+from training_operator.model.snapshot import Snapshot, owned
+from training_operator.model.state import Phase
 from training_operator.runtime.informer import Source
 
 COSCHEDULING = GangScheduler("coscheduling")

@@ -14,7 +14,7 @@ from training_operator.controller.job_kind import JobKind
 from training_operator.conversion.job import KINDS, convert
 from training_operator.frameworks.translation.job_kind import FrameworkKind
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.schedulers import GangScheduler, gang_scheduler
+from training_operator.model.schedulers import GangScheduler, gang_scheduler
 from training_operator.operator import Settings, job_kinds
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.trainjob.api.common import GROUP

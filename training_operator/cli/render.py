@@ -18,10 +18,10 @@ from training_operator.cli.script.flags import add_input_arguments, script_from
 from training_operator.cli.script.manifest import script_documents, shipped_runtime
 from training_operator.cli.terminal import CommandError, note
 from training_operator.controller.job_kind import JobKind, mapping_at
-from training_operator.controller.waiting import WaitingReason
 from training_operator.frameworks.translation import job_kind
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import SECRETS
+from training_operator.model.waiting import WaitingReason
 from training_operator.operator import Settings, job_kinds
 from training_operator.schema.model import FieldError
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from functools import cached_property
 from typing import Any, Generic
 
-from training_operator.controller.plan import Cache, T
 from training_operator.kube.objects import Key
+from training_operator.model.snapshot import Cache, T
 from training_operator.runtime.informer import Informer, Informers, Source
 
 

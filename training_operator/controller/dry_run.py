@@ -12,26 +12,17 @@ from typing import Any, Generic
 
 import msgspec
 
-from training_operator.controller.agents import Received
+from training_operator.agent.inbox import Inbox, Received
 from training_operator.controller.job_kind import JobKind
-from training_operator.controller.plan import (
-    MAX_BATCH,
-    Cache,
-    Create,
-    Delete,
-    Milestone,
-    Plan,
-    Snapshot,
-    StoredJob,
-    T,
-    Update,
-)
-from training_operator.controller.pods import grace_period
-from training_operator.controller.waiting import Refused, Waiting, WaitingReason
 from training_operator.controller.watches import tombstone_of
 from training_operator.kube.errors import Conflict
 from training_operator.kube.objects import Json, Key, api_group
 from training_operator.kube.resources import PODS, Resource
+from training_operator.lifecycle.planner import JobPlan
+from training_operator.model.plan import MAX_BATCH, Create, Delete, Milestone, Update
+from training_operator.model.pods import grace_period
+from training_operator.model.snapshot import Cache, Snapshot, StoredJob, T
+from training_operator.model.waiting import Refused, Waiting, WaitingReason
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
 
@@ -83,12 +74,12 @@ class DryRun:
     def caches(self) -> "MemoryCaches":
         return MemoryCaches(self.objects.values(), absent=self.absent)
 
-    def plan(self) -> Plan:
+    def plan(self) -> JobPlan:
         job, tombstones = StoredJob.from_json(self.job), dict(self.tombstones)
-        known = self.caches, self.refusal, tombstones, self.agent_reports
-        return self.kind.plan(Snapshot(job, self.now, *known, edited=set(self.edited)))
+        snapshot = Snapshot(job, self.now, self.caches, self.refusal, tombstones, set(self.edited))
+        return self.kind.plan(snapshot, Inbox(self.agent_reports))
 
-    def apply(self, plan: Plan, max_writes: int | None = None) -> bool:
+    def apply(self, plan: JobPlan, max_writes: int | None = None) -> bool:
         """Carries out a plan, and says whether the next plan may differ because of it.
 
         With `max_writes`, it stops after that many writes, as an operator that crashes would.
@@ -119,7 +110,7 @@ class DryRun:
     def terminating_objects(self) -> list[Json]:
         return [obj for obj in self.objects.values() if "deletionTimestamp" in obj["metadata"]]
 
-    def _steps(self, plan: Plan) -> Iterator[bool]:
+    def _steps(self, plan: JobPlan) -> Iterator[bool]:
         """Does one step at a time, in the executor's order, and yields whether it was a write."""
         if plan.status is not None:
             self.job["status"] = _copy(plan.status)

@@ -14,17 +14,19 @@ import logging
 import time
 from datetime import UTC, datetime
 
-from training_operator.controller.agents import AgentReport, Directive
+from training_operator.agent.inbox import AgentReport, Directive, Inbox
 from training_operator.controller.caches import CopiedCaches, InformerCaches
-from training_operator.controller.history.recorder import HistoryRecorder
+from training_operator.controller.history_recorder import HistoryRecorder
 from training_operator.controller.job_kind import JobKind
 from training_operator.controller.metrics import JobMetrics
-from training_operator.controller.plan import MAX_BATCH, Caches, Plan, Snapshot, StoredJob
 from training_operator.controller.sync_state import JobSyncState
-from training_operator.controller.waiting import Refused, stored_refusal
 from training_operator.controller.watches import Watches
 from training_operator.controller.writes.executor import Executor, NamespaceGone
 from training_operator.kube.objects import Key, Meta
+from training_operator.lifecycle.planner import JobPlan
+from training_operator.model.plan import MAX_BATCH
+from training_operator.model.snapshot import Caches, Snapshot, StoredJob
+from training_operator.model.waiting import Refused, stored_refusal
 from training_operator.runtime.clock import now
 from training_operator.runtime.controller import WORKERS, Controller
 from training_operator.runtime.manager import Manager
@@ -95,13 +97,15 @@ class JobController:
             first = not sync_state.planned
             if first:
                 sync_state.refusal = stored_refusal(job.waiting())
+            mailbox = sync_state.mailbox
+            inbox = Inbox(dict(mailbox.reports) if mailbox else {}, sync_state.created)
             if large:
                 caches = CopiedCaches(self._manager.informers, key.namespace)
                 snapshot = _snapshot(job, caches, sync_state)
-                plan, seconds = await asyncio.to_thread(self._timed_plan, snapshot)
+                plan, seconds = await asyncio.to_thread(self._timed_plan, snapshot, inbox)
             else:
                 snapshot = _snapshot(job, self._caches, sync_state)
-                plan, seconds = self._timed_plan(snapshot)
+                plan, seconds = self._timed_plan(snapshot, inbox)
             sync_state.planned_in(seconds)
 
         executor = Executor(
@@ -133,12 +137,12 @@ class JobController:
             delays.append(max((plan.wake_at - datetime.now(UTC)).total_seconds(), 0))
         return min((delay for delay in delays if delay is not None), default=None)
 
-    def _timed_plan(self, snapshot: Snapshot) -> tuple[Plan, float]:
+    def _timed_plan(self, snapshot: Snapshot, inbox: Inbox) -> tuple[JobPlan, float]:
         started = time.thread_time()
-        return self._kind.plan(snapshot), time.thread_time() - started
+        return self._kind.plan(snapshot, inbox), time.thread_time() - started
 
     async def _store(
-        self, job: StoredJob, plan: Plan, sync_state: JobSyncState, executor: Executor
+        self, job: StoredJob, plan: JobPlan, sync_state: JobSyncState, executor: Executor
     ) -> None:
         if plan.status is not None:
             sync_state.ignores_own_write = plan.status_is_all
@@ -151,7 +155,7 @@ class JobController:
         self._metrics.count(job, plan)
 
     async def _act(
-        self, job: StoredJob, plan: Plan, sync_state: JobSyncState, executor: Executor
+        self, job: StoredJob, plan: JobPlan, sync_state: JobSyncState, executor: Executor
     ) -> float | None:
         """Writes the children, and says when to go on if nothing else prompts a sync."""
         if plan.delete_job:
@@ -186,7 +190,5 @@ def _snapshot(job: StoredJob, caches: Caches, sync_state: JobSyncState) -> Snaps
         caches,
         sync_state.refusal,
         dict(sync_state.tombstones),
-        dict(sync_state.mailbox.reports) if sync_state.mailbox else {},
-        sync_state.created,
         set(sync_state.interference.edited),
     )

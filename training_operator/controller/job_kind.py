@@ -1,16 +1,18 @@
 """What JobController and the commands need to know about a kind of job."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 from prometheus_client.registry import Collector
 
-from training_operator.controller.plan import Caches, Plan, Snapshot, StoredJob
-from training_operator.kube.objects import Json, Meta, Projection
+from training_operator.agent.inbox import EMPTY_INBOX, Inbox
+from training_operator.kube.objects import Json, Projection
 from training_operator.kube.resources import CONFIG_MAPS, PODS, Resource
+from training_operator.lifecycle.planner import JobPlan
+from training_operator.model.snapshot import Caches, Reference, Snapshot, StoredJob
 from training_operator.runtime.informer import Source
 from training_operator.runtime.manager import Manager
 from training_operator.schema.model import FieldError
@@ -18,17 +20,6 @@ from training_operator.schema.model import FieldError
 CHILD_VERBS = ("get", "list", "watch", "create", "patch", "delete")
 DESCENDANT_VERBS = ("get", "list", "watch", "patch", "delete")
 STATES = ("Created", "Running", "Restarting", "Suspended", "Succeeded", "Complete", "Failed")
-
-
-@dataclass(frozen=True)
-class Reference:
-    """Objects that a planner looks up but that no job owns."""
-
-    source: Source[Any]
-    concerns: Callable[[StoredJob, Meta], bool] = lambda job, changed: True
-    """Which jobs a change wakes, among those in the changed object's namespace."""
-    job_names: Callable[[Meta], Iterable[str]] | None = None
-    """The names that those jobs can have, if the object tells. It spares a look at every job."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +82,7 @@ class JobKind(ABC):
         return f"{self.resource.kind.lower()}-controller"
 
     @abstractmethod
-    def plan(self, snapshot: Snapshot) -> Plan:
+    def plan(self, snapshot: Snapshot, inbox: Inbox = EMPTY_INBOX) -> JobPlan:
         """Decides what to do about one job. It is pure: no I/O, no clock and no memory."""
 
     @abstractmethod

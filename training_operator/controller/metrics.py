@@ -8,7 +8,8 @@ from functools import partial
 from prometheus_client import Counter, Gauge, Histogram
 
 from training_operator.controller.job_kind import STATES, JobKind
-from training_operator.controller.plan import Milestone, Plan, StoredJob
+from training_operator.model.plan import Milestone, Plan
+from training_operator.model.snapshot import StoredJob
 from training_operator.runtime.informer import Change, Informer
 from training_operator.runtime.manager import Manager
 

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from training_operator.controller.agents import Mailbox
-from training_operator.controller.pods import Pod
+from training_operator.agent.server.mailbox import Mailbox
 from training_operator.controller.repairs.interference import Interference
-from training_operator.controller.waiting import Waiting
 from training_operator.kube.objects import Object
 from training_operator.kube.resources import Resource
+from training_operator.model.pods import Pod
+from training_operator.model.waiting import Waiting
 from training_operator.runtime.clock import now
 
 # A refused write is tried again after 1, 2, 4... seconds. Nothing tells us that a quota was raised.

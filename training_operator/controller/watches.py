@@ -3,14 +3,14 @@
 from functools import partial
 from typing import Any
 
-from training_operator.controller.children import ChildObject
-from training_operator.controller.job_kind import JobKind, Reference
-from training_operator.controller.plan import StoredJob
-from training_operator.controller.pods import BatchJob, Pod
+from training_operator.controller.job_kind import JobKind
 from training_operator.controller.repairs.interference import KEPT_AS_WRITTEN, Interference
 from training_operator.controller.sync_state import MIN_PAUSE, JobSyncState
 from training_operator.kube.objects import Key, Meta, Object, OwnerReference
 from training_operator.kube.resources import BATCH_JOBS, PODS, Resource
+from training_operator.model.children import ChildObject
+from training_operator.model.pods import BatchJob, Pod
+from training_operator.model.snapshot import Reference, StoredJob
 from training_operator.runtime.controller import Controller
 from training_operator.runtime.informer import Change, Informer, Source
 from training_operator.runtime.manager import Manager

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from training_operator.controller.children import SERVICES_MODE
-from training_operator.controller.plan import StoredJob
 from training_operator.conversion import run_policy
 from training_operator.conversion.layout import Layout, Part, role_path
 from training_operator.conversion.mpi import mpi_layout
@@ -16,8 +14,10 @@ from training_operator.frameworks.api.job import Job
 from training_operator.frameworks.api.validation import load
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
-from training_operator.lifecycle.fields.settings import RECOVERY
-from training_operator.lifecycle.schedulers import VOLCANO_QUEUE, GangScheduler, Volcano
+from training_operator.model.children import SERVICES_MODE
+from training_operator.model.schedulers import VOLCANO_QUEUE, GangScheduler, Volcano
+from training_operator.model.settings import RECOVERY
+from training_operator.model.snapshot import StoredJob
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.trainjob.api.common import GROUP, RUNTIMES, STEP_LABEL, TRAIN_JOBS, TRAINER
 

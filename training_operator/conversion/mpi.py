@@ -10,7 +10,7 @@ from training_operator.frameworks.mpi.common import LAUNCHER, NO_GPUS, WORKER
 from training_operator.frameworks.mpi.over_exec import launcher_has_gpus
 from training_operator.frameworks.mpi.spec import MPIJob
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.pod_edits.environment import add_variables
+from training_operator.model.environment import add_variables
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.trainjob.api.common import NODE
 from training_operator.trainjob.policies import mpi

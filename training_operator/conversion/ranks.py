@@ -17,8 +17,8 @@ from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Group, Job
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.model import Replica
-from training_operator.lifecycle.pod_edits.environment import add_variables
+from training_operator.model.environment import add_variables
+from training_operator.model.job import Replica
 from training_operator.schema.model import FieldError
 from training_operator.trainjob.api.common import NODE
 from training_operator.trainjob.merge.builder import as_count, claims_devices, cpus, gpus

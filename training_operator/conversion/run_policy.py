@@ -12,9 +12,9 @@ from training_operator.frameworks.api.job import Job
 from training_operator.frameworks.api.spec import RunPolicy, SchedulingPolicy
 from training_operator.frameworks.mpi.spec import DEFAULT_BACKOFF_LIMIT
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.fields.spec import MULTIKUEUE
 from training_operator.lifecycle.recovery.policy import FIRST_SIGNAL_CODE, judges_every_failure
-from training_operator.lifecycle.schedulers import GangScheduler, Volcano
+from training_operator.model.schedulers import GangScheduler, Volcano
+from training_operator.model.spec import MULTIKUEUE
 from training_operator.schema.model import FieldError
 
 _PATH = "spec.runPolicy"

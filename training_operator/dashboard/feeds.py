@@ -13,7 +13,7 @@ from training_operator.dashboard.cluster import keep_watching, problem_of
 from training_operator.kube.client import Client
 from training_operator.kube.errors import KubeError
 from training_operator.kube.resources import PODS
-from training_operator.lifecycle.fields.status import Attempt
+from training_operator.model.status import Attempt
 from training_operator.runtime.informer import Informers, Source
 from training_operator.views.events import events_source
 from training_operator.views.job import ClusterJob

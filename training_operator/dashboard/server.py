@@ -15,7 +15,7 @@ from training_operator.dashboard.cluster import Cluster, keep_watching, problem_
 from training_operator.dashboard.feeds import MAX_LINES, Feeds, JobFeed, LogFeed
 from training_operator.dashboard.listing import listing, up_to_now
 from training_operator.dashboard.pages import render
-from training_operator.lifecycle.fields.status import Attempt
+from training_operator.model.status import Attempt
 from training_operator.runtime.serving.servers import serve
 from training_operator.views.events import newest_first
 from training_operator.views.fleet import FleetJob

@@ -7,7 +7,7 @@ from training_operator.frameworks.api.job import Job, Port, Role
 from training_operator.frameworks.api.spec import JobSpec
 from training_operator.kube.objects import Json
 from training_operator.kube.templates import Env, field_ref
-from training_operator.lifecycle.model import Replica
+from training_operator.model.job import Replica
 from training_operator.schema.model import Count, Model, kubernetes
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import Annotated
 
-from training_operator.controller.children import Child
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.hooks import hook
 from training_operator.frameworks.api.job import Job, Port, Role
@@ -13,8 +12,9 @@ from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import AUTOSCALERS
 from training_operator.kube.templates import Env
-from training_operator.lifecycle.model import Progress, Replica
 from training_operator.lifecycle.pod_edits.helper_containers import add_helper, free_name
+from training_operator.model.children import Child
+from training_operator.model.job import Progress, Replica
 from training_operator.schema.model import Count, FieldError, Model, kubernetes
 
 _IDENTITY = frozenset(

@@ -9,8 +9,8 @@ from training_operator.frameworks.api.job import Job, Port, Role
 from training_operator.frameworks.api.spec import JobSpec
 from training_operator.kube.objects import Json
 from training_operator.kube.templates import Env
-from training_operator.lifecycle.fields.status import Failure
-from training_operator.lifecycle.model import Progress, Replica
+from training_operator.model.job import Progress, Replica
+from training_operator.model.status import Failure
 from training_operator.schema.model import FieldError
 
 

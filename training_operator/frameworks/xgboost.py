@@ -4,7 +4,7 @@ from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Job, Port, Role
 from training_operator.frameworks.api.spec import JobSpec
 from training_operator.kube.templates import Env
-from training_operator.lifecycle.model import Replica
+from training_operator.model.job import Replica
 
 
 class XGBoost(Framework[JobSpec]):

@@ -10,18 +10,15 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from training_operator.controller.plan import Snapshot
-from training_operator.lifecycle.agents.barrier import (
+from training_operator.agent.assess.barrier import (
     can_restart_in_place,
     stalled_attempts,
     while_restarting,
 )
-from training_operator.lifecycle.agents.hang import Silence, find_hang
-from training_operator.lifecycle.agents.reports import AgentPod, agent_pods, with_reported_failures
-from training_operator.lifecycle.decision import Decision
+from training_operator.agent.assess.hang import Silence, find_hang
+from training_operator.agent.assess.reports import AgentPod, agent_pods, with_reported_failures
+from training_operator.agent.inbox import Inbox
 from training_operator.lifecycle.gangs import gang_state
-from training_operator.lifecycle.ledger import Ledger
-from training_operator.lifecycle.model import JobModel
 from training_operator.lifecycle.recovery.job_restart import keep_pods, replace_all
 from training_operator.lifecycle.recovery.policy import judge_failure
 from training_operator.lifecycle.recovery.retry import permanent_failure, retry
@@ -30,23 +27,27 @@ from training_operator.lifecycle.recovery.root_cause import (
     record_first_failure,
     root_cause_due,
 )
-from training_operator.lifecycle.replicas.classify import ReplicaStates, classify_replicas
-from training_operator.lifecycle.replicas.observation import Observation, Scope, UncountedFailure
+from training_operator.lifecycle.replicas.classify import classify_replicas
 from training_operator.lifecycle.replicas.resize import follow_resize
 from training_operator.lifecycle.start import at_the_barrier, release_replicas, slow_to_start
-from training_operator.lifecycle.state import FailureCause, JobState, Phase, TerminalCondition
-from training_operator.lifecycle.timers import due, reached
+from training_operator.model.decision import Decision, ReplicaStates
+from training_operator.model.job import JobModel
+from training_operator.model.ledger import Ledger
+from training_operator.model.observation import Observation, Scope, UncountedFailure
+from training_operator.model.snapshot import Snapshot
+from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
+from training_operator.model.timers import due, reached
 
 
 def decide(
-    model: JobModel, previous: JobState, observation: Observation, snapshot: Snapshot
+    model: JobModel, previous: JobState, observation: Observation, snapshot: Snapshot, inbox: Inbox
 ) -> Decision:
     now = snapshot.timestamp
     if previous.ended:
         return _after_the_end(previous, observation, now)
 
     state = _carried_over(model, previous, observation, snapshot.now)
-    agents = agent_pods(model, state, observation, snapshot)
+    agents = agent_pods(model, state, observation, inbox)
     silence = find_hang(model, state, agents, snapshot)
     if agents:
         observation = _with_agents(model, state, observation, agents, silence)
@@ -86,7 +87,7 @@ def decide(
         return _suspended(model, decision, observation, now)
     if not terminal:
         decision = release_replicas(model, decision, snapshot)
-        decision = at_the_barrier(decision, observation, agents, snapshot)
+        decision = at_the_barrier(decision, observation, agents, inbox, snapshot)
         terminal = slow_to_start(model, decision, snapshot.now)
     return _ended(decision, terminal, now) if terminal else decision
 

@@ -4,12 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from msgspec import Struct
-
-from training_operator.controller.children import Child
-from training_operator.controller.job_kind import Reference
-from training_operator.controller.plan import Snapshot
-from training_operator.controller.waiting import Waiting, WaitingReason
 from training_operator.kube.objects import Json, Key, Object
 from training_operator.kube.quantity import format_quantity
 from training_operator.kube.requests import pod_requests
@@ -18,7 +12,10 @@ from training_operator.kube.resources import (
     PRIORITY_CLASSES,
     RUNTIME_CLASSES,
 )
-from training_operator.lifecycle.model import Gang, JobModel, Progress
+from training_operator.model.decision import GangState
+from training_operator.model.job import Gang, JobModel, Progress
+from training_operator.model.snapshot import Reference, Snapshot
+from training_operator.model.waiting import Waiting, WaitingReason
 from training_operator.runtime.informer import Source
 
 
@@ -39,15 +36,6 @@ LIMITS = Source(LIMIT_RANGES, _LimitRange)
 PRIORITIES = Source(PRIORITY_CLASSES, _PriorityClass, optional=True)
 OVERHEADS = Source(RUNTIME_CLASSES, _RuntimeClass, optional=True)
 GANG_REFERENCES = (Reference(LIMITS), Reference(PRIORITIES), Reference(OVERHEADS))
-
-
-class GangState(Struct, frozen=True):
-    pod_group: Child | None = None
-    """The PodGroup that the job should have."""
-    waiting: Waiting | None = None
-    """Why the scheduler will not place the job's pods yet."""
-    holds_pods: bool = False
-    """No pod may be created for that reason."""
 
 
 def gang_state(model: JobModel, progress: Progress, snapshot: Snapshot) -> GangState:

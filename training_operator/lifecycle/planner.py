@@ -4,30 +4,32 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Protocol
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from training_operator.controller.agents import Directives
-from training_operator.controller.children import Owner
-from training_operator.controller.plan import Delete, Milestone, Plan, Snapshot
-from training_operator.controller.pods import Pod
-from training_operator.controller.waiting import Waiting, WaitingReason
+from training_operator.agent.assess.barrier import directives
+from training_operator.agent.assess.reports import agent_pods
+from training_operator.agent.inbox import Directives, Inbox
+from training_operator.agent.reporting import StatusEndpoint
+from training_operator.history.bad_nodes import avoid_bad_nodes, node_events
+from training_operator.history.records import History
+from training_operator.history.steps import history_to_record, with_history
 from training_operator.kube.resources import PODS
-from training_operator.lifecycle.agents.barrier import directives
-from training_operator.lifecycle.agents.reports import agent_pods
 from training_operator.lifecycle.decide import deadline, decide, expiry
-from training_operator.lifecycle.decision import Decision
-from training_operator.lifecycle.failures import describe
-from training_operator.lifecycle.history.bad_nodes import avoid_bad_nodes, node_events
-from training_operator.lifecycle.history.steps import history_to_record, with_history
-from training_operator.lifecycle.model import JobModel
 from training_operator.lifecycle.pod_edits.edits import PodEdits
-from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
 from training_operator.lifecycle.replicas.containers import sidecars_due
-from training_operator.lifecycle.replicas.observation import Observation
 from training_operator.lifecycle.start import start_deadline
-from training_operator.lifecycle.state import JobState, Phase
-from training_operator.lifecycle.timers import due, earliest, reached
 from training_operator.lifecycle.waiting import stuck_at, waiting_event, waiting_reason
+from training_operator.model.children import Owner
+from training_operator.model.decision import Decision
+from training_operator.model.failures import describe
+from training_operator.model.job import JobModel
+from training_operator.model.observation import Observation
+from training_operator.model.plan import Delete, Milestone, Plan
+from training_operator.model.pods import Pod
+from training_operator.model.snapshot import Snapshot
+from training_operator.model.state import JobState, Phase
+from training_operator.model.timers import due, earliest, reached
+from training_operator.model.waiting import Waiting, WaitingReason
 from training_operator.runtime.events import Event
 from training_operator.schema.model import Model
 
@@ -64,7 +66,17 @@ class Translation(Protocol):
         """The new status if it differs from the stored one, and the events that announce it."""
 
 
-def plan_job(job: Translation, snapshot: Snapshot, endpoint: StatusEndpoint | None) -> Plan:
+class JobPlan(Plan):
+    """A plan, with the two things that follow once its status is stored."""
+
+    directives: Directives | None = None
+    """What the job's agents are told."""
+    history: History = History()
+
+
+def plan_job(
+    job: Translation, snapshot: Snapshot, inbox: Inbox, endpoint: StatusEndpoint | None
+) -> JobPlan:
     model, backend, now = job.model, job.backend, snapshot.now
     no_server = endpoint is None
     if endpoint and model.reporting_roles and not endpoint.authority():
@@ -73,7 +85,7 @@ def plan_job(job: Translation, snapshot: Snapshot, endpoint: StatusEndpoint | No
     observation = backend.observe(job.state)
     # A missing certificate holds up only new pods. Those that exist are followed as ever.
     decision = decide(
-        job.model if observation.replicas else model, job.state, observation, snapshot
+        job.model if observation.replicas else model, job.state, observation, snapshot, inbox
     )
     decision = avoid_bad_nodes(model, decision, observation, now)
     plan = backend.plan_children(decision, PodEdits(job.owner, model, decision.state, endpoint))
@@ -96,14 +108,14 @@ def plan_job(job: Translation, snapshot: Snapshot, endpoint: StatusEndpoint | No
     overdue = [pod.metadata for pod in terminating if reached(_force_delete_at(model, pod), now)]
     untouched = previous.phase is Phase.NEW and not observation.replicas
     return replace(
-        plan,
+        JobPlan(*astuple(plan)),
         status=status,
         events=[*_failure_events(decision), *events, *plan.events, *_waiting_events(decision)],
         history=history_to_record(model, decision, observation, plan),
         milestones=list(_milestones(previous, state)),
         restarts=list(decision.retries),
         operator_name=job.owner.operator_name,
-        directives=_directives(model, decision, observation, snapshot),
+        directives=_directives(model, decision, observation, inbox),
         deletes=[*plan.deletes, *(Delete(PODS, m.name, m.uid, force=True) for m in overdue)],
         delete_job=reached(expiry(model, state), now),
         wake_at=earliest([plan.wake_at, *_timers(model, decision, observation, now)], now),
@@ -116,12 +128,12 @@ def plan_job(job: Translation, snapshot: Snapshot, endpoint: StatusEndpoint | No
 
 
 def _directives(
-    model: JobModel, decision: Decision, observation: Observation, snapshot: Snapshot
+    model: JobModel, decision: Decision, observation: Observation, inbox: Inbox
 ) -> Directives | None:
     if not model.agent_roles:
         return None
     state = decision.state
-    agents = agent_pods(model, state, observation, snapshot)
+    agents = agent_pods(model, state, observation, inbox)
     return directives(model, state, observation, agents, decision.released, decision.silence)
 
 

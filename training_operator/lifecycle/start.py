@@ -5,17 +5,17 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from training_operator.controller.plan import Snapshot
-from training_operator.lifecycle.agents.barrier import barrier_deadline, holdouts
-from training_operator.lifecycle.agents.reports import AgentPod
-from training_operator.lifecycle.decision import Decision
+from training_operator.agent.assess.barrier import barrier_deadline, holdouts
+from training_operator.agent.assess.reports import AgentPod
+from training_operator.agent.inbox import Inbox
 from training_operator.lifecycle.gangs import gang_state
-from training_operator.lifecycle.model import JobModel, Progress
 from training_operator.lifecycle.recovery.job_restart import replace_all
-from training_operator.lifecycle.replicas.classify import ReplicaStates
-from training_operator.lifecycle.replicas.observation import Observation
-from training_operator.lifecycle.state import FailureCause, JobState, Phase, TerminalCondition
-from training_operator.lifecycle.timers import due, reached
+from training_operator.model.decision import Decision, ReplicaStates
+from training_operator.model.job import JobModel, Progress
+from training_operator.model.observation import Observation
+from training_operator.model.snapshot import Snapshot
+from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
+from training_operator.model.timers import due, reached
 
 
 def start_deadline(model: JobModel, state: JobState) -> datetime | None:
@@ -24,13 +24,17 @@ def start_deadline(model: JobModel, state: JobState) -> datetime | None:
 
 
 def at_the_barrier(
-    decision: Decision, observation: Observation, agents: Sequence[AgentPod], snapshot: Snapshot
+    decision: Decision,
+    observation: Observation,
+    agents: Sequence[AgentPod],
+    inbox: Inbox,
+    snapshot: Snapshot,
 ) -> Decision:
     """No pod is made while an old attempt may run. If an agent never answers, all are replaced."""
     state = decision.state
     if not (late := holdouts(state, agents)):
         return decision
-    limit = barrier_deadline(state, late, snapshot)
+    limit = barrier_deadline(state, late, inbox, snapshot)
     if not reached(limit, snapshot.now):
         return replace(decision, on_hold=True, recheck_at=limit)
     ledger = replace(replace_all(observation, state.ledger), attempt=state.ledger.attempt + 1)

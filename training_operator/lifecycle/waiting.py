@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from training_operator.controller.plan import Snapshot
-from training_operator.controller.pods import Pod
-from training_operator.controller.reported_events import MOUNT_FAILURES
-from training_operator.controller.waiting import Waiting, WaitingReason, shorten
 from training_operator.kube.resources import PODS
-from training_operator.lifecycle.decision import Decision
-from training_operator.lifecycle.model import JobModel
 from training_operator.lifecycle.replicas.containers import lingering_sidecars
-from training_operator.lifecycle.replicas.observation import Observation
-from training_operator.lifecycle.state import Phase
-from training_operator.lifecycle.timers import due, reached
+from training_operator.model.decision import Decision
+from training_operator.model.job import JobModel
+from training_operator.model.observation import Observation
+from training_operator.model.pods import Pod
+from training_operator.model.reported_events import MOUNT_FAILURES
+from training_operator.model.snapshot import Snapshot
+from training_operator.model.state import Phase
+from training_operator.model.timers import due, reached
+from training_operator.model.waiting import Waiting, WaitingReason, shorten
 from training_operator.runtime.events import Event
 
 # A kubelet needs a moment after the grace period to report that a pod is gone.

@@ -12,7 +12,7 @@ from training_operator.frameworks.api.framework import Framework
 from training_operator.kube.client import Client
 from training_operator.kube.models import Manifest
 from training_operator.kube.resources import PODS, SERVICES
-from training_operator.lifecycle.model import Replica
+from training_operator.model.job import Replica
 from training_operator.sandbox.control_plane import ControlPlane
 from training_operator.testing.life_cycle import LifeCycleTests
 from training_operator.testing.plugin_trial import PluginTrial

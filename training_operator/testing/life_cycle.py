@@ -8,7 +8,7 @@ import pytest
 from training_operator.kube.errors import Invalid
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import PODS
-from training_operator.lifecycle.model import Replica
+from training_operator.model.job import Replica
 from training_operator.testing.trial import Trial, holding, uids
 
 KILLED = 137

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from training_operator.controller.children import JOB_NAME, OPERATOR_NAME
 from training_operator.controller.job_kind import JobKind
 from training_operator.frameworks.api.definition import owned_resources
 from training_operator.frameworks.api.framework import Cause, Framework
@@ -15,8 +14,9 @@ from training_operator.kube.client import Client
 from training_operator.kube.errors import AlreadyExists, NotFound
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CRDS, PODS, SERVICES, Resource
-from training_operator.lifecycle.model import Replica
-from training_operator.lifecycle.schedulers import GangScheduler
+from training_operator.model.children import JOB_NAME, OPERATOR_NAME
+from training_operator.model.job import Replica
+from training_operator.model.schedulers import GangScheduler
 from training_operator.schema.crd import Version, build_crd
 from training_operator.schema.model import Model
 from training_operator.testing.reports import report_metrics

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from training_operator.agent.report_writer import report_patch
+from training_operator.agent.server.progress import report_patch
 from training_operator.kube.client import Client
 from training_operator.kube.resources import Resource
-from training_operator.lifecycle.fields.status import Metric, TrainerStatus
+from training_operator.model.status import Metric, TrainerStatus
 
 
 async def report_metrics(

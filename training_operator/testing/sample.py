@@ -6,7 +6,6 @@ from typing import Any
 
 import yaml
 
-from training_operator.controller.plan import StoredJob
 from training_operator.frameworks.api.definition import crd_of, resource_of
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Group, Job, no_progress
@@ -14,6 +13,7 @@ from training_operator.frameworks.api.validation import Loaded, load
 from training_operator.kube import templates
 from training_operator.kube.models import Manifest, to_json
 from training_operator.kube.objects import Json
+from training_operator.model.snapshot import StoredJob
 from training_operator.schema.check import with_defaults
 
 

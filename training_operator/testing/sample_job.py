@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from training_operator.controller.children import Owner
-from training_operator.controller.plan import StoredJob
 from training_operator.frameworks.api.definition import crd_of, resource_of
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Job, WithStatus, no_progress
@@ -15,8 +13,10 @@ from training_operator.kube import templates
 from training_operator.kube.models import Manifest
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
-from training_operator.lifecycle.fields.status import Metric
-from training_operator.lifecycle.model import Progress, Replica, Reports
+from training_operator.model.children import Owner
+from training_operator.model.job import Progress, Replica, Reports
+from training_operator.model.snapshot import StoredJob
+from training_operator.model.status import Metric
 from training_operator.plugins import check_plugins
 from training_operator.schema.check import check, with_defaults
 from training_operator.schema.model import FieldError, InvalidJob

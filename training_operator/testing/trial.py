@@ -7,17 +7,20 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar, TypeVar
 
+from training_operator.agent.inbox import EMPTY_INBOX, Inbox
 from training_operator.controller.job_controller import JobController
 from training_operator.controller.job_kind import JobKind
-from training_operator.controller.plan import Plan, Snapshot, StoredJob
-from training_operator.controller.waiting import WaitingReason
 from training_operator.frameworks.api.framework import Cause
 from training_operator.kube.client import Client
 from training_operator.kube.errors import NotFound
 from training_operator.kube.models import encode
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CONFIG_MAPS, PODS, Resource
-from training_operator.lifecycle.model import Replica
+from training_operator.lifecycle.planner import JobPlan
+from training_operator.model.job import Replica
+from training_operator.model.plan import Plan
+from training_operator.model.snapshot import Snapshot, StoredJob
+from training_operator.model.waiting import WaitingReason
 from training_operator.runtime.manager import Manager
 from training_operator.testing.kubelet import Kubelet
 from training_operator.testing.waiting import eventually
@@ -147,8 +150,8 @@ class Trial(ABC):
         kind = self.kind()
         decide = kind.plan
 
-        def recorded(snapshot: Snapshot) -> Plan:
-            self._latest = snapshot.job, decide(snapshot)
+        def recorded(snapshot: Snapshot, inbox: Inbox = EMPTY_INBOX) -> JobPlan:
+            self._latest = snapshot.job, decide(snapshot, inbox)
             return self._latest[1]
 
         kind.plan = recorded  # type: ignore[method-assign]

@@ -5,17 +5,18 @@ from typing import Any
 
 import msgspec
 
+from training_operator.agent.inbox import EMPTY_INBOX, Inbox
+from training_operator.agent.reporting import StatusEndpoint
 from training_operator.backends.batch_jobs.sources import CHILD_JOB_SOURCE, POD_SOURCE
 from training_operator.backends.jobset.sources import JOB_REFUSALS, JOBSET_SOURCE
 from training_operator.backends.jobset_spec import NAME_LABEL
-from training_operator.controller.job_kind import STATES, Admission, JobKind, Reference
-from training_operator.controller.plan import Caches, Plan, Snapshot, StoredJob
-from training_operator.controller.reported_events import MOUNT_FAILURES, POD_REFUSALS
+from training_operator.controller.job_kind import STATES, Admission, JobKind
 from training_operator.kube.objects import Json, Meta, Projection
-from training_operator.lifecycle.fields.defaults import NO_DEFAULTS, ClusterDefaults
 from training_operator.lifecycle.gangs import GANG_REFERENCES
-from training_operator.lifecycle.planner import plan_job
-from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
+from training_operator.lifecycle.planner import JobPlan, plan_job
+from training_operator.model.defaults import NO_DEFAULTS, ClusterDefaults
+from training_operator.model.reported_events import MOUNT_FAILURES, POD_REFUSALS
+from training_operator.model.snapshot import Caches, Reference, Snapshot, StoredJob
 from training_operator.schema.model import decode_leniently
 from training_operator.trainjob import sources
 from training_operator.trainjob.admission import webhooks
@@ -63,12 +64,12 @@ class TrainJobKind(JobKind):
         self._status_endpoint, self._defaults = status_endpoint, defaults
         self._policies = {policy.name: policy for policy in policies}
 
-    def plan(self, snapshot: Snapshot) -> Plan:
+    def plan(self, snapshot: Snapshot, inbox: Inbox = EMPTY_INBOX) -> JobPlan:
         controls = decode_leniently(snapshot.job.spec, Controls)
         if controls.managed_by != CONTROLLER:
-            return Plan()
+            return JobPlan()
         translation = TrainJobTranslation(snapshot, controls, self._defaults, self._policies)
-        return plan_job(translation, snapshot, self._status_endpoint)
+        return plan_job(translation, snapshot, inbox, self._status_endpoint)
 
     def crds(self) -> list[Json]:
         return crds()

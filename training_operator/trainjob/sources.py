@@ -7,17 +7,13 @@ from training_operator.backends.batch_jobs.sources import (
     SERVICE_SOURCE,
 )
 from training_operator.backends.workload import SCHEDULERS
-from training_operator.controller.children import (
-    OPERATOR_NAME,
-    ChildObject,
-    child_source,
-)
-from training_operator.controller.plan import StoredJob
 from training_operator.kube.objects import Projection
 from training_operator.kube.resources import (
     CONFIG_MAPS,
     SECRETS,
 )
+from training_operator.model.children import OPERATOR_NAME, ChildObject, child_source
+from training_operator.model.snapshot import StoredJob
 from training_operator.runtime.informer import Source
 from training_operator.trainjob.api.common import RUNTIME_KINDS
 

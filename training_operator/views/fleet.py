@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from training_operator.controller.job_kind import mapping_at
-from training_operator.lifecycle.fields.status import Failure, TimeSpent
-from training_operator.lifecycle.history.bad_nodes import node_to_blame
+from training_operator.history.bad_nodes import node_to_blame
+from training_operator.model.status import Failure, TimeSpent
 from training_operator.schema.model import read_leniently
 from training_operator.views.job import ClusterJob
 from training_operator.views.summary import JobSummary, summarize

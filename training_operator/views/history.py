@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from training_operator.lifecycle.failures import FailureReason
-from training_operator.lifecycle.fields.status import Attempt, FailedNode, TimePhase
+from training_operator.model.failures import FailureReason
+from training_operator.model.status import Attempt, FailedNode, TimePhase
 
 _AVOIDANCE = {"Required": ", avoided", "Preferred": ", used only if no other node fits", None: ""}
 EXCERPT_LINES = 15

@@ -8,12 +8,12 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from typing import NamedTuple
 
 from training_operator.backends.jobset_spec import COMPLETION_INDEX, PREFIX, REPLICATED_JOB_LABEL
-from training_operator.controller.pods import ContainerStatus, PodStatus
 from training_operator.frameworks.translation.manifests import JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE
 from training_operator.kube.client import IDLE_SECONDS, Client
 from training_operator.kube.errors import Forbidden, KubeError, NotFound
 from training_operator.kube.objects import FullMeta, Object, Projection
 from training_operator.kube.resources import PODS
+from training_operator.model.pods import ContainerStatus, PodStatus
 from training_operator.runtime.informer import Change, Informers, Source
 from training_operator.views.job import ClusterJob
 from training_operator.views.log_lines import LogSplitter

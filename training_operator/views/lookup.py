@@ -6,16 +6,16 @@ from functools import cache
 
 import msgspec
 
-from training_operator.controller.history.kept_logs import log_key, logs_name
 from training_operator.controller.job_kind import JobKind, mapping_at
-from training_operator.controller.pods import BatchJob, Pod
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.translation.job_kind import FrameworkKind
+from training_operator.history.kept_logs import log_key, logs_name
 from training_operator.kube.client import Client
 from training_operator.kube.errors import ApiError, Forbidden, NotFound
 from training_operator.kube.objects import Json, Object, OwnerReference
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, EVENTS, PODS, Resource
-from training_operator.lifecycle.fields.status import Attempt
+from training_operator.model.pods import BatchJob, Pod
+from training_operator.model.status import Attempt
 from training_operator.schema.crd import JOB_CATEGORY
 from training_operator.schema.model import MAX_NAME
 

@@ -6,7 +6,7 @@ KIND, JOB, NAMESPACE and POD stand for those of the job.
 
 from fnmatch import fnmatchcase
 
-from training_operator.lifecycle.fields.status import Failure
+from training_operator.model.status import Failure
 
 Table = dict[str, str]
 

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from training_operator.controller.pods import Pod
 from training_operator.kube.objects import FullMeta
 from training_operator.kube.resources import BATCH_JOBS
-from training_operator.lifecycle.fields.status import Failure
+from training_operator.model.pods import Pod
+from training_operator.model.status import Failure
 from training_operator.views.job import ClusterJob
 from training_operator.views.logs import replica_of
 from training_operator.views.summary import PodRow, pod_row

@@ -9,13 +9,12 @@ import msgspec
 from msgspec.structs import replace
 
 from training_operator.controller.job_kind import STATES, JobKind
-from training_operator.controller.pods import BatchJob, Pod
-from training_operator.controller.waiting import Waiting
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.failures import describe
-from training_operator.lifecycle.fields.spec import JobDefaults
-from training_operator.lifecycle.fields.status import (
+from training_operator.model.failures import describe
+from training_operator.model.pods import BatchJob, Pod
+from training_operator.model.spec import JobDefaults
+from training_operator.model.status import (
     Attempt,
     FailedNode,
     Failure,
@@ -23,6 +22,7 @@ from training_operator.lifecycle.fields.status import (
     TimeSpent,
     TrainerStatus,
 )
+from training_operator.model.waiting import Waiting
 from training_operator.schema.model import Model, read_leniently
 from training_operator.schema.names import NAME
 from training_operator.views import remedies

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
-from training_operator.lifecycle.fields.status import Attempt, TimePhase, TimeSpent
-from training_operator.lifecycle.history.attempts import MAX_ATTEMPTS
+from training_operator.history.attempts import MAX_ATTEMPTS
+from training_operator.model.status import Attempt, TimePhase, TimeSpent
 from training_operator.views.summary import JobSummary
 
 

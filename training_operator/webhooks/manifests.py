@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from training_operator.controller.dry_run import MemoryCaches
 from training_operator.controller.job_kind import Admission, JobKind, allow
-from training_operator.controller.plan import Caches
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import (
     MUTATING_WEBHOOKS,
@@ -13,6 +12,7 @@ from training_operator.kube.resources import (
     VALIDATING_WEBHOOKS,
     Resource,
 )
+from training_operator.model.snapshot import Caches
 from training_operator.webhooks.settings import WebhookSettings
 
 _DOMAINS = {"kubeflow.org": "training-operator.kubeflow.org"}

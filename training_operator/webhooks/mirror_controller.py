@@ -7,10 +7,10 @@ import msgspec
 
 from training_operator.controller.job_controller import MAX_BACKOFF
 from training_operator.controller.job_kind import JobKind
-from training_operator.controller.plan import StoredJob
 from training_operator.controller.watches import job_source
 from training_operator.kube.errors import Conflict, Invalid, NotFound
 from training_operator.kube.objects import Json, Key, Object
+from training_operator.model.snapshot import StoredJob
 from training_operator.runtime.controller import Controller, TerminalError
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Change

@@ -10,7 +10,7 @@ from playwright.async_api import expect
 from tests.support.commands import pytorch
 from tests.support.proxy import FaultProxy, Status
 from tests.support.stored_jobs import KIND, pod
-from training_operator.controller.history.kept_logs import log_key, logs_name
+from training_operator.history.kept_logs import log_key, logs_name
 from training_operator.kube.resources import CONFIG_MAPS, PODS
 from training_operator.testing.fixtures import control_plane, crds
 

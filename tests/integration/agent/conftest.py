@@ -9,9 +9,9 @@ import pytest
 
 from tests.integration.deploy.workloads import Workspace, resource_of
 from tests.integration.webhooks.test_mirror import DASK
+from training_operator.agent.reporting import audience, route
 from training_operator.kube.objects import Key
 from training_operator.kube.resources import SECRETS, SERVICE_ACCOUNTS
-from training_operator.lifecycle.pod_edits.reporting import audience, route
 from training_operator.operator import Settings
 from training_operator.plugins import load_plugins
 from training_operator.sandbox.ports import LOOPBACK, reserved_port

@@ -7,9 +7,9 @@ import aiohttp
 
 from tests.support.agents import SimulatedAgent
 from tests.support.manager import PYTORCH_JOBS, pytorch_job
-from training_operator.agent import connections
+from training_operator.agent.reporting import agent_route
+from training_operator.agent.server import connections
 from training_operator.kube.objects import Key
-from training_operator.lifecycle.pod_edits.reporting import agent_route
 from training_operator.testing.waiting import eventually
 
 

@@ -11,7 +11,7 @@ from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.tensorflow import TensorFlow
 from training_operator.frameworks.xgboost import XGBoost
 from training_operator.kube.resources import EVENTS
-from training_operator.lifecycle.model import Replica
+from training_operator.model.job import Replica
 from training_operator.testing.sample import Sample
 
 WORKER = Replica("Worker", 1)

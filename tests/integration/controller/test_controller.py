@@ -8,11 +8,11 @@ from tests.support.commands import command
 from tests.support.proxy import LateRequest, LoseResponse, Status
 from tests.unit.frameworks.samples import manifest
 from training_operator import Settings
-from training_operator.controller.pods import POD_SOURCE
 from training_operator.frameworks.api.definition import crd_of, resource_of
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.tensorflow import TensorFlow
 from training_operator.kube.resources import CONFIG_MAPS, CRDS, EVENTS, PODS, SERVICES
+from training_operator.model.pods import POD_SOURCE
 from training_operator.testing.running import running_operator
 from training_operator.testing.waiting import eventually
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.integration.controller.kinds import WORKER, samples
 from training_operator.kube.resources import PODS
-from training_operator.lifecycle.model import Replica
+from training_operator.model.job import Replica
 from training_operator.testing.plugin_trial import PluginTrial
 
 MASTER = Replica("Master", 0)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.integration.controller.kinds import WORKER, pod_of, waits_for
 from training_operator.kube.resources import CRDS, LIMIT_RANGES, PODS
-from training_operator.lifecycle.schedulers import Volcano
+from training_operator.model.schedulers import Volcano
 from training_operator.schema.crd import Version, build_crd
 from training_operator.schema.model import Model
 from training_operator.testing.waiting import eventually

@@ -12,7 +12,7 @@ from tests.integration.controller.kinds import (
     waits_for,
 )
 from training_operator.kube.resources import PODS, SERVICES
-from training_operator.lifecycle.model import Replica
+from training_operator.model.job import Replica
 from training_operator.testing.trial import holding, uids
 
 

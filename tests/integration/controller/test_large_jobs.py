@@ -7,8 +7,8 @@ import pytest
 from tests.integration.controller.kinds import samples
 from tests.support.trainjob_trial import TrainJobTrial
 from training_operator.controller import job_controller
-from training_operator.controller.pods import POD_SOURCE
 from training_operator.kube.resources import PODS
+from training_operator.model.pods import POD_SOURCE
 from training_operator.testing.plugin_trial import PluginTrial
 from training_operator.testing.waiting import eventually
 

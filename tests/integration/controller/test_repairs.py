@@ -10,9 +10,9 @@ from tests.support.trainjob_trial import TrainJobTrial
 from tests.support.trainjobs import crd_without_schema
 from tests.support.webhook import webhook
 from training_operator.backends.jobset_spec import NAME_LABEL
-from training_operator.controller.children import CONTENT_HASH, OPERATOR_NAME
 from training_operator.controller.repairs.interference import FREE_REPEATS
 from training_operator.kube.resources import CONFIG_MAPS, PODS, SERVICES
+from training_operator.model.children import CONTENT_HASH, OPERATOR_NAME
 from training_operator.sandbox.control_plane import ControlPlane
 from training_operator.testing.plugin_trial import PluginTrial
 from training_operator.testing.trial import uids

@@ -4,10 +4,10 @@ import msgspec
 import pytest
 
 from tests.support.trainjobs import train_job, within
-from training_operator.controller.plan import StoredJob
 from training_operator.controller.writes.status_patch import status_patch
 from training_operator.kube.errors import Invalid
-from training_operator.lifecycle.fields.status import TrainerStatus
+from training_operator.model.snapshot import StoredJob
+from training_operator.model.status import TrainerStatus
 from training_operator.operator import Settings
 from training_operator.schema.model import Model
 from training_operator.trainjob.api.common import TRAIN_JOBS

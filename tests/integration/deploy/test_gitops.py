@@ -9,7 +9,7 @@ from tests.e2e.cluster import run
 from tests.integration.deploy import tools
 from tests.integration.deploy.installation import DEPLOY
 from tests.support import trainjobs, world
-from training_operator.controller.waiting import Waiting
+from training_operator.model.waiting import Waiting
 from training_operator.operator import Settings, job_kinds
 
 CHECKS = yaml.safe_load((DEPLOY / "argocd/argocd-cm.yaml").read_text())["data"]

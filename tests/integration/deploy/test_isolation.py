@@ -10,9 +10,9 @@ from tests.integration.deploy.workloads import CLAIM, ELASTIC, Workspace, mpi, p
 from tests.support.trainjobs import pod_patch, replicated, runtime, train_job
 from training_operator.backends.jobset_spec import NAME_LABEL
 from training_operator.backends.workload import COSCHEDULING
-from training_operator.controller.children import JOB_NAME, OPERATOR_NAME
 from training_operator.kube import resources as kinds
 from training_operator.kube.errors import ApiError
+from training_operator.model.children import JOB_NAME, OPERATOR_NAME
 from training_operator.testing.waiting import eventually
 
 POD = {"containers": [{"name": "main", "image": "none"}]}

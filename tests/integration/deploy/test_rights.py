@@ -14,12 +14,12 @@ from tests.integration.deploy.installation import HOME, NAME, SECRET, foreign_cr
 from tests.integration.deploy.workloads import Workspace, pytorch
 from tests.support.proxy import Duplicate
 from tests.support.trainjobs import train_job
+from training_operator.agent import reporting
 from training_operator.backends.jobset_spec import JOBSETS
-from training_operator.controller.children import CONTENT_HASH, OPERATOR_NAME
 from training_operator.kube import resources
 from training_operator.kube.errors import AlreadyExists, ApiError
 from training_operator.kube.objects import Key
-from training_operator.lifecycle.pod_edits import reporting
+from training_operator.model.children import CONTENT_HASH, OPERATOR_NAME
 from training_operator.operator import Settings, job_kinds
 from training_operator.sandbox.ports import LOOPBACK
 from training_operator.testing.kubelet import Kubelet

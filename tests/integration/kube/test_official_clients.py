@@ -8,11 +8,11 @@ from importlib import import_module
 import pytest
 
 from training_operator import Child, Client, Conflict, Forbidden, Meta
-from training_operator.controller.children import Owner, plan_children
-from training_operator.controller.plan import Plan
 from training_operator.frameworks.jax import JAX
 from training_operator.kube.models import to_json
 from training_operator.kube.resources import CONFIG_MAPS, PODS
+from training_operator.model.children import Owner, plan_children
+from training_operator.model.plan import Plan
 from training_operator.testing.sample import Sample
 
 

@@ -10,12 +10,12 @@ from tests.support.commands import command
 from tests.support.proxy import LateRequest
 from tests.support.running import pytorch_job
 from training_operator.controller import metrics
-from training_operator.controller.children import JOB_NAME, OPERATOR_NAME
 from training_operator.frameworks.api.definition import resource_of
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.kube.client import Client
 from training_operator.kube.errors import AlreadyExists
 from training_operator.kube.resources import NAMESPACES, PODS, SERVICE_ACCOUNTS
+from training_operator.model.children import JOB_NAME, OPERATOR_NAME
 from training_operator.operator import Settings
 from training_operator.runtime.controller import WORKERS
 from training_operator.testing.running import running_operator

@@ -6,8 +6,8 @@ import json
 import pytest
 
 from tests.integration.migration.stored import FIXTURES, condition, holds
-from training_operator.controller.children import OPERATOR_NAME
 from training_operator.kube.resources import BATCH_JOBS
+from training_operator.model.children import OPERATOR_NAME
 from training_operator.testing.running import running_operator
 from training_operator.testing.waiting import eventually
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.integration.migration.stored import FIXTURES, holds, uids
 from training_operator.frameworks.api.status import JobStatus
-from training_operator.lifecycle.ledger import Ledger
+from training_operator.model.ledger import Ledger
 from training_operator.testing.running import running_operator
 
 RELEASES = sorted(FIXTURES.glob("release-*.jsonl"))

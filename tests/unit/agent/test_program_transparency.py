@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.agent_program import PYTHON, alive, python
-from training_operator.lifecycle.pod_edits.agent import program_files
+from training_operator.agent.pod_edit import program_files
 from training_operator.testing.waiting import eventually
 
 NO_SERVER = {"KUBEFLOW_TRAINER_SERVER_URL": None}

@@ -20,7 +20,7 @@ from tests.support.commands import (
 )
 from training_operator.cli.manifests.documents import read_documents
 from training_operator.cli.render import rendered
-from training_operator.controller.plan import MAX_BATCH
+from training_operator.model.plan import MAX_BATCH
 from training_operator.operator import Settings, job_kinds
 
 EXAMPLES = Path(__file__).parents[3] / "examples"

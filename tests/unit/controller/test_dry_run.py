@@ -6,9 +6,9 @@ import pytest
 from tests.support.trainjobs import owner
 from tests.support.world import GRACE, START, World, pytorch
 from training_operator.controller.dry_run import DryRun
-from training_operator.controller.plan import Create, Delete, Plan, Update
 from training_operator.kube.errors import Conflict
 from training_operator.kube.resources import BATCH_JOBS, PODS, SERVICES
+from training_operator.model.plan import Create, Delete, Plan, Update
 
 RUNNING = {"spec": {"nodeName": "node"}, "status": {"phase": "Running"}}
 

@@ -1,8 +1,8 @@
 """Small jobs of the built-in kinds."""
 
-from training_operator.controller.plan import StoredJob
 from training_operator.frameworks.api.validation import load
-from training_operator.lifecycle.model import Progress
+from training_operator.model.job import Progress
+from training_operator.model.snapshot import StoredJob
 
 
 def manifest(plugin, roles, *, version="v1", name="j", **spec):

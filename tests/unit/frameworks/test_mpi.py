@@ -10,9 +10,9 @@ from tests.unit.frameworks.samples import loaded, manifest, progress
 from training_operator.frameworks.mpi import MPI
 from training_operator.frameworks.openmpi import WAIT_FOR_NAMES
 from training_operator.kube import templates
-from training_operator.lifecycle.fields.status import Failure
-from training_operator.lifecycle.model import Replica
-from training_operator.lifecycle.schedulers import gang_scheduler
+from training_operator.model.job import Replica
+from training_operator.model.schedulers import gang_scheduler
+from training_operator.model.status import Failure
 
 ROLES = {"Launcher": 1, "Worker": 2}
 SSH = {"sshAuthMountPath": "/root/.ssh"}

@@ -4,7 +4,7 @@ import pytest
 
 from tests.unit.frameworks.samples import progress, valid
 from training_operator.frameworks.mxnet import MXNet
-from training_operator.lifecycle.model import Replica
+from training_operator.model.job import Replica
 
 MX = MXNet()
 TRAINING = {"Scheduler": 1, "Server": 2, "Worker": 1}

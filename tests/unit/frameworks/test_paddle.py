@@ -1,6 +1,6 @@
 from tests.unit.frameworks.samples import valid
 from training_operator.frameworks.paddle import Paddle
-from training_operator.lifecycle.model import Replica
+from training_operator.model.job import Replica
 
 PADDLE = Paddle()
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.unit.frameworks.samples import loaded, progress, valid
 from training_operator.frameworks.tensorflow import TensorFlow
-from training_operator.lifecycle.model import Replica
+from training_operator.model.job import Replica
 
 TF = TensorFlow()
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.unit.frameworks.samples import loaded, valid
 from training_operator.frameworks.xgboost import XGBoost
-from training_operator.lifecycle.model import Replica
+from training_operator.model.job import Replica
 
 XGBOOST = XGBoost()
 

@@ -5,13 +5,9 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from training_operator.controller.pods import Pod
-from training_operator.lifecycle.failures import (
-    container_failure,
-    describe,
-    pod_failure,
-    precedence,
-)
+from training_operator.lifecycle.failures import container_failure, pod_failure
+from training_operator.model.failures import describe, precedence
+from training_operator.model.pods import Pod
 
 T = datetime(2026, 1, 1, tzinfo=UTC)
 NOW, HOUR = 9000, 3600

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.world import World, pytorch
-from training_operator.controller.plan import MAX_BATCH, Milestone
-from training_operator.controller.waiting import Waiting
 from training_operator.frameworks.pytorch import PyTorch
+from training_operator.model.plan import MAX_BATCH, Milestone
+from training_operator.model.waiting import Waiting
 
 MASTER, FIRST, SECOND = ALL = ["j-master-0", "j-worker-0", "j-worker-1"]
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from tests.support.world import World, pytorch
-from training_operator.lifecycle.fields.spec import MAX_REPLICAS
-from training_operator.lifecycle.ledger import format_ranges, parse_ranges
+from training_operator.model.ledger import format_ranges, parse_ranges
+from training_operator.model.spec import MAX_REPLICAS
 
 PICK = st.integers(0, 11)
 SEEDED = settings(derandomize=True, database=None, deadline=None)

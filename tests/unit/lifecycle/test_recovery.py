@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.world import World, pytorch
-from training_operator.lifecycle.schedulers import gang_scheduler
+from training_operator.model.schedulers import gang_scheduler
 
 MASTER, FIRST, SECOND = ALL = ["j-master-0", "j-worker-0", "j-worker-1"]
 WHOLE = {"restartScope": "Job"}

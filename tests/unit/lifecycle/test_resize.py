@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.world import World, pytorch
+from training_operator.agent.reporting import StatusEndpoint
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.translation.job_kind import FrameworkKind
-from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
 
 ELASTIC = {"elasticPolicy": {"minReplicas": 1, "maxReplicas": 3}}
 

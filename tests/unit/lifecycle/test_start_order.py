@@ -2,7 +2,7 @@
 
 from tests.support.world import World
 from training_operator import Framework, JobSpec, Role
-from training_operator.lifecycle.schedulers import gang_scheduler
+from training_operator.model.schedulers import gang_scheduler
 
 TRAIN = ["j-train-0", "j-train-1"]
 

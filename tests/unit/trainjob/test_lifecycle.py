@@ -6,10 +6,10 @@ import msgspec
 import pytest
 
 from tests.support.trainjobs import START, World, pod_of, pod_patch, replicated, runtime, train_job
+from training_operator.agent.reporting import StatusEndpoint
 from training_operator.backends.jobset.sources import JobSet
 from training_operator.backends.jobset_spec import JOBSETS
-from training_operator.controller.plan import Snapshot, StoredJob
-from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
+from training_operator.model.snapshot import Snapshot, StoredJob
 
 either_execution = pytest.mark.parametrize("jobset", [False, True], ids=["built-in", "jobset"])
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from training_operator.controller.waiting import WaitingReason
-from training_operator.lifecycle.failures import FailureReason
-from training_operator.lifecycle.state import FailureCause
+from training_operator.model.failures import FailureReason
+from training_operator.model.state import FailureCause
+from training_operator.model.waiting import WaitingReason
 from training_operator.views import remedies
 
 FROM_PODS = "ImagePullBackOff ErrImageNeverPull CreateContainerConfigError CrashLoopBackOff"

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from tests.support.commands import manifest, pytorch, replicas, train_job
-from training_operator.controller.pods import BatchJob
+from training_operator.model.pods import BatchJob
 from training_operator.operator import Settings, job_kinds
 from training_operator.views.lookup import kind_for
 from training_operator.views.summary import detail

@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import aiohttp
 import pytest
 
-from training_operator.controller.job_kind import Admission, Reference
+from training_operator.controller.job_kind import Admission
 from training_operator.kube.objects import Object
 from training_operator.kube.resources import Resource
+from training_operator.model.snapshot import Reference
 from training_operator.runtime.informer import Source
 from training_operator.runtime.serving.metrics import Metrics
 from training_operator.runtime.serving.servers import serve

@@ -1,6 +1,6 @@
 import pytest
 
-from training_operator.lifecycle.fields import settings
+from training_operator.model import settings
 from training_operator.operator import Settings, job_kinds
 from training_operator.webhooks.mirror import annotation_of, mirror
 

@@ -28,17 +28,18 @@ from training_operator.backends.batch_jobs.sources import (
 from training_operator.backends.jobset_spec import JobSetSpec, ReplicatedJob
 from training_operator.backends.unseen import missing_replicas, with_unseen_pods
 from training_operator.backends.workload import Workload, is_preparing, plan_objects
-from training_operator.controller.children import Child, Owner, digest, plan_delete, plan_rewrite
-from training_operator.controller.plan import Create, Plan, Snapshot, Update, owned
 from training_operator.kube.models import to_json
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CLAIMS, PODS, SERVICES
-from training_operator.lifecycle.decision import Decision
-from training_operator.lifecycle.model import JobModel, Replica
 from training_operator.lifecycle.pod_edits.edits import PodEdits
-from training_operator.lifecycle.replicas.observation import Observation, UncountedFailure
-from training_operator.lifecycle.state import FailureCause, JobState, Phase
-from training_operator.lifecycle.timers import due, earliest, reached
+from training_operator.model.children import Child, Owner, digest, plan_delete, plan_rewrite
+from training_operator.model.decision import Decision
+from training_operator.model.job import JobModel, Replica
+from training_operator.model.observation import Observation, UncountedFailure
+from training_operator.model.plan import Create, Plan, Update
+from training_operator.model.snapshot import Snapshot, owned
+from training_operator.model.state import FailureCause, JobState, Phase
+from training_operator.model.timers import due, earliest, reached
 
 
 class BatchJobsBackend:

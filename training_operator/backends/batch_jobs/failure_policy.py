@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from training_operator.backends.batch_jobs import patterns
 from training_operator.backends.jobset_spec import FailurePolicy, FailureRule
-from training_operator.controller.pods import ObjectCondition
-from training_operator.lifecycle.replicas.observation import Scope, UncountedFailure
-from training_operator.lifecycle.state import FailureCause
+from training_operator.model.observation import Scope, UncountedFailure
+from training_operator.model.pods import ObjectCondition
+from training_operator.model.state import FailureCause
 
 # A rule's patterns are tried on the first few Jobs to fail, since each try can take 40 ms.
 MAX_SEARCHED = 5

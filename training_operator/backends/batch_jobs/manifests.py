@@ -15,11 +15,11 @@ from training_operator.backends.jobset_spec import (
     pod_template,
 )
 from training_operator.backends.workload import JobSetTemplate
-from training_operator.controller.children import CONTENT_HASH, OPERATOR_NAME, Child, Owner, digest
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CLAIMS, SERVICES
-from training_operator.lifecycle.fields.spec import Recovery
+from training_operator.model.children import CONTENT_HASH, OPERATOR_NAME, Child, Owner, digest
+from training_operator.model.spec import Recovery
 from training_operator.schema.model import FieldError
 
 _JOBSET_CONTROLLER = PREFIX + "jobset-controller"

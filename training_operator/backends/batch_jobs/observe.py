@@ -7,21 +7,22 @@ from msgspec import Struct
 
 from training_operator.backends.batch_jobs.retries import replaces_pods
 from training_operator.backends.batch_jobs.sources import POD_SOURCE, ChildJob
-from training_operator.controller.plan import Snapshot
-from training_operator.controller.pods import Pod
-from training_operator.controller.reported_events import POD_REFUSALS, explain_refusal
-from training_operator.controller.waiting import Waiting
-from training_operator.lifecycle.failures import DELETED, lost, pod_failure
-from training_operator.lifecycle.model import JobModel, Replica, ReplicaGroup
+from training_operator.lifecycle.failures import pod_failure
 from training_operator.lifecycle.recovery.root_cause import ROOT_CAUSE_WAIT
 from training_operator.lifecycle.replicas.containers import (
     container_restarts,
     without_injected_containers,
 )
-from training_operator.lifecycle.replicas.observation import ObservedReplica, PodFailure, Restarts
-from training_operator.lifecycle.state import JobState
-from training_operator.lifecycle.timers import reached
 from training_operator.lifecycle.waiting import stuck_at
+from training_operator.model.failures import DELETED, lost
+from training_operator.model.job import JobModel, Replica, ReplicaGroup
+from training_operator.model.observation import ObservedReplica, PodFailure, Restarts
+from training_operator.model.pods import Pod
+from training_operator.model.reported_events import POD_REFUSALS, explain_refusal
+from training_operator.model.snapshot import Snapshot
+from training_operator.model.state import JobState
+from training_operator.model.timers import reached
+from training_operator.model.waiting import Waiting
 
 
 class ObservedJob(Struct, frozen=True):

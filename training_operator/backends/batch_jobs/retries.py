@@ -1,7 +1,7 @@
 """Sets a batch Job up so that the operator, and not the Job controller, judges its pods."""
 
 from training_operator.backends.jobset_spec import JobSetSpec, ReplicatedJob, pod_spec
-from training_operator.lifecycle.model import JobModel
+from training_operator.model.job import JobModel
 
 NO_LIMIT = 2**31 - 1
 _OWN_RETRIES = ("backoffLimit", "backoffLimitPerIndex", "maxFailedIndexes", "podFailurePolicy")

@@ -3,10 +3,10 @@
 import msgspec
 
 from training_operator.backends.jobset_spec import ATTEMPT_LABEL, NAME_LABEL
-from training_operator.controller.children import ChildMeta, child_source
-from training_operator.controller.pods import BatchJob, Pod
 from training_operator.kube.objects import Projection
 from training_operator.kube.resources import BATCH_JOBS, CLAIMS, PODS, SERVICES
+from training_operator.model.children import ChildMeta, child_source
+from training_operator.model.pods import BatchJob, Pod
 from training_operator.runtime.informer import Source
 
 

@@ -18,25 +18,26 @@ from training_operator.backends.jobset.sources import JOB_REFUSALS, JOBSET_SOURC
 from training_operator.backends.jobset_spec import JOBSETS
 from training_operator.backends.unseen import with_unseen_pods
 from training_operator.backends.workload import JobSetTemplate, Workload, is_preparing, plan_objects
-from training_operator.controller.children import Owner, plan_delete
-from training_operator.controller.plan import Create, Plan, Snapshot, Update, owned
-from training_operator.controller.reported_events import explain_refusal
-from training_operator.controller.waiting import Waiting, WaitingReason
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, PODS
-from training_operator.lifecycle.decision import Decision
-from training_operator.lifecycle.model import JobModel, Replica
 from training_operator.lifecycle.pod_edits.edits import PodEdits
 from training_operator.lifecycle.recovery.policy import judge_failure
-from training_operator.lifecycle.replicas.observation import (
+from training_operator.model.children import Owner, plan_delete
+from training_operator.model.decision import Decision
+from training_operator.model.job import JobModel, Replica
+from training_operator.model.observation import (
     Delegate,
     Observation,
     ObservedReplica,
     Scope,
     UncountedFailure,
 )
-from training_operator.lifecycle.state import FailureCause, JobState, Phase, TerminalCondition
-from training_operator.lifecycle.timers import due, earliest, reached
+from training_operator.model.plan import Create, Plan, Update
+from training_operator.model.reported_events import explain_refusal
+from training_operator.model.snapshot import Snapshot, owned
+from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
+from training_operator.model.timers import due, earliest, reached
+from training_operator.model.waiting import Waiting, WaitingReason
 
 # A JobSet controller that is running writes a status at once.
 _FIRST_STATUS_SECONDS = 30

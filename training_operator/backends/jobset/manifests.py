@@ -5,8 +5,8 @@ import msgspec
 from training_operator.backends.jobset.sources import JobSet
 from training_operator.backends.jobset_spec import JOBSETS, ReplicatedJob, pod_spec, pod_template
 from training_operator.backends.workload import JobSetTemplate
-from training_operator.controller.children import CONTENT_HASH, Owner
 from training_operator.kube.objects import Json
+from training_operator.model.children import CONTENT_HASH, Owner
 
 MOVABLE = ("nodeSelector", "tolerations", "schedulingGates")
 """With a pod's labels and annotations, all that JobSet lets change in a Job template."""

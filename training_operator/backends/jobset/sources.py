@@ -2,10 +2,10 @@
 
 from training_operator.backends.batch_jobs.sources import JobCounts
 from training_operator.backends.jobset_spec import JOBSETS
-from training_operator.controller.children import ChildObject
-from training_operator.controller.pods import ObjectCondition
-from training_operator.controller.reported_events import reported
 from training_operator.kube.objects import Projection
+from training_operator.model.children import ChildObject
+from training_operator.model.pods import ObjectCondition
+from training_operator.model.reported_events import reported
 from training_operator.runtime.informer import Source
 
 

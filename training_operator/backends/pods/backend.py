@@ -10,7 +10,11 @@ from training_operator.backends.pods.children import children_by_replica
 from training_operator.backends.pods.manifests import Manifests
 from training_operator.backends.pods.observe import observe_replicas
 from training_operator.backends.unseen import missing_replicas, with_unseen_pods
-from training_operator.controller.children import (
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import BATCH_JOBS, PODS, SERVICES
+from training_operator.lifecycle.pod_edits.edits import PodEdits
+from training_operator.lifecycle.recovery.restart_groups import held_roles
+from training_operator.model.children import (
     Child,
     ChildObject,
     Owner,
@@ -18,16 +22,13 @@ from training_operator.controller.children import (
     plan_delete,
     plan_rewrite,
 )
-from training_operator.controller.plan import MAX_BATCH, Create, Plan, Snapshot
-from training_operator.controller.pods import POD_SOURCE, Pod
-from training_operator.kube.objects import Json
-from training_operator.kube.resources import BATCH_JOBS, PODS, SERVICES
-from training_operator.lifecycle.decision import Decision
-from training_operator.lifecycle.model import JobModel, Replica
-from training_operator.lifecycle.pod_edits.edits import PodEdits
-from training_operator.lifecycle.recovery.restart_groups import held_roles
-from training_operator.lifecycle.replicas.observation import Observation
-from training_operator.lifecycle.state import FailureCause, JobState, Phase
+from training_operator.model.decision import Decision
+from training_operator.model.job import JobModel, Replica
+from training_operator.model.observation import Observation
+from training_operator.model.plan import MAX_BATCH, Create, Plan
+from training_operator.model.pods import POD_SOURCE, Pod
+from training_operator.model.snapshot import Snapshot
+from training_operator.model.state import FailureCause, JobState, Phase
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
 

@@ -6,18 +6,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from training_operator.controller.pods import BatchJob, Pod
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.failures import DELETED, container_failure, lost, pod_failure
-from training_operator.lifecycle.fields.status import Failure
-from training_operator.lifecycle.model import JobModel, ReplicaGroup
+from training_operator.lifecycle.failures import container_failure, pod_failure
 from training_operator.lifecycle.recovery.policy import judges_every_failure
 from training_operator.lifecycle.replicas.containers import (
     container_restarts,
     without_injected_containers,
 )
-from training_operator.lifecycle.replicas.observation import ObservedReplica, PodFailure
-from training_operator.lifecycle.state import FailureCause
+from training_operator.model.failures import DELETED, lost
+from training_operator.model.job import JobModel, ReplicaGroup
+from training_operator.model.observation import ObservedReplica, PodFailure
+from training_operator.model.pods import BatchJob, Pod
+from training_operator.model.state import FailureCause
+from training_operator.model.status import Failure
 
 
 def batch_job(name: str, model: JobModel, group: ReplicaGroup, pod: Json) -> Json:

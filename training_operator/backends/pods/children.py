@@ -6,11 +6,11 @@ from typing import Any
 from msgspec import Struct, field
 
 from training_operator.backends.pods.manifests import Manifests
-from training_operator.controller.children import ChildObject, observe_children
-from training_operator.controller.plan import Snapshot
-from training_operator.controller.pods import POD_SOURCE, BatchJob, Pod
 from training_operator.kube.resources import SERVICES, Resource
-from training_operator.lifecycle.model import Replica
+from training_operator.model.children import ChildObject, observe_children
+from training_operator.model.job import Replica
+from training_operator.model.pods import POD_SOURCE, BatchJob, Pod
+from training_operator.model.snapshot import Snapshot
 from training_operator.runtime.informer import Source
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from training_operator.controller.children import Child
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.model import Progress, Replica
 from training_operator.lifecycle.pod_edits.edits import PodEdits
+from training_operator.model.children import Child
+from training_operator.model.job import Progress, Replica
 
 
 class Manifests(Protocol):

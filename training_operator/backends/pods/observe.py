@@ -6,23 +6,19 @@ from msgspec.structs import replace
 
 from training_operator.backends.pods.batch_replica import observe_batch_replica
 from training_operator.backends.pods.children import ChildrenByReplica
-from training_operator.controller.children import ChildObject
-from training_operator.controller.plan import Snapshot
-from training_operator.controller.pods import POD_SOURCE, Pod
-from training_operator.controller.reported_events import POD_REFUSALS, explain_refusal
 from training_operator.lifecycle.failures import pod_failure
-from training_operator.lifecycle.ledger import Ledger
-from training_operator.lifecycle.model import JobModel, ReplicaGroup
 from training_operator.lifecycle.recovery.policy import judges_every_failure
 from training_operator.lifecycle.replicas.containers import (
     container_restarts,
     without_injected_containers,
 )
-from training_operator.lifecycle.replicas.observation import (
-    Observation,
-    ObservedReplica,
-    PodFailure,
-)
+from training_operator.model.children import ChildObject
+from training_operator.model.job import JobModel, ReplicaGroup
+from training_operator.model.ledger import Ledger
+from training_operator.model.observation import Observation, ObservedReplica, PodFailure
+from training_operator.model.pods import POD_SOURCE, Pod
+from training_operator.model.reported_events import POD_REFUSALS, explain_refusal
+from training_operator.model.snapshot import Snapshot
 
 
 def observe_replicas(

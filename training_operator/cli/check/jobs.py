@@ -11,12 +11,13 @@ from training_operator.backends.jobset_spec import JOBSETS
 from training_operator.cli.check.crds import installed_crd
 from training_operator.cli.check.findings import Finding, Target, some
 from training_operator.controller.job_kind import JobKind, mapping_at
-from training_operator.controller.plan import Plan, Snapshot, StoredJob, T
-from training_operator.controller.waiting import WaitingReason
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, PODS
+from training_operator.model.plan import Plan
+from training_operator.model.snapshot import Snapshot, StoredJob, T
+from training_operator.model.waiting import WaitingReason
 from training_operator.runtime.informer import Source
 from training_operator.runtime.informer.store import OWNER_INDEX, Store
 

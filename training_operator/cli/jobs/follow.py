@@ -9,7 +9,7 @@ from typing import Any
 from training_operator.cli.jobs.screen import Screen
 from training_operator.kube.client import Client
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.failures import describe
+from training_operator.model.failures import describe
 from training_operator.runtime.informer import Change, Informers, Source
 from training_operator.views.job import ClusterJob
 from training_operator.views.summary import JobSummary, summarize

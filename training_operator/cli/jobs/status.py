@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from training_operator.cli import options
 from training_operator.cli.jobs.target import Target, add_job_arguments, connect
 from training_operator.cli.terminal import CommandError, note, printable
-from training_operator.controller.history.kept_logs import logs_name
+from training_operator.history.kept_logs import logs_name
 from training_operator.kube.errors import ApiError
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
-from training_operator.lifecycle.failures import describe
-from training_operator.lifecycle.fields.status import TrainerStatus
+from training_operator.model.failures import describe
+from training_operator.model.status import TrainerStatus
 from training_operator.views import history, remedies
 from training_operator.views.lookup import (
     find_jobs,

@@ -2,7 +2,7 @@
 
 from training_operator.cli.manifests.documents import Document, ManifestError, read_nodes
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.fields.defaults import check_defaults
+from training_operator.model.defaults import check_defaults
 
 
 def read_job_defaults(path: str) -> Json:

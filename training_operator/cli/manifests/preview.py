@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 
 from training_operator.controller.dry_run import DryRun
 from training_operator.controller.job_kind import JobKind
-from training_operator.controller.plan import Create, StoredJob
 from training_operator.frameworks.translation.manifests import JOB_ROLE
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, PODS, Resource
 from training_operator.kube.templates import copy
+from training_operator.model.plan import Create
+from training_operator.model.snapshot import StoredJob
 
 # The clock stands still, so that no time limit is reached and the result is always the same.
 NOW = datetime(2000, 1, 1, tzinfo=UTC)

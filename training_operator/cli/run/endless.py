@@ -8,7 +8,7 @@ from training_operator.cli.manifests.documents import Document
 from training_operator.cli.terminal import note
 from training_operator.controller.dry_run import MemoryCaches
 from training_operator.controller.job_kind import JobKind
-from training_operator.controller.plan import Snapshot, StoredJob
+from training_operator.model.snapshot import Snapshot, StoredJob
 from training_operator.views.job import ClusterJob
 from training_operator.views.summary import JobSummary
 

@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from training_operator.agent.pod_edit import own_command
 from training_operator.cli.manifests.checking import kind_of
 from training_operator.cli.manifests.documents import Document
 from training_operator.cli.render import rendered_jobs
 from training_operator.cli.terminal import CommandError
 from training_operator.controller.job_kind import JobKind, mapping_at
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.pod_edits.agent import own_command
 from training_operator.sandbox.node import limits
 from training_operator.sandbox.node.local_spec import Entrypoints, local_spec
 from training_operator.sandbox.node.machine import no_such_program

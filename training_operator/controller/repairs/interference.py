@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from training_operator.controller.waiting import Refused, WaitingReason
 from training_operator.kube.resources import CONFIG_MAPS, ROLES, SERVICES, Resource
+from training_operator.model.waiting import Refused, WaitingReason
 from training_operator.runtime.clock import now
 
 ChildName = tuple[Resource, str]

@@ -7,13 +7,13 @@ To a watch, that looks the same as a delete.
 from collections.abc import Mapping
 from typing import Any
 
-from training_operator.controller.children import OPERATOR_NAME
 from training_operator.controller.job_kind import JobKind
-from training_operator.controller.waiting import Refused, WaitingReason
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden, NotFound, UnreadableAnswer
 from training_operator.kube.objects import Meta, Object
 from training_operator.kube.resources import PODS, Resource
+from training_operator.model.children import OPERATOR_NAME
+from training_operator.model.waiting import Refused, WaitingReason
 from training_operator.runtime.informer import Informer
 
 _BATCH_JOB_UID = "batch.kubernetes.io/controller-uid"

@@ -8,13 +8,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from training_operator.controller.children import digest
 from training_operator.controller.job_kind import JobKind
-from training_operator.controller.plan import MAX_BATCH, Create, Delete, Plan, StoredJob, Update
 from training_operator.controller.repairs.interference import ChildName, WriteUndone
 from training_operator.controller.repairs.labels import Labelled, LabelledMeta, Labeller
 from training_operator.controller.sync_state import JobSyncState
-from training_operator.controller.waiting import Refused, WaitingReason, refusal_reason
 from training_operator.controller.writes.status_writer import StatusWriter, Written
 from training_operator.kube.errors import (
     AlreadyExists,
@@ -24,6 +21,10 @@ from training_operator.kube.errors import (
 )
 from training_operator.kube.objects import Json, Key, Meta
 from training_operator.kube.resources import BATCH_JOBS, PODS, Resource
+from training_operator.model.children import digest
+from training_operator.model.plan import MAX_BATCH, Create, Delete, Plan, Update
+from training_operator.model.snapshot import StoredJob
+from training_operator.model.waiting import Refused, WaitingReason, refusal_reason
 from training_operator.runtime.events import Event
 from training_operator.runtime.expectations import Expectations
 from training_operator.runtime.informer import Informer

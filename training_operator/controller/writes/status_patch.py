@@ -7,8 +7,8 @@ the plan was made from instead, and keeps whichever report is the latest.
 
 import msgspec
 
-from training_operator.controller.plan import StoredJob
 from training_operator.kube.objects import Json
+from training_operator.model.snapshot import StoredJob
 from training_operator.schema.model import Model
 
 _REPORT = "trainerStatus"

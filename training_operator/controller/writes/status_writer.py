@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from training_operator.controller.plan import StoredJob
 from training_operator.controller.writes.status_patch import status_patch
 from training_operator.kube.client import Client
 from training_operator.kube.errors import BadRequest, Conflict, Invalid, KubeError, NotFound
 from training_operator.kube.objects import Json, Meta, Projection
 from training_operator.kube.resources import Resource
+from training_operator.model.snapshot import StoredJob
 from training_operator.runtime.events import Event
 from training_operator.schema.model import Model
 

@@ -15,7 +15,7 @@ from training_operator.frameworks.api.spec import JobSpec, ReplicaSpec
 from training_operator.frameworks.api.status import JobStatus
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import PODS, Resource
-from training_operator.lifecycle.fields.spec import RestartPolicy
+from training_operator.model.spec import RestartPolicy
 from training_operator.schema.columns import with_columns_of
 from training_operator.schema.crd import JOB_CATEGORY, Version, build_crd
 from training_operator.schema.model import DNS_LABEL, MAX_NAME, rule

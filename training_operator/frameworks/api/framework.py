@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Generic, Literal
 
-from training_operator.controller.children import Child
 from training_operator.frameworks.api.job import Job, Port, Role, SpecT, WithStatus
 from training_operator.frameworks.api.spec import JobSpec, SchedulingPolicy
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
 from training_operator.kube.templates import Env
-from training_operator.lifecycle.fields.spec import RestartPolicy
-from training_operator.lifecycle.fields.status import Failure
-from training_operator.lifecycle.model import Progress, Replica
+from training_operator.model.children import Child
+from training_operator.model.job import Progress, Replica
+from training_operator.model.spec import RestartPolicy
+from training_operator.model.status import Failure
 from training_operator.schema.crd import Version
 from training_operator.schema.model import FieldError, Model, type_argument
 

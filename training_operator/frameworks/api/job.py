@@ -8,8 +8,8 @@ from training_operator.frameworks.api.spec import JobSpec
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
 from training_operator.kube.templates import find_container
-from training_operator.lifecycle.fields.spec import RestartPolicy
-from training_operator.lifecycle.model import NO_REPORTS, Progress, Replica, Reports
+from training_operator.model.job import NO_REPORTS, Progress, Replica, Reports
+from training_operator.model.spec import RestartPolicy
 
 SpecT = TypeVar("SpecT", bound=JobSpec)
 

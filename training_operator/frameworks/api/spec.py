@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from training_operator.lifecycle.fields.spec import (
+from training_operator.model.spec import (
     MAX_REPLICAS,
     CleanPodPolicy,
     Recovery,

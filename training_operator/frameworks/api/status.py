@@ -2,8 +2,7 @@
 
 from datetime import datetime
 
-from training_operator.controller.waiting import Waiting
-from training_operator.lifecycle.fields.status import (
+from training_operator.model.status import (
     Attempt,
     FailedNode,
     Failure,
@@ -12,6 +11,7 @@ from training_operator.lifecycle.fields.status import (
     TimeSpent,
     TrainerStatus,
 )
+from training_operator.model.waiting import Waiting
 from training_operator.schema.model import Model
 
 

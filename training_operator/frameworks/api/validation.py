@@ -9,21 +9,17 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from training_operator.controller.plan import StoredJob
+from training_operator.agent.pod_edit import check_command
 from training_operator.frameworks.api.definition import spec_model
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Group, Job, Role
 from training_operator.frameworks.api.spec import JobSpec, ReplicaSpec
 from training_operator.kube import templates
 from training_operator.kube.objects import Projection
-from training_operator.lifecycle.fields.settings import (
-    annotated_recovery,
-    annotated_services,
-    check_recovery,
-)
-from training_operator.lifecycle.fields.spec import MAX_REPLICAS, Recovery
-from training_operator.lifecycle.model import Replica
-from training_operator.lifecycle.pod_edits.agent import check_command
+from training_operator.model.job import Replica
+from training_operator.model.settings import annotated_recovery, annotated_services, check_recovery
+from training_operator.model.snapshot import StoredJob
+from training_operator.model.spec import MAX_REPLICAS, Recovery
 from training_operator.schema.model import DNS_LABEL, MAX_NAME, FieldError, InvalidJob
 
 # Linux starts no program that has a longer NAME=value.

@@ -6,7 +6,6 @@ from typing import ClassVar
 
 from msgspec.structs import fields
 
-from training_operator.controller.children import Child
 from training_operator.frameworks import openmpi
 from training_operator.frameworks.api.framework import Cause, Framework
 from training_operator.frameworks.api.hooks import hook
@@ -23,9 +22,10 @@ from training_operator.kube.resources import (
     SERVICES,
     Resource,
 )
-from training_operator.lifecycle.failures import FailureReason
-from training_operator.lifecycle.fields.status import Failure
-from training_operator.lifecycle.model import Progress
+from training_operator.model.children import Child
+from training_operator.model.failures import FailureReason
+from training_operator.model.job import Progress
+from training_operator.model.status import Failure
 
 LAUNCHER = "Launcher"
 WORKER = "Worker"

@@ -5,11 +5,11 @@ from dataclasses import replace
 from prometheus_client.registry import Collector
 
 from training_operator.controller.job_kind import Admission
-from training_operator.controller.plan import Caches, StoredJob
 from training_operator.frameworks.mpi.keep_transport import without_ssh_default
 from training_operator.frameworks.mpi.metrics import MPIOperatorMetrics
 from training_operator.frameworks.translation.job_kind import FrameworkKind
 from training_operator.kube.resources import Resource
+from training_operator.model.snapshot import Caches, StoredJob
 from training_operator.runtime.manager import Manager
 from training_operator.schema.model import Model, decode_leniently
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from training_operator.controller.children import JOB_NAME, OPERATOR_NAME, Child
 from training_operator.controller.job_kind import allow
 from training_operator.frameworks import openmpi
 from training_operator.frameworks.api.job import Role
@@ -17,8 +16,9 @@ from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import PODS, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS
 from training_operator.kube.templates import Env
-from training_operator.lifecycle.model import Progress, Replica
 from training_operator.lifecycle.pod_edits.helper_containers import add_helper
+from training_operator.model.children import JOB_NAME, OPERATOR_NAME, Child
+from training_operator.model.job import Progress, Replica
 from training_operator.schema.model import FieldError
 
 DELIVERY_IMAGE = "docker.io/alpine/kubectl:1.35.4"

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from training_operator.controller.children import JOB_NAME, OPERATOR_NAME, Child
 from training_operator.frameworks import openmpi
 from training_operator.frameworks.api.framework import Cause
 from training_operator.frameworks.api.job import Role
@@ -18,9 +17,10 @@ from training_operator.frameworks.translation.manifests import JOB_ROLE, REPLICA
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import SECRETS, SERVICES
 from training_operator.kube.templates import Env
-from training_operator.lifecycle.fields.status import Failure
-from training_operator.lifecycle.model import Progress, Replica
-from training_operator.lifecycle.schedulers import VOLCANO_QUEUE
+from training_operator.model.children import JOB_NAME, OPERATOR_NAME, Child
+from training_operator.model.job import Progress, Replica
+from training_operator.model.schedulers import VOLCANO_QUEUE
+from training_operator.model.status import Failure
 from training_operator.schema.model import FieldError
 
 

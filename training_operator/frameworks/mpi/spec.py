@@ -13,7 +13,7 @@ from training_operator.frameworks.api.job import Job
 from training_operator.frameworks.api.spec import JobSpec
 from training_operator.frameworks.openmpi import ROOT_SSH_DIRECTORY
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.fields.spec import CleanPodPolicy
+from training_operator.model.spec import CleanPodPolicy
 from training_operator.schema.crd import Version
 from training_operator.schema.model import Count, Seconds, rule
 

@@ -5,13 +5,12 @@ from functools import cache
 
 import msgspec
 
-from training_operator.controller.children import OPERATOR_NAME
-from training_operator.controller.job_kind import Reference
-from training_operator.controller.plan import Snapshot
 from training_operator.frameworks.api.job import WithStatus
 from training_operator.kube.http.decoding import check_depth
 from training_operator.kube.objects import Json, Key, Meta, Object
 from training_operator.kube.resources import Resource
+from training_operator.model.children import OPERATOR_NAME
+from training_operator.model.snapshot import Reference, Snapshot
 from training_operator.runtime.informer import Source
 
 

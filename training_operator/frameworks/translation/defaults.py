@@ -8,13 +8,8 @@ import msgspec
 from training_operator.frameworks.api.job import Job, no_progress
 from training_operator.frameworks.api.validation import Loaded, check_job
 from training_operator.kube.resources import SERVICES
-from training_operator.lifecycle.fields.defaults import (
-    filled_in,
-    left_unset,
-    usable,
-    with_retry_limit,
-)
-from training_operator.lifecycle.fields.spec import JobDefaults
+from training_operator.model.defaults import filled_in, left_unset, usable, with_retry_limit
+from training_operator.model.spec import JobDefaults
 
 
 def defaults_taken(loaded: Loaded, offered: JobDefaults) -> JobDefaults:

@@ -6,12 +6,9 @@ from typing import Any
 
 import msgspec
 
-from training_operator.controller.children import JOB_NAME, Owner, child_source
+from training_operator.agent.inbox import EMPTY_INBOX, Inbox
+from training_operator.agent.reporting import StatusEndpoint
 from training_operator.controller.job_kind import Admission, JobKind, mapping_at
-from training_operator.controller.plan import Caches, Plan, Snapshot, StoredJob
-from training_operator.controller.pods import BATCH_JOB_SOURCE, POD_SOURCE
-from training_operator.controller.reported_events import MOUNT_FAILURES, POD_REFUSALS
-from training_operator.controller.waiting import Waiting, WaitingReason, shorten
 from training_operator.frameworks.api.definition import crd_of, owned_resources, resource_of
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Job, WithStatus
@@ -25,12 +22,16 @@ from training_operator.frameworks.translation.manifests import FrameworkManifest
 from training_operator.frameworks.translation.translation import FrameworkTranslation
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, PODS, SERVICES
-from training_operator.lifecycle.fields.defaults import NO_DEFAULTS, ClusterDefaults, or_none
-from training_operator.lifecycle.fields.spec import MULTIKUEUE, JobDefaults
 from training_operator.lifecycle.gangs import GANG_REFERENCES
-from training_operator.lifecycle.planner import plan_job
-from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
-from training_operator.lifecycle.schedulers import GangScheduler
+from training_operator.lifecycle.planner import JobPlan, plan_job
+from training_operator.model.children import JOB_NAME, Owner, child_source
+from training_operator.model.defaults import NO_DEFAULTS, ClusterDefaults, or_none
+from training_operator.model.pods import BATCH_JOB_SOURCE, POD_SOURCE
+from training_operator.model.reported_events import MOUNT_FAILURES, POD_REFUSALS
+from training_operator.model.schedulers import GangScheduler
+from training_operator.model.snapshot import Caches, Snapshot, StoredJob
+from training_operator.model.spec import MULTIKUEUE, JobDefaults
+from training_operator.model.waiting import Waiting, WaitingReason, shorten
 from training_operator.runtime.informer import Source
 from training_operator.schema.model import FieldError, InvalidJob, decode_leniently, read_leniently
 
@@ -72,11 +73,11 @@ class FrameworkKind(JobKind):
             self.children.append(gang.source)
             self.references += GANG_REFERENCES
 
-    def plan(self, snapshot: Snapshot) -> Plan:
+    def plan(self, snapshot: Snapshot, inbox: Inbox = EMPTY_INBOX) -> JobPlan:
         try:
             loaded = load(self.plugin, snapshot.job)
             problem = _invalid(loaded.errors) if loaded.errors else None
-            return self._plan(loaded, snapshot, problem)
+            return self._plan(loaded, snapshot, inbox, problem)
         except InvalidJob as error:
             problem = _invalid(error.errors)
         except Exception as error:  # A plugin may raise anything, and only this job should suffer.
@@ -85,7 +86,7 @@ class FrameworkKind(JobKind):
                 WaitingReason.PLUGIN_ERROR, shorten(f"{type(error).__name__}: {error}")
             )
         unreadable = Loaded(self.plugin, _unreadable(snapshot.job), [_UNREADABLE])
-        return self._plan(unreadable, snapshot, problem)
+        return self._plan(unreadable, snapshot, inbox, problem)
 
     def crds(self) -> list[Json]:
         return [crd_of(self.plugin)]
@@ -119,10 +120,12 @@ class FrameworkKind(JobKind):
     def rules(self) -> list[Json]:
         return [*super().rules(), *self.plugin.grants]
 
-    def _plan(self, loaded: Loaded, snapshot: Snapshot, problem: Waiting | None) -> Plan:
+    def _plan(
+        self, loaded: Loaded, snapshot: Snapshot, inbox: Inbox, problem: Waiting | None
+    ) -> JobPlan:
         framework = loaded.framework
         if loaded.job.spec.run_policy.managed_by not in (None, *framework.managers):
-            return Plan()
+            return JobPlan()
         own = own_status(framework)
         stored = decode_leniently(snapshot.job.status, own.stored_as if own else JobStatus)
         job, defaults = self._with_defaults(loaded, stored, snapshot)
@@ -137,7 +140,7 @@ class FrameworkKind(JobKind):
             problem,
             self._cluster_domain,
         )
-        return plan_job(translation, snapshot, self._status_endpoint)
+        return plan_job(translation, snapshot, inbox, self._status_endpoint)
 
     def _with_defaults(
         self, loaded: Loaded, stored: JobStatus, snapshot: Snapshot

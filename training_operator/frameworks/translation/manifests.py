@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from training_operator.controller.children import Child, Owner
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Group, Job, no_progress
 from training_operator.frameworks.translation import services
@@ -13,15 +12,12 @@ from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import PODS, SERVICES
 from training_operator.kube.templates import Env
-from training_operator.lifecycle.model import Progress, Replica
 from training_operator.lifecycle.pod_edits.edits import PodEdits
-from training_operator.lifecycle.pod_edits.environment import (
-    add_variables,
-    ignored_names,
-    referred_to,
-)
 from training_operator.lifecycle.recovery.policy import pod_restart_policy
-from training_operator.lifecycle.schedulers import GangScheduler
+from training_operator.model.children import Child, Owner
+from training_operator.model.environment import add_variables, ignored_names, referred_to
+from training_operator.model.job import Progress, Replica
+from training_operator.model.schedulers import GangScheduler
 from training_operator.runtime.events import Event
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.schema.pods import check_pod

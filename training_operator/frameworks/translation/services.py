@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from training_operator.controller.children import SERVICES_MODE, Child, Owner, child_source
-from training_operator.controller.plan import Snapshot
-from training_operator.controller.pods import POD_SOURCE
 from training_operator.frameworks.api.job import Job
 from training_operator.frameworks.api.status import JobStatus
 from training_operator.kube.objects import Json, Key
 from training_operator.kube.resources import SERVICES
+from training_operator.model.children import SERVICES_MODE, Child, Owner, child_source
+from training_operator.model.pods import POD_SOURCE
+from training_operator.model.snapshot import Snapshot
 
 
 def with_services_in_use(job: Job[Any], stored: JobStatus, snapshot: Snapshot) -> Job[Any]:

@@ -4,12 +4,12 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from training_operator.controller.waiting import shorten
 from training_operator.frameworks.api.status import Condition, JobStatus
 from training_operator.kube.objects import Key
-from training_operator.lifecycle.decision import Decision
-from training_operator.lifecycle.ledger import Ledger
-from training_operator.lifecycle.state import JobState, Phase, common_fields
+from training_operator.model.decision import Decision
+from training_operator.model.ledger import Ledger
+from training_operator.model.state import JobState, Phase, common_fields
+from training_operator.model.waiting import shorten
 from training_operator.runtime.events import Event
 
 # The first of these conditions that is true gives the job's phase.

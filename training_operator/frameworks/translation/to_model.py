@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from training_operator.controller.waiting import Waiting
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Job, no_progress
 from training_operator.frameworks.translation.manifests import FrameworkManifests
 from training_operator.kube.objects import LAST_APPLIED, Json
 from training_operator.kube.requests import accelerators
-from training_operator.lifecycle.fields.status import Failure
-from training_operator.lifecycle.model import (
+from training_operator.model.job import (
     Gang,
     JobModel,
     Progress,
@@ -21,7 +19,9 @@ from training_operator.lifecycle.model import (
     Reports,
     Rules,
 )
-from training_operator.lifecycle.schedulers import GangScheduler, PodGroupOptions
+from training_operator.model.schedulers import GangScheduler, PodGroupOptions
+from training_operator.model.status import Failure
+from training_operator.model.waiting import Waiting
 
 
 def to_model(

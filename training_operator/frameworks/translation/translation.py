@@ -8,9 +8,6 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from training_operator.backends.pods.backend import PodsBackend
-from training_operator.controller.children import Owner
-from training_operator.controller.plan import Snapshot
-from training_operator.controller.waiting import Waiting, WaitingReason
 from training_operator.frameworks.api.definition import resource_of
 from training_operator.frameworks.api.framework import Cause, Framework
 from training_operator.frameworks.api.job import Job
@@ -21,12 +18,15 @@ from training_operator.frameworks.translation.manifests import FrameworkManifest
 from training_operator.frameworks.translation.services import with_services_in_use
 from training_operator.frameworks.translation.status import StatusBuilder, shown_instead, to_state
 from training_operator.frameworks.translation.to_model import to_model
-from training_operator.lifecycle.decision import Decision
-from training_operator.lifecycle.fields.spec import JobDefaults
-from training_operator.lifecycle.fields.status import StoredLedger, is_current
-from training_operator.lifecycle.model import Replica, Reports
-from training_operator.lifecycle.schedulers import GangScheduler
-from training_operator.lifecycle.state import FailureCause, Phase, common_fields
+from training_operator.model.children import Owner
+from training_operator.model.decision import Decision
+from training_operator.model.job import Replica, Reports
+from training_operator.model.schedulers import GangScheduler
+from training_operator.model.snapshot import Snapshot
+from training_operator.model.spec import JobDefaults
+from training_operator.model.state import FailureCause, Phase, common_fields
+from training_operator.model.status import StoredLedger, is_current
+from training_operator.model.waiting import Waiting, WaitingReason
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
 

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from training_operator.controller.children import ATTEMPT, Child, Owner
+from training_operator.agent import pod_edit as agent
+from training_operator.agent import reporting
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CONFIG_MAPS
-from training_operator.lifecycle.model import Gang, JobModel
-from training_operator.lifecycle.pod_edits import agent, reporting
-from training_operator.lifecycle.pod_edits.environment import add_variables
 from training_operator.lifecycle.pod_edits.node_affinity import avoid_nodes
-from training_operator.lifecycle.state import JobState
+from training_operator.model.children import ATTEMPT, Child, Owner
+from training_operator.model.environment import add_variables
+from training_operator.model.job import Gang, JobModel
+from training_operator.model.state import JobState
 
 ATTEMPT_VARIABLE = "TRAINING_ATTEMPT"
 _ATTEMPT_KEY = "attempt"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.fields.status import FailedNode
+from training_operator.model.status import FailedNode
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

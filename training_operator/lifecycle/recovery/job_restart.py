@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from training_operator.lifecycle.ledger import Ledger, short_uid
-from training_operator.lifecycle.replicas.observation import Observation, UncountedFailure
+from training_operator.model.ledger import Ledger, short_uid
+from training_operator.model.observation import Observation, UncountedFailure
 
 
 def replace_all(observation: Observation, ledger: Ledger) -> Ledger:

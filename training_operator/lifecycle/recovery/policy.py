@@ -1,16 +1,11 @@
 """What a job's restart policies and failure rules make of one failure."""
 
-from training_operator.lifecycle.failures import describe
-from training_operator.lifecycle.fields.spec import Action, FailureRule, Recovery, RestartPolicy
-from training_operator.lifecycle.fields.status import Failure
-from training_operator.lifecycle.model import JobModel, Replica, ReplicaGroup
-from training_operator.lifecycle.replicas.observation import (
-    PodFailure,
-    Restarts,
-    Scope,
-    UncountedFailure,
-)
-from training_operator.lifecycle.state import FailureCause
+from training_operator.model.failures import describe
+from training_operator.model.job import JobModel, Replica, ReplicaGroup
+from training_operator.model.observation import PodFailure, Restarts, Scope, UncountedFailure
+from training_operator.model.spec import Action, FailureRule, Recovery, RestartPolicy
+from training_operator.model.state import FailureCause
+from training_operator.model.status import Failure
 
 # From here up, an exit code tells of a signal and not of the program's own choice.
 FIRST_SIGNAL_CODE = 128

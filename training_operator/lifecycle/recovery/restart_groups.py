@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from training_operator.lifecycle.ledger import Ledger
-from training_operator.lifecycle.model import JobModel, Replica
+from training_operator.model.job import JobModel, Replica
+from training_operator.model.ledger import Ledger
 
 
 def roles_in(model: JobModel, restart_groups: Collection[str]) -> set[str]:

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from training_operator.lifecycle.fields.status import Failure
-from training_operator.lifecycle.ledger import Ledger, short_uid
-from training_operator.lifecycle.model import JobModel, Replica
 from training_operator.lifecycle.recovery.restart_groups import restart_groups
-from training_operator.lifecycle.replicas.observation import PodFailure, Scope, UncountedFailure
-from training_operator.lifecycle.state import FailureCause, JobState, Phase, TerminalCondition
+from training_operator.model.job import JobModel, Replica
+from training_operator.model.ledger import Ledger, short_uid
+from training_operator.model.observation import PodFailure, Scope, UncountedFailure
+from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
+from training_operator.model.status import Failure
 
 FIRST_DELAY = timedelta(seconds=1)
 MAX_DELAY = timedelta(minutes=5)

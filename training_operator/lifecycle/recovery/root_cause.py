@@ -5,15 +5,10 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from training_operator.lifecycle.failures import precedence
 from training_operator.lifecycle.recovery.policy import FIRST_SIGNAL_CODE
-from training_operator.lifecycle.replicas.observation import (
-    Observation,
-    PodFailure,
-    Scope,
-    UncountedFailure,
-)
-from training_operator.lifecycle.state import JobState
+from training_operator.model.failures import precedence
+from training_operator.model.observation import Observation, PodFailure, Scope, UncountedFailure
+from training_operator.model.state import JobState
 
 # Containers that are restarted in place this soon after a peer are taken to have gone down with it.
 CASCADE_WINDOW = timedelta(minutes=1)

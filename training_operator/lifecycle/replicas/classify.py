@@ -1,22 +1,20 @@
 """Compares a job's replicas with its ledger: how far each one is, and what has gone wrong."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
-from training_operator.lifecycle.failures import lost
-from training_operator.lifecycle.fields.spec import Action
-from training_operator.lifecycle.ledger import Ledger, short_uid
-from training_operator.lifecycle.model import JobModel, Progress, Replica
 from training_operator.lifecycle.recovery.policy import (
     judge_failure,
     judge_restarts,
     judges_every_failure,
 )
-from training_operator.lifecycle.replicas.observation import (
+from training_operator.model.decision import ReplicaStates
+from training_operator.model.failures import lost
+from training_operator.model.job import JobModel, Replica
+from training_operator.model.ledger import Ledger, short_uid
+from training_operator.model.observation import (
     Delegate,
     Observation,
     ObservedReplica,
@@ -24,18 +22,7 @@ from training_operator.lifecycle.replicas.observation import (
     Scope,
     UncountedFailure,
 )
-
-
-class ReplicaStates(Struct, frozen=True):
-    ledger: Ledger
-    """The ledger, with all that needs no decision brought up to date."""
-    progress: Progress = field(default_factory=Progress)
-    pending: Counter[str] = field(default_factory=Counter)
-    failed: Counter[str] = field(default_factory=Counter)
-    """By role, the replicas that have failed and are not being replaced."""
-    started_pods: Counter[str] = field(default_factory=Counter)
-    failures: list[UncountedFailure] = field(default_factory=list)
-    tolerated: list[PodFailure] = field(default_factory=list)
+from training_operator.model.spec import Action
 
 
 def classify_replicas(

@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from training_operator.controller.pods import Pod
-from training_operator.lifecycle.failures import container_failure, precedence
-from training_operator.lifecycle.model import ReplicaGroup
-from training_operator.lifecycle.replicas.observation import PodFailure, Restarts
-from training_operator.lifecycle.timers import due, reached
+from training_operator.lifecycle.failures import container_failure
+from training_operator.model.failures import precedence
+from training_operator.model.job import ReplicaGroup
+from training_operator.model.observation import PodFailure, Restarts
+from training_operator.model.pods import Pod
+from training_operator.model.timers import due, reached
 
 # A sidecar gets this long to follow the main container. It also covers a node's shutdown, where
 # the main container may exit with 0 some seconds before the kubelet says why.

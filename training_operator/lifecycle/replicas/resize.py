@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from training_operator.lifecycle.ledger import Ledger
-from training_operator.lifecycle.model import JobModel
 from training_operator.lifecycle.recovery.restart_groups import roles_in
-from training_operator.lifecycle.replicas.observation import Observation, Scope, UncountedFailure
+from training_operator.model.job import JobModel
+from training_operator.model.ledger import Ledger
+from training_operator.model.observation import Observation, Scope, UncountedFailure
 
 
 def follow_resize(

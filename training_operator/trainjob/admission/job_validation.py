@@ -7,19 +7,19 @@ from typing import TypeVar
 
 import msgspec
 
+from training_operator.agent.pod_edit import check_command
 from training_operator.backends.jobset_spec import pod_count, pod_template
-from training_operator.controller.plan import StoredJob
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.fields.settings import (
+from training_operator.model.schedulers import VOLCANO_QUEUE
+from training_operator.model.settings import (
     BACKOFF_LIMIT,
     TTL,
     annotated_count,
     annotated_recovery,
     check_recovery,
 )
-from training_operator.lifecycle.fields.spec import MAX_REPLICAS, Recovery
-from training_operator.lifecycle.pod_edits.agent import check_command
-from training_operator.lifecycle.schedulers import VOLCANO_QUEUE
+from training_operator.model.snapshot import StoredJob
+from training_operator.model.spec import MAX_REPLICAS, Recovery
 from training_operator.schema.model import DNS_LABEL, MAX_NAME, FieldError, InvalidJob, Model
 from training_operator.schema.pods import check_pod
 from training_operator.trainjob.admission.runtime_validation import check_resources, check_runtime

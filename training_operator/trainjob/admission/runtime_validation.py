@@ -7,8 +7,8 @@ from training_operator.backends.batch_jobs import patterns
 from training_operator.backends.jobset_spec import JobSetSpec, ReplicatedJob, pod_spec
 from training_operator.kube.objects import Json
 from training_operator.kube.quantity import parse_quantity
-from training_operator.lifecycle.fields.settings import check_recovery
-from training_operator.lifecycle.fields.spec import MAX_REPLICAS
+from training_operator.model.settings import check_recovery
+from training_operator.model.spec import MAX_REPLICAS
 from training_operator.schema.model import DNS_LABEL, MAX_NAME, FieldError
 from training_operator.trainjob.api.common import NODE, STEP_CONTAINERS
 from training_operator.trainjob.api.runtime import MlPolicy, RuntimeSpec

@@ -9,10 +9,10 @@ from training_operator.backends.jobset.manifests import MOVABLE
 from training_operator.backends.jobset_spec import pod_spec, pod_template
 from training_operator.backends.workload import VOLCANO
 from training_operator.controller.job_kind import Admission
-from training_operator.controller.plan import Caches, StoredJob
 from training_operator.kube.objects import Json, Key
-from training_operator.lifecycle.fields.settings import BACKOFF_LIMIT, RECOVERY, TTL
 from training_operator.lifecycle.gangs import PRIORITIES
+from training_operator.model.settings import BACKOFF_LIMIT, RECOVERY, TTL
+from training_operator.model.snapshot import Caches, StoredJob
 from training_operator.schema.model import FieldError, InvalidJob, read_leniently
 from training_operator.trainjob.admission.defaulting import with_defaults
 from training_operator.trainjob.admission.job_validation import (

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from training_operator.kube.objects import FullMeta, Json
-from training_operator.lifecycle.fields.spec import MULTIKUEUE, Recovery
+from training_operator.model.spec import MULTIKUEUE, Recovery
 from training_operator.schema.model import (
     Count,
     Model,

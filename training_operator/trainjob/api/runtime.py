@@ -6,7 +6,7 @@ import msgspec
 
 from training_operator.backends.jobset_spec import JobSetSpec
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.fields.spec import Recovery
+from training_operator.model.spec import Recovery
 from training_operator.schema.model import Count, Model, Seconds, at_most, keyed_by, rule, schema
 from training_operator.trainjob.api.common import Int32, Metadata
 

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from training_operator.controller.waiting import Waiting
-from training_operator.lifecycle.fields.status import (
+from training_operator.model.status import (
     Attempt,
     FailedNode,
     Failure,
@@ -15,6 +14,7 @@ from training_operator.lifecycle.fields.status import (
     TimeSpent,
     TrainerStatus,
 )
+from training_operator.model.waiting import Waiting
 from training_operator.schema.model import Count, Model, at_most, keyed_by
 
 Execution = Literal["JobSet", "BuiltIn"]

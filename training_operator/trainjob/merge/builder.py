@@ -10,11 +10,7 @@ from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.quantity import parse_quantity
 from training_operator.kube.templates import Env
-from training_operator.lifecycle.pod_edits.environment import (
-    add_variables,
-    ignored_names,
-    referred_to,
-)
+from training_operator.model.environment import add_variables, ignored_names, referred_to
 from training_operator.trainjob.api.common import NODE, STEP_LABEL, TRAINER, Metadata
 from training_operator.trainjob.api.job import Trainer, TrainJob
 from training_operator.trainjob.api.runtime import MlPolicy, RuntimeSpec

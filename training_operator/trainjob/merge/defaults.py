@@ -4,8 +4,8 @@ import msgspec
 from msgspec.structs import replace
 
 from training_operator.backends.batch_jobs.retries import states_retries
-from training_operator.lifecycle.fields.settings import TTL
-from training_operator.lifecycle.fields.spec import JobDefaults, Recovery
+from training_operator.model.settings import TTL
+from training_operator.model.spec import JobDefaults, Recovery
 from training_operator.trainjob.api.job import TrainJob
 from training_operator.trainjob.api.runtime import RuntimeSpec
 from training_operator.trainjob.merge.recovery import backoff_limit_of

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from training_operator.lifecycle.fields.spec import Recovery
+from training_operator.model.spec import Recovery
 from training_operator.trainjob.api.job import TrainJob
 from training_operator.trainjob.api.runtime import RuntimeSpec
 

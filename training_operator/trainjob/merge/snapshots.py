@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import msgspec
 
-from training_operator.controller.children import Child
-from training_operator.controller.plan import Caches, StoredJob, owned
-from training_operator.controller.waiting import Waiting, WaitingReason, shorten
 from training_operator.kube.objects import Json, Key
 from training_operator.kube.resources import CONFIG_MAPS
+from training_operator.model.children import Child
+from training_operator.model.snapshot import Caches, StoredJob, owned
+from training_operator.model.waiting import Waiting, WaitingReason, shorten
 from training_operator.schema.model import InvalidJob
 from training_operator.trainjob.admission.job_validation import (
     check_reference,

@@ -5,8 +5,8 @@ from collections import defaultdict
 from training_operator.backends.jobset_spec import ReplicatedJob, pod_count, pod_spec
 from training_operator.backends.workload import COSCHEDULING, VOLCANO
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.model import Gang
-from training_operator.lifecycle.schedulers import VOLCANO_QUEUE, GangScheduler, PodGroupOptions
+from training_operator.model.job import Gang
+from training_operator.model.schedulers import VOLCANO_QUEUE, GangScheduler, PodGroupOptions
 from training_operator.trainjob.api.runtime import PodGroupPolicy, RuntimeSpec
 from training_operator.trainjob.merge.builder import JobSetBuilder, step_of
 

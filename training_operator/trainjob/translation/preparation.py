@@ -13,14 +13,14 @@ from training_operator.backends.jobset import recovery
 from training_operator.backends.jobset.sources import JOBSET_SOURCE
 from training_operator.backends.jobset_spec import JobSetSpec
 from training_operator.backends.workload import JobSetTemplate
-from training_operator.controller.children import Child, digest
-from training_operator.controller.plan import Caches, Snapshot, owned
-from training_operator.controller.waiting import Waiting, WaitingReason, shorten
 from training_operator.frameworks import openmpi
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CONFIG_MAPS, SECRETS
-from training_operator.lifecycle.fields.defaults import or_none, usable, with_retry_limit
-from training_operator.lifecycle.fields.spec import JobDefaults, Recovery
+from training_operator.model.children import Child, digest
+from training_operator.model.defaults import or_none, usable, with_retry_limit
+from training_operator.model.snapshot import Caches, Snapshot, owned
+from training_operator.model.spec import JobDefaults, Recovery
+from training_operator.model.waiting import Waiting, WaitingReason, shorten
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.trainjob.admission.job_validation import (
     check_agent,

@@ -5,10 +5,10 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from training_operator.controller.waiting import shorten
-from training_operator.lifecycle.decision import Decision
-from training_operator.lifecycle.ledger import Ledger
-from training_operator.lifecycle.state import FailureCause, JobState, Phase, common_fields
+from training_operator.model.decision import Decision
+from training_operator.model.ledger import Ledger
+from training_operator.model.state import FailureCause, JobState, Phase, common_fields
+from training_operator.model.waiting import shorten
 from training_operator.runtime.events import Event
 from training_operator.trainjob.api.status import Condition, TrainJobLedger, TrainJobStatus
 

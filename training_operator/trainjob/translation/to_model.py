@@ -12,10 +12,10 @@ from training_operator.backends.jobset_spec import (
     pod_count,
     pod_spec,
 )
-from training_operator.controller.plan import Snapshot
 from training_operator.kube.requests import accelerators
-from training_operator.lifecycle.fields.settings import TTL, annotated_count
-from training_operator.lifecycle.model import JobModel, Progress, Replica, ReplicaGroup, Rules
+from training_operator.model.job import JobModel, Progress, Replica, ReplicaGroup, Rules
+from training_operator.model.settings import TTL, annotated_count
+from training_operator.model.snapshot import Snapshot
 from training_operator.schema.model import InvalidJob, Model
 from training_operator.trainjob.api.common import STEP_CONTAINERS, TRAINER
 from training_operator.trainjob.api.job import CONTROLLER

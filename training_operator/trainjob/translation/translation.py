@@ -8,13 +8,13 @@ from training_operator.backends.batch_jobs.sources import CHILD_JOB_SOURCE
 from training_operator.backends.jobset.backend import JobSetBackend
 from training_operator.backends.jobset.sources import JOBSET_SOURCE
 from training_operator.backends.workload import Workload
-from training_operator.controller.children import Owner
-from training_operator.controller.plan import Snapshot
-from training_operator.lifecycle.decision import Decision
-from training_operator.lifecycle.fields.defaults import ClusterDefaults
-from training_operator.lifecycle.fields.spec import JobDefaults
-from training_operator.lifecycle.fields.status import is_current
-from training_operator.lifecycle.state import FailureCause, Phase
+from training_operator.model.children import Owner
+from training_operator.model.decision import Decision
+from training_operator.model.defaults import ClusterDefaults
+from training_operator.model.snapshot import Snapshot
+from training_operator.model.spec import JobDefaults
+from training_operator.model.state import FailureCause, Phase
+from training_operator.model.status import is_current
 from training_operator.runtime.events import Event
 from training_operator.schema.model import decode_leniently
 from training_operator.trainjob.admission.job_validation import check_reference

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.support.commands import SWEEP, command, mpi, pytorch, sweep, train_job
-from training_operator.controller.history.kept_logs import logs_name
+from training_operator.history.kept_logs import logs_name
 from training_operator.kube.resources import CONFIG_MAPS, ROLE_BINDINGS, ROLES
 from training_operator.testing.waiting import eventually
 from training_operator.trainjob.api.common import RUNTIMES

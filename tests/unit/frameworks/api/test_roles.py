@@ -6,9 +6,9 @@ from tests.support.world import World
 from tests.unit.frameworks.api.test_plugin_mistakes import plugin
 from tests.unit.frameworks.samples import loaded, manifest, valid
 from training_operator import JAX, Port, PyTorch, Replica, Role, Settings
+from training_operator.agent.reporting import StatusEndpoint
 from training_operator.frameworks.api.job import no_progress
 from training_operator.frameworks.pytorch_init import InitContainer
-from training_operator.lifecycle.pod_edits.reporting import StatusEndpoint
 from training_operator.operator import job_kinds
 
 POOL = Role("Pool", any_name=True, required=True, max_replicas=3, restart_policy="OnFailure")

@@ -7,8 +7,8 @@ from tests.integration.webhooks.test_mirror import DASK
 from tests.support.trainjobs import within
 from tests.support.world import World
 from tests.unit.frameworks.samples import manifest
-from training_operator.controller.agents import AgentFailure, AgentReport, Received
-from training_operator.lifecycle.pod_edits.agent import own_command
+from training_operator.agent.inbox import AgentFailure, AgentReport, Received
+from training_operator.agent.pod_edit import own_command
 from training_operator.plugins import load_plugins
 from training_operator.testing.sample import Sample
 

@@ -5,10 +5,10 @@ import pytest
 from tests.integration.controller.kinds import samples
 from tests.support.trainjobs import within
 from tests.support.world import World, pytorch
-from training_operator.controller.children import SERVICES_MODE, Child
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.tensorflow import TensorFlow
 from training_operator.kube.resources import SERVICES
+from training_operator.model.children import SERVICES_MODE, Child
 from training_operator.operator import Settings, job_kinds
 from training_operator.sandbox.node import network
 from training_operator.webhooks.mirror import mirror

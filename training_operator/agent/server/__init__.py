@@ -1,0 +1,1 @@
+"""The HTTPS server to which agents and training code report."""

@@ -1,0 +1,101 @@
+"""Keeps `status.attempts`: when each attempt began and ended, and why."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from training_operator.model.decision import Decision
+from training_operator.model.job import JobModel
+from training_operator.model.state import FailureCause, Phase
+from training_operator.model.status import Attempt, Failure
+from training_operator.model.waiting import shorten
+
+MAX_ATTEMPTS = 10
+# Ten of these are in every status write. The latest failure is in `lastFailure` at full length.
+MAX_ATTEMPT_MESSAGE = 256
+RESTARTED = "Restarted"
+"""The cause of a retry for which no pod is to blame, as after a resize."""
+
+_NOT_BY_A_POD = (
+    FailureCause.DEADLINE_EXCEEDED,
+    FailureCause.START_TIMEOUT,
+    FailureCause.INVALID_SPEC,
+)
+
+
+def next_attempts(
+    model: JobModel, decision: Decision, now: datetime
+) -> tuple[tuple[Attempt, ...], Attempt | None]:
+    """The job's attempts after this decision, and the one that the decision ends, if any."""
+    previous, state = decision.previous, decision.state
+    attempts, ended = list(previous.attempts), None
+    before = previous.attempt_number(whole_job=model.restarts_whole_job)
+    number = state.attempt_number(whole_job=model.restarts_whole_job)
+    idle = state.ended or state.phase is Phase.SUSPENDED
+    was_active = not previous.ended and previous.phase not in (Phase.NEW, Phase.SUSPENDED)
+    if was_active and not attempts:
+        # An earlier release, or another operator, began this attempt.
+        attempts.append(Attempt(before, previous.start_time or now))
+    if attempts and (failure := root_cause(decision)):
+        attempts[-1] = _with_failure(attempts[-1], failure)
+    elif attempts and (failure := _answered_by_others(decision)):
+        index = _index_of(attempts, failure)
+        attempts[index] = _with_failure(attempts[index], failure)
+    if _is_open(attempts) and (idle or number != before):
+        if idle or decision.new_failure is None or root_cause(decision):
+            attempts[-1] = ended = _ended(attempts[-1], decision, now)
+        else:
+            # The peers that a failure takes down would push that failure out of the list.
+            attempts[-1] = replace(attempts[-1], number=number)
+    if not (idle or _is_open(attempts)):
+        # A job that is suspended before it has started keeps its number.
+        attempts = [*(each for each in attempts if each.number != number), Attempt(number, now)]
+    return tuple(attempts[-MAX_ATTEMPTS:]), ended
+
+
+def root_cause(decision: Decision) -> Failure | None:
+    """The failure that the decision answers, unless an earlier one caused it."""
+    return decision.new_failure if decision.new_failure == decision.state.last_failure else None
+
+
+def ended_by_failure(attempt: Attempt) -> bool:
+    return attempt.failure is not None and attempt.cause == attempt.failure.reason
+
+
+def _answered_by_others(decision: Decision) -> Failure | None:
+    """A failure that has just come to light, and that a batch Job or a JobSet retries."""
+    last = decision.state.last_failure
+    tolerated = any(each.failure == last for each in decision.replicas.tolerated)
+    return None if tolerated or last == decision.previous.last_failure else last
+
+
+def _index_of(attempts: Sequence[Attempt], failure: Failure) -> int:
+    """The cache may show a failed pod only after another controller has restarted the job."""
+    before = attempts[-2] if len(attempts) > 1 else None
+    late = before is not None and before.end_time is not None and failure.time <= before.end_time
+    return len(attempts) - 1 - late
+
+
+def _is_open(attempts: Sequence[Attempt]) -> bool:
+    return bool(attempts) and attempts[-1].end_time is None
+
+
+def _with_failure(attempt: Attempt, failure: Failure) -> Attempt:
+    brief = replace(failure, message=shorten(failure.message, MAX_ATTEMPT_MESSAGE))
+    explains = attempt.cause == RESTARTED or ended_by_failure(attempt)
+    return replace(attempt, failure=brief, cause=failure.reason if explains else attempt.cause)
+
+
+def _ended(attempt: Attempt, decision: Decision, now: datetime) -> Attempt:
+    state, failure = decision.state, attempt.failure
+    if state.phase is Phase.FAILED:
+        cause, by_a_pod = str(state.failure_cause), state.failure_cause not in _NOT_BY_A_POD
+    elif state.phase in (Phase.SUCCEEDED, Phase.SUSPENDED):
+        cause, by_a_pod = state.phase.value, root_cause(decision) is not None
+    else:
+        cause, by_a_pod = RESTARTED, True
+    end = state.completion_time or now
+    if failure and by_a_pod:
+        cause, end = failure.reason, min(failure.time, end)
+    return replace(attempt, cause=cause, end_time=max(end, attempt.start_time))

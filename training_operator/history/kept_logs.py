@@ -1,0 +1,88 @@
+"""The ConfigMap in which a job keeps the ends of its failed pods' logs.
+
+It has one key for each attempt in `status.attempts` whose log could be kept. The value is plain
+text: the end of the log of the container that the attempt's `failure` names, or a hang's stacks.
+The ConfigMap is created at the first failure, and deleted with the job.
+"""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from training_operator.model.decision import Decision
+from training_operator.model.job import JobModel
+from training_operator.model.observation import Observation
+from training_operator.model.pods import Pod
+from training_operator.model.status import Failure
+
+# Ten of these stay far below the 1 MiB that a ConfigMap can hold.
+MAX_LOG_BYTES = 32 * 1024
+
+
+def logs_name(job_name: str, job_uid: str) -> str:
+    """The UID keeps it apart from the user's own ConfigMaps, and from those of a namesake."""
+    return f"{job_name}-logs-{job_uid[:8]}"
+
+
+def log_key(attempt: int) -> str:
+    return f"attempt-{attempt}.log"
+
+
+class KeepLog(Struct, frozen=True):
+    """Keep the end of a container's log as that of an attempt."""
+
+    attempt: int
+    pod: str
+    container: str
+    attempts: Collection[int]
+    """The attempts that the status lists. The logs of others are dropped."""
+    previous: bool = False
+    """The kubelet has restarted the container since."""
+    text: str = ""
+    """If set, it is kept, and the kubelet is not asked."""
+
+
+def log_to_keep(
+    model: JobModel, decision: Decision, observation: Observation, *, deletes: bool
+) -> KeepLog | None:
+    """`deletes` says that the plan deletes something, which may be the pod with the log."""
+    attempts = decision.state.attempts
+    known = [(each.number, each.failure) for each in decision.previous.attempts]
+    failed = [(each.number, each.failure) for each in attempts if each.failure]
+    new = [each for each in failed if each not in known]
+    if not (new or (failed and deletes)):
+        return None
+    number, failure = (new or failed)[-1]
+    numbers = [each.number for each in attempts]
+    if new and decision.new_failure_log:
+        text = decision.new_failure_log
+        return KeepLog(number, failure.pod, failure.container, numbers, text=text)
+    pod, main = _pod_named(model, observation, failure.pod)
+    container = failure.container or main
+    if pod is None or not (pod.spec.node_name and container):
+        return None
+    statuses = (*pod.status.container_statuses, *pod.status.init_container_statuses)
+    status = next((each for each in statuses if each.name == container), None)
+    ended = status is not None and status.state.terminated is not None
+    # An earlier manager may have stopped between storing the failure and keeping its log.
+    if not (new or (ended and _is_older(pod, failure))):
+        return None
+    restarted = status is not None and status.restart_count > 0 and not ended
+    previous = restarted and failure.exit_code is not None
+    return KeepLog(number, failure.pod, container, numbers, previous=previous)
+
+
+def _is_older(pod: Pod, failure: Failure) -> bool:
+    """Tells the pod that failed from a successor of the same name."""
+    created = pod.metadata.creation_timestamp
+    return created is not None and created <= failure.time
+
+
+def _pod_named(model: JobModel, observation: Observation, name: str) -> tuple[Pod | None, str]:
+    """The pod, and the name of its main container."""
+    for replica, observed in observation.replicas.items():
+        for pod in observed.pods:
+            if pod.metadata.name == name:
+                group = model.groups.get(replica.role)
+                return pod, group.main_container if group else ""
+    return None, ""

@@ -1,1 +1,0 @@
-"""The fields that every API has in its spec and status, and where their values come from."""

@@ -1,0 +1,1 @@
+"""What all kinds of job share: spec, status, ledger, pods, snapshot and plan."""

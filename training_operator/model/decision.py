@@ -1,0 +1,66 @@
+"""What the life cycle has decided in one sync. Backends carry it out, and APIs report it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+
+from msgspec import Struct, field
+
+from training_operator.agent.assess.hang import Silence
+from training_operator.model.children import Child
+from training_operator.model.job import Progress
+from training_operator.model.ledger import Ledger
+from training_operator.model.observation import (
+    PodFailure,
+    UncountedFailure,
+)
+from training_operator.model.state import JobState, Phase, TerminalCondition
+from training_operator.model.status import Failure
+from training_operator.model.waiting import Waiting
+
+
+class ReplicaStates(Struct, frozen=True):
+    ledger: Ledger
+    """The ledger, with all that needs no decision brought up to date."""
+    progress: Progress = field(default_factory=Progress)
+    pending: Counter[str] = field(default_factory=Counter)
+    failed: Counter[str] = field(default_factory=Counter)
+    """By role, the replicas that have failed and are not being replaced."""
+    started_pods: Counter[str] = field(default_factory=Counter)
+    failures: list[UncountedFailure] = field(default_factory=list)
+    tolerated: list[PodFailure] = field(default_factory=list)
+
+
+class GangState(Struct, frozen=True):
+    pod_group: Child | None = None
+    """The PodGroup that the job should have."""
+    waiting: Waiting | None = None
+    """Why the scheduler will not place the job's pods yet."""
+    holds_pods: bool = False
+    """No pod may be created for that reason."""
+
+
+class Decision(Struct, frozen=True):
+    previous: JobState
+    state: JobState
+    replicas: ReplicaStates
+    terminal_condition: TerminalCondition | None = None
+    """Set in the one sync that ends the job."""
+    new_failure: Failure | None = None
+    retries: Sequence[str] = ()
+    restarting_because: str = ""
+    released: Sequence[str] = ()
+    """The roles that the start order lets start."""
+    on_hold: bool = True
+    """No pod may start now, whatever the start order says."""
+    awaits_gang: bool = False
+    """Replicas are missing, and the gang scheduler holds them back."""
+    gang: GangState = field(default_factory=GangState)
+    recheck_at: datetime | None = None
+    new_failure_log: str = ""
+    """The `PodFailure.log` that came with `new_failure`."""
+    silence: Silence = field(default_factory=Silence)
+
+    @property
+    def resumed(self) -> bool:
+        return self.previous.phase is Phase.SUSPENDED and self.state.phase is not Phase.SUSPENDED

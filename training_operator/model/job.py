@@ -1,0 +1,198 @@
+"""The job model: what the life cycle needs to know of a job, whichever API it came from."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import Resource
+from training_operator.model.schedulers import GangScheduler, PodGroupOptions
+from training_operator.model.spec import Agent, Recovery, RestartPolicy
+from training_operator.model.status import Failure, Metric
+from training_operator.model.waiting import Waiting
+
+
+class Replica(NamedTuple):
+    """One member of a job."""
+
+    role: str
+    index: int  # type: ignore[assignment]  # hides tuple.index, which nobody needs here
+
+
+def _by_role() -> dict[str, set[int]]:
+    return defaultdict(set)
+
+
+class Reports(NamedTuple):
+    """What the training code and the job's other children say of themselves."""
+
+    metrics: Sequence[Metric] = ()
+    child_status: Callable[[Resource, str], Json | None] = lambda resource, name: {}
+    """Returns None for a resource whose status is not watched."""
+
+
+NO_REPORTS = Reports()
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a job's replicas are. Each field maps a role to a set of indices."""
+
+    created: dict[str, set[int]] = field(default_factory=_by_role)
+    """They have a pod, in any phase, that is not being removed."""
+    running: dict[str, set[int]] = field(default_factory=_by_role)
+    ready: dict[str, set[int]] = field(default_factory=_by_role)
+    succeeded: dict[str, set[int]] = field(default_factory=_by_role)
+    """They succeeded, whether or not their pods still exist."""
+    _reports: Reports = field(default=NO_REPORTS, repr=False, compare=False)
+
+    @property
+    def metrics(self) -> dict[str, str]:
+        """The metrics in the latest report of the training code, as text."""
+        return {each.name: each.value for each in self._reports.metrics}
+
+    def metric(self, name: str) -> float | None:
+        """One of `metrics`. None if it is missing, or is not a finite number."""
+        try:
+            number = float(self.metrics.get(name, ""))
+        except ValueError:
+            return None
+        return number if math.isfinite(number) else None
+
+    def child_status(self, resource: Resource, name: str) -> Json:
+        """The status of one of the job's `objects`. Empty until it exists and has one."""
+        if (status := self._reports.child_status(resource, name)) is None:
+            raise ValueError(f"to read a {resource.kind}'s status, put WithStatus(...) in `owns`")
+        return status
+
+
+class ReplicaGroup(Struct, frozen=True):
+    """The replicas of one role. A replica is a pod, or a batch Job with its pods."""
+
+    count: int
+    restart_policy: RestartPolicy = "OnFailure"
+    main_container: str = ""
+    containers: Callable[[], Collection[str]] | None = None
+    """Names the containers that the job asked for. Any other was injected on admission."""
+    pods_per_replica: int = 1
+    accelerators: int = 0
+    """How many each pod asks for."""
+    restart_group: str = ""
+    """Roles that have the same one restart together. Unset under restartScope Job."""
+
+    @property
+    def pods(self) -> int:
+        return self.count * self.pods_per_replica
+
+
+class Rules:
+    """The questions that each API answers in its own way.
+
+    These defaults are for a job whose spec cannot be read: it neither runs nor succeeds.
+    """
+
+    def no_progress(self) -> Progress:
+        return Progress()
+
+    def name_of(self, replica: Replica) -> str:
+        return f"{replica.role}-{replica.index}"
+
+    def may_start(self, role: str, progress: Progress) -> bool:
+        return True
+
+    def running(self, progress: Progress) -> bool:
+        return False
+
+    def succeeded(self, progress: Progress) -> bool:
+        return False
+
+    def tolerates(self, replica: Replica, failure: Failure) -> bool:
+        """Whether the job goes on without a replica that may not be retried."""
+        return False
+
+    def follows_resize(self, old_counts: Mapping[str, int], roles: Collection[str]) -> bool:
+        """Whether these roles' pods, made for the old replica counts, work with the new ones."""
+        return True
+
+    def size_problem(self) -> str:
+        """Says so if the job has replicas that its framework will not use."""
+        return ""
+
+
+class Gang(Struct, frozen=True):
+    """What a job asks of a gang scheduler."""
+
+    scheduler: GangScheduler
+    pod_spec: Callable[[str], Json]
+    """The spec of a role's pods, from which their requests are summed."""
+    options: PodGroupOptions
+    roles: Sequence[str] = ()
+    """The roles that count. If empty, those that may start now."""
+    joined: Collection[str] | None = None
+    """The roles whose pods join the group. None means all."""
+    min_member: int | None = None
+    """The user's own figure, in place of the number of pods."""
+    min_resources: Mapping[str, object] | None = None
+    """The user's own figures, in place of the pods' requests."""
+    holds_pods: bool = True
+    """No pod is created until the group is admitted."""
+    assigns_scheduler: bool = True
+    """Pods get the scheduler's name, and their role as their task. Trainer gives them neither."""
+
+
+class JobModel(Struct, frozen=True, kw_only=True):
+    groups: Mapping[str, ReplicaGroup]
+    """By role. Empty if the spec cannot be read; such a job can still be suspended, and end."""
+    rules: Rules
+    suspend: bool = False
+    active_deadline_seconds: int | None = None
+    ttl_seconds_after_finished: int | None = None
+    backoff_limit: int | None = None
+    recovery: Recovery | None = None
+    has_defaults: bool = False
+    """It has taken some of the cluster's defaults, which must be stored before any child exists."""
+    gang: Gang | None = None
+    reporting_roles: Collection[str] = ()
+    """The roles whose pods are told where to report their progress."""
+    agent_roles: Collection[str] = ()
+    """The roles whose command the agent wraps. Empty if it is off."""
+    waiters: Collection[str] = ()
+    """Init containers that only wait for peers, so that their restarts are free."""
+    problem: Waiting | None = None
+    """Why no child may be created or resized for now, such as an invalid edit."""
+    rejection: str = ""
+    """The validation error that fails a job which never started."""
+    resizable: bool = False
+    """The user can change the replica counts of a running job."""
+    elastic: bool = False
+    """It trains even while some of its pods are missing."""
+    suspend_keeps_replicas: bool = False
+    """A suspend pauses the replicas. Otherwise it deletes them, and a resume runs all anew."""
+    deadline_includes_queue: bool = False
+    """The deadline runs even before the job may create its first pod."""
+    blocking_restart: bool = False
+    """No replica is created while an old one is still being deleted."""
+
+    def __contains__(self, replica: Replica) -> bool:
+        group = self.groups.get(replica.role)
+        return group is not None and replica.index < group.count
+
+    @property
+    def restarts_whole_job(self) -> bool:
+        return self.recovery is not None and self.recovery.restart_scope == "Job"
+
+    @property
+    def agent(self) -> Agent | None:
+        return self.recovery.agent if self.recovery else None
+
+    @property
+    def restarts_in_place(self) -> bool:
+        return self.restarts_whole_job and self.agent is not None and self.agent.restart_in_place
+
+    def may_start(self, progress: Progress) -> list[str]:
+        """The roles whose replicas may be created at this point of the start order."""
+        return [role for role in self.groups if self.rules.may_start(role, progress)]

@@ -1,0 +1,126 @@
+"""What the operator caches of pods and batch Jobs."""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+from training_operator.kube.objects import Projection
+from training_operator.kube.resources import BATCH_JOBS, PODS
+from training_operator.model.children import OPERATOR_NAME, ChildObject
+from training_operator.runtime.informer import Source
+
+
+def grace_period(seconds: int) -> timedelta:
+    """What the API server adds to the time of a delete. Its 64 bits wrap around at 292 years."""
+    nanoseconds = (seconds * 10**9 + 2**63) % 2**64 - 2**63
+    return timedelta(seconds=nanoseconds // 10**9)
+
+
+class ObjectCondition(Projection, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class Terminated(Projection, frozen=True):
+    exit_code: int = 0
+    reason: str = ""
+    message: str = ""
+    finished_at: datetime | None = None
+
+
+class ContainerWaiting(Projection, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
+class ContainerState(Projection, frozen=True):
+    waiting: ContainerWaiting | None = None
+    terminated: Terminated | None = None
+
+
+class ContainerStatus(Projection, frozen=True):
+    name: str = ""
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
+
+
+class _WithConditions(Projection, frozen=True):
+    conditions: tuple[ObjectCondition, ...] = ()
+
+    def holds(self, type: str) -> ObjectCondition | None:
+        """The condition of that type, if it is True."""
+        for condition in self.conditions:
+            if condition.type == type and condition.status == "True":
+                return condition
+        return None
+
+
+class PodStatus(_WithConditions, frozen=True):
+    phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class PodSpec(Projection, frozen=True):
+    node_name: str = ""
+    restart_policy: Literal["Always", "OnFailure", "Never"] = "Never"
+
+
+class Pod(ChildObject, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def troubled(self) -> bool:
+        """Whether it is being deleted or has failed, or one of its containers ever has."""
+        status = self.status
+        return bool(self.metadata.deletion_timestamp or status.phase == "Failed") or any(
+            each.restart_count or (each.state.terminated and each.state.terminated.exit_code)
+            for each in (*status.init_container_statuses, *status.container_statuses)
+        )
+
+    def end_of(self, container: str) -> Terminated | None:
+        """How that container has ended, if it has."""
+        statuses = self.status.container_statuses
+        return next((each.state.terminated for each in statuses if each.name == container), None)
+
+
+class BatchJobSpec(Projection, frozen=True):
+    suspend: bool = False
+    parallelism: int = 1
+    completions: int | None = None
+    backoff_limit: int = 6
+
+
+class BatchJobStatus(_WithConditions, frozen=True):
+    active: int = 0
+    ready: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    start_time: datetime | None = None
+
+
+class BatchJob(ChildObject, frozen=True):
+    spec: BatchJobSpec = BatchJobSpec()
+    status: BatchJobStatus = BatchJobStatus()
+
+    @property
+    def size(self) -> int:
+        """How many pods it runs at once."""
+        completions = self.spec.completions
+        return min(
+            self.spec.parallelism, self.spec.parallelism if completions is None else completions
+        )
+
+
+POD_SOURCE = Source(PODS, Pod, label_selector=OPERATOR_NAME)
+BATCH_JOB_SOURCE = Source(BATCH_JOBS, BatchJob, label_selector=OPERATOR_NAME)
