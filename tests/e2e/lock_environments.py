@@ -35,7 +35,7 @@ async def lock_conda(lock: Lock, gateway: rattler.Gateway) -> list[rattler.RepoD
         locked_packages=[record for platform in kept for record in platform],
         virtual_packages=SYSTEM,
     )
-    lock.write(sorted(f"{each.name.normalized}={each.version}={each.build}" for each in records))
+    lock.write(sorted(f"{each.name.normalized} =={each.version} {each.build}" for each in records))
     return records
 
 
