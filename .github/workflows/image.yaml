@@ -1,4 +1,4 @@
-# Builds the image for every change, and publishes it for a tag such as v0.2.0.
+# Builds the image for every change, and publishes it for a tag such as v0.3.0.
 name: Image
 
 on:

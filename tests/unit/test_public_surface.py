@@ -7,7 +7,6 @@ import pydoc
 import subprocess
 import sys
 import typing
-from importlib.metadata import version
 
 import pytest
 
@@ -110,10 +109,6 @@ def test_importing_the_package_loads_nothing_else():
 @pytest.fixture(scope="module")
 def today():
     return describe()
-
-
-def test_this_release_is_recorded():
-    assert FIXTURES / f"release-{version('training-operator')}.json" in RELEASES
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)

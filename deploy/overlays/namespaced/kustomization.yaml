@@ -17,4 +17,4 @@ patches:
 images:
   - name: localhost/training-operator
     newName: localhost/training-operator
-    newTag: 0.2.0
+    newTag: 0.3.0

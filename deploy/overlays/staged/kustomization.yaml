@@ -18,4 +18,4 @@ components:
 images:
   - name: localhost/training-operator
     newName: localhost/training-operator
-    newTag: 0.2.0
+    newTag: 0.3.0

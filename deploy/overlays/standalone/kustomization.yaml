@@ -10,4 +10,4 @@ resources:
 images:
   - name: localhost/training-operator
     newName: localhost/training-operator
-    newTag: 0.2.0
+    newTag: 0.3.0

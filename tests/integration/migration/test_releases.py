@@ -1,12 +1,14 @@
 """Jobs that any release of this operator stored are opened whole, and go on from there."""
 
 import json
+import re
 from importlib.metadata import version
 
 import msgspec
 import pytest
 
 from tests.integration.migration.stored import FIXTURES, holds, uids
+from tests.support.running import ROOT
 from training_operator.frameworks.api.status import JobStatus
 from training_operator.model.ledger import Ledger
 from training_operator.testing.running import running_operator
@@ -15,8 +17,11 @@ RELEASES = sorted(FIXTURES.glob("release-*.jsonl"))
 each_release = pytest.mark.parametrize("recording", RELEASES, ids=lambda path: path.stem)
 
 
-def test_this_release_is_recorded():
-    assert FIXTURES / f"release-{version('training-operator')}.jsonl" in RELEASES
+def test_every_release_is_recorded():
+    changelog = (ROOT / "CHANGELOG.md").read_text()
+    released = re.findall(r"^## ([\d.]+)$", changelog, re.MULTILINE)
+    assert {FIXTURES / f"release-{each}.jsonl" for each in released} <= set(RELEASES)
+    assert f"\n## {version('training-operator')}" in changelog
 
 
 @each_release
