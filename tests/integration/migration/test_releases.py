@@ -20,7 +20,10 @@ each_release = pytest.mark.parametrize("recording", RELEASES, ids=lambda path: p
 def test_every_release_is_recorded():
     changelog = (ROOT / "CHANGELOG.md").read_text()
     released = re.findall(r"^## ([\d.]+)$", changelog, re.MULTILINE)
-    assert {FIXTURES / f"release-{each}.jsonl" for each in released} <= set(RELEASES)
+    series = ("release", "back-off", "defaults", "trainjobs")
+    wanted = {f"{name}-{each}.jsonl" for name in series for each in released}
+    # The first release had no cluster defaults.
+    assert wanted - {path.name for path in FIXTURES.iterdir()} == {"defaults-0.1.0.jsonl"}
     assert f"\n## {version('training-operator')}" in changelog
 
 

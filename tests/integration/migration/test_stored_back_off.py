@@ -1,7 +1,6 @@
 """A job that a release stored during its back-off waits it out, and the next one is longer."""
 
 from datetime import datetime, timedelta
-from importlib.metadata import version
 
 import pytest
 
@@ -14,10 +13,6 @@ RELEASES = sorted(FIXTURES.glob("back-off-*.jsonl"))
 def end_of_back_off(status):
     assert status.get("waiting", {}).get("reason") == "BackOff", status
     return datetime.fromisoformat(TIME.search(status["waiting"]["message"])[0])
-
-
-def test_this_release_is_recorded():
-    assert FIXTURES / f"back-off-{version('training-operator')}.jsonl" in RELEASES
 
 
 @pytest.mark.parametrize("recording", RELEASES, ids=lambda path: path.stem)

@@ -1,7 +1,5 @@
 """A job keeps the defaults, the history and the bad nodes that a release stored for it."""
 
-from importlib.metadata import version
-
 import pytest
 
 from tests.integration.migration.stored import FIXTURES, uids
@@ -9,10 +7,6 @@ from training_operator.kube.resources import SERVICES
 from training_operator.testing.running import running_operator
 
 RELEASES = sorted(FIXTURES.glob("defaults-*.jsonl"))
-
-
-def test_this_release_is_recorded():
-    assert FIXTURES / f"defaults-{version('training-operator')}.jsonl" in RELEASES
 
 
 @pytest.mark.parametrize("recording", RELEASES, ids=lambda path: path.stem)

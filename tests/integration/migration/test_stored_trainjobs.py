@@ -3,8 +3,6 @@
 Their runtime has a first step, then two Jobs, and allows two counted restarts.
 """
 
-from importlib.metadata import version
-
 import pytest
 
 from tests.integration.migration.stored import FIXTURES, uids
@@ -32,10 +30,6 @@ async def children(jobs):
 
 def counts(status):
     return status.get("restarts", 0), status.get("freeRestarts", 0)
-
-
-def test_this_release_is_recorded():
-    assert FIXTURES / f"trainjobs-{version('training-operator')}.jsonl" in RELEASES
 
 
 @pytest.mark.parametrize("first_step", ["kept", "deleted"])
