@@ -74,7 +74,7 @@ class FrameworkLife(Life):
             steps += [self.fail_pods] * 3
         if self.rules:
             steps += [self.fail_for_free]
-        if self.policy == "Always" or (self.policy == "OnFailure" and not self._judged):
+        if self.policy == "Always" or (self.policy == "OnFailure" and not self._operator_retries):
             steps += [self.restart_a_container] * 2
         if self.policy != "Always" and self.kind.name != "MPIJob" and not self.record.finished:
             steps += [self.finish_a_worker] * 2
@@ -89,7 +89,7 @@ class FrameworkLife(Life):
         return endings
 
     @property
-    def _judged(self):
+    def _operator_retries(self):
         """Whether OnFailure pods fail, and leave the retry to the operator."""
         return self.whole or self.rules
 

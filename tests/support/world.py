@@ -58,8 +58,8 @@ class World(DryRun):
 
     def _create(self, create):
         assert create.shared or not self._find(create.resource, create.name), create
-        if self.refusal:
-            raise Refused(self.refusal.reason, self.refusal.message)
+        if self.last_write_error:
+            raise Refused(self.last_write_error.reason, self.last_write_error.message)
         return super()._create(create)
 
     def settle(self):
@@ -174,7 +174,7 @@ class World(DryRun):
 
 def check_status_is_all(world, plan):
     """The controller runs no sync after such a plan, so the next one must hold nothing new."""
-    if plan.status_is_all:
+    if plan.skip_resync:
         after = world.plan()
         assert (after.status, after.builds, after.deletes) == (None, False, []), after
         assert (after.wake_at, after.directives) == (plan.wake_at, plan.directives)

@@ -55,7 +55,7 @@ class DryRun:
         self.agent_reports: dict[str, Received] = {}
         self.edited: set[tuple[Resource, str]] = set()
         """Children whose content the caller has changed, as the watches would note."""
-        self.refusal: Waiting | None = None
+        self.last_write_error: Waiting | None = None
         self.tombstones: dict[tuple[Resource, str], Any] = {}
         # What the plans have done so far.
         self.recorded_events: list[Event] = []
@@ -76,7 +76,9 @@ class DryRun:
 
     def plan(self) -> JobPlan:
         job, tombstones = StoredJob.from_json(self.job), dict(self.tombstones)
-        snapshot = Snapshot(job, self.now, self.caches, self.refusal, tombstones, set(self.edited))
+        snapshot = Snapshot(
+            job, self.now, self.caches, self.last_write_error, tombstones, set(self.edited)
+        )
         return self.kind.plan(snapshot, Inbox(self.agent_reports))
 
     def apply(self, plan: JobPlan, max_writes: int | None = None) -> bool:
@@ -84,9 +86,9 @@ class DryRun:
 
         With `max_writes`, it stops after that many writes, as an operator that crashes would.
         """
-        before = self.refusal, len(self.tombstones)
+        before = self.last_write_error, len(self.tombstones)
         writes = sum(islice(filter(None, self._steps(plan)), max_writes))
-        return writes > 0 or before != (self.refusal, len(self.tombstones))
+        return writes > 0 or before != (self.last_write_error, len(self.tombstones))
 
     def put(self, manifest: Json) -> Json:
         """Stores a copy of an object, in place of any of its kind and name, and returns it."""
@@ -128,9 +130,9 @@ class DryRun:
             yield from map(self._update, plan.updates)
             yield from map(self._create, [*plan.creates, *plan.parallel_creates[:MAX_BATCH]])
         except Refused as error:
-            self.refusal = error.waiting
+            self.last_write_error = error.waiting
         else:
-            self.refusal = None
+            self.last_write_error = None
 
     def _delete(self, delete: Delete) -> bool:
         obj = self._find(delete.resource, delete.name)

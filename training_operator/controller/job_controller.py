@@ -96,7 +96,7 @@ class JobController:
 
             first = not sync_state.planned
             if first:
-                sync_state.refusal = stored_refusal(job.waiting())
+                sync_state.last_write_error = stored_refusal(job.waiting())
             mailbox = sync_state.mailbox
             inbox = Inbox(dict(mailbox.reports) if mailbox else {}, sync_state.created)
             if large:
@@ -119,7 +119,7 @@ class JobController:
         sync_state.interference.forget_old_writes()
         if await executor.find_missing(plan) or await executor.pods_are_late(plan):
             return CACHE_PATIENCE
-        deferred = first and plan.status_can_wait
+        deferred = first and plan.defer_status_write
         if not deferred:
             await self._store(job, plan, sync_state, executor)
             for child, planned in snapshot.tombstones.items():
@@ -145,7 +145,7 @@ class JobController:
         self, job: StoredJob, plan: JobPlan, sync_state: JobSyncState, executor: Executor
     ) -> None:
         if plan.status is not None:
-            sync_state.ignores_own_write = plan.status_is_all
+            sync_state.ignores_own_write = plan.skip_resync
             sync_state.written = await executor.write_status(job, plan.status)
         if plan.directives:
             sync_state.open_mailbox().publish(plan.directives)
@@ -174,10 +174,10 @@ class JobController:
         except NamespaceGone:
             return None
         except Refused as error:
-            known = sync_state.refusal == error.waiting
+            known = sync_state.last_write_error == error.waiting
             sync_state.refused(error.waiting)
             return sync_state.retry_delay if known else 0  # The status has to tell of it.
-        was_refused = sync_state.refusal is not None
+        was_refused = sync_state.last_write_error is not None
         sync_state.forget_refusal()
         unfinished = max(len(plan.parallel_creates), len(plan.deletes)) > MAX_BATCH
         return 0 if was_refused or unfinished else None
@@ -188,7 +188,7 @@ def _snapshot(job: StoredJob, caches: Caches, sync_state: JobSyncState) -> Snaps
         job,
         datetime.now(UTC),
         caches,
-        sync_state.refusal,
+        sync_state.last_write_error,
         dict(sync_state.tombstones),
         set(sync_state.interference.edited),
     )

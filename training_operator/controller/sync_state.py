@@ -38,7 +38,7 @@ class JobSyncState:
     kept_log: tuple[int, str] | None = None
     """The attempt and the pod whose log was asked for last."""
     interference: Interference = field(default_factory=Interference)
-    refusal: Waiting | None = None
+    last_write_error: Waiting | None = None
     retry_at: float = 0.0
     retry_delay: float = 0.0
     mailbox: Mailbox | None = None
@@ -69,10 +69,10 @@ class JobSyncState:
         self.planned = True
         self.pause = min(max(seconds * PAUSE_PER_PLAN, MIN_PAUSE), MAX_PAUSE)
 
-    def refused(self, refusal: Waiting) -> None:
-        self.refusal = refusal
+    def refused(self, last_write_error: Waiting) -> None:
+        self.last_write_error = last_write_error
         self.retry_delay = min(2 * self.retry_delay or 1.0, MAX_REFUSAL_DELAY)
         self.retry_at = now() + self.retry_delay
 
     def forget_refusal(self) -> None:
-        self.refusal, self.retry_at, self.retry_delay = None, 0.0, 0.0
+        self.last_write_error, self.retry_at, self.retry_delay = None, 0.0, 0.0

@@ -53,7 +53,7 @@ def avoid_bad_nodes(
             there = (r for r, pod in _pods(observation) if pod.spec.node_name in avoided)
             state = _replacing(state, there)
         return replace(decision, state=state)
-    if not avoided_nodes(state) or model.suspend or model.problem:
+    if not avoided_nodes(state) or model.suspend or model.blocked_reason:
         return decision
     times = [_give_way_at(recovery, state, replica, pod) for replica, pod in _pods(observation)]
     if not any(reached(time, now) for time in times):

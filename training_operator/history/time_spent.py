@@ -50,7 +50,7 @@ def next_time_spent(
     if state.ended:
         return _enter(spent, None, state.completion_time or now)
     accelerators = spent.accelerators
-    if not model.problem:
+    if not model.blocked_reason:
         accelerators = min(sum(g.pods * g.accelerators for g in model.groups.values()), _MAX_COUNT)
     phase = _phase(model, decision, spent.phase)
     if (phase, accelerators) == (spent.phase, spent.accelerators):
@@ -71,7 +71,7 @@ def _phase(model: JobModel, decision: Decision, current: TimePhase | None) -> Ti
             return "running"
     if current in ("running", "recovering"):
         return "recovering"
-    return "queued" if model.problem or reason in _IN_A_QUEUE else "starting"
+    return "queued" if model.blocked_reason or reason in _IN_A_QUEUE else "starting"
 
 
 def _is_stalled(state: JobState) -> bool:

@@ -75,7 +75,7 @@ def decide(
             return Decision(previous, state, replicas, gang=gang, recheck_at=wait)
 
     if terminal is None or terminal.phase is Phase.FAILED:
-        handled, tolerated = observation.handled_failures, replicas.tolerated
+        handled, tolerated = observation.retried_by_others, replicas.tolerated
         state = record_first_failure(decision.state, first, handled, tolerated, now)
         decision = replace(decision, state=state, new_failure=first.failure if first else None)
         if first and first.evidence:
@@ -136,9 +136,9 @@ def _with_agents(
 
 
 def _rejection(model: JobModel) -> TerminalCondition | None:
-    if not model.rejection:
+    if not model.validation_error:
         return None
-    return TerminalCondition(Phase.FAILED, FailureCause.INVALID_SPEC, model.rejection)
+    return TerminalCondition(Phase.FAILED, FailureCause.INVALID_SPEC, model.validation_error)
 
 
 def _outcome(
@@ -241,6 +241,6 @@ def _after_the_end(previous: JobState, observation: Observation, now: datetime) 
     by_a_pod = state.phase is Phase.FAILED and state.failure_cause != FailureCause.DEADLINE_EXCEEDED
     if by_a_pod and state.last_failure is None:
         # The cache of pods can be behind that of the Job or JobSet which failed.
-        found = record_first_failure(state, None, observation.handled_failures, (), now)
+        found = record_first_failure(state, None, observation.retried_by_others, (), now)
         state = replace(state, last_failure=found.last_failure)
     return Decision(previous, state, ReplicaStates(state.ledger))

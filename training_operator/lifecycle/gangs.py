@@ -40,7 +40,7 @@ GANG_REFERENCES = (Reference(LIMITS), Reference(PRIORITIES), Reference(OVERHEADS
 
 def gang_state(model: JobModel, progress: Progress, snapshot: Snapshot) -> GangState:
     """The gang of a job that should be running."""
-    if (gang := model.gang) is None or model.problem:
+    if (gang := model.gang) is None or model.blocked_reason:
         return GangState()
     scheduler, name = gang.scheduler, snapshot.job.metadata.name
     if missing := scheduler.missing(snapshot):

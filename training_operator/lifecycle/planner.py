@@ -80,7 +80,10 @@ def plan_job(
     model, backend, now = job.model, job.backend, snapshot.now
     no_server = endpoint is None
     if endpoint and model.reporting_roles and not endpoint.authority():
-        model, endpoint = replace(model, problem=model.problem or _NO_CERTIFICATE), None
+        model, endpoint = (
+            replace(model, blocked_reason=model.blocked_reason or _NO_CERTIFICATE),
+            None,
+        )
 
     observation = backend.observe(job.state)
     # A missing certificate holds up only new pods. Those that exist are followed as ever.
@@ -119,10 +122,10 @@ def plan_job(
         deletes=[*plan.deletes, *(Delete(PODS, m.name, m.uid, force=True) for m in overdue)],
         delete_job=reached(expiry(model, state), now),
         wake_at=earliest([plan.wake_at, *_timers(model, decision, observation, now)], now),
-        status_can_wait=untouched
+        defer_status_write=untouched
         and plan.builds
         and not (waiting or state.ended or model.has_defaults),
-        status_is_all=(previous.phase, state.phase) == (Phase.NEW, Phase.CREATED)
+        skip_resync=(previous.phase, state.phase) == (Phase.NEW, Phase.CREATED)
         and not (plan.builds or plan.deletes or waiting or model.agent_roles),
     )
 
@@ -162,7 +165,7 @@ def _timers(
         if group := model.groups.get(replica.role):
             for pod in observed.pods:
                 yield sidecars_due(pod, group)
-    if model.problem is _NO_CERTIFICATE:
+    if model.blocked_reason is _NO_CERTIFICATE:
         yield due(now, 1)  # No informer tells of the certificate's arrival.
 
 

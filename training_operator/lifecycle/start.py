@@ -52,14 +52,14 @@ def release_replicas(model: JobModel, decision: Decision, snapshot: Snapshot) ->
     complete = _all_created(model, released, progress)
     awaits_gang = gang.holds_pods and not complete
     blocked = ledger.pending_deletion and (model.restarts_whole_job or model.blocking_restart)
-    on_hold = bool(model.problem or gang.holds_pods or ledger.backoff_until or blocked)
+    on_hold = bool(model.blocked_reason or gang.holds_pods or ledger.backoff_until or blocked)
 
     if model.groups:
         started, expected = _started_pods(model, released, decision.replicas)
         all_started = started >= expected and not decision.restarting_because
         since = None if all_started else ledger.starting_since or snapshot.now
         state = replace(state, ledger=replace(ledger, starting_since=since))
-    queued = model.problem or awaits_gang
+    queued = model.blocked_reason or awaits_gang
     if state.start_time is None and (model.deadline_includes_queue or not queued):
         state = replace(state, start_time=snapshot.timestamp)
     restarted = state.phase is not Phase.RESTARTING or (

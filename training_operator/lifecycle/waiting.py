@@ -36,7 +36,7 @@ def waiting_reason(
     """The reason that is most in the job's way. A refusal counts only while it blocks a write."""
     if decision.state.ended:
         return None
-    if blocker := model.problem or (snapshot.refusal if writes_children else None):
+    if blocker := model.blocked_reason or (snapshot.last_write_error if writes_children else None):
         return blocker
     stuck = _stuck_pod(decision, observation, snapshot)
     if model.suspend:

@@ -162,9 +162,9 @@ class JobModel(Struct, frozen=True, kw_only=True):
     """The roles whose command the agent wraps. Empty if it is off."""
     waiters: Collection[str] = ()
     """Init containers that only wait for peers, so that their restarts are free."""
-    problem: Waiting | None = None
+    blocked_reason: Waiting | None = None
     """Why no child may be created or resized for now, such as an invalid edit."""
-    rejection: str = ""
+    validation_error: str = ""
     """The validation error that fails a job which never started."""
     resizable: bool = False
     """The user can change the replica counts of a running job."""

@@ -36,7 +36,8 @@ class Ledger(Struct, frozen=True):
     streak: int = 0
     starting_since: datetime | None = None
     backoff_until: datetime | None = None
-    accounted: frozenset[str] = frozenset()
+    counted_uids: frozenset[str] = frozenset()
+    """Stored as `accounted`."""
     suspensions: int = 0
     in_place: int = 0
     stalled: int = 0
@@ -63,7 +64,7 @@ class Ledger(Struct, frozen=True):
             pending_deletion=_unpack(stored.retired),
             seen=_unpack(stored.seen),
             container_restarts=dict(islice(restarts, _MAX_READ)),
-            accounted=frozenset(stored.accounted.split()),
+            counted_uids=frozenset(stored.accounted.split()),
             resized=_unpack(stored.resized),
             **{name: getattr(stored, name) for name in _STORED_AS_IS},
         )
@@ -77,7 +78,7 @@ class Ledger(Struct, frozen=True):
             retired=_pack(self.pending_deletion),
             seen=_pack(self.seen),
             container_restarts={count: _pack(replicas) for count, replicas in by_count.items()},
-            accounted=" ".join(sorted(self.accounted)),
+            accounted=" ".join(sorted(self.counted_uids)),
             resized=_pack(self.resized),
             **{name: getattr(self, name) for name in _STORED_AS_IS},
         )
@@ -104,8 +105,8 @@ class Ledger(Struct, frozen=True):
         """A pod whose TRAINING_ATTEMPT is below this has to go. A group's pods are given it."""
         return self.oldest_attempt + self.suspensions + self.group_restarts.get(restart_group, 0)
 
-    def has_accounted_for(self, uid: str) -> bool:
-        return short_uid(uid) in self.accounted
+    def has_counted(self, uid: str) -> bool:
+        return short_uid(uid) in self.counted_uids
 
 
 def short_uid(uid: str) -> str:

@@ -104,7 +104,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     """Each replica that exists, also beyond its role's count."""
     other_pods: Sequence[Pod] = ()
     """Pods that belong to no replica, such as those of a role that was removed."""
-    handled_failures: Sequence[PodFailure] = ()
+    retried_by_others: Sequence[PodFailure] = ()
     """Failed pods that another controller answers. They can only become `lastFailure`."""
     job_failures: Sequence[UncountedFailure] = ()
     """Failures that the backend's own policy has judged."""

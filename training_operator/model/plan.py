@@ -72,7 +72,7 @@ class Plan(Struct):
     updates: list[Update] = []
     adoptions: list[Create] = []
     """Never created. If the job owns one that lacks its labels, it gets them, and so is seen."""
-    searches: list[str] = []
+    relabel_pods_of: list[str] = []
     """The UIDs of batch Jobs that have more pods than the cache shows. These get their label."""
     creates: list[Create] = []
     """Sent one by one: each may rely on those before it being the job's own."""
@@ -80,12 +80,12 @@ class Plan(Struct):
     """Sent side by side, with a slow start."""
     delete_job: bool = False
     wake_at: datetime | None = None
-    status_can_wait: bool = False
+    defer_status_write: bool = False
     """The status records nothing yet: if all creates succeed, the sync they cause will write it."""
-    status_is_all: bool = False
+    skip_resync: bool = False
     """A plan that is made from the new status would be empty, so storing it needs no sync."""
 
     @property
     def builds(self) -> bool:
         """Whether the plan creates or updates anything."""
-        return bool(self.updates or self.searches or self.creates or self.parallel_creates)
+        return bool(self.updates or self.relabel_pods_of or self.creates or self.parallel_creates)

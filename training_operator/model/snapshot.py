@@ -79,7 +79,7 @@ class Snapshot:
     job: StoredJob
     now: datetime
     caches: Caches
-    refusal: Waiting | None = None
+    last_write_error: Waiting | None = None
     """Why the latest attempt to write a child of this job was refused."""
     tombstones: Mapping[tuple[Resource, str], Any] = field(default_factory=dict)
     """Descendants as they were when someone else deleted them, until a plan has seen them."""

@@ -290,7 +290,7 @@ class Trial(ABC):
             job = await self.read()
             assert self._latest, "the job was never synced"
             seen, plan = self._latest
-            if plan.status_is_all:  # No sync follows the write of such a status.
+            if plan.skip_resync:  # No sync follows the write of such a status.
                 assert job.get("status") == json.loads(encode(plan.status))
                 assert job["metadata"]["generation"] == seen.metadata.generation
                 return True

@@ -93,7 +93,7 @@ class TrainJobKind(JobKind):
         model = TrainJobTranslation(snapshot, controls, self._defaults, self._policies).model
         unlimited = model.backoff_limit is None and model.active_deadline_seconds is None
         # Without a recovery block, each batch Job has a limit of its own.
-        return unlimited and model.recovery is not None and model.problem is None
+        return unlimited and model.recovery is not None and model.blocked_reason is None
 
     def shipped_runtimes(self) -> list[Json]:
         # Imported late, since the manager does without YAML.

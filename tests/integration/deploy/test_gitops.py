@@ -61,7 +61,7 @@ def test_the_health_of_a_v1_job_follows_its_life():
     assert health(cluster.start().job) == "Progressing: PyTorchJob j is running."
     cluster.edit(suspend=True).finish_terminations()
     assert health(cluster.job) == "Suspended: PyTorchJob j is suspended."
-    cluster.refusal = Waiting("QuotaExceeded", "no more pods")
+    cluster.last_write_error = Waiting("QuotaExceeded", "no more pods")
     assert health(cluster.edit(suspend=False).job) == "Progressing: QuotaExceeded: no more pods"
 
 

@@ -43,11 +43,11 @@ def test_a_shared_create_of_an_existing_object_is_no_write(run):
 def test_a_taken_name_stops_the_creates_until_it_is_free(run):
     taken, plan = run.put(manifest(SERVICES, "a")), Plan(creates=[create("a"), create("b")])
     assert run.apply(plan)
-    assert (run.refusal.reason, len(run.objects)) == ("NameTaken", 1)
+    assert (run.last_write_error.reason, len(run.objects)) == ("NameTaken", 1)
     assert not run.apply(plan)
     run.delete(taken)
     assert run.apply(plan)
-    assert (run.refusal, len(run.objects)) == (None, 2)
+    assert (run.last_write_error, len(run.objects)) == (None, 2)
 
 
 def test_a_patch_applies_only_to_the_version_that_it_names(run):

@@ -51,8 +51,8 @@ def test_a_trainjob_counts_alike(jobset):
 
 def test_waiting_for_quota_or_for_a_node_is_queueing():
     world = World(pytorch())
-    world.refusal = Waiting("QuotaExceeded", "no GPU is left")
-    world.wait(50).refusal = None
+    world.last_write_error = Waiting("QuotaExceeded", "no GPU is left")
+    world.wait(50).last_write_error = None
     unplaced = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
     world.settle().pods["j-worker-0"]["status"] = {"conditions": [unplaced]}
     world.run().wait(30)

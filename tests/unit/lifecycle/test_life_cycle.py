@@ -238,14 +238,16 @@ def test_a_plugin_that_raises_holds_its_job_up_and_loses_nothing():
 
 def test_a_pod_that_the_server_finds_invalid_fails_only_a_job_that_never_ran():
     fresh, running = World(pytorch()), World(pytorch()).start().scale(3)
-    fresh.refusal = running.refusal = Waiting("InvalidSpec", "limits: Required value")
+    fresh.last_write_error = running.last_write_error = Waiting(
+        "InvalidSpec", "limits: Required value"
+    )
     assert "limits: Required value" in fresh.settle().status["conditions"][-1]["message"]
     assert (running.settle().state, running.waiting) == ("Running", "InvalidSpec")
 
 
 def test_a_refusal_shows_only_while_there_is_something_to_create():
     world = World(pytorch()).start().scale(3)
-    world.refusal = Waiting("QuotaExceeded", "exceeded quota: pods")
+    world.last_write_error = Waiting("QuotaExceeded", "exceeded quota: pods")
     assert world.settle().waiting == "QuotaExceeded"
     assert world.scale(2).settle().waiting is None
 

@@ -176,11 +176,11 @@ def test_what_a_runtime_sets_wins(given, taken):
 
 
 def test_the_defaults_are_stored_before_any_child_is_created():
-    assert not v1(pytorch()).plan().status_can_wait
-    assert v1(pytorch(), {}).plan().status_can_wait
+    assert not v1(pytorch()).plan().defer_status_write
+    assert v1(pytorch(), {}).plan().defer_status_write
     cluster = modern()
     del cluster.job["status"], cluster.objects["Job", "t-node-0"]
-    assert cluster.plan().builds and not cluster.plan().status_can_wait
+    assert cluster.plan().builds and not cluster.plan().defer_status_write
 
 
 @pytest.mark.parametrize("later", [{}, {"ttlSecondsAfterFinished": 0, "backoffLimit": 9}])

@@ -50,7 +50,7 @@ def agent_pods(
         replaced = observed.outdated or observed.terminating or replica in ledger.pending_deletion
         for pod in observed.pods if replica.role in model.agent_roles else ():
             meta = pod.metadata
-            failed = pod.status.phase == "Failed" or ledger.has_accounted_for(meta.uid)
+            failed = pod.status.phase == "Failed" or ledger.has_counted(meta.uid)
             leaving = replaced or failed or meta.deletion_timestamp is not None
             found.append(AgentPod(replica, pod, inbox.reports.get(meta.uid), leaving))
     return found

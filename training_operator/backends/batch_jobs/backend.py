@@ -47,13 +47,18 @@ class BatchJobsBackend:
         self, snapshot: Snapshot, owner: Owner, model: JobModel, workload: Workload, state: JobState
     ) -> None:
         self._snapshot, self._owner, self._model, self._workload = snapshot, owner, model, workload
-        self._judged = has_recovery_policy(model)
+        self._operator_retries = has_recovery_policy(model)
         self._live = owned(snapshot.caches, CHILD_JOB_SOURCE, owner.meta)
         # Jobs that someone has just deleted are among these, so that their end still counts.
         known = list(snapshot.owned(CHILD_JOB_SOURCE).values())
         self._observed = {
             replica: observe_job(
-                snapshot, model, model.groups[replica.role], job, state, judged=self._judged
+                snapshot,
+                model,
+                model.groups[replica.role],
+                job,
+                state,
+                operator_retries=self._operator_retries,
             )
             for replica, job in jobs_by_replica(owner.meta.name, model, known).items()
         }
@@ -67,8 +72,8 @@ class BatchJobsBackend:
                 else each.replica
                 for replica, each in found.items()
             },
-            handled_failures=[
-                failure for each in found.values() for failure in each.handled_failures
+            retried_by_others=[
+                failure for each in found.values() for failure in each.retried_by_others
             ],
             job_failures=list(self._job_failures(state)),
             waiting=refused_pods(self._snapshot, list(self._live.values())),
@@ -76,7 +81,7 @@ class BatchJobsBackend:
         )
 
     def plan_children(self, decision: Decision, edits: PodEdits) -> Plan:
-        template = None if edits.model.problem else self._workload.template
+        template = None if edits.model.blocked_reason else self._workload.template
         edits = replace(edits, attempt_in_config_map=replaces_pods(self._model))
         more = [*self._network_and_claims(template.spec), *edits.children()] if template else []
         plan = plan_objects(self._snapshot, self._owner, self._workload, decision, more)
@@ -101,7 +106,7 @@ class BatchJobsBackend:
         for replica, observed in self._observed.items():
             for pod in () if replica in ledger.pending_deletion else observed.dead_pods:
                 plan_delete(plan, PODS, pod)
-        plan.searches = with_unseen_pods(self._snapshot, self._live.values(), POD_SOURCE)
+        plan.relabel_pods_of = with_unseen_pods(self._snapshot, self._live.values(), POD_SOURCE)
         if template:
             self._restore_service(plan, template.spec)
             template.apply(edits)
@@ -153,7 +158,7 @@ class BatchJobsBackend:
         if decision.on_hold and not suspend:
             return
         for job in spec.replicated_jobs:
-            if self._judged:
+            if self._operator_retries:
                 leave_retries_to_operator(job, self._model)
             for index in range(job.replicas if job.name in decision.released else 0):
                 replica = Replica(job.name, index)

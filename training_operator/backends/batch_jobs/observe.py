@@ -28,7 +28,7 @@ from training_operator.model.waiting import Waiting
 class ObservedJob(Struct, frozen=True):
     job: ChildJob
     replica: ObservedReplica
-    handled_failures: Sequence[PodFailure]
+    retried_by_others: Sequence[PodFailure]
     dead_pods: Sequence[Pod]
     """Pods that have failed, and that the Job controller does not know it of or has replaced."""
     interrupted: PodFailure | None
@@ -64,13 +64,13 @@ def observe_job(
     job: ChildJob,
     state: JobState,
     *,
-    judged: bool,
+    operator_retries: bool,
 ) -> ObservedJob:
-    """`judged` says that the operator answers the failures of the Job's pods."""
+    """`operator_retries` says that the operator answers the failures of the Job's pods."""
     now, ledger = snapshot.timestamp, state.ledger
     pods = snapshot.children_of(job, POD_SOURCE)
     own = [without_injected_containers(pod, group, now) for pod in pods]
-    failures = _failures(own, group, job, state, now, judged=judged)
+    failures = _failures(own, group, job, state, now, operator_retries=operator_retries)
     failed = {each.failure.pod for each in failures}
     healthy = [p for p in own if p.metadata.name not in failed and not _is_leaving(p)]
     interrupted = _interrupted(job, failures, healthy)
@@ -90,19 +90,22 @@ def observe_job(
     else:
         phase = "Running" if started >= job.size and not job.spec.suspend else "Pending"
 
-    accounted = [p for p in pods if ledger.has_accounted_for(p.metadata.uid)]
+    counted_pods = [p for p in pods if ledger.has_counted(p.metadata.uid)]
     # A Job waits for ever for a pod that was force-deleted from a dead node.
     abandoned = any(
         _is_leaving(pod)
         and not pod.metadata.deletion_grace_period_seconds
         and reached(stuck_at(pod), now)
-        for pod in accounted
+        for pod in counted_pods
     )
-    counted = (
-        interrupted and interrupted.pod and ledger.has_accounted_for(interrupted.pod.metadata.uid)
-    )
+    counted = interrupted and interrupted.pod and ledger.has_counted(interrupted.pod.metadata.uid)
     failure = None if counted else interrupted
-    if judged and not replaces_pods(model) and not failures and _has_lost_a_pod(job, pods):
+    if (
+        operator_retries
+        and not replaces_pods(model)
+        and not failures
+        and _has_lost_a_pod(job, pods)
+    ):
         failure = PodFailure(lost(job.metadata.name, now), attempt=job.attempt)
     replica = ObservedReplica(
         name=job.metadata.name,
@@ -113,14 +116,18 @@ def observe_job(
         pods=pods,
         started_pods=started,
         failure=failure,
-        failed_pods=[each for each in failures if each is not interrupted] if judged else (),
-        restarts=_restarts(job, pods, now, judged=judged),
+        failed_pods=[each for each in failures if each is not interrupted]
+        if operator_retries
+        else (),
+        restarts=_restarts(job, pods, now, operator_retries=operator_retries),
     )
     unnoticed = [
         a for a, b in zip(pods, own, strict=True) if a is not b and b.status.phase == "Failed"
     ]
-    dead = accounted if judged else unnoticed
-    return ObservedJob(job, replica, () if judged else failures, dead, interrupted, recheck_at)
+    dead = counted_pods if operator_retries else unnoticed
+    return ObservedJob(
+        job, replica, () if operator_retries else failures, dead, interrupted, recheck_at
+    )
 
 
 def _is_leaving(pod: Pod) -> bool:
@@ -134,17 +141,17 @@ def _failures(
     state: JobState,
     now: datetime,
     *,
-    judged: bool,
+    operator_retries: bool,
 ) -> list[PodFailure]:
     """Leaves out the pods that were deleted in order to suspend, restart or end the job."""
     found = []
     for pod in pods:
         failure = pod_failure(pod, now, main=group.main_container, any_container=True)
-        if failure is None and judged and _is_leaving(pod):
+        if failure is None and operator_retries and _is_leaving(pod):
             failure = lost(pod.metadata.name, now)  # The Job counts it as failed all the same.
         if failure and not _stopped_on_purpose(pod, failure.reason, job, state):
             found.append(PodFailure(failure, pod, job.attempt))
-    if not judged:
+    if not operator_retries:
         # A Job that gives up deletes its other pods a moment before its status says so.
         first = min((e.failure.time for e in found if e.failure.reason != DELETED), default=None)
         found = [
@@ -201,11 +208,13 @@ def _pods_due(job: ChildJob, pods: Sequence[Pod], now: datetime) -> datetime | N
 
 
 def _restarts(
-    job: ChildJob, pods: Sequence[Pod], now: datetime, *, judged: bool
+    job: ChildJob, pods: Sequence[Pod], now: datetime, *, operator_retries: bool
 ) -> Restarts | None:
     restarts = container_restarts(pods, (), now, job.attempt)
     # The pod with which a Job gives up is not replaced.
-    replaced = 0 if judged or job.stopping else min(job.status.failed, job.spec.backoff_limit)
+    replaced = (
+        0 if operator_retries or job.stopping else min(job.status.failed, job.spec.backoff_limit)
+    )
     if not replaced:
         return restarts
     return Restarts(

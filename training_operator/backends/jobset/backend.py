@@ -53,12 +53,17 @@ class JobSetBackend:
         self._live = owned(snapshot.caches, JOBSET_SOURCE, owner.meta).get(name)
         # A JobSet whose TTL is short may be gone already. Its last state still holds the verdict.
         self._jobset = jobset = snapshot.owned(JOBSET_SOURCE).get(name)
-        self._replaced = jobset is not None and state.ledger.has_accounted_for(jobset.metadata.uid)
-        self._judged = has_recovery_policy(model) and replaces_pods(model)
+        self._replaced = jobset is not None and state.ledger.has_counted(jobset.metadata.uid)
+        self._operator_retries = has_recovery_policy(model) and replaces_pods(model)
         self._jobs = snapshot.children_of(jobset, CHILD_JOB_SOURCE) if jobset else []
         self._observed = {
             replica: observe_job(
-                snapshot, model, model.groups[replica.role], job, state, judged=self._judged
+                snapshot,
+                model,
+                model.groups[replica.role],
+                job,
+                state,
+                operator_retries=self._operator_retries,
             )
             for replica, job in jobs_by_replica(name, model, self._jobs).items()
         }
@@ -76,7 +81,7 @@ class JobSetBackend:
                 each.replica,
                 failure=None,
                 outdated=each.job.attempt < status.restarts
-                or state.ledger.has_accounted_for(each.job.metadata.uid),
+                or state.ledger.has_counted(each.job.metadata.uid),
             )
             for replica, each in found.items()
         }
@@ -88,7 +93,7 @@ class JobSetBackend:
             counted,
             status.restarts - counted,
             None if interruption or pods_due else _terminal_condition(jobset),
-            replica_uids=[job.metadata.uid for job in self._jobs] if self._judged else (),
+            replica_uids=[job.metadata.uid for job in self._jobs] if self._operator_retries else (),
             misses_success=not interruption
             and any(
                 each.replica.phase == "Succeeded" and not each.job.finished
@@ -97,8 +102,8 @@ class JobSetBackend:
         )
         return Observation(
             replicas=replicas or self._replicas_by_counts(jobset),
-            handled_failures=[
-                failure for each in found.values() for failure in each.handled_failures
+            retried_by_others=[
+                failure for each in found.values() for failure in each.retried_by_others
             ],
             job_failures=[interruption] if interruption else (),
             waiting=refused_pods(self._snapshot, self._jobs) or self._missing_jobs(jobset),
@@ -108,7 +113,7 @@ class JobSetBackend:
 
     def plan_children(self, decision: Decision, edits: PodEdits) -> Plan:
         state, jobset = decision.state, self._live
-        template = None if edits.model.problem else self._workload.template
+        template = None if edits.model.blocked_reason else self._workload.template
         edits = replace(edits, attempt_in_config_map=True)
         more = list(edits.children()) if template else []
         plan = plan_objects(self._snapshot, self._owner, self._workload, decision, more)
@@ -123,14 +128,14 @@ class JobSetBackend:
                 plan.creates.append(Create(JOBSETS, self._owner.meta.name, build))
         elif state.ended:
             self._stop(plan, jobset, state)
-        elif state.ledger.has_accounted_for(jobset.metadata.uid):
+        elif state.ledger.has_counted(jobset.metadata.uid):
             plan_delete(plan, JOBSETS, jobset, propagation="Foreground")
         elif not jobset.spec.suspend:
             # Alone, so that no refusal of another change keeps the pods running.
             _patch(plan, jobset, {"/spec/suspend": True} if self._model.suspend else {})
-            plan.searches = with_unseen_pods(self._snapshot, self._jobs, POD_SOURCE)
+            plan.relabel_pods_of = with_unseen_pods(self._snapshot, self._jobs, POD_SOURCE)
             for observed in self._observed.values():
-                if state.ledger.has_accounted_for(observed.job.metadata.uid):
+                if state.ledger.has_counted(observed.job.metadata.uid):
                     plan_delete(plan, BATCH_JOBS, observed.job, propagation="Foreground")
                 for pod in observed.dead_pods:
                     plan_delete(plan, PODS, pod)
@@ -156,7 +161,7 @@ class JobSetBackend:
         template.apply(edits)
         if model.recovery and not replaces_pods(model):
             spec = with_job_restarts(spec, model.recovery, model.backoff_limit)
-        for job in spec.replicated_jobs if self._judged else ():
+        for job in spec.replicated_jobs if self._operator_retries else ():
             leave_retries_to_operator(job, model)
         return replace(template, spec=spec)
 

@@ -60,7 +60,7 @@ class PodsBackend:
             self._clean_up(plan, decision, edits)
         elif state.phase is Phase.SUSPENDED:
             self._suspend(plan, decision, edits)
-        elif not edits.model.problem:
+        elif not edits.model.blocked_reason:
             self._run(plan, decision, edits)
         present = self.children.pods.keys() | self.children.batch_jobs.keys()
         for replica in filter(
@@ -83,7 +83,9 @@ class PodsBackend:
         names = {replica: model.rules.name_of(replica) for replica in self._replicas()}
         self._keep_services(plan, {*names.values(), *(p.metadata.name for p in children.strays)})
         self._restore_services(plan)
-        plan.searches = with_unseen_pods(self._snapshot, children.batch_jobs.values(), POD_SOURCE)
+        plan.relabel_pods_of = with_unseen_pods(
+            self._snapshot, children.batch_jobs.values(), POD_SOURCE
+        )
         if decision.awaits_gang:
             return
         roles = () if decision.on_hold else decision.released
@@ -194,7 +196,7 @@ class PodsBackend:
         self, plan: Plan, edits: PodEdits, *, create: bool, has_pods: bool = False
     ) -> None:
         """What a job keeps while it has no use for pods. That never includes its PodGroup."""
-        if not edits.model.problem:
+        if not edits.model.blocked_reason:
             wanted = [*self._manifests.objects(None), *edits.children()]
             if has_pods and (service := self._manifests.job_service()):
                 wanted.append(service)

@@ -33,7 +33,9 @@ def observe_replicas(
     for replica, job in children.batch_jobs.items():
         group, pods = model.groups[replica.role], snapshot.children_of(job, POD_SOURCE)
         found = observe_batch_replica(model, group, job, pods, ledger.attempt, now)
-        replicas[replica] = replace(found, outdated=found.outdated or _is_late(job, group, ledger))
+        replicas[replica] = replace(
+            found, outdated=found.outdated or _from_earlier_attempt(job, group, ledger)
+        )
         if found.phase == "Pending" and all(pod.finished for pod in pods):
             without_pods[job.metadata.uid] = f"Job {job.metadata.name}"
     refusal = explain_refusal(snapshot, POD_REFUSALS, without_pods) if without_pods else None
@@ -55,7 +57,7 @@ def _observe_pod(
         phase=phase,
         ready=phase == "Running" and own.status.holds("Ready") is not None,
         terminating=pod.metadata.deletion_timestamp is not None,
-        outdated=_is_late(pod, group, ledger),
+        outdated=_from_earlier_attempt(pod, group, ledger),
         pods=(pod,),
         started_pods=int(phase != "Pending"),
         failure=PodFailure(failure, pod, ledger.attempt) if failure else None,
@@ -63,7 +65,7 @@ def _observe_pod(
     )
 
 
-def _is_late(child: ChildObject, group: ReplicaGroup, ledger: Ledger) -> bool:
+def _from_earlier_attempt(child: ChildObject, group: ReplicaGroup, ledger: Ledger) -> bool:
     """Whether it comes of a create from an earlier attempt that the API server answered late."""
     if not (ledger.attempt or ledger.suspensions or ledger.group_restarts):
         return False

@@ -145,7 +145,7 @@ class Executor:
             for single in plan.creates:
                 await self._create(single)
             await self._side_by_side(plan.parallel_creates, partial(or_go_on, self._create))
-        for uid in plan.searches:
+        for uid in plan.relabel_pods_of:
             for pod in await self._labeller.unlabelled_pods(uid):
                 await self._relabel(PODS, pod, plan.operator_name)
         if undone:

@@ -76,17 +76,17 @@ class FrameworkKind(JobKind):
     def plan(self, snapshot: Snapshot, inbox: Inbox = EMPTY_INBOX) -> JobPlan:
         try:
             loaded = load(self.plugin, snapshot.job)
-            problem = _invalid(loaded.errors) if loaded.errors else None
-            return self._plan(loaded, snapshot, inbox, problem)
+            blocked_reason = _invalid(loaded.errors) if loaded.errors else None
+            return self._plan(loaded, snapshot, inbox, blocked_reason)
         except InvalidJob as error:
-            problem = _invalid(error.errors)
+            blocked_reason = _invalid(error.errors)
         except Exception as error:  # A plugin may raise anything, and only this job should suffer.
             log.exception("the %s plugin failed", self.resource.kind)
-            problem = Waiting(
+            blocked_reason = Waiting(
                 WaitingReason.PLUGIN_ERROR, shorten(f"{type(error).__name__}: {error}")
             )
         unreadable = Loaded(self.plugin, _unreadable(snapshot.job), [_UNREADABLE])
-        return self._plan(unreadable, snapshot, inbox, problem)
+        return self._plan(unreadable, snapshot, inbox, blocked_reason)
 
     def crds(self) -> list[Json]:
         return [crd_of(self.plugin)]
@@ -121,7 +121,7 @@ class FrameworkKind(JobKind):
         return [*super().rules(), *self.plugin.grants]
 
     def _plan(
-        self, loaded: Loaded, snapshot: Snapshot, inbox: Inbox, problem: Waiting | None
+        self, loaded: Loaded, snapshot: Snapshot, inbox: Inbox, blocked_reason: Waiting | None
     ) -> JobPlan:
         framework = loaded.framework
         if loaded.job.spec.run_policy.managed_by not in (None, *framework.managers):
@@ -137,7 +137,7 @@ class FrameworkKind(JobKind):
             snapshot,
             self.children,
             self._gang,
-            problem,
+            blocked_reason,
             self._cluster_domain,
         )
         return plan_job(translation, snapshot, inbox, self._status_endpoint)

@@ -27,8 +27,8 @@ from training_operator.model.waiting import Waiting
 def to_model(
     manifests: FrameworkManifests,
     scheduler: GangScheduler | None,
-    problem: Waiting | None,
-    rejection: str,
+    blocked_reason: Waiting | None,
+    validation_error: str,
     reports: Reports,
     *,
     has_defaults: bool,
@@ -41,8 +41,8 @@ def to_model(
             group.count,
             group.restart_policy,
             group.container,
-            partial(_container_names, manifests, role) if problem is None else None,
-            accelerators=accelerators(group.template["spec"]) if problem is None else 0,
+            partial(_container_names, manifests, role) if blocked_reason is None else None,
+            accelerators=accelerators(group.template["spec"]) if blocked_reason is None else 0,
             restart_group="" if whole_job else group.role.restart_group,
         )
         for role, group in job.groups.items()
@@ -57,7 +57,7 @@ def to_model(
         backoff_limit=policy.backoff_limit,
         recovery=policy.recovery,
         has_defaults=has_defaults,
-        gang=_gang(manifests, scheduler, problem) if scheduler else None,
+        gang=_gang(manifests, scheduler, blocked_reason) if scheduler else None,
         reporting_roles=groups.keys()
         if policy.recovery
         else [role for role, group in job.groups.items() if group.role.reports],
@@ -65,10 +65,10 @@ def to_model(
         if policy.recovery and policy.recovery.agent and groups
         else (),
         waiters=framework._builtin_waiters(job),
-        problem=problem,
-        rejection=rejection,
+        blocked_reason=blocked_reason,
+        validation_error=validation_error,
         resizable=True,
-        elastic=problem is None and framework._builtin_is_elastic(job),
+        elastic=blocked_reason is None and framework._builtin_is_elastic(job),
     )
 
 
@@ -119,10 +119,12 @@ def _container_names(manifests: FrameworkManifests, role: str) -> list[str]:
     return [container["name"] for container in _pod_spec(manifests, role)["containers"]]
 
 
-def _gang(manifests: FrameworkManifests, scheduler: GangScheduler, problem: Waiting | None) -> Gang:
+def _gang(
+    manifests: FrameworkManifests, scheduler: GangScheduler, blocked_reason: Waiting | None
+) -> Gang:
     framework, job = manifests.framework, manifests.job
     pod_spec = partial(_pod_spec, manifests)
-    if problem:
+    if blocked_reason:
         return Gang(scheduler, pod_spec, PodGroupOptions())
     policy = framework.scheduling_policy(job)
     options = PodGroupOptions(

@@ -41,10 +41,10 @@ class FrameworkTranslation:
         snapshot: Snapshot,
         sources: Sequence[Source[Any]],
         scheduler: GangScheduler | None,
-        problem: Waiting | None,
+        blocked_reason: Waiting | None,
         cluster_domain: str,
     ) -> None:
-        """`problem` says why the job cannot be trusted to describe its children."""
+        """`blocked_reason` says why the job cannot be trusted to describe its children."""
         self._stored, self._defaults = stored, defaults
         self._own = own_status(framework)
         job = with_services_in_use(job, self._stored, snapshot)
@@ -56,12 +56,12 @@ class FrameworkTranslation:
         reports = Reports(
             report.metrics if report else (), partial(child_status, snapshot, framework.owns)
         )
-        rejection = self._rejection(problem)
+        validation_error = self._validation_error(blocked_reason)
         self.model = to_model(
             self._manifests,
             scheduler,
-            problem,
-            rejection,
+            blocked_reason,
+            validation_error,
             reports,
             has_defaults=defaults is not None,
         )
@@ -96,10 +96,14 @@ class FrameworkTranslation:
             ledger=None if ledger == StoredLedger() else ledger,
             **common_fields(state),
         )
-        if self._own and not (self.model.problem or decision.previous.ended):
+        if self._own and not (self.model.blocked_reason or decision.previous.ended):
             status = replace(status, **self._own.values(self._own_status(decision)))
         events = [*self._success_events(decision), *builder.events]
-        if status.start_time and status.start_time != stored.start_time and not self.model.problem:
+        if (
+            status.start_time
+            and status.start_time != stored.start_time
+            and not self.model.blocked_reason
+        ):
             events += self._manifests.overrides(
                 self.model.gang.scheduler if self.model.gang else None
             )
@@ -115,11 +119,14 @@ class FrameworkTranslation:
         job = dataclasses.replace(self._job, active=not state.ended and not self.model.suspend)
         return compute(self._framework, job, decision.replicas.progress)
 
-    def _rejection(self, problem: Waiting | None) -> str:
+    def _validation_error(self, blocked_reason: Waiting | None) -> str:
         """A job that has started may yet be corrected, so only one that has not is failed."""
         if self.state.has_run:
             return ""
-        invalid = [self._snapshot.refusal, problem if self.state.start_time is None else None]
+        invalid = [
+            self._snapshot.last_write_error,
+            blocked_reason if self.state.start_time is None else None,
+        ]
         messages = (e.message for e in invalid if e and e.reason == WaitingReason.INVALID_SPEC)
         return next((f"it is invalid: {message}" for message in messages), "")
 

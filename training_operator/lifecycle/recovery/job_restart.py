@@ -13,7 +13,7 @@ def replace_all(observation: Observation, ledger: Ledger) -> Ledger:
     if delegate := observation.delegate:
         # It makes a Job again at once, under the same name, so only UIDs tell the old ones.
         doomed = {short_uid(uid) for uid in delegate.replica_uids}
-        return replace(ledger, accounted=ledger.accounted | doomed)
+        return replace(ledger, counted_uids=ledger.counted_uids | doomed)
     return ledger
 
 
@@ -34,7 +34,7 @@ def keep_pods(
         ledger,
         pending_deletion=ledger.pending_deletion | lost,
         seen=ledger.seen - lost,
-        accounted=ledger.accounted | pods,
+        counted_uids=ledger.counted_uids | pods,
         in_place=ledger.in_place + 1,
         stalled=stalled,
     )

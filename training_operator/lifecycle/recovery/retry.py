@@ -67,7 +67,7 @@ def retry(
         ledger,
         pending_deletion=ledger.pending_deletion | replaced,
         seen=ledger.seen - replaced,
-        accounted=ledger.accounted | {short_uid(each.uid) for each in asked if each.uid},
+        counted_uids=ledger.counted_uids | {short_uid(each.uid) for each in asked if each.uid},
         job_restarts=ledger.job_restarts + (first.max_restarts is not None),
     )
     if groups := {each.restart_group for each in asked if each.scope is Scope.GROUP}:

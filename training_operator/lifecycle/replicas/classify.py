@@ -101,7 +101,7 @@ def _without_leftovers(model: JobModel, observation: Observation, ledger: Ledger
     present = observation.replicas
     succeeded, seen = ledger.succeeded, ledger.seen
     # An invalid edit may be taken back, so it must not shrink the job.
-    resize = model.problem is None
+    resize = model.blocked_reason is None
     if resize and (succeeded or seen):
         succeeded, seen = (frozenset(filter(model.__contains__, s)) for s in (succeeded, seen))
     # Once a replica is gone, its entry must go too, before a successor may take its name.
@@ -114,18 +114,18 @@ def _without_leftovers(model: JobModel, observation: Observation, ledger: Ledger
         or (observed.phase != "Succeeded" and replica in succeeded)
         or (observed.terminating and not observed.failure and observed.phase != "Succeeded")
     )
-    accounted = ledger.accounted
-    if accounted:
+    counted_uids = ledger.counted_uids
+    if counted_uids:
         uids = [pod.metadata.uid for pod in observation.pods()]
         if delegate := observation.delegate:
             uids += [delegate.uid, *delegate.replica_uids]
-        accounted &= set(map(short_uid, uids))
+        counted_uids &= set(map(short_uid, uids))
     return replace(
         ledger,
         succeeded=succeeded,
         seen=seen,
         pending_deletion=pending_deletion,
-        accounted=accounted,
+        counted_uids=counted_uids,
     )
 
 
@@ -136,7 +136,7 @@ def _judge(
     if observed.failure and replica not in ledger.succeeded:
         yield judge_failure(model, replica, observed.failure, Scope.REPLICA) or observed.failure
     for each in observed.failed_pods:
-        if each.pod and not ledger.has_accounted_for(each.pod.metadata.uid):
+        if each.pod and not ledger.has_counted(each.pod.metadata.uid):
             yield judge_failure(model, replica, each, Scope.POD) or each
     restarts, counted = observed.restarts, ledger.container_restarts.get(replica, 0)
     retried = model.groups[replica.role].restart_policy != "Never"

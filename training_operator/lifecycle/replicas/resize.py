@@ -17,7 +17,7 @@ def follow_resize(
 
     Under restartScope Job all restart, and so does a restart group that is itself resized.
     """
-    if not model.resizable or model.problem:
+    if not model.resizable or model.blocked_reason:
         return ledger, ()
     sizes = {role: group.count for role, group in model.groups.items()}
     if sizes == ledger.sizes and not ledger.resized:

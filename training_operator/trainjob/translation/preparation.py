@@ -57,8 +57,8 @@ class Preparation(Struct, frozen=True):
     builder: JobSetBuilder | None = None
     """Set once Jobs may be made, which is from the stored copy of the runtime alone."""
     objects: tuple[Child, ...] = ()
-    problem: Waiting | None = None
-    rejection: str = ""
+    blocked_reason: Waiting | None = None
+    validation_error: str = ""
     defaults: JobDefaults | None = None
     """The cluster's defaults that the job has taken."""
 
@@ -131,16 +131,19 @@ def _prepare_alone(
         if errors := list(unsupported(execution, builder)):
             raise InvalidJob(*errors)
     except NoRuntime as missing:
-        return _without_jobs(snapshot, replace(found, problem=missing.waiting))
+        return _without_jobs(snapshot, replace(found, blocked_reason=missing.waiting))
     except PolicyFailed as failed:
         log.warning("%s", failed, exc_info=failed.__cause__)
-        problem = Waiting(WaitingReason.PLUGIN_ERROR, shorten(str(failed)))
-        return _without_jobs(snapshot, replace(found, problem=problem))
+        blocked_reason = Waiting(WaitingReason.PLUGIN_ERROR, shorten(str(failed)))
+        return _without_jobs(snapshot, replace(found, blocked_reason=blocked_reason))
     except InvalidJob as invalid:
         # An edit can be taken back, and work that has begun is not thrown away for it.
-        problem = Waiting(WaitingReason.INVALID_SPEC, shorten(str(invalid)))
-        rejection = "" if found.execution else str(invalid)
-        return _without_jobs(snapshot, replace(found, problem=problem, rejection=rejection))
+        blocked_reason = Waiting(WaitingReason.INVALID_SPEC, shorten(str(invalid)))
+        validation_error = "" if found.execution else str(invalid)
+        return _without_jobs(
+            snapshot,
+            replace(found, blocked_reason=blocked_reason, validation_error=validation_error),
+        )
     if runtime.live:
         return replace(found, objects=(snapshot_of(job, runtime.live),))
     return replace(found, execution=execution, builder=builder, objects=tuple(_mounted(builder)))
@@ -175,7 +178,7 @@ def _without_jobs(snapshot: Snapshot, found: Preparation) -> Preparation:
         return found
     if snapshot_name(job) in owned(snapshot.caches, CONFIG_MAP_SOURCE, job.metadata):
         return found
-    return replace(found, objects=(snapshot_of(job, None),), problem=None)
+    return replace(found, objects=(snapshot_of(job, None),), blocked_reason=None)
 
 
 def execution_for_new_jobs(caches: Caches) -> Execution:

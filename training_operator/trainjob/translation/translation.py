@@ -53,7 +53,12 @@ class TrainJobTranslation:
 
     def to_status(self, decision: Decision) -> tuple[TrainJobStatus | None, list[Event]]:
         stored, job, end = self._stored, self._found.job, decision.terminal_condition
-        if end and self.model.rejection and job and any(check_reference(job.spec.runtime_ref)):
+        if (
+            end
+            and self.model.validation_error
+            and job
+            and any(check_reference(job.spec.runtime_ref))
+        ):
             end = replace(end, cause=FailureCause.RUNTIME_NOT_SUPPORTED)
             decision = replace(decision, terminal_condition=end)
         status, events = with_state(stored, decision, self._snapshot.timestamp)
@@ -78,8 +83,8 @@ class TrainJobTranslation:
     ) -> Preparation:
         found = prepare(self._snapshot, execution, offered, policies)
         running = self.state.phase is Phase.RUNNING and not controls.suspend
-        if found.problem and running and self._snapshot.owned(JOBSET_SOURCE):
-            return replace(found, problem=None)  # Its JobSet needs nothing more of us.
+        if found.blocked_reason and running and self._snapshot.owned(JOBSET_SOURCE):
+            return replace(found, blocked_reason=None)  # Its JobSet needs nothing more of us.
         return found
 
     def _execution_so_far(self) -> Execution | None:
