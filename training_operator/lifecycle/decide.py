@@ -31,9 +31,10 @@ from training_operator.lifecycle.replicas.classify import classify_replicas
 from training_operator.lifecycle.replicas.resize import follow_resize
 from training_operator.lifecycle.start import at_the_barrier, release_replicas, slow_to_start
 from training_operator.model.decision import Decision, ReplicaStates
+from training_operator.model.failures import Scope, Verdict
 from training_operator.model.job import JobModel
 from training_operator.model.ledger import Ledger
-from training_operator.model.observation import Observation, Scope, UncountedFailure
+from training_operator.model.observation import Observation
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
 from training_operator.model.timers import due, reached
@@ -78,8 +79,8 @@ def decide(
         handled, tolerated = observation.retried_by_others, replicas.tolerated
         state = record_first_failure(decision.state, first, handled, tolerated, now)
         decision = replace(decision, state=state, new_failure=first.failure if first else None)
-        if first and first.evidence:
-            decision = replace(decision, new_failure_log=first.evidence.log)
+        if first and first.observed:
+            decision = replace(decision, new_failure_log=first.observed.log)
     terminal = terminal or failed or _past_deadline(model, decision.state, snapshot.now)
     if failures and not terminal:
         decision, terminal = _retried(model, decision, failures, observation, agents, snapshot)
@@ -161,7 +162,7 @@ def _past_deadline(model: JobModel, state: JobState, now: datetime) -> TerminalC
 def _retried(
     model: JobModel,
     decision: Decision,
-    failures: Sequence[UncountedFailure],
+    failures: Sequence[Verdict],
     observation: Observation,
     agents: Sequence[AgentPod],
     snapshot: Snapshot,
@@ -169,7 +170,7 @@ def _retried(
     state = decision.state
     restart_job: Callable[[Ledger], Ledger] = partial(replace_all, observation)
     # A resize, or a Job that has given up, has no pod to blame and needs new pods.
-    if failures[0].evidence and not model.suspend and can_restart_in_place(model, state, agents):
+    if failures[0].observed and not model.suspend and can_restart_in_place(model, state, agents):
         stalled = stalled_attempts(state, agents)
         restart_job = partial(keep_pods, observation, decision.replicas.failures, stalled)
     earlier = decision.previous.last_failure

@@ -8,12 +8,9 @@ from msgspec import Struct, field
 
 from training_operator.agent.assess.hang import Silence
 from training_operator.model.children import Child
+from training_operator.model.failures import ObservedFailure, Verdict
 from training_operator.model.job import Progress
 from training_operator.model.ledger import Ledger
-from training_operator.model.observation import (
-    PodFailure,
-    UncountedFailure,
-)
 from training_operator.model.state import JobState, Phase, TerminalCondition
 from training_operator.model.status import Failure
 from training_operator.model.waiting import Waiting
@@ -27,8 +24,8 @@ class ReplicaStates(Struct, frozen=True):
     failed: Counter[str] = field(default_factory=Counter)
     """By role, the replicas that have failed and are not being replaced."""
     started_pods: Counter[str] = field(default_factory=Counter)
-    failures: list[UncountedFailure] = field(default_factory=list)
-    tolerated: list[PodFailure] = field(default_factory=list)
+    failures: list[Verdict] = field(default_factory=list)
+    tolerated: list[ObservedFailure] = field(default_factory=list)
 
 
 class GangState(Struct, frozen=True):
@@ -58,7 +55,7 @@ class Decision(Struct, frozen=True):
     gang: GangState = field(default_factory=GangState)
     recheck_at: datetime | None = None
     new_failure_log: str = ""
-    """The `PodFailure.log` that came with `new_failure`."""
+    """The `ObservedFailure.log` that came with `new_failure`."""
     silence: Silence = field(default_factory=Silence)
 
     @property

@@ -1,9 +1,19 @@
-"""The reasons of failures, their order, and their description."""
+"""Failures: their reasons, what is observed of one, and the policy's verdict on it.
+
+`Failure` is what the status stores. `ObservedFailure` adds the evidence, which only the sync that
+sees the failure has. A `Verdict` says what the job does about it.
+"""
 
 from datetime import datetime
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import Literal
 
+from msgspec import Struct
+
+from training_operator.model.job import Replica
+from training_operator.model.pods import Pod
+from training_operator.model.spec import Action
+from training_operator.model.state import FailureCause
 from training_operator.model.status import Failure
 
 
@@ -75,3 +85,62 @@ def describe(failure: Failure) -> str:
 
 Certainty = Literal["Cause", "Unknown", "Echo"]
 """Cause is a rank's own exception or signal, and Echo an error in talking to a peer."""
+
+
+class ObservedFailure(Struct, frozen=True):
+    """A failure, with the evidence that a backend or an agent has of it."""
+
+    failure: Failure
+    pod: Pod | None = None
+    """None if the pod is gone."""
+    attempt: int = 0
+    gave_up: FailureCause | None = None
+    """Set if a batch Job did the replica's retries, and has used them up."""
+    certainty: Certainty | None = None
+    """How sure the pod's agent is that the failure began here. None if there is no agent."""
+    reported_at: datetime | None = None
+    """When it happened, if it comes from an agent whose pod runs on."""
+    log: str = ""
+    """Text from the agent to keep in place of the pod's log: its last lines, or a hang's stacks."""
+
+    @property
+    def created(self) -> datetime | None:
+        return self.pod.metadata.creation_timestamp if self.pod else None
+
+
+class Scope(Enum):
+    """What a retry replaces."""
+
+    NOTHING = auto()
+    """The kubelet or the Job controller has made the retry already."""
+    POD = auto()
+    """One pod of a batch Job, which creates its successor."""
+    REPLICA = auto()
+    GROUP = auto()
+    """Every replica of a restart group."""
+    JOB = auto()
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    """What the job's policy makes of a failure that the ledger has not counted yet."""
+
+    action: Action
+    scope: Scope
+    message: str
+    observed: ObservedFailure | None = None
+    """None if no pod is to blame, as for a resize or a batch Job's own deadline."""
+    replica: Replica | None = None
+    count: int = 1
+    """How many retries it stands for."""
+    cause: FailureCause = FailureCause.REPLICA_FAILED
+    """Why the job fails, if the action is FailJob."""
+    max_restarts: int | None = None
+    """The limit of the JobSet failurePolicy that asks for this retry."""
+    uid: str = ""
+    """An object that the retry deletes, and that must not be counted again until it is gone."""
+    restart_group: str = ""
+    """The group that restarts, if the scope is GROUP."""
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.observed.failure if self.observed else None

@@ -16,10 +16,9 @@ from msgspec import Struct
 from training_operator.agent.assess.reports import AgentPod, agent_failure
 from training_operator.agent.inbox import Stack
 from training_operator.kube.objects import Projection
-from training_operator.model.failures import FailureReason
+from training_operator.model.failures import FailureReason, ObservedFailure
 from training_operator.model.job import JobModel, Replica
 from training_operator.model.ledger import format_ranges
-from training_operator.model.observation import PodFailure
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import JobState
 
@@ -39,7 +38,7 @@ class Silence(Struct, frozen=True):
     probe: int = 0
     """Not 0 from then on. It changes with the time of the last progress."""
     suspect: Replica | None = None
-    hang: PodFailure | None = None
+    hang: ObservedFailure | None = None
 
 
 class _Reported(Projection, frozen=True):
@@ -99,7 +98,7 @@ def _other_progress(agents: Sequence[AgentPod], snapshot: Snapshot) -> list[date
 
 def _blame(
     model: JobModel, state: JobState, agents: Sequence[AgentPod], since: datetime, allowance: float
-) -> tuple[Replica, PodFailure]:
+) -> tuple[Replica, ObservedFailure]:
     """The suspects are the ranks outside a collective, or else those with the rarest stack."""
     groups: dict[tuple[str, ...], list[tuple[AgentPod, Stack]]] = defaultdict(list)
     for agent in sorted(agents, key=lambda each: each.pod.metadata.name):
@@ -118,7 +117,7 @@ def _blame(
     failure = agent_failure(model, agent, FailureReason.HANG, since, message)
     failure.rank = rank
     stacks = "\n\n".join("\n  ".join([f"{_ranks(groups[each])}:", *each]) for each in order)
-    evidence = PodFailure(
+    evidence = ObservedFailure(
         failure,
         agent.pod,
         state.ledger.attempt,

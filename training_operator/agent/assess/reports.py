@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from training_operator.agent.assess.termination import read_termination
 from training_operator.agent.inbox import Inbox, Received
-from training_operator.model.failures import FailureReason
+from training_operator.model.failures import FailureReason, ObservedFailure
 from training_operator.model.job import JobModel, Replica
-from training_operator.model.observation import Observation, ObservedReplica, PodFailure
+from training_operator.model.observation import Observation, ObservedReplica
 from training_operator.model.pods import Pod
 from training_operator.model.state import JobState
 from training_operator.model.status import Failure
@@ -61,7 +61,7 @@ def with_reported_failures(
 ) -> Observation:
     """Under restartScope Job, a rank's failure is answered without waiting for its pod to end."""
     attempt = state.attempt_number(whole_job=True)
-    reported: dict[Replica, list[PodFailure]] = {}
+    reported: dict[Replica, list[ObservedFailure]] = {}
     for agent in agents if model.restarts_whole_job else ():
         if agent.has_begun(attempt) and not (agent.leaving or agent.pod.finished):
             failure = _reported_failure(model, state, agent)
@@ -82,13 +82,13 @@ def agent_failure(
     )
 
 
-def _reported_failure(model: JobModel, state: JobState, agent: AgentPod) -> PodFailure | None:
+def _reported_failure(model: JobModel, state: JobState, agent: AgentPod) -> ObservedFailure | None:
     received = agent.received
     if not (received and received.failed_at and (found := received.report.failure)):
         return None
     failure = agent_failure(model, agent, FailureReason.ERROR, received.failed_at, found.message)
     failure.exit_code, failure.rank = found.exit_code, found.rank
-    return PodFailure(
+    return ObservedFailure(
         failure,
         agent.pod,
         state.ledger.attempt,
@@ -99,7 +99,7 @@ def _reported_failure(model: JobModel, state: JobState, agent: AgentPod) -> PodF
 
 
 def _with_failures(
-    replicas: Mapping[Replica, ObservedReplica], reported: Mapping[Replica, list[PodFailure]]
+    replicas: Mapping[Replica, ObservedReplica], reported: Mapping[Replica, list[ObservedFailure]]
 ) -> dict[Replica, ObservedReplica]:
     changed = dict(replicas)
     for replica, observed in replicas.items():
@@ -115,7 +115,7 @@ def _with_failures(
     return changed
 
 
-def _with_certainty(evidence: PodFailure) -> PodFailure:
+def _with_certainty(evidence: ObservedFailure) -> ObservedFailure:
     """An agent that got no answer has left its evidence in the termination message."""
     end = evidence.pod.end_of(evidence.failure.container) if evidence.pod else None
     found = read_termination(end.message) if end and not evidence.failure.disrupted else None

@@ -34,8 +34,9 @@ from training_operator.kube.resources import BATCH_JOBS, CLAIMS, PODS, SERVICES
 from training_operator.lifecycle.pod_edits.edits import PodEdits
 from training_operator.model.children import Child, Owner, digest, plan_delete, plan_rewrite
 from training_operator.model.decision import Decision
+from training_operator.model.failures import Verdict
 from training_operator.model.job import JobModel, Replica
-from training_operator.model.observation import Observation, UncountedFailure
+from training_operator.model.observation import Observation
 from training_operator.model.plan import Create, Plan, Update
 from training_operator.model.snapshot import Snapshot, owned
 from training_operator.model.state import FailureCause, JobState, Phase
@@ -119,7 +120,7 @@ class BatchJobsBackend:
             return None
         return [self._count(role, decision) for role in self._model.groups]
 
-    def _job_failures(self, state: JobState) -> Iterator[UncountedFailure]:
+    def _job_failures(self, state: JobState) -> Iterator[Verdict]:
         """Jobs that gave up by themselves are judged by the runtime's failurePolicy."""
         ledger, failed = state.ledger, []
         for replica, each in self._observed.items():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from training_operator.backends.batch_jobs import patterns
 from training_operator.backends.jobset_spec import FailurePolicy, FailureRule
-from training_operator.model.observation import Scope, UncountedFailure
+from training_operator.model.failures import Scope, Verdict
 from training_operator.model.pods import ObjectCondition
 from training_operator.model.state import FailureCause
 
@@ -23,9 +23,7 @@ class FailedJob(NamedTuple):
         return f"Job {self.name} failed ({self.condition.reason}): {self.condition.message}"
 
 
-def judge_failed_jobs(
-    policy: FailurePolicy | None, failed: Sequence[FailedJob]
-) -> UncountedFailure:
+def judge_failed_jobs(policy: FailurePolicy | None, failed: Sequence[FailedJob]) -> Verdict:
     """The first rule that matches any of them decides. `failed` is in the order of failing."""
     if policy is None:
         return _fail(FailureCause.FAILED_JOBS, failed[0])
@@ -34,13 +32,13 @@ def judge_failed_jobs(
     if action == "FailJobSet":
         return _fail(FailureCause.FAIL_JOB_SET_ACTION, job)
     if action == "RestartJobSetAndIgnoreMaxRestarts":
-        return UncountedFailure(action="RetryForFree", scope=Scope.JOB, message=str(job))
+        return Verdict(action="RetryForFree", scope=Scope.JOB, message=str(job))
     limit = policy.max_restarts
-    return UncountedFailure(action="Retry", scope=Scope.JOB, message=str(job), max_restarts=limit)
+    return Verdict(action="Retry", scope=Scope.JOB, message=str(job), max_restarts=limit)
 
 
-def _fail(cause: FailureCause, job: FailedJob) -> UncountedFailure:
-    return UncountedFailure(action="FailJob", scope=Scope.JOB, message=str(job), cause=cause)
+def _fail(cause: FailureCause, job: FailedJob) -> Verdict:
+    return Verdict(action="FailJob", scope=Scope.JOB, message=str(job), cause=cause)
 
 
 def _matching(rule: FailureRule, failed: Sequence[FailedJob]) -> Iterator[FailedJob]:

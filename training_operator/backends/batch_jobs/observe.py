@@ -14,9 +14,9 @@ from training_operator.lifecycle.replicas.containers import (
     without_injected_containers,
 )
 from training_operator.lifecycle.waiting import stuck_at
-from training_operator.model.failures import DELETED, lost
+from training_operator.model.failures import DELETED, ObservedFailure, lost
 from training_operator.model.job import JobModel, Replica, ReplicaGroup
-from training_operator.model.observation import ObservedReplica, PodFailure, Restarts
+from training_operator.model.observation import ObservedReplica
 from training_operator.model.pods import Pod
 from training_operator.model.reported_events import POD_REFUSALS, explain_refusal
 from training_operator.model.snapshot import Snapshot
@@ -28,10 +28,10 @@ from training_operator.model.waiting import Waiting
 class ObservedJob(Struct, frozen=True):
     job: ChildJob
     replica: ObservedReplica
-    retried_by_others: Sequence[PodFailure]
+    retried_by_others: Sequence[ObservedFailure]
     dead_pods: Sequence[Pod]
     """Pods that have failed, and that the Job controller does not know it of or has replaced."""
-    interrupted: PodFailure | None
+    interrupted: ObservedFailure | None
     """A pod that exited with 0 because it was told to stop. Its Job takes that for a success."""
     recheck_at: datetime | None
 
@@ -106,7 +106,7 @@ def observe_job(
         and not failures
         and _has_lost_a_pod(job, pods)
     ):
-        failure = PodFailure(lost(job.metadata.name, now), attempt=job.attempt)
+        failure = ObservedFailure(lost(job.metadata.name, now), attempt=job.attempt)
     replica = ObservedReplica(
         name=job.metadata.name,
         phase=phase,
@@ -119,7 +119,12 @@ def observe_job(
         failed_pods=[each for each in failures if each is not interrupted]
         if operator_retries
         else (),
-        restarts=_restarts(job, pods, now, operator_retries=operator_retries),
+        attempt=job.attempt,
+        container_restarts=sum(map(container_restarts, pods)),
+        # The pod with which a Job gives up is not replaced.
+        replaced_pods=0
+        if operator_retries or job.stopping
+        else min(job.status.failed, job.spec.backoff_limit),
     )
     unnoticed = [
         a for a, b in zip(pods, own, strict=True) if a is not b and b.status.phase == "Failed"
@@ -142,7 +147,7 @@ def _failures(
     now: datetime,
     *,
     operator_retries: bool,
-) -> list[PodFailure]:
+) -> list[ObservedFailure]:
     """Leaves out the pods that were deleted in order to suspend, restart or end the job."""
     found = []
     for pod in pods:
@@ -150,7 +155,7 @@ def _failures(
         if failure is None and operator_retries and _is_leaving(pod):
             failure = lost(pod.metadata.name, now)  # The Job counts it as failed all the same.
         if failure and not _stopped_on_purpose(pod, failure.reason, job, state):
-            found.append(PodFailure(failure, pod, job.attempt))
+            found.append(ObservedFailure(failure, pod, job.attempt))
     if not operator_retries:
         # A Job that gives up deletes its other pods a moment before its status says so.
         first = min((e.failure.time for e in found if e.failure.reason != DELETED), default=None)
@@ -177,8 +182,8 @@ def _stopped_on_purpose(pod: Pod, reason: str, job: ChildJob, state: JobState) -
 
 
 def _interrupted(
-    job: ChildJob, failures: Sequence[PodFailure], healthy: Sequence[Pod]
-) -> PodFailure | None:
+    job: ChildJob, failures: Sequence[ObservedFailure], healthy: Sequence[Pod]
+) -> ObservedFailure | None:
     if job.metadata.deletion_timestamp or job.spec.suspend:
         return None
     # A pod's name is its Job's, then its index, then a random suffix.
@@ -205,18 +210,3 @@ def _pods_due(job: ChildJob, pods: Sequence[Pod], now: datetime) -> datetime | N
     if time and time <= now < time + ROOT_CAUSE_WAIT and not all(pod.finished for pod in pods):
         return time + ROOT_CAUSE_WAIT
     return None
-
-
-def _restarts(
-    job: ChildJob, pods: Sequence[Pod], now: datetime, *, operator_retries: bool
-) -> Restarts | None:
-    restarts = container_restarts(pods, (), now, job.attempt)
-    # The pod with which a Job gives up is not replaced.
-    replaced = (
-        0 if operator_retries or job.stopping else min(job.status.failed, job.spec.backoff_limit)
-    )
-    if not replaced:
-        return restarts
-    return Restarts(
-        replaced + (restarts.count if restarts else 0), restarts.latest if restarts else None
-    )

@@ -24,14 +24,9 @@ from training_operator.lifecycle.pod_edits.edits import PodEdits
 from training_operator.lifecycle.recovery.policy import judge_failure
 from training_operator.model.children import Owner, plan_delete
 from training_operator.model.decision import Decision
+from training_operator.model.failures import Scope, Verdict
 from training_operator.model.job import JobModel, Replica
-from training_operator.model.observation import (
-    Delegate,
-    Observation,
-    ObservedReplica,
-    Scope,
-    UncountedFailure,
-)
+from training_operator.model.observation import Delegate, Observation, ObservedReplica
 from training_operator.model.plan import Create, Plan, Update
 from training_operator.model.reported_events import explain_refusal
 from training_operator.model.snapshot import Snapshot, owned
@@ -165,7 +160,7 @@ class JobSetBackend:
             leave_retries_to_operator(job, model)
         return replace(template, spec=spec)
 
-    def _interruption(self, jobset: JobSet) -> UncountedFailure | None:
+    def _interruption(self, jobset: JobSet) -> Verdict | None:
         """JobSet would take an interrupted pod for a success, so the whole JobSet is replaced."""
         for replica, each in self._observed.items():
             if each.interrupted and each.job.attempt >= jobset.status.restarts:

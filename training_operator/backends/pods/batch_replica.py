@@ -13,9 +13,9 @@ from training_operator.lifecycle.replicas.containers import (
     container_restarts,
     without_injected_containers,
 )
-from training_operator.model.failures import DELETED, lost
+from training_operator.model.failures import DELETED, ObservedFailure, lost
 from training_operator.model.job import JobModel, ReplicaGroup
-from training_operator.model.observation import ObservedReplica, PodFailure
+from training_operator.model.observation import ObservedReplica
 from training_operator.model.pods import BatchJob, Pod
 from training_operator.model.state import FailureCause
 from training_operator.model.status import Failure
@@ -74,8 +74,9 @@ def observe_batch_replica(
         terminating=job.metadata.deletion_timestamp is not None,
         outdated=job.spec.suspend,  # mpi-operator leaves a launcher suspended.
         pods=pods,
+        attempt=attempt,
         started_pods=int(phase != "Pending"),
-        failure=PodFailure(failure, own, attempt, gave_up) if failure else None,
+        failure=ObservedFailure(failure, own, attempt, gave_up) if failure else None,
     )
 
 
@@ -102,8 +103,8 @@ def _disruption(group: ReplicaGroup, job: BatchJob, pod: Pod, now: datetime) -> 
     if group.restart_policy == "Never" and pod.status.phase != "Succeeded":
         return None  # As under mpi-operator, the Job retries such a pod whatever ended it.
     # A Job that gives up deletes its running pod, which is no disruption.
-    restarts, failed = container_restarts([pod], (), now, 0), job.status.holds("Failed")
-    used_up = restarts is not None and restarts.count >= job.spec.backoff_limit
+    restarts, failed = container_restarts(pod), job.status.holds("Failed")
+    used_up = restarts > 0 and restarts >= job.spec.backoff_limit
     late = failed is not None and failed.reason == FailureCause.DEADLINE_EXCEEDED
     return None if failure.reason == DELETED and (used_up or late) else failure
 

@@ -13,9 +13,10 @@ from training_operator.lifecycle.replicas.containers import (
     without_injected_containers,
 )
 from training_operator.model.children import ChildObject
+from training_operator.model.failures import ObservedFailure
 from training_operator.model.job import JobModel, ReplicaGroup
 from training_operator.model.ledger import Ledger
-from training_operator.model.observation import Observation, ObservedReplica, PodFailure
+from training_operator.model.observation import Observation, ObservedReplica
 from training_operator.model.pods import POD_SOURCE, Pod
 from training_operator.model.reported_events import POD_REFUSALS, explain_refusal
 from training_operator.model.snapshot import Snapshot
@@ -60,8 +61,9 @@ def _observe_pod(
         outdated=_from_earlier_attempt(pod, group, ledger),
         pods=(pod,),
         started_pods=int(phase != "Pending"),
-        failure=PodFailure(failure, pod, ledger.attempt) if failure else None,
-        restarts=container_restarts((pod,), model.waiters, now, ledger.attempt),
+        failure=ObservedFailure(failure, pod, ledger.attempt) if failure else None,
+        attempt=ledger.attempt,
+        container_restarts=container_restarts(pod, model.waiters),
     )
 
 

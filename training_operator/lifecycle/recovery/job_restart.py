@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from training_operator.model.failures import Verdict
 from training_operator.model.ledger import Ledger, short_uid
-from training_operator.model.observation import Observation, UncountedFailure
+from training_operator.model.observation import Observation
 
 
 def replace_all(observation: Observation, ledger: Ledger) -> Ledger:
@@ -18,16 +19,16 @@ def replace_all(observation: Observation, ledger: Ledger) -> Ledger:
 
 
 def keep_pods(
-    observation: Observation, failures: Sequence[UncountedFailure], stalled: int, ledger: Ledger
+    observation: Observation, failures: Sequence[Verdict], stalled: int, ledger: Ledger
 ) -> Ledger:
     """For a restart in place. `failures` are all that are known, the echoes included."""
     lost, pods = set(), set()
     for each in failures:
-        if each.replica is None or each.evidence is None or each.evidence.reported_at:
+        if each.replica is None or each.observed is None or each.observed.reported_at:
             continue
         observed = observation.replicas.get(each.replica)
-        if observed and each.evidence.pod and each.evidence in observed.failed_pods:
-            pods.add(short_uid(each.evidence.pod.metadata.uid))
+        if observed and each.observed.pod and each.observed in observed.failed_pods:
+            pods.add(short_uid(each.observed.pod.metadata.uid))
         else:
             lost.add(each.replica)
     return replace(

@@ -1,8 +1,12 @@
 """What a job's restart policies and failure rules make of one failure."""
 
-from training_operator.model.failures import describe
+from datetime import datetime
+
+from training_operator.lifecycle.failures import container_failure
+from training_operator.lifecycle.replicas.containers import container_restarts
+from training_operator.model.failures import ObservedFailure, Scope, Verdict, describe, precedence
 from training_operator.model.job import JobModel, Replica, ReplicaGroup
-from training_operator.model.observation import PodFailure, Restarts, Scope, UncountedFailure
+from training_operator.model.observation import ObservedReplica
 from training_operator.model.spec import Action, FailureRule, Recovery, RestartPolicy
 from training_operator.model.state import FailureCause
 from training_operator.model.status import Failure
@@ -31,10 +35,10 @@ def pod_restart_policy(
 
 
 def judge_failure(
-    model: JobModel, replica: Replica, evidence: PodFailure, scope: Scope
-) -> UncountedFailure | None:
+    model: JobModel, replica: Replica, observed: ObservedFailure, scope: Scope
+) -> Verdict | None:
     """None if the job goes on without the replica. `scope` is the least that has to be replaced."""
-    group, failure = model.groups[replica.role], evidence.failure
+    group, failure = model.groups[replica.role], observed.failure
     cause = FailureCause.REPLICA_FAILED
     action: Action | None
     if failure.container in model.waiters and group.restart_policy != "Never":
@@ -44,42 +48,51 @@ def judge_failure(
         scope = scope if scope is Scope.JOB else _together(model, group) or scope
         action = action_by_rules(model.recovery, replica.role, failure)
     if action is None:
-        end = evidence.pod.end_of(group.main_container) if evidence.pod else None
+        end = observed.pod.end_of(group.main_container) if observed.pod else None
         # The agent knows the exit code of the rank, where the container has that of its launcher.
         in_main = failure.container == group.main_container
         code = failure.exit_code if in_main else end.exit_code if end else None
         action = _action_by_policy(group.restart_policy, failure, code)
-        if evidence.gave_up and action != "RetryForFree":
-            action, cause = "FailJob", evidence.gave_up
+        if observed.gave_up and action != "RetryForFree":
+            action, cause = "FailJob", observed.gave_up
         elif action == "FailJob" and model.rules.tolerates(replica, failure):
             return None
-    return UncountedFailure(
+    return Verdict(
         action=action,
         scope=scope,
         message=describe(failure),
-        evidence=evidence,
+        observed=observed,
         replica=replica,
         cause=cause,
-        uid=evidence.pod.metadata.uid if evidence.pod and scope is Scope.POD else "",
+        uid=observed.pod.metadata.uid if observed.pod and scope is Scope.POD else "",
         restart_group=group.restart_group,
     )
 
 
 def judge_restarts(
-    model: JobModel, replica: Replica, restarts: Restarts, counted: int
-) -> UncountedFailure:
-    """For the retries that others have made since `counted`."""
-    latest = restarts.latest
+    model: JobModel, replica: Replica, found: ObservedReplica, counted: int, now: datetime
+) -> Verdict:
+    """For the retries that the kubelet or a batch Job has made beyond the `counted` ones."""
+    crashes = (
+        ObservedFailure(container_failure(pod, now), pod, found.attempt)
+        for pod in found.pods
+        if container_restarts(pod, model.waiters)
+    )
+    latest = max(crashes, key=lambda each: precedence(each.failure), default=None)
     action = latest and action_by_rules(model.recovery, replica.role, latest.failure)
     group = model.groups[replica.role]
-    spreads = None if restarts.only_init_containers else _together(model, group)
-    return UncountedFailure(
+    # No peer notices the restart of an init container.
+    noticed = found.replaced_pods or any(
+        each.restart_count for pod in found.pods for each in pod.status.container_statuses
+    )
+    spreads = _together(model, group) if noticed else None
+    return Verdict(
         action=action or "Retry",
         scope=spreads or Scope.NOTHING,
         message=describe(latest.failure) if latest else "a batch Job replaced a pod",
-        evidence=latest,
+        observed=latest,
         replica=replica,
-        count=1 if spreads else restarts.count - counted,
+        count=1 if spreads else found.restarts - counted,
         restart_group=group.restart_group,
     )
 

@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from training_operator.lifecycle.recovery.restart_groups import restart_groups
+from training_operator.model.failures import ObservedFailure, Scope, Verdict
 from training_operator.model.job import JobModel, Replica
 from training_operator.model.ledger import Ledger, short_uid
-from training_operator.model.observation import PodFailure, Scope, UncountedFailure
 from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
 from training_operator.model.status import Failure
 
@@ -32,7 +32,7 @@ class Retry(Struct, frozen=True):
     """Set if the job has run out of retries."""
 
 
-def permanent_failure(failures: Iterable[UncountedFailure]) -> TerminalCondition | None:
+def permanent_failure(failures: Iterable[Verdict]) -> TerminalCondition | None:
     for each in failures:
         if each.action == "FailJob":
             return TerminalCondition(Phase.FAILED, each.cause, each.message, each.failure)
@@ -42,7 +42,7 @@ def permanent_failure(failures: Iterable[UncountedFailure]) -> TerminalCondition
 def retry(
     model: JobModel,
     state: JobState,
-    failures: Sequence[UncountedFailure],
+    failures: Sequence[Verdict],
     present: Iterable[Replica],
     restart_job: Callable[[Ledger], Ledger],
     previous_failure: Failure | None,
@@ -76,8 +76,8 @@ def retry(
         attempt = ledger.attempt + sum(each.count for each in asked)
         ledger = replace(restart_job(ledger), attempt=attempt)
     # The Job controller has a back-off of its own, and a JobSet's failurePolicy has none.
-    if first.evidence and first.scope is not Scope.POD:
-        ledger = _backed_off(ledger, first.evidence, previous_failure, now)
+    if first.observed and first.scope is not Scope.POD:
+        ledger = _backed_off(ledger, first.observed, previous_failure, now)
     ledger = replace(ledger, starting_since=ledger.backoff_until or now)
     state = replace(_counted(state, asked), ledger=ledger, phase=Phase.RESTARTING)
     return Retry(state, _causes(failures), first.message)
@@ -86,8 +86,8 @@ def retry(
 def _exhausted(
     model: JobModel,
     state: JobState,
-    made: Sequence[UncountedFailure],
-    asked: Sequence[UncountedFailure],
+    made: Sequence[Verdict],
+    asked: Sequence[Verdict],
 ) -> TerminalCondition | None:
     for each in asked:
         if each.max_restarts is not None and state.ledger.job_restarts >= each.max_restarts:
@@ -107,14 +107,14 @@ def _exhausted(
     return None
 
 
-def _counted(state: JobState, failures: Sequence[UncountedFailure]) -> JobState:
+def _counted(state: JobState, failures: Sequence[Verdict]) -> JobState:
     spent = sum(each.count for each in failures if each.action == "Retry")
     free = sum(each.count for each in failures) - spent
     return replace(state, restarts=state.restarts + spent, free_restarts=state.free_restarts + free)
 
 
-def _causes(failures: Sequence[UncountedFailure]) -> tuple[str, ...]:
-    def cause(each: UncountedFailure) -> str:
+def _causes(failures: Sequence[Verdict]) -> tuple[str, ...]:
+    def cause(each: Verdict) -> str:
         disrupted = each.failure.disrupted if each.failure else each.action == "RetryForFree"
         return "disruption" if disrupted else "failure"
 
@@ -122,14 +122,14 @@ def _causes(failures: Sequence[UncountedFailure]) -> tuple[str, ...]:
 
 
 def _backed_off(
-    ledger: Ledger, evidence: PodFailure, previous: Failure | None, now: datetime
+    ledger: Ledger, observed: ObservedFailure, previous: Failure | None, now: datetime
 ) -> Ledger:
     # Peers that fail during the wait do not prolong it, or a large job might never get its pods.
     if ledger.backoff_until:
         return ledger
     # A pod that is restarted in place is older than its attempt.
-    began = previous.time if previous and (ledger.in_place or not evidence.created) else None
-    since = began or evidence.created or now
+    began = previous.time if previous and (ledger.in_place or not observed.created) else None
+    since = began or observed.created or now
     streak = 0 if now - since > HEALTHY_AFTER else ledger.streak
     streak = max(1, min(streak + 1, MAX_STREAK))
     delay = min(FIRST_DELAY * 2 ** (streak - 1), MAX_DELAY)

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from training_operator.lifecycle.recovery.policy import FIRST_SIGNAL_CODE
-from training_operator.model.failures import precedence
-from training_operator.model.observation import Observation, PodFailure, Scope, UncountedFailure
+from training_operator.model.failures import ObservedFailure, Scope, Verdict, precedence
+from training_operator.model.observation import Observation
 from training_operator.model.state import JobState
 
 # Containers that are restarted in place this soon after a peer are taken to have gone down with it.
@@ -19,13 +19,13 @@ RECONNECT_WAIT = timedelta(seconds=20)
 _SIGTERM = FIRST_SIGNAL_CODE + 15
 
 
-def failures_to_answer(failures: Sequence[UncountedFailure]) -> list[UncountedFailure]:
+def failures_to_answer(failures: Sequence[Verdict]) -> list[Verdict]:
     """The failures that count, earliest first. A restart of a job or a group answers only one."""
     of_pods = sorted(
-        (each for each in failures if each.evidence),
-        key=lambda each: _cause_first(each.evidence) if each.evidence else (),
+        (each for each in failures if each.observed),
+        key=lambda each: _cause_first(each.observed) if each.observed else (),
     )
-    others = [each for each in failures if not each.evidence]
+    others = [each for each in failures if not each.observed]
     return (
         [each for each in of_pods if each.scope is Scope.JOB][:1]
         or [each for each in others if each.scope is Scope.JOB]
@@ -33,52 +33,52 @@ def failures_to_answer(failures: Sequence[UncountedFailure]) -> list[UncountedFa
     )
 
 
-def _first_of_each_group(failures: Sequence[UncountedFailure]) -> list[UncountedFailure]:
+def _first_of_each_group(failures: Sequence[Verdict]) -> list[Verdict]:
     first = {each.restart_group: each for each in reversed(failures) if each.scope is Scope.GROUP}
     return [each for each in failures if first.get(each.restart_group, each) is each]
 
 
-def _cause_first(evidence: PodFailure) -> tuple[object, ...]:
+def _cause_first(observed: ObservedFailure) -> tuple[object, ...]:
     """A rank that shuts down tidily raises after its peers do, so an echo is last at any time."""
-    failure = evidence.failure
-    unexplained = evidence.certainty == "Unknown" and failure.exit_code in range(FIRST_SIGNAL_CODE)
-    doubt = 2 if evidence.certainty == "Echo" else int(unexplained)
-    return doubt, *precedence(failure), evidence.reported_at or failure.time
+    failure = observed.failure
+    unexplained = observed.certainty == "Unknown" and failure.exit_code in range(FIRST_SIGNAL_CODE)
+    doubt = 2 if observed.certainty == "Echo" else int(unexplained)
+    return doubt, *precedence(failure), observed.reported_at or failure.time
 
 
 def root_cause_due(
-    first: UncountedFailure, observation: Observation, now: datetime, *, all_agents_heard: bool
+    first: Verdict, observation: Observation, now: datetime, *, all_agents_heard: bool
 ) -> datetime | None:
     """Until when a restart of a job or a group waits for an earlier failure to be reported.
 
     A process that loses a peer exits with an ordinary code, and the kubelet says only afterwards
     why it sent SIGTERM. Any other signal, or a disruption, is a cause in itself.
     """
-    evidence = first.evidence
-    if first.scope not in (Scope.JOB, Scope.GROUP) or evidence is None or evidence.pod is None:
+    observed = first.observed
+    if first.scope not in (Scope.JOB, Scope.GROUP) or observed is None or observed.pod is None:
         return None
-    failure, end = evidence.failure, evidence.pod.end_of(evidence.failure.container)
+    failure, end = observed.failure, observed.pod.end_of(observed.failure.container)
     ordinary = failure.exit_code in (*range(FIRST_SIGNAL_CODE), _SIGTERM)
-    if failure.disrupted or evidence.certainty == "Cause":
+    if failure.disrupted or observed.certainty == "Cause":
         return None
-    if not ordinary and evidence.certainty != "Echo":
+    if not ordinary and observed.certainty != "Echo":
         return None
-    if evidence.reported_at:
-        return evidence.reported_at + (ROOT_CAUSE_WAIT if all_agents_heard else RECONNECT_WAIT)
+    if observed.reported_at:
+        return observed.reported_at + (ROOT_CAUSE_WAIT if all_agents_heard else RECONNECT_WAIT)
     # A node whose clock is ahead must not hold the job up.
     if not (end and end.finished_at and end.finished_at <= now):
         return None
     running = (pod for pod in observation.pods() if pod.status.phase == "Running")
-    if not any(pod is not evidence.pod or failure.exit_code == _SIGTERM for pod in running):
+    if not any(pod is not observed.pod or failure.exit_code == _SIGTERM for pod in running):
         return None
     return end.finished_at + ROOT_CAUSE_WAIT
 
 
 def record_first_failure(
     state: JobState,
-    new: UncountedFailure | None,
-    handled: Iterable[PodFailure],
-    tolerated: Iterable[PodFailure],
+    new: Verdict | None,
+    handled: Iterable[ObservedFailure],
+    tolerated: Iterable[ObservedFailure],
     now: datetime,
 ) -> JobState:
     """Keeps in `last_failure` the first failure of the latest try.
@@ -93,12 +93,12 @@ def record_first_failure(
         later = last is not None and last.time < each.failure.time < now
         same_pod = last is not None and last.pod == each.failure.pod
         state = _consider(state, each, begins_try=later and (independent or same_pod))
-    if new and new.evidence:
-        state = _consider(state, new.evidence, begins_try=_is_no_cascade(state, new))
+    if new and new.observed:
+        state = _consider(state, new.observed, begins_try=_is_no_cascade(state, new))
     return state
 
 
-def _is_no_cascade(state: JobState, new: UncountedFailure) -> bool:
+def _is_no_cascade(state: JobState, new: Verdict) -> bool:
     last, failure = state.last_failure, new.failure
     if last is None or failure is None or new.scope is Scope.JOB or failure.pod == last.pod:
         return True
@@ -107,7 +107,7 @@ def _is_no_cascade(state: JobState, new: UncountedFailure) -> bool:
     return all_started and (not in_place or failure.time - last.time > CASCADE_WINDOW)
 
 
-def _consider(state: JobState, candidate: PodFailure, *, begins_try: bool) -> JobState:
+def _consider(state: JobState, candidate: ObservedFailure, *, begins_try: bool) -> JobState:
     last, ledger, failure = state.last_failure, state.ledger, candidate.failure
     created = candidate.created
     if last is None:

@@ -11,17 +11,10 @@ from training_operator.lifecycle.recovery.policy import (
     judges_every_failure,
 )
 from training_operator.model.decision import ReplicaStates
-from training_operator.model.failures import lost
+from training_operator.model.failures import ObservedFailure, Scope, Verdict, lost
 from training_operator.model.job import JobModel, Replica
 from training_operator.model.ledger import Ledger, short_uid
-from training_operator.model.observation import (
-    Delegate,
-    Observation,
-    ObservedReplica,
-    PodFailure,
-    Scope,
-    UncountedFailure,
-)
+from training_operator.model.observation import Delegate, Observation, ObservedReplica
 from training_operator.model.spec import Action
 
 
@@ -54,12 +47,12 @@ def classify_replicas(
         if not observed.terminating:
             progress.created[role].add(index)
         if observed.restarts:
-            restarts[replica] = observed.restarts.count
+            restarts[replica] = observed.restarts
         if replica not in succeeded:
             states.started_pods[role] += observed.started_pods
         if observed.failure or observed.failed_pods or observed.restarts:
-            for found in _judge(model, replica, observed, ledger):
-                if isinstance(found, PodFailure):
+            for found in _judge(model, replica, observed, ledger, now):
+                if isinstance(found, ObservedFailure):
                     states.tolerated.append(found)
                 else:
                     states.failures.append(found)
@@ -87,9 +80,9 @@ def classify_replicas(
     if judged_roles:
         seen.update(Replica(role, i) for role in judged_roles for i in progress.running[role])
         for replica in _lost(model, observation, ledger, seen - succeeded):
-            evidence = PodFailure(lost(model.rules.name_of(replica), now), attempt=ledger.attempt)
-            if judged := judge_failure(model, replica, evidence, Scope.REPLICA):
-                states.failures.append(judged)
+            gone = ObservedFailure(lost(model.rules.name_of(replica), now), attempt=ledger.attempt)
+            if verdict := judge_failure(model, replica, gone, Scope.REPLICA):
+                states.failures.append(verdict)
             else:
                 seen.discard(replica)
     ledger = replace(ledger, succeeded=frozenset(succeeded), seen=frozenset(seen))
@@ -130,18 +123,17 @@ def _without_leftovers(model: JobModel, observation: Observation, ledger: Ledger
 
 
 def _judge(
-    model: JobModel, replica: Replica, observed: ObservedReplica, ledger: Ledger
-) -> Iterator[UncountedFailure | PodFailure]:
+    model: JobModel, replica: Replica, observed: ObservedReplica, ledger: Ledger, now: datetime
+) -> Iterator[Verdict | ObservedFailure]:
     """The replica's new failures. Those that the job tolerates come as they are."""
     if observed.failure and replica not in ledger.succeeded:
         yield judge_failure(model, replica, observed.failure, Scope.REPLICA) or observed.failure
     for each in observed.failed_pods:
         if each.pod and not ledger.has_counted(each.pod.metadata.uid):
             yield judge_failure(model, replica, each, Scope.POD) or each
-    restarts, counted = observed.restarts, ledger.container_restarts.get(replica, 0)
-    retried = model.groups[replica.role].restart_policy != "Never"
-    if restarts and restarts.count > counted and retried:
-        yield judge_restarts(model, replica, restarts, counted)
+    counted = ledger.container_restarts.get(replica, 0)
+    if observed.restarts > counted and model.groups[replica.role].restart_policy != "Never":
+        yield judge_restarts(model, replica, observed, counted, now)
 
 
 def _lost(
@@ -156,7 +148,7 @@ def _lost(
     )
 
 
-def _delegated_restarts(delegate: Delegate, ledger: Ledger) -> Iterator[UncountedFailure]:
+def _delegated_restarts(delegate: Delegate, ledger: Ledger) -> Iterator[Verdict]:
     new: Mapping[Action, int] = {
         "Retry": delegate.restarts - ledger.job_restarts,
         "RetryForFree": delegate.free_restarts - ledger.free_job_restarts,
@@ -164,4 +156,4 @@ def _delegated_restarts(delegate: Delegate, ledger: Ledger) -> Iterator[Uncounte
     for action, count in new.items():
         if count > 0:
             message = "its JobSet restarts all Jobs"
-            yield UncountedFailure(action=action, scope=Scope.JOB, message=message, count=count)
+            yield Verdict(action=action, scope=Scope.JOB, message=message, count=count)

@@ -1,14 +1,11 @@
 """Reads a pod's containers: their restarts, and those that outlive the main one."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from training_operator.lifecycle.failures import container_failure
-from training_operator.model.failures import precedence
 from training_operator.model.job import ReplicaGroup
-from training_operator.model.observation import PodFailure, Restarts
 from training_operator.model.pods import Pod
 from training_operator.model.timers import due, reached
 
@@ -18,24 +15,14 @@ SIDECAR_WAIT_SECONDS = 10
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def container_restarts(
-    pods: Iterable[Pod], waiters: Collection[str], now: datetime, attempt: int
-) -> Restarts | None:
-    """How often the kubelet has restarted these pods' containers, if at all."""
-    main = init = 0
-    failures = []
-    for pod in pods:
-        before = main + init
-        for container in pod.status.container_statuses:
-            main += container.restart_count
-        for container in pod.status.init_container_statuses:
-            init += 0 if container.name in waiters else container.restart_count
-        if main + init > before:
-            failures.append(PodFailure(container_failure(pod, now), pod, attempt))
-    if not failures:
-        return None
-    latest = max(failures, key=lambda each: precedence(each.failure))
-    return Restarts(main + init, latest, only_init_containers=not main)
+def container_restarts(pod: Pod, waiters: Collection[str] = ()) -> int:
+    """How often the kubelet has restarted the pod's containers, other than the `waiters`."""
+    count = 0
+    for container in pod.status.container_statuses:
+        count += container.restart_count
+    for container in pod.status.init_container_statuses:
+        count += 0 if container.name in waiters else container.restart_count
+    return count
 
 
 def sidecars_due(pod: Pod, group: ReplicaGroup) -> datetime | None:

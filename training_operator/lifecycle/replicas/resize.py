@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from training_operator.lifecycle.recovery.restart_groups import roles_in
+from training_operator.model.failures import Scope, Verdict
 from training_operator.model.job import JobModel
 from training_operator.model.ledger import Ledger
-from training_operator.model.observation import Observation, Scope, UncountedFailure
+from training_operator.model.observation import Observation
 
 
 def follow_resize(
     model: JobModel, observation: Observation, ledger: Ledger
-) -> tuple[Ledger, Sequence[UncountedFailure]]:
+) -> tuple[Ledger, Sequence[Verdict]]:
     """Tracks the pods that were made for another size.
 
     Under restartScope Job all restart, and so does a restart group that is itself resized.
@@ -28,7 +29,7 @@ def follow_resize(
     if not (ledger.sizes and old_pods) or sizes == ledger.sizes:
         return followed, ()
     message = "its replica counts have changed"
-    restart = UncountedFailure(action="RetryForFree", scope=Scope.JOB, message=message)
+    restart = Verdict(action="RetryForFree", scope=Scope.JOB, message=message)
     if model.restarts_whole_job:
         return followed, [restart]
     changed = [role for role, count in sizes.items() if count != ledger.sizes.get(role, 0)]
