@@ -1,24 +1,22 @@
 """The monitoring component, against a real Prometheus."""
 
-import asyncio
 import json
-import math
 import re
 import ssl
+import time
 from base64 import b64decode
-from contextlib import asynccontextmanager
-from urllib.parse import urlencode
 
 import pytest
 import yaml
+from aiohttp import web
 
-from tests.e2e.cluster import run
-from tests.integration.deploy import tools
 from tests.integration.deploy.installation import HOME, NAME, ROOT, container_of, only, render
+from tests.integration.deploy.prometheus import prometheus
 from tests.integration.deploy.workloads import Workspace, pytorch
 from tests.support.manager import fetch
 from training_operator.cli.manager.flags import defaults
-from training_operator.sandbox.ports import LOOPBACK, reserved_port
+from training_operator.runtime.serving.servers import serve
+from training_operator.sandbox.ports import LOOPBACK
 from training_operator.testing.waiting import eventually
 
 GUARDED = """
@@ -26,6 +24,9 @@ resources: [../standalone]
 components: [../../components/monitoring, ../../components/metrics-rbac]
 """
 SECONDS = 'training_operator_accelerator_seconds_total{phase="%s"}'
+NOW, DAY = int(time.time()), 86400
+# No alert looks back further than an hour, so none sees the case before.
+CASE_SECONDS = 4 * 3600
 # Two replicas, a sample a minute for two hours. Each alert's case replaces some of these.
 HEALTHY = {
     'up{pod="a"}': "1x120",
@@ -40,7 +41,7 @@ HEALTHY = {
     'rest_client_requests_total{code="200"}': "0+100x120",
     'rest_client_requests_total{code="409"}': "0+100x120",
     'rest_client_requests_total{code="<error>"}': "0+1x120",
-    'training_operator_certificate_expiry_timestamp_seconds{pod="a"}': f"{100 * 86400}x120",
+    'training_operator_certificate_expiry_timestamp_seconds{pod="a"}': f"{NOW + 100 * DAY}x120",
     'training_operator_jobs_waiting{framework="jax"}': "1x30 0x90",
     SECONDS % "running": "0+480x120",
     SECONDS % "recovering": "0+48x120",
@@ -50,7 +51,7 @@ HEALTHY = {
     'training_operator_job_failures_total{reason="Hang"}': "1x120",
 }
 FAULTS = {
-    "TrainingOperatorDown": {'up{pod="a"}': "0x120", 'up{pod="b"}': "1 stale"},
+    "TrainingOperatorDown": {'up{pod="a"}': "0x120", 'up{pod="b"}': "1x0"},
     "TrainingOperatorHasNoStandby": {'up{pod="b"}': "0x120"},
     "TrainingOperatorHasNoLeader": {'leader_election_master_status{pod="a"}': "0x120"},
     "TrainingOperatorCacheUnhealthy": {
@@ -64,7 +65,7 @@ FAULTS = {
     },
     "TrainingOperatorRequestsFailing": {'rest_client_requests_total{code="<error>"}': "0+20x120"},
     "TrainingOperatorCertificateExpiring": {
-        'training_operator_certificate_expiry_timestamp_seconds{pod="a"}': f"{10 * 86400}x120"
+        'training_operator_certificate_expiry_timestamp_seconds{pod="a"}': f"{NOW + 10 * DAY}x120"
     },
     "TrainingJobsWaiting": {'training_operator_jobs_waiting{framework="jax"}': "1x120"},
     "TrainingGoodputLow": {SECONDS % "recovering": "0+240x120"},
@@ -104,30 +105,57 @@ def test_the_service_monitor_leads_to_the_port_that_serves_metrics():
     assert not any("metrics" in argument for argument in container_of(deployment)["args"])
 
 
-def test_each_alert_fires_for_its_own_fault_alone(rules_file, tmp_path):
-    assert {alert["alert"] for alert in alerts()} == FAULTS.keys()
+def samples(notation):
+    """Each minute's value. As in Prometheus' rule tests, `1+2x3` is 1 3 5 7, and `_x3` is a gap."""
+    for part in notation.split():
+        first, step, count = re.fullmatch(r"(_|\d+)(?:\+(\d+))?x(\d+)", part).groups("0")
+        if first == "_":
+            yield from [None] * int(count)
+        else:
+            yield from (int(first) + int(step) * index for index in range(int(count) + 1))
 
-    def case(changes, *firing):
-        target = f'{{job="{NAME}", namespace="{HOME}", '
-        series = (HEALTHY | changes).items()
-        check = {
-            "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
-            "eval_time": "90m",
-            "exp_samples": [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in firing],
+
+def exposition(series, start):
+    target = f'{{job="{NAME}", namespace="{HOME}", '
+    return "".join(
+        f"{name.replace('{', target)} {value} {(start + 60 * minute) * 1000}\n"
+        for name, notation in series.items()
+        for minute, value in enumerate(samples(notation))
+        if value is not None
+    )
+
+
+async def test_each_alert_fires_for_its_own_fault_alone(rules_file, tmp_path):
+    """Prometheus scrapes a past in which each fault has hours of its own."""
+    cases = {"healthy": {}} | FAULTS
+    starts = {name: NOW - CASE_SECONDS * (len(cases) - index) for index, name in enumerate(cases)}
+    past = "".join(exposition(HEALTHY | cases[name], starts[name]) for name in cases)
+
+    async def metrics(request):
+        return web.Response(text=past)
+
+    async def fires(rule, at):
+        """A rule fires once its expression has held at every evaluation for its `for`."""
+        window = {"start": at - rule["duration"], "end": at, "step": 60}
+        found = (await server.get("query_range", query=rule["query"], **window))["result"]
+        return any(len(each["values"]) > rule["duration"] // 60 for each in found)
+
+    app = web.Application()
+    app.router.add_get("/metrics", metrics)
+    scrape = {"job_name": "past", "honor_labels": True}
+    async with (
+        serve(app, f"{LOOPBACK}:0") as port,
+        prometheus(tmp_path, port, scrape, rule_files=[str(rules_file)]) as server,
+    ):
+        await eventually(lambda: server.query('up{job="past"} == 1'))
+        rules = [rule for each in (await server.get("rules"))["groups"] for rule in each["rules"]]
+        firing = {
+            name: [rule["name"] for rule in rules if await fires(rule, start + 90 * 60)]
+            for name, start in starts.items()
         }
-        return {
-            "interval": "1m",
-            "input_series": [{"series": s.replace("{", target), "values": v} for s, v in series],
-            "promql_expr_test": [check],
-        }
 
-    cases = [case({}), *(case(changes, name) for name, changes in FAULTS.items())]
-    tests = tmp_path / "tests.yaml"
-    suite = {"rule_files": [str(rules_file)], "evaluation_interval": "5m", "tests": cases}
-    tests.write_text(yaml.safe_dump(suite))
-
-    assert f"{len(FAULTS)} rules found" in run(tools.promtool(), "check", "rules", rules_file)
-    assert "SUCCESS" in run(tools.promtool(), "test", "rules", tests)
+    assert {rule["name"] for rule in rules} == FAULTS.keys()
+    assert firing == {"healthy": []} | {name: [name] for name in FAULTS}
 
 
 def test_the_monitoring_page_explains_every_alert():
@@ -136,30 +164,6 @@ def test_the_monitoring_page_explains_every_alert():
     listed = re.findall(r"^\| `(\w+)` \| (\w+) \|", page, re.MULTILINE)
 
     assert dict(listed) == {alert["alert"]: alert["labels"]["severity"] for alert in alerts()}
-
-
-@asynccontextmanager
-async def prometheus(directory, target_port, access):
-    """Yields a function that returns the values of a query."""
-    target = {"targets": [f"{LOOPBACK}:{target_port}"], "labels": {"namespace": HOME}}
-    scrape = {"job_name": NAME, "scrape_interval": "1s", "static_configs": [target]} | access
-    (directory / "prometheus.yml").write_text(yaml.safe_dump({"scrape_configs": [scrape]}))
-
-    async def query(expression):
-        status, text = await fetch(port, f"/api/v1/query?{urlencode({'query': expression})}")
-        assert status == 200, text
-        values = [float(each["value"][1]) for each in json.loads(text)["data"]["result"]]
-        return [value for value in values if not math.isnan(value)]
-
-    with reserved_port() as port:
-        process = await asyncio.create_subprocess_exec(
-            tools.prometheus(), f"--web.listen-address={LOOPBACK}:{port}", cwd=directory, env={}
-        )
-        try:
-            yield query
-        finally:
-            process.kill()
-            await process.wait()
 
 
 def access_as_monitored(installation, namespace, directory):
@@ -172,6 +176,7 @@ def access_as_monitored(installation, namespace, directory):
     )
     token = installation.kubectl("create", "token", "default", f"--namespace={namespace}")
     return {
+        "job_name": NAME,
         "scheme": endpoint["scheme"],
         "bearer_token": token.strip(),
         "tls_config": {"ca_file": str(authority), "server_name": tls["serverName"]},
@@ -199,12 +204,12 @@ async def test_prometheus_is_let_in_and_finds_data_for_the_dashboard_and_the_ale
         installation.manager() as manager,
         prometheus(
             tmp_path, manager.metrics_port, access_as_monitored(installation, namespace, tmp_path)
-        ) as query,
+        ) as server,
     ):
         tls = ssl.create_default_context(cafile=tmp_path / "ca.crt")
         tls.check_hostname = False
         assert (await fetch(manager.metrics_port, "/metrics", tls))[0] == 401
-        await eventually(lambda: query("up == 1"))  # A rate needs a sample from before.
+        await eventually(lambda: server.query("up == 1"))  # A rate needs a sample from before.
         gpu = {"name": "pytorch", "image": "none", "resources": {"limits": {"nvidia.com/gpu": 1}}}
         good, bad, long = await space.create(
             pytorch("good"),
@@ -216,6 +221,6 @@ async def test_prometheus_is_let_in_and_finds_data_for_the_dashboard_and_the_ale
         await kubelet.succeed("good-worker-0")
 
         for expression in [*queries.values(), *(selector + "}" for selector in selectors)]:
-            await eventually(lambda expression=expression: query(expression))
+            await eventually(lambda expression=expression: server.query(expression))
         # The first job of a namespace counts too.
-        assert await query(queries["Jobs in the last hour", "failed"]) == [1]
+        assert await server.query(queries["Jobs in the last hour", "failed"]) == [1]
