@@ -3940,6 +3940,145 @@ spec:
                 type: string
                 format: date-time
                 description: When the job began to wait for its gang to be admitted.
+              failureCause:
+                type: string
+                description: ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded, StartTimeout or InvalidSpec.
+              services:
+                type: string
+                description: PerJob if the job started with one Service for all its replicas.
+              trainerStatus:
+                description: Progress, as reported by a job with runPolicy.recovery, or by a role that always reports.
+                type: object
+                properties:
+                  lastUpdatedTime:
+                    type: string
+                    format: date-time
+                    description: When the report was made.
+                  progressPercentage:
+                    type: integer
+                    format: int64
+                    minimum: 0
+                    maximum: 100
+                    description: How much of the training is done.
+                  estimatedRemainingSeconds:
+                    type: integer
+                    format: int32
+                    minimum: 0
+                    maximum: 2147483647
+                    description: How long the rest will take.
+                  metrics:
+                    type: array
+                    items:
+                      description: A figure that the training code reported.
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          minLength: 1
+                          maxLength: 64
+                          description: Such as `loss`.
+                        value:
+                          type: string
+                          minLength: 1
+                          maxLength: 64
+                          description: Its latest value.
+                      required:
+                      - name
+                      - value
+                    maxItems: 256
+                    description: Figures such as the loss.
+                required:
+                - lastUpdatedTime
+              ledger:
+                description: The operator's own records.
+                type: object
+                properties:
+                  succeeded:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Replicas that succeeded, and are not run again.
+                  retired:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Replicas whose present pod is accounted for and has to go.
+                  seen:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Replicas that have run in this attempt. Kept under restartScope Job, or with rules.
+                  containerRestarts:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    description: By number of restarts already counted, the replicas whose present pod has that many.
+                  accounted:
+                    type: string
+                    description: The beginnings of the UIDs of failed pods that are counted and have to go.
+                  resized:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Replicas whose pod was made before those counts changed.
+                  attempt:
+                    type: integer
+                    format: int64
+                    description: How many times the whole job was restarted. Pods of an earlier attempt have to go.
+                  streak:
+                    type: integer
+                    format: int64
+                    description: Quick failures in a row. Each doubles the wait before a replacement.
+                  startingSince:
+                    type: string
+                    format: date-time
+                    description: When the start time-out begins to run. Unset once all pods have started.
+                  backoffUntil:
+                    type: string
+                    format: date-time
+                    description: When replacements may be created.
+                  suspensions:
+                    type: integer
+                    format: int64
+                    description: How many times the job was suspended after it had started.
+                  inPlace:
+                    type: integer
+                    format: int64
+                    description: How many of the latest attempts began in the pods of the one before.
+                  stalled:
+                    type: integer
+                    format: int64
+                    description: How many attempts in a row have ended with no progress.
+                  jobRestarts:
+                    type: integer
+                    format: int64
+                    description: Restarts by a JobSet failurePolicy that count against its maxRestarts.
+                  freeJobRestarts:
+                    type: integer
+                    format: int64
+                    description: Restarts by a JobSet's controller that do not.
+                  failureAttempt:
+                    type: integer
+                    format: int64
+                    description: The attempt that lastFailure belongs to.
+                  tryBegan:
+                    type: string
+                    format: date-time
+                    description: A failure before this time cannot be the cause of lastFailure.
+                  sizes:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
+                    description: The replica counts that the job's pods were made for.
+                  groupRestarts:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
+                    description: How many times each restart group was restarted. Its older pods have to go.
               restarts:
                 type: integer
                 format: int64
@@ -4132,55 +4271,6 @@ spec:
                   - name
                   - failures
                 description: Where failures began. Only for a job with recovery.avoidNodeAfter.
-              failureCause:
-                type: string
-                description: ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded, StartTimeout or InvalidSpec.
-              services:
-                type: string
-                description: PerJob if the job started with one Service for all its replicas.
-              trainerStatus:
-                description: Progress, as reported by a job with runPolicy.recovery, or by a role that always reports.
-                type: object
-                properties:
-                  lastUpdatedTime:
-                    type: string
-                    format: date-time
-                    description: When the report was made.
-                  progressPercentage:
-                    type: integer
-                    format: int64
-                    minimum: 0
-                    maximum: 100
-                    description: How much of the training is done.
-                  estimatedRemainingSeconds:
-                    type: integer
-                    format: int32
-                    minimum: 0
-                    maximum: 2147483647
-                    description: How long the rest will take.
-                  metrics:
-                    type: array
-                    items:
-                      description: A figure that the training code reported.
-                      type: object
-                      properties:
-                        name:
-                          type: string
-                          minLength: 1
-                          maxLength: 64
-                          description: Such as `loss`.
-                        value:
-                          type: string
-                          minLength: 1
-                          maxLength: 64
-                          description: Its latest value.
-                      required:
-                      - name
-                      - value
-                    maxItems: 256
-                    description: Figures such as the loss.
-                required:
-                - lastUpdatedTime
               defaults:
                 description: The cluster's defaults that the job started with. It keeps them if the cluster's change.
                 type: object
@@ -4189,96 +4279,6 @@ spec:
                 type: integer
                 format: int64
                 description: The metadata.generation that this status is about. Unset if an older operator wrote it.
-              ledger:
-                description: The operator's own records.
-                type: object
-                properties:
-                  succeeded:
-                    type: object
-                    additionalProperties:
-                      type: string
-                    description: Replicas that succeeded, and are not run again.
-                  retired:
-                    type: object
-                    additionalProperties:
-                      type: string
-                    description: Replicas whose present pod is accounted for and has to go.
-                  seen:
-                    type: object
-                    additionalProperties:
-                      type: string
-                    description: Replicas that have run in this attempt. Kept under restartScope Job, or with rules.
-                  containerRestarts:
-                    type: object
-                    additionalProperties:
-                      type: object
-                      additionalProperties:
-                        type: string
-                    description: By number of restarts already counted, the replicas whose present pod has that many.
-                  attempt:
-                    type: integer
-                    format: int64
-                    description: How many times the whole job was restarted. Pods of an earlier attempt have to go.
-                  streak:
-                    type: integer
-                    format: int64
-                    description: Quick failures in a row. Each doubles the wait before a replacement.
-                  startingSince:
-                    type: string
-                    format: date-time
-                    description: When the start time-out begins to run. Unset once all pods have started.
-                  backoffUntil:
-                    type: string
-                    format: date-time
-                    description: When replacements may be created.
-                  accounted:
-                    type: string
-                    description: The beginnings of the UIDs of failed pods that are counted and have to go.
-                  suspensions:
-                    type: integer
-                    format: int64
-                    description: How many times the job was suspended after it had started.
-                  inPlace:
-                    type: integer
-                    format: int64
-                    description: How many of the latest attempts began in the pods of the one before.
-                  stalled:
-                    type: integer
-                    format: int64
-                    description: How many attempts in a row have ended with no progress.
-                  jobRestarts:
-                    type: integer
-                    format: int64
-                    description: Restarts by a JobSet failurePolicy that count against its maxRestarts.
-                  freeJobRestarts:
-                    type: integer
-                    format: int64
-                    description: Restarts by a JobSet's controller that do not.
-                  failureAttempt:
-                    type: integer
-                    format: int64
-                    description: The attempt that lastFailure belongs to.
-                  tryBegan:
-                    type: string
-                    format: date-time
-                    description: A failure before this time cannot be the cause of lastFailure.
-                  sizes:
-                    type: object
-                    additionalProperties:
-                      type: integer
-                      format: int64
-                    description: The replica counts that the job's pods were made for.
-                  resized:
-                    type: object
-                    additionalProperties:
-                      type: string
-                    description: Replicas whose pod was made before those counts changed.
-                  groupRestarts:
-                    type: object
-                    additionalProperties:
-                      type: integer
-                      format: int64
-                    description: How many times each restart group was restarted. Its older pods have to go.
         x-kubernetes-validations:
         - rule: has(self.status) || !has(self.spec) || self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
           message: metadata.name must start with a letter and hold only a-z, 0-9 and '-'

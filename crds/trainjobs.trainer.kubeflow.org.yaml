@@ -5561,6 +5561,10 @@ spec:
             description: What the job is doing, and why.
             type: object
             properties:
+              restarts:
+                type: integer
+                format: int64
+                description: Retries that count against backoffLimit, or else against the runtime's own limits.
               state:
                 type: string
                 description: Created, Running, Restarting, Suspended, Complete or Failed.
@@ -5709,10 +5713,103 @@ spec:
                 type: string
                 format: date-time
                 description: When the job ended.
-              restarts:
-                type: integer
-                format: int64
-                description: Retries that count against backoffLimit, or else against the runtime's own limits.
+              ledger:
+                description: The operator's own records.
+                type: object
+                properties:
+                  succeeded:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Replicas that succeeded, and are not run again.
+                  retired:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Replicas whose present pod is accounted for and has to go.
+                  seen:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Replicas that have run in this attempt. Kept under restartScope Job, or with rules.
+                  containerRestarts:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    description: By number of restarts already counted, the replicas whose present pod has that many.
+                  accounted:
+                    type: string
+                    description: The beginnings of the UIDs of failed pods that are counted and have to go.
+                  resized:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Replicas whose pod was made before those counts changed.
+                  hasRun:
+                    type: boolean
+                    description: Whether the job has ever been running.
+                  version:
+                    type: integer
+                    format: int64
+                    description: In version 1, restarts and freeRestarts are those of the failurePolicy and nothing else.
+                  attempt:
+                    type: integer
+                    format: int64
+                    description: How many times the whole job was restarted. Pods of an earlier attempt have to go.
+                  streak:
+                    type: integer
+                    format: int64
+                    description: Quick failures in a row. Each doubles the wait before a replacement.
+                  startingSince:
+                    type: string
+                    format: date-time
+                    description: When the start time-out begins to run. Unset once all pods have started.
+                  backoffUntil:
+                    type: string
+                    format: date-time
+                    description: When replacements may be created.
+                  suspensions:
+                    type: integer
+                    format: int64
+                    description: How many times the job was suspended after it had started.
+                  inPlace:
+                    type: integer
+                    format: int64
+                    description: How many of the latest attempts began in the pods of the one before.
+                  stalled:
+                    type: integer
+                    format: int64
+                    description: How many attempts in a row have ended with no progress.
+                  jobRestarts:
+                    type: integer
+                    format: int64
+                    description: Restarts by a JobSet failurePolicy that count against its maxRestarts.
+                  freeJobRestarts:
+                    type: integer
+                    format: int64
+                    description: Restarts by a JobSet's controller that do not.
+                  failureAttempt:
+                    type: integer
+                    format: int64
+                    description: The attempt that lastFailure belongs to.
+                  tryBegan:
+                    type: string
+                    format: date-time
+                    description: A failure before this time cannot be the cause of lastFailure.
+                  sizes:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
+                    description: The replica counts that the job's pods were made for.
+                  groupRestarts:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
+                    description: How many times each restart group was restarted. Its older pods have to go.
               freeRestarts:
                 type: integer
                 format: int64
@@ -5909,103 +6006,6 @@ spec:
                 type: integer
                 format: int64
                 description: The metadata.generation that this status is about. Unset if an older operator wrote it.
-              ledger:
-                description: The operator's own records.
-                type: object
-                properties:
-                  succeeded:
-                    type: object
-                    additionalProperties:
-                      type: string
-                    description: Replicas that succeeded, and are not run again.
-                  retired:
-                    type: object
-                    additionalProperties:
-                      type: string
-                    description: Replicas whose present pod is accounted for and has to go.
-                  seen:
-                    type: object
-                    additionalProperties:
-                      type: string
-                    description: Replicas that have run in this attempt. Kept under restartScope Job, or with rules.
-                  containerRestarts:
-                    type: object
-                    additionalProperties:
-                      type: object
-                      additionalProperties:
-                        type: string
-                    description: By number of restarts already counted, the replicas whose present pod has that many.
-                  attempt:
-                    type: integer
-                    format: int64
-                    description: How many times the whole job was restarted. Pods of an earlier attempt have to go.
-                  streak:
-                    type: integer
-                    format: int64
-                    description: Quick failures in a row. Each doubles the wait before a replacement.
-                  startingSince:
-                    type: string
-                    format: date-time
-                    description: When the start time-out begins to run. Unset once all pods have started.
-                  backoffUntil:
-                    type: string
-                    format: date-time
-                    description: When replacements may be created.
-                  accounted:
-                    type: string
-                    description: The beginnings of the UIDs of failed pods that are counted and have to go.
-                  suspensions:
-                    type: integer
-                    format: int64
-                    description: How many times the job was suspended after it had started.
-                  inPlace:
-                    type: integer
-                    format: int64
-                    description: How many of the latest attempts began in the pods of the one before.
-                  stalled:
-                    type: integer
-                    format: int64
-                    description: How many attempts in a row have ended with no progress.
-                  jobRestarts:
-                    type: integer
-                    format: int64
-                    description: Restarts by a JobSet failurePolicy that count against its maxRestarts.
-                  freeJobRestarts:
-                    type: integer
-                    format: int64
-                    description: Restarts by a JobSet's controller that do not.
-                  failureAttempt:
-                    type: integer
-                    format: int64
-                    description: The attempt that lastFailure belongs to.
-                  tryBegan:
-                    type: string
-                    format: date-time
-                    description: A failure before this time cannot be the cause of lastFailure.
-                  sizes:
-                    type: object
-                    additionalProperties:
-                      type: integer
-                      format: int64
-                    description: The replica counts that the job's pods were made for.
-                  resized:
-                    type: object
-                    additionalProperties:
-                      type: string
-                    description: Replicas whose pod was made before those counts changed.
-                  groupRestarts:
-                    type: object
-                    additionalProperties:
-                      type: integer
-                      format: int64
-                    description: How many times each restart group was restarted. Its older pods have to go.
-                  hasRun:
-                    type: boolean
-                    description: Whether the job has ever been running.
-                  version:
-                    type: integer
-                    format: int64
-                    description: In version 1, restarts and freeRestarts are those of the failurePolicy and nothing else.
         x-kubernetes-validations:
         - rule: self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$') && size(self.metadata.name) <= 63
           message: metadata.name must start with a letter, hold only a-z, 0-9 and '-', and be at most 63 characters

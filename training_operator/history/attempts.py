@@ -6,7 +6,6 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from training_operator.model.decision import Decision
-from training_operator.model.job import JobModel
 from training_operator.model.state import FailureCause, Phase
 from training_operator.model.status import Attempt, Failure
 from training_operator.model.waiting import shorten
@@ -24,14 +23,12 @@ _NOT_BY_A_POD = (
 )
 
 
-def next_attempts(
-    model: JobModel, decision: Decision, now: datetime
-) -> tuple[tuple[Attempt, ...], Attempt | None]:
+def next_attempts(decision: Decision, now: datetime) -> tuple[tuple[Attempt, ...], Attempt | None]:
     """The job's attempts after this decision, and the one that the decision ends, if any."""
     previous, state = decision.previous, decision.state
     attempts, ended = list(previous.attempts), None
-    before = previous.attempt_number(whole_job=model.restarts_whole_job)
-    number = state.attempt_number(whole_job=model.restarts_whole_job)
+    before = previous.attempt_number
+    number = state.attempt_number
     idle = state.ended or state.phase is Phase.SUSPENDED
     was_active = not previous.ended and previous.phase not in (Phase.NEW, Phase.SUSPENDED)
     if was_active and not attempts:

@@ -16,7 +16,7 @@ from training_operator.model.snapshot import Snapshot
 def with_history(model: JobModel, decision: Decision, snapshot: Snapshot) -> Decision:
     """Brings the attempts and the time spent up to date. The rest of the state must be final."""
     now, created = snapshot.timestamp, snapshot.job.metadata.creation_timestamp
-    attempts, ended = next_attempts(model, decision, now)
+    attempts, ended = next_attempts(decision, now)
     spent = next_time_spent(model, decision, ended, created, now)
     return replace(decision, state=replace(decision.state, attempts=attempts, time_spent=spent))
 

@@ -85,10 +85,11 @@ def plan_job(
             None,
         )
 
-    observation = backend.observe(job.state)
+    previous = replace(job.state, restarts_whole_job=model.restarts_whole_job)
+    observation = backend.observe(previous)
     # A missing certificate holds up only new pods. Those that exist are followed as ever.
     decision = decide(
-        job.model if observation.replicas else model, job.state, observation, snapshot, inbox
+        job.model if observation.replicas else model, previous, observation, snapshot, inbox
     )
     decision = avoid_bad_nodes(model, decision, observation, now)
     plan = backend.plan_children(decision, PodEdits(job.owner, model, decision.state, endpoint))
@@ -106,7 +107,7 @@ def plan_job(
     if model.agent and no_server and decision.previous.phase is Phase.NEW:
         events.append(_NO_REPORT_SERVER)
 
-    previous, state = decision.previous, decision.state
+    state = decision.state
     terminating = [pod for pod in observation.pods() if pod.metadata.deletion_timestamp]
     overdue = [pod.metadata for pod in terminating if reached(_force_delete_at(model, pod), now)]
     untouched = previous.phase is Phase.NEW and not observation.replicas

@@ -11,43 +11,72 @@ from msgspec.structs import replace
 
 from training_operator.model.job import Replica
 from training_operator.model.spec import MAX_REPLICAS
-from training_operator.model.status import StoredLedger
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 _NUMBER = re.compile(r"[0-9]{1,9}")
 # Others may write a status too. After a resize, a job has its old replicas and its new ones.
 _MAX_READ = 2 * MAX_REPLICAS
-_STORED_AS_IS = (
-    *("attempt", "streak", "starting_since", "backoff_until", "suspensions", "sizes"),
-    *("job_restarts", "free_job_restarts", "failure_attempt", "try_began", "in_place", "stalled"),
-    "group_restarts",
-)
 
 
-class Ledger(Struct, frozen=True):
-    """What `StoredLedger` stores. Its fields are described there."""
+class _Records(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
+    """The ledger's fields that are stored as they are. A new field is declared here alone."""
+
+    attempt: int = 0
+    """How many times the whole job was restarted. Pods of an earlier attempt have to go."""
+    streak: int = 0
+    """Quick failures in a row. Each doubles the wait before a replacement."""
+    starting_since: datetime | None = None
+    """When the start time-out begins to run. Unset once all pods have started."""
+    backoff_until: datetime | None = None
+    """When replacements may be created."""
+    suspensions: int = 0
+    """How many times the job was suspended after it had started."""
+    in_place: int = 0
+    """How many of the latest attempts began in the pods of the one before."""
+    stalled: int = 0
+    """How many attempts in a row have ended with no progress."""
+    job_restarts: int = 0
+    """Restarts by a JobSet failurePolicy that count against its maxRestarts."""
+    free_job_restarts: int = 0
+    """Restarts by a JobSet's controller that do not."""
+    failure_attempt: int = 0
+    """The attempt that lastFailure belongs to."""
+    try_began: datetime | None = None
+    """A failure before this time cannot be the cause of lastFailure."""
+    sizes: dict[str, int] = {}
+    """The replica counts that the job's pods were made for."""
+    group_restarts: dict[str, int] = {}
+    """How many times each restart group was restarted. Its older pods have to go."""
+
+
+class StoredLedger(_Records, frozen=True):
+    """The operator's own records. Sets of replicas are index ranges by role, such as `0-3,7`."""
+
+    succeeded: dict[str, str] = {}
+    """Replicas that succeeded, and are not run again."""
+    retired: dict[str, str] = {}
+    """Replicas whose present pod is accounted for and has to go."""
+    seen: dict[str, str] = {}
+    """Replicas that have run in this attempt. Kept under restartScope Job, or with rules."""
+    container_restarts: dict[str, dict[str, str]] = {}
+    """By number of restarts already counted, the replicas whose present pod has that many."""
+    accounted: str = ""
+    """The beginnings of the UIDs of failed pods that are counted and have to go."""
+    resized: dict[str, str] = {}
+    """Replicas whose pod was made before those counts changed."""
+
+
+class Ledger(_Records, frozen=True):
+    """A `StoredLedger` with its sets unpacked. The fields are described there."""
 
     succeeded: frozenset[Replica] = frozenset()
     pending_deletion: frozenset[Replica] = frozenset()
     """Stored as `retired`."""
     seen: frozenset[Replica] = frozenset()
     container_restarts: Mapping[Replica, int] = field(default_factory=dict)
-    attempt: int = 0
-    streak: int = 0
-    starting_since: datetime | None = None
-    backoff_until: datetime | None = None
     counted_uids: frozenset[str] = frozenset()
     """Stored as `accounted`."""
-    suspensions: int = 0
-    in_place: int = 0
-    stalled: int = 0
-    job_restarts: int = 0
-    free_job_restarts: int = 0
-    failure_attempt: int = 0
-    try_began: datetime | None = None
-    sizes: Mapping[str, int] = field(default_factory=dict)
     resized: frozenset[Replica] = frozenset()
-    group_restarts: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def read(cls, stored: StoredLedger | None) -> "Ledger":
@@ -66,7 +95,7 @@ class Ledger(Struct, frozen=True):
             container_restarts=dict(islice(restarts, _MAX_READ)),
             counted_uids=frozenset(stored.accounted.split()),
             resized=_unpack(stored.resized),
-            **{name: getattr(stored, name) for name in _STORED_AS_IS},
+            **{name: getattr(stored, name) for name in _Records.__struct_fields__},
         )
 
     def write(self) -> StoredLedger:
@@ -80,7 +109,7 @@ class Ledger(Struct, frozen=True):
             container_restarts={count: _pack(replicas) for count, replicas in by_count.items()},
             accounted=" ".join(sorted(self.counted_uids)),
             resized=_pack(self.resized),
-            **{name: getattr(self, name) for name in _STORED_AS_IS},
+            **{name: getattr(self, name) for name in _Records.__struct_fields__},
         )
 
     def started_over(self, present: Iterable[Replica]) -> "Ledger":

@@ -2,13 +2,11 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
 
 from msgspec import Struct, field
 
 from training_operator.model.ledger import Ledger
-from training_operator.model.status import Attempt, FailedNode, Failure, TimeSpent
-from training_operator.model.waiting import Waiting
+from training_operator.model.status import CommonStatus, Failure
 
 
 class Phase(StrEnum):
@@ -49,43 +47,28 @@ class TerminalCondition(Struct, frozen=True):
     """When another controller ended the job, if one did."""
 
 
-class JobState(Struct, frozen=True, kw_only=True):
+class JobState(CommonStatus, frozen=True, kw_only=True):  # type: ignore[misc]  # Model is not frozen.
     phase: Phase = Phase.NEW
     has_run: bool = False
     start_time: datetime | None = None
     """When the deadline began to run."""
     completion_time: datetime | None = None
-    restarts: int = 0
-    free_restarts: int = 0
-    last_failure: Failure | None = None
     failure_cause: str = ""
-    attempts: tuple[Attempt, ...] = ()
-    time_spent: TimeSpent | None = None
-    failed_nodes: tuple[FailedNode, ...] = ()
-    waiting: Waiting | None = None
     ledger: Ledger = field(default_factory=Ledger)
+    restarts_whole_job: bool = False
+    """Whether restartScope is Job. It is not stored: `plan_job` copies it from the job model."""
 
-    def attempt_number(self, *, whole_job: bool) -> int:
-        """The value of TRAINING_ATTEMPT. It grows with each restart and with each suspend."""
-        retries = self.ledger.attempt if whole_job else self.restarts + self.free_restarts
-        return retries + self.ledger.suspensions
+    @property
+    def attempt_number(self) -> int:
+        """The value of TRAINING_ATTEMPT. It grows with each restart and with each suspend.
+
+        Under restartScope Job all pods have to agree on it. So a retry that leaves the peers
+        running, such as that of an init container, does not count there.
+        """
+        retries = self.restarts + self.free_restarts
+        restarts = self.ledger.attempt if self.restarts_whole_job else retries
+        return restarts + self.ledger.suspensions
 
     @property
     def ended(self) -> bool:
         return self.phase in (Phase.SUCCEEDED, Phase.FAILED)
-
-
-_COMMON_FIELDS = (
-    "restarts",
-    "free_restarts",
-    "waiting",
-    "last_failure",
-    "attempts",
-    "time_spent",
-    "failed_nodes",
-)
-
-
-def common_fields(source: Struct) -> dict[str, Any]:
-    """What every API's status stores just as the state has it. `source` is either of the two."""
-    return {name: getattr(source, name) for name in _COMMON_FIELDS}

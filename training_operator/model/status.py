@@ -1,11 +1,13 @@
 """The parts of a status that every kind of job stores. Every later release must read them."""
 
 from datetime import datetime
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from training_operator.model.spec import JobDefaults
+from training_operator.model.waiting import Waiting
 from training_operator.schema.model import Count, Model, schema
 from training_operator.schema.openapi import PRESERVE_UNKNOWN
 
@@ -34,49 +36,6 @@ class Failure(Model):
     """True if the pod was preempted, evicted, deleted or lost with its node."""
     rank: int | None = None
     """The rank that failed first, if the agent could tell. The exit code is then that rank's."""
-
-
-class StoredLedger(Model):
-    """The operator's own records. Sets of replicas are index ranges by role, such as `0-3,7`."""
-
-    succeeded: dict[str, str] = {}
-    """Replicas that succeeded, and are not run again."""
-    retired: dict[str, str] = {}
-    """Replicas whose present pod is accounted for and has to go."""
-    seen: dict[str, str] = {}
-    """Replicas that have run in this attempt. Kept under restartScope Job, or with rules."""
-    container_restarts: dict[str, dict[str, str]] = {}
-    """By number of restarts already counted, the replicas whose present pod has that many."""
-    attempt: int = 0
-    """How many times the whole job was restarted. Pods of an earlier attempt have to go."""
-    streak: int = 0
-    """Quick failures in a row. Each doubles the wait before a replacement."""
-    starting_since: datetime | None = None
-    """When the start time-out begins to run. Unset once all pods have started."""
-    backoff_until: datetime | None = None
-    """When replacements may be created."""
-    accounted: str = ""
-    """The beginnings of the UIDs of failed pods that are counted and have to go."""
-    suspensions: int = 0
-    """How many times the job was suspended after it had started."""
-    in_place: int = 0
-    """How many of the latest attempts began in the pods of the one before."""
-    stalled: int = 0
-    """How many attempts in a row have ended with no progress."""
-    job_restarts: int = 0
-    """Restarts by a JobSet failurePolicy that count against its maxRestarts."""
-    free_job_restarts: int = 0
-    """Restarts by a JobSet's controller that do not."""
-    failure_attempt: int = 0
-    """The attempt that lastFailure belongs to."""
-    try_began: datetime | None = None
-    """A failure before this time cannot be the cause of lastFailure."""
-    sizes: dict[str, int] = {}
-    """The replica counts that the job's pods were made for."""
-    resized: dict[str, str] = {}
-    """Replicas whose pod was made before those counts changed."""
-    group_restarts: dict[str, int] = {}
-    """How many times each restart group was restarted. Its older pods have to go."""
 
 
 _Word = Annotated[str, msgspec.Meta(min_length=1, max_length=64)]
@@ -159,6 +118,40 @@ class FailedNode(Model):
     """Required keeps new pods off it. Preferred lets them use it if they fit nowhere else."""
 
 
-def is_current(observed_generation: int, generation: int) -> bool:
-    """A status that names no generation gets one with its next change, and no write for it."""
-    return observed_generation in (0, generation)
+class CommonStatus(Model, kw_only=True):
+    """The fields that `JobState` and every API's status share. A new one is declared here alone."""
+
+    restarts: int = 0
+    """Retries that count against backoffLimit."""
+    free_restarts: int = 0
+    """Retries that do not."""
+    waiting: Waiting | None = None
+    """Why the job is not running in full."""
+    last_failure: Failure | None = None
+    """The first pod to fail in the latest attempt that had a failure."""
+    attempts: tuple[Attempt, ...] = ()
+    """The last ten attempts, oldest first."""
+    time_spent: TimeSpent | None = None
+    """Where the job's time went."""
+    failed_nodes: tuple[FailedNode, ...] = ()
+    """Where failures began. Only for a job with recovery.avoidNodeAfter."""
+
+
+def common_fields(source: CommonStatus) -> dict[str, Any]:
+    """For copying them from a status to a state, or back."""
+    return {name: getattr(source, name) for name in CommonStatus.__struct_fields__}
+
+
+class StoredStatus(CommonStatus, kw_only=True):
+    """The base of each API's status."""
+
+    defaults: StoredDefaults | None = None
+    """The cluster's defaults that the job started with. It keeps them if the cluster's change."""
+    observed_generation: int = 0
+    """The metadata.generation that this status is about. Unset if an older operator wrote it."""
+
+    def if_changed(self, stored: Self, generation: int) -> Self | None:
+        """The status to write, if any. A missing generation alone is not worth a write."""
+        if self == stored and stored.observed_generation in (0, generation):
+            return None
+        return replace(self, observed_generation=generation)

@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 from training_operator.agent.assess.termination import read_termination
 from training_operator.backends.batch_jobs import patterns
 from training_operator.model import settings as annotations
-from training_operator.model.ledger import Ledger, parse_ranges
+from training_operator.model.ledger import Ledger, StoredLedger, parse_ranges
 from training_operator.model.settings import check_recovery
 from training_operator.model.spec import MAX_REPLICAS, Agent, Recovery
-from training_operator.model.status import StoredLedger
 from training_operator.schema.model import InvalidJob
 from training_operator.trainjob.merge.go_yaml import MAX_NODES, load_yaml
 

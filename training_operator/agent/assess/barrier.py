@@ -25,7 +25,7 @@ MAX_STALLED = 2
 
 def stalled_attempts(state: JobState, agents: Sequence[AgentPod]) -> int:
     """How many attempts in a row have made no progress, the one that ends now included."""
-    attempt = state.attempt_number(whole_job=True)
+    attempt = state.attempt_number
     begun = [each.received for each in agents if each.received and each.has_begun(attempt)]
     if any(each.report.progressed for each in begun):
         return 0
@@ -51,7 +51,7 @@ def while_restarting(
     model: JobModel, state: JobState, observation: Observation, agents: Sequence[AgentPod]
 ) -> Observation:
     """Shows the agents' pods as pending until all run again, so that the status changes once."""
-    attempt = state.attempt_number(whole_job=True)
+    attempt = state.attempt_number
     staying = [each for each in agents if not (each.leaving or each.pod.finished)]
     if not is_restarting_in_place(state) or all(each.has_begun(attempt) for each in staying):
         return observation
@@ -66,7 +66,7 @@ def while_restarting(
 
 def holdouts(state: JobState, agents: Sequence[AgentPod]) -> list[AgentPod]:
     """The running pods whose agents have yet to say that the old attempt has stopped."""
-    attempt = state.attempt_number(whole_job=True)
+    attempt = state.attempt_number
     return [
         each
         for each in (agents if is_restarting_in_place(state) else ())
@@ -96,7 +96,7 @@ def directives(
     released: Sequence[str],
     silence: Silence,
 ) -> Directives:
-    attempt = state.attempt_number(whole_job=model.restarts_whole_job)
+    attempt = state.attempt_number
     if state.ended or state.phase is Phase.SUSPENDED or not model.restarts_in_place:
         directive = Directive("Exit", attempt)
     elif state.phase is Phase.RESTARTING and not _may_run(
@@ -117,7 +117,7 @@ def _may_run(
     agents: Sequence[AgentPod],
     released: Sequence[str],
 ) -> bool:
-    attempt, ledger = state.attempt_number(whole_job=True), state.ledger
+    attempt, ledger = state.attempt_number, state.ledger
     staying = [each for each in agents if not each.leaving]
     if any(each.has_begun(attempt) for each in staying):
         return True  # They were released before, perhaps by another leader.

@@ -56,7 +56,7 @@ def find_hang(
     # While pods are still starting, their peers wait in silence. The start time-out covers that.
     if not (settings and settings.hang_timeout_seconds) or state.ledger.starting_since:
         return Silence()
-    attempt = state.attempt_number(whole_job=True) if model.restarts_whole_job else 0
+    attempt = state.attempt_number if model.restarts_whole_job else 0
     live = [each for each in agents if not (each.leaving or each.pod.finished)]
     received = [each.received for each in live if each.received and each.has_begun(attempt)]
     if not live or len(received) < len(live) or any(each.report.failure for each in received):

@@ -60,7 +60,7 @@ def with_reported_failures(
     model: JobModel, state: JobState, observation: Observation, agents: Sequence[AgentPod]
 ) -> Observation:
     """Under restartScope Job, a rank's failure is answered without waiting for its pod to end."""
-    attempt = state.attempt_number(whole_job=True)
+    attempt = state.attempt_number
     reported: dict[Replica, list[ObservedFailure]] = {}
     for agent in agents if model.restarts_whole_job else ():
         if agent.has_begun(attempt) and not (agent.leaving or agent.pod.finished):

@@ -2,16 +2,11 @@
 
 from datetime import datetime
 
+from training_operator.model.ledger import StoredLedger
 from training_operator.model.status import (
-    Attempt,
-    FailedNode,
-    Failure,
-    StoredDefaults,
-    StoredLedger,
-    TimeSpent,
+    StoredStatus,
     TrainerStatus,
 )
-from training_operator.model.waiting import Waiting
 from training_operator.schema.model import Model
 
 
@@ -47,7 +42,7 @@ class ReplicaStatus(Model):
     """Selects the role's pods, for the scale subresource."""
 
 
-class JobStatus(Model):
+class JobStatus(StoredStatus):
     """What the job is doing, and why."""
 
     conditions: tuple[Condition, ...] = ()
@@ -62,29 +57,11 @@ class JobStatus(Model):
     """When the job ended."""
     last_reconcile_time: datetime | None = None
     """When the job began to wait for its gang to be admitted."""
-    restarts: int = 0
-    """Retries that count against backoffLimit."""
-    free_restarts: int = 0
-    """Retries that do not."""
-    waiting: Waiting | None = None
-    """Why the job is not running in full."""
-    last_failure: Failure | None = None
-    """The first pod to fail in the latest attempt that had a failure."""
-    attempts: tuple[Attempt, ...] = ()
-    """The last ten attempts, oldest first."""
-    time_spent: TimeSpent | None = None
-    """Where the job's time went."""
-    failed_nodes: tuple[FailedNode, ...] = ()
-    """Where failures began. Only for a job with recovery.avoidNodeAfter."""
     failure_cause: str = ""
     """ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded, StartTimeout or InvalidSpec."""
     services: str = ""
     """PerJob if the job started with one Service for all its replicas."""
     trainer_status: TrainerStatus | None = None
     """Progress, as reported by a job with runPolicy.recovery, or by a role that always reports."""
-    defaults: StoredDefaults | None = None
-    """The cluster's defaults that the job started with. It keeps them if the cluster's change."""
-    observed_generation: int = 0
-    """The metadata.generation that this status is about. Unset if an older operator wrote it."""
     ledger: StoredLedger | None = None
     """The operator's own records."""

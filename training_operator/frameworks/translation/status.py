@@ -8,7 +8,8 @@ from training_operator.frameworks.api.status import Condition, JobStatus
 from training_operator.kube.objects import Key
 from training_operator.model.decision import Decision
 from training_operator.model.ledger import Ledger
-from training_operator.model.state import JobState, Phase, common_fields
+from training_operator.model.state import JobState, Phase
+from training_operator.model.status import common_fields
 from training_operator.model.waiting import shorten
 from training_operator.runtime.events import Event
 

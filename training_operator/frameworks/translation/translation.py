@@ -21,11 +21,12 @@ from training_operator.frameworks.translation.to_model import to_model
 from training_operator.model.children import Owner
 from training_operator.model.decision import Decision
 from training_operator.model.job import Replica, Reports
+from training_operator.model.ledger import StoredLedger
 from training_operator.model.schedulers import GangScheduler
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.spec import JobDefaults
-from training_operator.model.state import FailureCause, Phase, common_fields
-from training_operator.model.status import StoredLedger, is_current
+from training_operator.model.state import FailureCause, Phase
+from training_operator.model.status import common_fields
 from training_operator.model.waiting import Waiting, WaitingReason
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
@@ -107,11 +108,7 @@ class FrameworkTranslation:
             events += self._manifests.overrides(
                 self.model.gang.scheduler if self.model.gang else None
             )
-        generation = self._snapshot.job.metadata.generation
-        if status == stored and is_current(stored.observed_generation, generation):
-            return None, events
-        status.observed_generation = generation
-        return status, events
+        return status.if_changed(stored, self._snapshot.job.metadata.generation), events
 
     def _own_status(self, decision: Decision) -> object:
         state, compute = decision.state, type(self._framework)._hook_status

@@ -27,11 +27,6 @@ class PodEdits(Struct, frozen=True):
     attempt_in_config_map: bool = False
     """For pods that another controller makes, from a template that cannot change."""
 
-    @property
-    def attempt(self) -> int:
-        """The value of TRAINING_ATTEMPT."""
-        return self.state.attempt_number(whole_job=self.model.restarts_whole_job)
-
     def apply(self, pod: Json, role: str) -> None:
         """Changes a pod, or a pod template, in place."""
         if pod["spec"].get("hostNetwork") and not pod["spec"].get("dnsPolicy"):
@@ -40,7 +35,7 @@ class PodEdits(Struct, frozen=True):
         if (group := self.model.groups.get(role)) and group.restart_group:
             self._add_attempt(pod, self.state.ledger.oldest_pod_attempt(group.restart_group))
         elif self.model.recovery:
-            self._add_attempt(pod, self.attempt)
+            self._add_attempt(pod, self.state.attempt_number)
         if self.model.recovery and self.model.recovery.avoid_node_after:
             avoid_nodes(pod, self.state.failed_nodes)
         if gang := self.model.gang:
@@ -58,7 +53,8 @@ class PodEdits(Struct, frozen=True):
     def children(self) -> Iterator[Child]:
         """The objects that the edited pods refer to."""
         if self.model.recovery and self.attempt_in_config_map:
-            yield Child(CONFIG_MAPS, self._attempt_map, {"data": {_ATTEMPT_KEY: str(self.attempt)}})
+            data = {_ATTEMPT_KEY: str(self.state.attempt_number)}
+            yield Child(CONFIG_MAPS, self._attempt_map, {"data": data})
         if self.model.agent_roles:
             yield agent.program_map(self.owner.meta.name)
         if self.endpoint and self.model.reporting_roles:

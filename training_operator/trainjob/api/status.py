@@ -5,16 +5,11 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from training_operator.model.ledger import StoredLedger
 from training_operator.model.status import (
-    Attempt,
-    FailedNode,
-    Failure,
-    StoredDefaults,
-    StoredLedger,
-    TimeSpent,
+    StoredStatus,
     TrainerStatus,
 )
-from training_operator.model.waiting import Waiting
 from training_operator.schema.model import Count, Model, at_most, keyed_by
 
 Execution = Literal["JobSet", "BuiltIn"]
@@ -54,7 +49,7 @@ class JobsStatus(Model):
     """Unfinished Jobs that are suspended."""
 
 
-class TrainJobLedger(StoredLedger):
+class TrainJobLedger(StoredLedger, frozen=True):
     """The operator's own records. A replica is a batch Job, and its role a replicated job."""
 
     has_run: bool = False
@@ -63,7 +58,7 @@ class TrainJobLedger(StoredLedger):
     """In version 1, restarts and freeRestarts are those of the failurePolicy and nothing else."""
 
 
-class TrainJobStatus(Model):
+class TrainJobStatus(StoredStatus):
     """What the job is doing, and why."""
 
     state: str = ""
@@ -82,22 +77,6 @@ class TrainJobStatus(Model):
     """When the job ended."""
     restarts: int = 0
     """Retries that count against backoffLimit, or else against the runtime's own limits."""
-    free_restarts: int = 0
-    """Retries that do not."""
-    waiting: Waiting | None = None
-    """Why the job is not running in full."""
-    last_failure: Failure | None = None
-    """The first pod to fail in the latest attempt that had a failure."""
-    attempts: tuple[Attempt, ...] = ()
-    """The last ten attempts, oldest first."""
-    time_spent: TimeSpent | None = None
-    """Where the job's time went."""
-    failed_nodes: tuple[FailedNode, ...] = ()
-    """Where failures began. Only for a job with recovery.avoidNodeAfter."""
-    defaults: StoredDefaults | None = None
-    """The cluster's defaults that the job started with. It keeps them if the cluster's change."""
-    observed_generation: int = 0
-    """The metadata.generation that this status is about. Unset if an older operator wrote it."""
     ledger: TrainJobLedger = msgspec.field(default_factory=TrainJobLedger)
     """The operator's own records."""
 

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from training_operator.model.decision import Decision
 from training_operator.model.ledger import Ledger
-from training_operator.model.state import FailureCause, JobState, Phase, common_fields
+from training_operator.model.state import FailureCause, JobState, Phase
+from training_operator.model.status import common_fields
 from training_operator.model.waiting import shorten
 from training_operator.runtime.events import Event
 from training_operator.trainjob.api.status import Condition, TrainJobLedger, TrainJobStatus

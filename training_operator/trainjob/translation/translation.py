@@ -14,7 +14,6 @@ from training_operator.model.defaults import ClusterDefaults
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.spec import JobDefaults
 from training_operator.model.state import FailureCause, Phase
-from training_operator.model.status import is_current
 from training_operator.runtime.events import Event
 from training_operator.schema.model import decode_leniently
 from training_operator.trainjob.admission.job_validation import check_reference
@@ -68,11 +67,7 @@ class TrainJobTranslation:
             status.defaults = self._found.defaults
         if (counts := self.backend.job_counts(decision)) is not None:
             status.jobs_status = [JobsStatus(**msgspec.structs.asdict(each)) for each in counts]
-        generation = self._snapshot.job.metadata.generation
-        if status == stored and is_current(stored.observed_generation, generation):
-            return None, events
-        status.observed_generation = generation
-        return status, events
+        return status.if_changed(stored, self._snapshot.job.metadata.generation), events
 
     def _prepare(
         self,
