@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-import signal
 import subprocess
-from contextlib import suppress
-from time import monotonic
+from time import monotonic, sleep
 
 from .evidence import Evidence
 from .output import Output
-from .processes import signal_all
+from .processes import kill_descendants, reads_from_pipeline, send
+from .sinks import drain
+from .termination import Termination
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 
     from . import Json
     from .hook import Hook
+
+# After the first kill, the time for a filter such as `tee` to pass on its last lines.
+FILTER_SECONDS = 0.2
+# At the end, the time for killed processes to go. One that is stuck in a driver never does.
+FINISH_SECONDS = 5.0
 
 
 class Attempt:
@@ -33,6 +38,9 @@ class Attempt:
         """Whether any process is left."""
         self._process: subprocess.Popen[bytes] | None = None
         self._tail_at_stop: str | None = None
+        self._termination: Termination | None = None
+        self._killed_at: float | None = None
+        self._exit_noted = False
 
     def start(self, command: list[str], environment: dict[bytes, bytes]) -> None:
         if self._hook:
@@ -53,8 +61,7 @@ class Attempt:
 
     def forward(self, number: int) -> None:
         if self._process and self.code is None:
-            with suppress(OSError):
-                os.kill(self._process.pid, number)
+            send(self._process.pid, number)
 
     def reap(self) -> None:
         try:
@@ -66,39 +73,66 @@ class Attempt:
                     self._process.returncode, self.ended_at = self.code, monotonic()
         except ChildProcessError:
             self.running = False
+            self.output.close()
+            if self._hook:
+                self._hook.ranks.release()
 
     def collect_evidence(self, events: list[Json]) -> None:
         if self._tail_at_stop is not None:
             return  # Processes that are being stopped fail for that reason.
         for event in events:
             self.evidence.add_exception(event, self._process.pid if self._process else 0, self.tail)
-        if self.code:
+        if self.code and not self._exit_noted:
+            self._exit_noted = True
             self.output.flush(0.2)
             self.evidence.add_exit(self.code, self.tail)
 
     def terminate(self) -> None:
-        """Does what deleting the pod should: SIGTERM for the command, and once for each rank."""
-        self._begin_to_stop()
-        signal_all(signal.SIGTERM)
+        """Does what deleting the pod should: one SIGTERM for the command, and for each rank."""
+        if self._termination is None:
+            self._begin_to_stop()
+            if self._hook:
+                self._hook.ranks.release()
+            command = self._process.pid if self._process and self.code is None else None
+            self._termination = Termination(command, self._ranks)
 
     @property
     def training(self) -> bool:
         """Whether a launcher or rank is left after terminate(), as opposed to a stray daemon."""
-        return self.running and self.code is None
+        return self.running and self._termination is not None and self._termination.training
 
     def may_be_saving(self, suspects: Collection[int]) -> bool | None:
         """Whether a kill could tear a checkpoint. None if the hook sees no rank."""
-        return None
+        if not self.running:
+            return False
+        return self._hook.ranks.may_be_saving(suspects) if self._hook else None
 
     def kill(self) -> None:
         """Call it until no process is left, as one may fork between the listing and the signal."""
         self._begin_to_stop()
-        signal_all(signal.SIGKILL)
+        self._killed_at = self._killed_at or monotonic()
+        if self._termination:
+            self._termination.cancel()
+        self.output.flush(0)
+        ranks, spare_filters = self._ranks, monotonic() < self._killed_at + FILTER_SECONDS
+        kill_descendants(
+            lambda pid: spare_filters and pid not in ranks and reads_from_pipeline(pid)
+        )
 
     def finish(self) -> None:
         """Kills all that is left, and returns when all output has been passed on."""
-        self.kill()
-        self.output.flush(30)
+        deadline = monotonic() + FINISH_SECONDS
+        self.reap()
+        while self.running and monotonic() < deadline:
+            self.kill()
+            sleep(0.002)
+            self.reap()
+        self.output.close()
+        drain()
+
+    @property
+    def _ranks(self) -> Collection[int]:
+        return self._hook.ranks.find() if self._hook else ()
 
     def _begin_to_stop(self) -> None:
         if self._tail_at_stop is None:

@@ -7,6 +7,7 @@ import os
 from contextlib import suppress
 
 from .processes import read
+from .ranks import Ranks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,9 +19,11 @@ class Hook:
 
     def __init__(self, parent: str) -> None:
         self.directory = os.path.join(parent, "hook")
-        os.makedirs(self.directory, exist_ok=True)
-        with open(os.path.join(self.directory, "sitecustomize.py"), "wb") as file:
-            file.write(read(os.path.join(os.path.dirname(__file__), "sitecustomize.py")))
+        os.makedirs(os.path.join(self.directory, "ranks"), exist_ok=True)
+        self.ranks = Ranks(os.path.join(self.directory, "ranks"))
+        for name in ("sitecustomize.py", "responder.py", "activity.py"):
+            with open(os.path.join(self.directory, name), "wb") as file:
+                file.write(read(os.path.join(os.path.dirname(__file__), name)))
         path = os.path.join(self.directory, "exceptions")
         with suppress(FileExistsError):
             os.mkfifo(path)

@@ -6,14 +6,38 @@ import os
 import re
 import select
 import threading
-from contextlib import suppress
 from time import monotonic
+
+from .sinks import SINKS, say
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from .progress import PatternWatch
+
 MAX_TAIL = 16 * 1024
+# With this much unread, the command has to wait for the reader, as it would without the agent.
+MAX_BACKLOG = 128 * 1024
+# An attempt that is ending gets more room, so that its last lines reach the tail at once.
+MAX_BACKLOG_AT_END = 4 * 1024 * 1024
+# The most that a process without privileges can make a pipe hold.
+MAX_PIPE_SIZE = 1024 * 1024
+
+# Such as "step 80", "'epoch': 0.4", "Iter [12/90]", or tqdm's "35/500 [".
+_COUNT = (
+    r"(?i)(?<![a-z/])(step|iter|iteration|epoch|batch)s?['\"]? {0,9}[:=#]?[ \[]{0,9}"
+    r"(\d{1,12}(?:,\d{3})*(?:\.\d{1,6})?)(?!\d|[.,:]\d| ?m?s\b)|(?<!\d)(\d{1,12}/\d{1,12}) \["
+)
+_CLOCK_TIME = r"\d{4}-\d\d-\d\d|\d\d?:\d\d(:\d\d)?([.,]\d+)?"
+
+
+def step_counts(text: str) -> str:
+    """The counts in the last line that has any."""
+    for line in reversed(text.splitlines()):
+        if found := re.findall(_COUNT, line):
+            return " ".join(bar or f"{name.lower()} {count}" for name, count, bar in found)
+    return ""
 
 
 class Output:
@@ -21,54 +45,111 @@ class Output:
 
     def __init__(self, pattern: re.Pattern[str] | None, wake: Callable[[], None]) -> None:
         self.progressed = False
-        self.progress_at = monotonic()
-        self._pattern, self._wake = pattern, wake
+        self._wake = wake
+        self._output_at = self._unblocked_at = monotonic()
         self._tail = b""
         self._lock = threading.Lock()
         self._threads: list[threading.Thread] = []
+        self._open: set[int] = set()
+        self._blocked: set[int] = set()
+        self._max_backlog: float = MAX_BACKLOG
+        self._closed, self._closer = os.pipe()
+        self._watch: PatternWatch | None = None
+        if pattern:
+            # A pod with no pattern does not pay for this module.
+            from . import progress
 
-    def pipe_to(self, target: int) -> int:
-        source, entry = os.pipe()
-        self._threads.append(threading.Thread(target=self._copy, args=(source, target)))
-        self._threads[-1].start()
-        return entry
+            try:
+                self._watch = progress.PatternWatch(pattern.pattern, self._note_progress)
+            except OSError as error:
+                say(f"any output counts as progress, as progressPattern is not matched: {error}")
 
-    def flush(self, seconds: float) -> None:
-        deadline = monotonic() + seconds
-        for thread in self._threads:
-            thread.join(max(0, deadline - monotonic()))
+    @property
+    def progress_at(self) -> float:
+        """A command that waits for the reader of its output is not silent."""
+        if self._blocked:
+            return monotonic()
+        return max(self._unblocked_at, self._watch.progress_at if self._watch else self._output_at)
+
+    @property
+    def position(self) -> str:
+        """How far the attempt has come by its output, without clock times. It may be empty."""
+        if self._watch is None:
+            return step_counts(self.tail())[:200]
+        line = self._watch.line
+        return (step_counts(line) or re.sub(_CLOCK_TIME, "", line).strip())[:200]
 
     def tail(self) -> str:
         return self._tail.decode(errors="replace")
 
-    @property
-    def position(self) -> str:
-        """How far the attempt has come by its output, or nothing."""
-        return ""
+    def pipe_to(self, target: int) -> int:
+        source, entry = os.pipe()
+        self._open.add(target)
+        thread = threading.Thread(target=self._copy, args=(source, target), daemon=True)
+        self._threads.append(thread)
+        thread.start()
+        return entry
+
+    def flush(self, seconds: float) -> None:
+        """Waits until the last output is in the tail and matched, but not for its reader."""
+        self._allow_backlog(MAX_BACKLOG_AT_END)
+        deadline = monotonic() + seconds
+        for thread in self._threads:
+            thread.join(max(0, deadline - monotonic()))
+        if self._watch:
+            self._watch.join(max(0, deadline - monotonic()))
+
+    def close(self) -> None:
+        """Takes what the pipes hold now, even if some process still has them open."""
+        if self._max_backlog < float("inf"):
+            self._allow_backlog(float("inf"))
+            os.close(self._closer)
+            for thread in self._threads:
+                thread.join()
+            os.close(self._closed)
+            self.flush(0.1)
+
+    def _allow_backlog(self, size: float) -> None:
+        self._max_backlog = max(self._max_backlog, size)
+        for sink in SINKS.values():
+            with sink.changed:
+                sink.changed.notify_all()
 
     def _copy(self, source: int, target: int) -> None:
-        line = ""
-        while chunk := os.read(source, 64 * 1024):
-            with self._lock:
-                self._tail = (self._tail + chunk[-MAX_TAIL:])[-MAX_TAIL:]
-            line = self._look_for_progress(line, chunk)
-            # If nobody takes the output any more, training still goes on.
-            with suppress(OSError):
-                while chunk:
-                    select.select([], [target], [])
-                    with suppress(BlockingIOError):
-                        chunk = chunk[os.write(target, chunk) :]
+        poll = select.poll()
+        poll.register(source, select.POLLIN)
+        poll.register(self._closed, select.POLLIN)
+        while source in (ready := dict(poll.poll())):
+            last = self._closed in ready
+            if chunk := os.read(source, MAX_PIPE_SIZE if last else 64 * 1024):
+                self._pass_on(chunk, target)
+            if last or not chunk:
+                break
         os.close(source)
+        self._open.remove(target)
+        if self._watch and not self._open:
+            self._watch.close()
 
-    def _look_for_progress(self, line: str, chunk: bytes) -> str:
-        """Returns the unfinished line, which the next chunk may complete to a match."""
-        if self._pattern:
-            # A progress bar ends its lines with a carriage return.
-            text = line + chunk.decode(errors="replace").replace("\r", "\n")
-            if not self._pattern.search(text):
-                return text.rpartition("\n")[2][-4096:]
-        self.progress_at = monotonic()
+    def _pass_on(self, chunk: bytes, target: int) -> None:
+        sink = SINKS[target]
+        sink.put(chunk)
+        with self._lock:
+            self._tail = (self._tail + chunk[-MAX_TAIL:])[-MAX_TAIL:]
+        self._output_at = monotonic()
+        if self._watch:
+            self._watch.feed(target, chunk)
+        else:
+            self._note_progress()
+        with sink.changed:
+            while sink.backlog > self._max_backlog:
+                # A reader that keeps up with a flood must not make the flood look like progress.
+                if not sink.changed.wait(0.5):
+                    self._blocked.add(target)
+        if target in self._blocked:
+            self._unblocked_at = monotonic()
+            self._blocked.remove(target)
+
+    def _note_progress(self) -> None:
         if not self.progressed:
             self.progressed = True
             self._wake()
-        return ""

@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import os
+import signal
 from contextlib import suppress
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 
 def read(path: str, offset: int = 0) -> bytes:
@@ -22,13 +27,21 @@ def adopt_orphans() -> None:
             ctypes.CDLL(None).prctl(set_child_subreaper, 1, 0, 0, 0)
 
 
+def all_pids() -> set[int]:
+    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+
+
+def parent_of(pid: int) -> int:
+    with suppress(OSError, IndexError):
+        return int(read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[1])
+    return 0
+
+
 def descendants() -> dict[int, int]:
     """The parent of each process below this one. Parents come before their children."""
     children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError, IndexError):
-            parent = int(read(f"/proc/{name}/stat").rpartition(b")")[2].split()[1])
-            children.setdefault(parent, []).append(int(name))
+    for pid in sorted(all_pids()):
+        children.setdefault(parent_of(pid), []).append(pid)
     found, queue = {}, [os.getpid()]
     for parent in queue:
         for child in children.pop(parent, ()):
@@ -37,7 +50,56 @@ def descendants() -> dict[int, int]:
     return found
 
 
-def signal_all(number: int) -> None:
-    for pid in descendants():
+def send(pid: int, number: int) -> None:
+    with suppress(OSError):
+        os.kill(pid, number)
+
+
+def kill_descendants(spare: Callable[[int], bool]) -> None:
+    listed, found = all_pids(), descendants()
+    # Parents go first, so that none reports the death of its children or starts new ones.
+    for pid in found:
+        if not spare(pid):
+            send(pid, signal.SIGKILL)
+    # A daemon that forks again and again would be gone by the end of every full listing.
+    for pid in sorted(all_pids() - listed, reverse=True):
+        if parent_of(pid) in (os.getpid(), *found) and not spare(pid):
+            send(pid, signal.SIGKILL)
+
+
+def reads_from_pipeline(pid: int) -> bool:
+    """Whether the process is a filter such as `tee`, which ends by itself after its input."""
+    with suppress(OSError):
+        source = os.readlink(f"/proc/{pid}/fd/0")
+        return source.startswith("pipe:") and source != os.readlink("/proc/self/fd/0")
+    return False
+
+
+class Process:
+    """What /proc says of a process at one moment. One that has gone looks like a zombie."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid, self._status = pid, {}
         with suppress(OSError):
-            os.kill(pid, number)
+            for line in read(f"/proc/{pid}/status").decode(errors="replace").split("\n"):
+                name, _, value = line.partition(":")
+                self._status[name] = value.strip()
+        self.state = self._status.get("State", "Z")[0]
+        self.alive = self.state not in "ZX"
+
+    def has_sigterm_in(self, mask: str) -> bool:
+        """The mask is ShdPnd for the signals that are pending, or SigIgn for the ignored ones."""
+        return bool(int(self._status.get(mask, "0"), 16) >> (signal.SIGTERM - 1) & 1)
+
+    @property
+    def program(self) -> str:
+        with suppress(OSError):
+            return os.path.basename(os.readlink(f"/proc/{self.pid}/exe"))
+        return ""
+
+    @property
+    def is_job(self) -> bool:
+        """Whether it is in another process group than the leader of its session."""
+        with suppress(OSError):
+            return os.getpgid(self.pid) != os.getsid(self.pid)
+        return False

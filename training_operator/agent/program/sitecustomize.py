@@ -1,4 +1,4 @@
-"""The hook: tells the training agent of uncaught exceptions, and lets it take stacks.
+"""The hook: tells the training agent of uncaught exceptions, and lets it look into ranks.
 
 Every Python process of the command imports this at its start. It must harm none of them, so it is
 valid in any version of Python and keeps its own errors to itself.
@@ -18,6 +18,7 @@ RANK_VARIABLES = (
     "PROCESS_ID",
 )
 LAUNCHER_VARIABLES = ("TORCHELASTIC_RUN_ID", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
+FRAMEWORKS = ("torch", "jax")
 
 
 def rank():
@@ -90,6 +91,62 @@ def is_stopped_launcher(kind):
     return kind.__name__ == "SignalException" and os.path.exists(os.path.join(HERE, "stopping"))
 
 
+class FrameworkWatch:
+    """Starts responder.py when a framework is imported. Other processes get no thread."""
+
+    def __init__(self):
+        import _thread
+        import atexit
+
+        # This is taken before gevent can replace it.
+        self.start_thread = _thread.start_new_thread
+        self.framework = self.responder = None
+        os.register_at_fork(after_in_child=self.after_fork)
+        # The handler that is registered first runs last.
+        atexit.register(self.at_exit)
+        sys.meta_path.insert(0, self)
+
+    def find_spec(self, name, path=None, target=None):
+        if name in FRAMEWORKS and self.framework not in sys.modules:
+            try:
+                # importlib.util.find_spec() also comes here, and imports nothing.
+                if any(code.co_name == "_find_and_load" for code in callers()[:5]):
+                    self.framework = name
+                    self.respond()
+            except Exception:
+                pass
+
+    def after_fork(self):
+        """A child of multiprocessing may be a rank or save for one, unless it loads data."""
+        try:
+            files = [code.co_filename for code in callers()]
+            loads_data = any("/torch/utils/data/" in file for file in files)
+            if self.responder and files[1].endswith("/popen_fork.py") and not loads_data:
+                self.respond()
+        except Exception:
+            pass
+
+    def at_exit(self):
+        try:
+            self.responder.mark_nothing_to_save()
+        except Exception:
+            pass
+
+    def respond(self):
+        from _training_agent_hook.responder import Responder
+
+        self.responder = Responder(self.framework, rank())
+        self.start_thread(self.responder.run, ())
+
+
+def callers():
+    frame, codes = sys._getframe(1), []
+    while frame:
+        codes.append(frame.f_code)
+        frame = frame.f_back
+    return codes
+
+
 def install():
     import faulthandler
 
@@ -111,6 +168,7 @@ def install():
     stacks = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     os.unlink(path)
     faulthandler.register(50, stacks, all_threads=False)
+    FrameworkWatch()
 
 
 def import_hidden_sitecustomize():
@@ -123,6 +181,8 @@ def import_hidden_sitecustomize():
             raise
     finally:
         sys.modules.setdefault(__name__, this)
+        # This makes the hook a package, whose modules are the files beside it.
+        this.__path__ = [HERE]
         sys.modules["_training_agent_hook"] = this
 
 

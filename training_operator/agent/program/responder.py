@@ -1,0 +1,99 @@
+"""The hook's thread, which tells the agent what a process that uses a framework is doing.
+
+The thread has a file PID-THREAD-RANK in the hook's directory "ranks". While the process imports
+its framework or exits, and so has nothing to save, that is a plain file. Otherwise it is a named
+pipe. The agent asks by opening the pipe, and the thread answers with one word.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+import struct
+import sys
+import threading
+from contextlib import suppress
+from time import monotonic, sleep
+
+from .activity import STOPPABLE, UNKNOWN, activity
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+DIRECTORY = os.path.join(os.path.dirname(__file__), "ranks")
+# The longest that a stoppable process stands still while the agent decides.
+HOLD_MILLISECONDS = 1000
+# For this long, the thread looks again and again at a process whose activity it does not know.
+SAMPLE_SECONDS = 0.2
+
+
+class Responder:
+    def __init__(self, framework: str, rank: int | None) -> None:
+        self._framework, self._rank = framework, rank
+        self._pid, self._path = os.getpid(), ""
+
+    def run(self) -> None:
+        with suppress(Exception):
+            # Signals are for the program's own threads. This also keeps SIGPIPE from killing it.
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            _remove_files_of_ended_threads()
+            name = f"{self._pid}-{threading.get_native_id()}-{self._rank}"
+            self._path = os.path.join(DIRECTORY, name)
+            self.mark_nothing_to_save()
+            sleep(0.02)
+            while self._importing():
+                sleep(0.02)
+            if self._framework in sys.modules:
+                self._replace_file(os.mkfifo)
+                while True:
+                    self._answer()
+
+    def mark_nothing_to_save(self) -> None:
+        if self._path and self._pid == os.getpid():
+            self._replace_file(lambda path: open(path, "wb").close())
+
+    def _importing(self) -> bool:
+        spec = getattr(sys.modules.get(self._framework), "__spec__", None)
+        return getattr(spec, "_initializing", False)
+
+    def _replace_file(self, create: Callable[[str], None]) -> None:
+        create(f"{self._path}.new")
+        os.rename(f"{self._path}.new", self._path)
+
+    def _answer(self) -> None:
+        # The thread waits with no file open, so a program may close all of its descriptors.
+        pipe = os.open(self._path, os.O_WRONLY)
+        try:
+            # Calls through PyDLL keep the GIL.
+            libc = ctypes.PyDLL(None)
+            write, poll = libc.write, libc.poll
+            found = _sample()
+            write(pipe, found.encode(), len(found))
+            # Until the agent closes the pipe or kills the process, no save can begin.
+            until_closed = ctypes.create_string_buffer(struct.pack("ihh", pipe, 0, 0))
+            if found == STOPPABLE:
+                poll(until_closed, 1, HOLD_MILLISECONDS)
+            else:
+                ctypes.CDLL(None).poll(until_closed, 1, HOLD_MILLISECONDS)
+        finally:
+            os.close(pipe)
+
+
+def _sample() -> str:
+    """A loop may spend only a small part of its time in anything that is known as a step."""
+    deadline = monotonic() + SAMPLE_SECONDS
+    with suppress(Exception):
+        while monotonic() < deadline:
+            if (found := activity()) != UNKNOWN:
+                return found
+            sleep(0.002)
+    return UNKNOWN
+
+
+def _remove_files_of_ended_threads() -> None:
+    for name in os.listdir(DIRECTORY):
+        if not os.path.exists("/proc/{}/task/{}".format(*name.split("-"))):
+            with suppress(OSError):
+                os.unlink(os.path.join(DIRECTORY, name))
