@@ -12,7 +12,8 @@ from training_operator.frameworks.api.job import Job
 from training_operator.frameworks.api.spec import RunPolicy, SchedulingPolicy
 from training_operator.frameworks.mpi.spec import DEFAULT_BACKOFF_LIMIT
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.recovery.policy import FIRST_SIGNAL_CODE, judges_every_failure
+from training_operator.model.failures import FIRST_SIGNAL_CODE
+from training_operator.model.job import needs_every_failure
 from training_operator.model.schedulers import GangScheduler, Volcano
 from training_operator.model.spec import MULTIKUEUE
 from training_operator.schema.model import FieldError
@@ -108,7 +109,7 @@ def run_policy_losses(
 def _retry_losses(
     framework: Framework[Any], policy: RunPolicy, layout: Layout
 ) -> Iterator[FieldError]:
-    replaces = _operator_retries(policy, layout) and not judges_every_failure(policy.recovery)
+    replaces = _operator_retries(policy, layout) and not needs_every_failure(policy.recovery)
     for group in (group for part in layout.parts for group in part.groups):
         path = f"{role_path(framework, group)}.restartPolicy"
         if group.restart_policy == "Always":

@@ -112,7 +112,7 @@ def _carried_over(
     if reached(state.ledger.backoff_until, now):
         state = replace(state, ledger=replace(state.ledger, backoff_until=None))
     if state.phase is Phase.SUSPENDED:
-        state = replace(state, ledger=_paused(model, state.ledger, observation), start_time=None)
+        state = replace(state, ledger=_paused(state.ledger, observation), start_time=None)
     if state.phase is Phase.NEW or (state.phase is Phase.SUSPENDED and not model.suspend):
         state = replace(state, phase=Phase.CREATED)
     return state
@@ -192,7 +192,7 @@ def _suspended(
 ) -> Decision:
     state = decision.state
     ledger = replace(
-        _paused(model, state.ledger, observation),
+        _paused(state.ledger, observation),
         starting_since=None,
         backoff_until=None,
         sizes={},
@@ -200,12 +200,12 @@ def _suspended(
     )
     state = replace(state, phase=Phase.SUSPENDED, start_time=None, ledger=ledger)
     decision = _reclassified(model, replace(decision, state=state), observation, now)
-    released = model.may_start(decision.replicas.progress) if model.suspend_keeps_replicas else ()
+    released = model.may_start(decision.replicas.progress) if observation.can_pause else ()
     return replace(decision, restarting_because="", released=released)
 
 
-def _paused(model: JobModel, ledger: Ledger, observation: Observation) -> Ledger:
-    if model.suspend_keeps_replicas:
+def _paused(ledger: Ledger, observation: Observation) -> Ledger:
+    if observation.can_pause:
         return replace(ledger, seen=frozenset())
     return ledger.started_over(observation.replicas)
 
@@ -239,8 +239,7 @@ def _ended(decision: Decision, terminal: TerminalCondition, now: datetime) -> De
 
 def _after_the_end(previous: JobState, observation: Observation, now: datetime) -> Decision:
     state = previous
-    by_a_pod = state.phase is Phase.FAILED and state.failure_cause != FailureCause.DEADLINE_EXCEEDED
-    if by_a_pod and state.last_failure is None:
+    if state.failed_by_pod and state.last_failure is None:
         # The cache of pods can be behind that of the Job or JobSet which failed.
         found = record_first_failure(state, None, observation.retried_by_others, (), now)
         state = replace(state, last_failure=found.last_failure)

@@ -60,7 +60,7 @@ def release_replicas(model: JobModel, decision: Decision, snapshot: Snapshot) ->
         since = None if all_started else ledger.starting_since or snapshot.now
         state = replace(state, ledger=replace(ledger, starting_since=since))
     queued = model.blocked_reason or awaits_gang
-    if state.start_time is None and (model.deadline_includes_queue or not queued):
+    if state.start_time is None and not queued:
         state = replace(state, start_time=snapshot.timestamp)
     restarted = state.phase is not Phase.RESTARTING or (
         complete and not decision.restarting_because

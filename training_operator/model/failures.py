@@ -12,9 +12,12 @@ from msgspec import Struct
 
 from training_operator.model.job import Replica
 from training_operator.model.pods import Pod
-from training_operator.model.spec import Action
+from training_operator.model.spec import Action, FailureRule, Recovery
 from training_operator.model.state import FailureCause
 from training_operator.model.status import Failure
+
+# Exit codes from this one up mean that a signal ended the process.
+FIRST_SIGNAL_CODE = 128
 
 
 class FailureReason(StrEnum):
@@ -70,7 +73,7 @@ def precedence(failure: Failure) -> tuple[datetime, bool, bool]:
 
     Times are in whole seconds. Within a second, a disruption comes first, then death by a signal.
     """
-    killed = failure.exit_code is not None and failure.exit_code >= 128
+    killed = failure.exit_code is not None and failure.exit_code >= FIRST_SIGNAL_CODE
     return failure.time, not failure.disrupted, not killed
 
 
@@ -133,9 +136,9 @@ class Verdict(Struct, frozen=True, kw_only=True):
     count: int = 1
     """How many retries it stands for."""
     cause: FailureCause = FailureCause.REPLICA_FAILED
-    """Why the job fails, if the action is FailJob."""
+    """Why the job fails, if the action is FailJob or `max_restarts` is used up."""
     max_restarts: int | None = None
-    """The limit of the JobSet failurePolicy that asks for this retry."""
+    """The limit of the backend's own failure policy, if that asks for this retry."""
     uid: str = ""
     """An object that the retry deletes, and that must not be counted again until it is gone."""
     restart_group: str = ""
@@ -144,3 +147,22 @@ class Verdict(Struct, frozen=True, kw_only=True):
     @property
     def failure(self) -> Failure | None:
         return self.observed.failure if self.observed else None
+
+
+def action_by_rules(recovery: Recovery | None, role: str, failure: Failure) -> Action | None:
+    """The action of the first failure rule that matches."""
+    for rule in recovery.failure_rules if recovery else ():
+        if _matches(rule, role, failure):
+            return "RetryForFree" if failure.disrupted and rule.action == "Retry" else rule.action
+    return None
+
+
+def _matches(rule: FailureRule, role: str, failure: Failure) -> bool:
+    # torchrun answers SIGTERM by exiting with 1. A rule against bugs must not catch a preemption.
+    if failure.disrupted and rule.action == "FailJob" and rule.exit_codes and not rule.reasons:
+        return False
+    return (
+        (not rule.exit_codes or failure.exit_code in rule.exit_codes)
+        and (not rule.roles or role in rule.roles)
+        and (not rule.reasons or failure.reason in rule.reasons)
+    )

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -70,6 +71,35 @@ class Progress:
         return status
 
 
+class RetriedBy(Enum):
+    """Who answers the failure of a pod. The operator only counts the retries that others make."""
+
+    OPERATOR = auto()
+    KUBELET = auto()
+    JOB = auto()
+    """The replica's batch Job, within its own backoffLimit."""
+    JOBSET = auto()
+    """The job's JobSet, which restarts all its Jobs."""
+
+
+def needs_every_failure(recovery: Recovery | None, restart_group: str = "") -> bool:
+    """Whether these settings act on each failure of a role, even on a pod that has vanished."""
+    if restart_group:
+        return True
+    return recovery is not None and (
+        recovery.restart_scope == "Job" or bool(recovery.failure_rules or recovery.avoid_node_after)
+    )
+
+
+def retried_by(
+    recovery: Recovery | None, policy: RestartPolicy, restart_group: str, *, batch: bool
+) -> RetriedBy:
+    """For a role that has a restartPolicy. With `batch`, its pod runs through a batch Job."""
+    if policy == "ExitCode" or needs_every_failure(recovery, restart_group):
+        return RetriedBy.OPERATOR
+    return RetriedBy.JOB if batch else RetriedBy.KUBELET
+
+
 class ReplicaGroup(Struct, frozen=True):
     """The replicas of one role. A replica is a pod, or a batch Job with its pods."""
 
@@ -83,6 +113,11 @@ class ReplicaGroup(Struct, frozen=True):
     """How many each pod asks for."""
     restart_group: str = ""
     """Roles that have the same one restart together. Unset under restartScope Job."""
+    retried_by: RetriedBy = RetriedBy.KUBELET
+
+    @property
+    def operator_retries(self) -> bool:
+        return self.retried_by is RetriedBy.OPERATOR
 
     @property
     def pods(self) -> int:
@@ -170,10 +205,6 @@ class JobModel(Struct, frozen=True, kw_only=True):
     """The user can change the replica counts of a running job."""
     elastic: bool = False
     """It trains even while some of its pods are missing."""
-    suspend_keeps_replicas: bool = False
-    """A suspend pauses the replicas. Otherwise it deletes them, and a resume runs all anew."""
-    deadline_includes_queue: bool = False
-    """The deadline runs even before the job may create its first pod."""
     blocking_restart: bool = False
     """No replica is created while an old one is still being deleted."""
 
@@ -192,6 +223,11 @@ class JobModel(Struct, frozen=True, kw_only=True):
     @property
     def restarts_in_place(self) -> bool:
         return self.restarts_whole_job and self.agent is not None and self.agent.restart_in_place
+
+    @property
+    def recreates_all_pods(self) -> bool:
+        """Whether one failed pod ends all the others. With the agent, its successor joins them."""
+        return self.restarts_whole_job and self.agent is None
 
     def may_start(self, progress: Progress) -> list[str]:
         """The roles whose replicas may be created at this point of the start order."""

@@ -52,6 +52,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     """What keeps another controller from creating the job's pods."""
     recheck_at: datetime | None = None
     delegate: "Delegate | None" = None
+    can_pause: bool = False
+    """A suspend pauses these replicas. Others are deleted, and all run again after the resume."""
 
     def pods(self) -> Iterator[Pod]:
         for replica in self.replicas.values():
@@ -62,6 +64,7 @@ class Observation(Struct, frozen=True, kw_only=True):
 class Delegate(Struct, frozen=True):
     """A controller that keeps the replicas in the operator's place, as JobSet's does."""
 
+    kind: str
     uid: str = ""
     restarts: int = 0
     """How often it has restarted the whole job, against its limit."""
@@ -71,3 +74,5 @@ class Delegate(Struct, frozen=True):
     """Its batch Jobs. It makes them again when the operator deletes them."""
     misses_success: bool = False
     """It cannot see that a replica has succeeded, so the operator has to end the job."""
+    overlooked: tuple[Replica, ObservedFailure] | None = None
+    """A failure that it takes for a success. A retry has to replace the delegate's own object."""

@@ -72,3 +72,8 @@ class JobState(CommonStatus, frozen=True, kw_only=True):  # type: ignore[misc]  
     @property
     def ended(self) -> bool:
         return self.phase in (Phase.SUCCEEDED, Phase.FAILED)
+
+    @property
+    def failed_by_pod(self) -> bool:
+        """Whether a pod may be to blame for the job's end. The deadline stops healthy pods."""
+        return self.phase is Phase.FAILED and self.failure_cause != FailureCause.DEADLINE_EXCEEDED

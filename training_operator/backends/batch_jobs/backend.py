@@ -8,14 +8,11 @@ from msgspec.structs import replace
 from training_operator.backends.batch_jobs import manifests
 from training_operator.backends.batch_jobs.failure_policy import FailedJob, judge_failed_jobs
 from training_operator.backends.batch_jobs.observe import (
-    jobs_by_replica,
-    observe_job,
+    observe_jobs,
     refused_pods,
 )
 from training_operator.backends.batch_jobs.retries import (
-    has_recovery_policy,
     leave_retries_to_operator,
-    replaces_pods,
 )
 from training_operator.backends.batch_jobs.sources import (
     CHILD_JOB_SOURCE,
@@ -39,7 +36,7 @@ from training_operator.model.job import JobModel, Replica
 from training_operator.model.observation import Observation
 from training_operator.model.plan import Create, Plan, Update
 from training_operator.model.snapshot import Snapshot, owned
-from training_operator.model.state import FailureCause, JobState, Phase
+from training_operator.model.state import JobState
 from training_operator.model.timers import due, earliest, reached
 
 
@@ -48,21 +45,10 @@ class BatchJobsBackend:
         self, snapshot: Snapshot, owner: Owner, model: JobModel, workload: Workload, state: JobState
     ) -> None:
         self._snapshot, self._owner, self._model, self._workload = snapshot, owner, model, workload
-        self._operator_retries = has_recovery_policy(model)
         self._live = owned(snapshot.caches, CHILD_JOB_SOURCE, owner.meta)
         # Jobs that someone has just deleted are among these, so that their end still counts.
-        known = list(snapshot.owned(CHILD_JOB_SOURCE).values())
-        self._observed = {
-            replica: observe_job(
-                snapshot,
-                model,
-                model.groups[replica.role],
-                job,
-                state,
-                operator_retries=self._operator_retries,
-            )
-            for replica, job in jobs_by_replica(owner.meta.name, model, known).items()
-        }
+        known = snapshot.owned(CHILD_JOB_SOURCE).values()
+        self._observed = observe_jobs(snapshot, model, known, state)
 
     def observe(self, state: JobState) -> Observation:
         attempt, found = state.ledger.oldest_attempt, self._observed
@@ -79,11 +65,12 @@ class BatchJobsBackend:
             job_failures=list(self._job_failures(state)),
             waiting=refused_pods(self._snapshot, list(self._live.values())),
             recheck_at=earliest((each.recheck_at for each in found.values()), self._snapshot.now),
+            can_pause=True,
         )
 
     def plan_children(self, decision: Decision, edits: PodEdits) -> Plan:
         template = None if edits.model.blocked_reason else self._workload.template
-        edits = replace(edits, attempt_in_config_map=replaces_pods(self._model))
+        edits = replace(edits, attempt_in_config_map=not self._model.recreates_all_pods)
         more = [*self._network_and_claims(template.spec), *edits.children()] if template else []
         plan = plan_objects(self._snapshot, self._owner, self._workload, decision, more)
         missing = missing_replicas(decision.previous, self._observed)
@@ -130,7 +117,7 @@ class BatchJobsBackend:
                 continue
             # Under restartScope Job a failed pod fails its Job, and it is the pod that is judged.
             by_a_pod = condition.reason in ("FailedIndexes", "BackoffLimitExceeded")
-            if replaces_pods(self._model) or not by_a_pod:
+            if not (by_a_pod and self._model.recreates_all_pods):
                 failed.append(FailedJob(job.metadata.name, replica.role, condition))
         if failed and (spec := self._workload.spec):
             failed.sort(key=lambda job: job.condition.last_transition_time or self._snapshot.now)
@@ -159,7 +146,7 @@ class BatchJobsBackend:
         if decision.on_hold and not suspend:
             return
         for job in spec.replicated_jobs:
-            if self._operator_retries:
+            if self._model.groups[job.name].operator_retries:
                 leave_retries_to_operator(job, self._model)
             for index in range(job.replicas if job.name in decision.released else 0):
                 replica = Replica(job.name, index)
@@ -179,19 +166,14 @@ class BatchJobsBackend:
         spec, now = self._workload.spec, self._snapshot.now
         plan.wake_at = due(state.completion_time, spec.ttl_seconds_after_finished if spec else None)
         expired = reached(plan.wake_at, now)
-        by_a_pod = (
-            state.phase is Phase.FAILED and state.failure_cause != FailureCause.DEADLINE_EXCEEDED
-        )
         for job in self._live.values():
             if not expired and job.finished:
                 continue
-            pods = self._snapshot.children_of(job, POD_SOURCE)
-            if expired or not (
-                by_a_pod
-                and any(
-                    p.status.phase == "Failed" and not p.metadata.deletion_timestamp for p in pods
-                )
-            ):
+            has_failed_pod = any(
+                pod.status.phase == "Failed" and not pod.metadata.deletion_timestamp
+                for pod in self._snapshot.children_of(job, POD_SOURCE)
+            )
+            if expired or not (state.failed_by_pod and has_failed_pod):
                 _delete(plan, job)
             elif not job.stopping:
                 # Unlike a delete, this stops the running pods and keeps the failed one's log.

@@ -33,8 +33,10 @@ def judge_failed_jobs(policy: FailurePolicy | None, failed: Sequence[FailedJob])
         return _fail(FailureCause.FAIL_JOB_SET_ACTION, job)
     if action == "RestartJobSetAndIgnoreMaxRestarts":
         return Verdict(action="RetryForFree", scope=Scope.JOB, message=str(job))
-    limit = policy.max_restarts
-    return Verdict(action="Retry", scope=Scope.JOB, message=str(job), max_restarts=limit)
+    cause, limit = FailureCause.REACHED_MAX_RESTARTS, policy.max_restarts
+    return Verdict(
+        action="Retry", scope=Scope.JOB, message=str(job), cause=cause, max_restarts=limit
+    )
 
 
 def _fail(cause: FailureCause, job: FailedJob) -> Verdict:

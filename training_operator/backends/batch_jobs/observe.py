@@ -1,11 +1,11 @@
 """Reports a batch Job, with its pods, as one replica."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from training_operator.backends.batch_jobs.retries import replaces_pods
 from training_operator.backends.batch_jobs.sources import POD_SOURCE, ChildJob
 from training_operator.lifecycle.failures import pod_failure
 from training_operator.lifecycle.recovery.root_cause import ROOT_CAUSE_WAIT
@@ -36,15 +36,15 @@ class ObservedJob(Struct, frozen=True):
     recheck_at: datetime | None
 
 
-def jobs_by_replica(
-    name: str, model: JobModel, jobs: Sequence[ChildJob]
-) -> dict[Replica, ChildJob]:
-    """`name` is the JobSet's, which the names of its Jobs begin with."""
-    found = {}
+def observe_jobs(
+    snapshot: Snapshot, model: JobModel, jobs: Iterable[ChildJob], state: JobState
+) -> dict[Replica, ObservedJob]:
+    """A Job is named `<job>-<role>-<index>`. One whose name fits no role is left out."""
+    found, prefix = {}, f"{snapshot.job.metadata.name}-"
     for job in jobs:
-        role, _, index = job.metadata.name.removeprefix(f"{name}-").rpartition("-")
-        if role in model.groups and index.isdecimal():
-            found[Replica(role, int(index))] = job
+        role, _, index = job.metadata.name.removeprefix(prefix).rpartition("-")
+        if (group := model.groups.get(role)) and index.isdecimal():
+            found[Replica(role, int(index))] = _observe_job(snapshot, model, group, job, state)
     return found
 
 
@@ -57,20 +57,13 @@ def refused_pods(snapshot: Snapshot, jobs: Sequence[ChildJob]) -> Waiting | None
     return explain_refusal(snapshot, POD_REFUSALS, short) if short else None
 
 
-def observe_job(
-    snapshot: Snapshot,
-    model: JobModel,
-    group: ReplicaGroup,
-    job: ChildJob,
-    state: JobState,
-    *,
-    operator_retries: bool,
+def _observe_job(
+    snapshot: Snapshot, model: JobModel, group: ReplicaGroup, job: ChildJob, state: JobState
 ) -> ObservedJob:
-    """`operator_retries` says that the operator answers the failures of the Job's pods."""
     now, ledger = snapshot.timestamp, state.ledger
     pods = snapshot.children_of(job, POD_SOURCE)
     own = [without_injected_containers(pod, group, now) for pod in pods]
-    failures = _failures(own, group, job, state, now, operator_retries=operator_retries)
+    failures = _failures(own, group, job, state, now)
     failed = {each.failure.pod for each in failures}
     healthy = [p for p in own if p.metadata.name not in failed and not _is_leaving(p)]
     interrupted = _interrupted(job, failures, healthy)
@@ -82,57 +75,53 @@ def observe_job(
     started = min(job.size, succeeded + (len(running) if pods else ready))
 
     # The Job never completes if injected containers keep its pods running.
-    held_open = succeeded >= job.size and any(a is not b for a, b in zip(pods, own, strict=True))
-    if (job.status.holds("Complete") and not recheck_at) or (held_open and not failures):
+    held_open = [(pod, shown) for pod, shown in zip(pods, own, strict=True) if pod is not shown]
+    if (job.status.holds("Complete") and not recheck_at) or (
+        held_open and succeeded >= job.size and not failures
+    ):
         phase = "Succeeded"
     elif job.status.holds("Failed"):
         phase = "Failed"
     else:
         phase = "Running" if started >= job.size and not job.spec.suspend else "Pending"
 
-    counted_pods = [p for p in pods if ledger.has_counted(p.metadata.uid)]
+    counted = [pod for pod in pods if ledger.has_counted(pod.metadata.uid)]
     # A Job waits for ever for a pod that was force-deleted from a dead node.
     abandoned = any(
         _is_leaving(pod)
         and not pod.metadata.deletion_grace_period_seconds
         and reached(stuck_at(pod), now)
-        for pod in counted_pods
+        for pod in counted
     )
-    counted = interrupted and interrupted.pod and ledger.has_counted(interrupted.pod.metadata.uid)
-    failure = None if counted else interrupted
-    if (
-        operator_retries
-        and not replaces_pods(model)
-        and not failures
-        and _has_lost_a_pod(job, pods)
-    ):
-        failure = ObservedFailure(lost(job.metadata.name, now), attempt=job.attempt)
+    answered = bool(
+        interrupted and interrupted.pod and ledger.has_counted(interrupted.pod.metadata.uid)
+    )
     replica = ObservedReplica(
         name=job.metadata.name,
         phase=phase,
         ready=phase == "Running" and ready + succeeded >= job.size,
         terminating=job.metadata.deletion_timestamp is not None,
-        outdated=bool(counted or abandoned),
+        outdated=answered or abandoned,
         pods=pods,
         started_pods=started,
-        failure=failure,
-        failed_pods=[each for each in failures if each is not interrupted]
-        if operator_retries
-        else (),
+        failure=None if answered else interrupted,
         attempt=job.attempt,
         container_restarts=sum(map(container_restarts, pods)),
+    )
+    if not group.operator_retries:
         # The pod with which a Job gives up is not replaced.
-        replaced_pods=0
-        if operator_retries or job.stopping
-        else min(job.status.failed, job.spec.backoff_limit),
-    )
-    unnoticed = [
-        a for a, b in zip(pods, own, strict=True) if a is not b and b.status.phase == "Failed"
-    ]
-    dead = counted_pods if operator_retries else unnoticed
-    return ObservedJob(
-        job, replica, () if operator_retries else failures, dead, interrupted, recheck_at
-    )
+        if job.status.failed and not job.stopping:
+            replica = replace(replica, replaced_pods=min(job.status.failed, job.spec.backoff_limit))
+        unnoticed = [pod for pod, shown in held_open if shown.status.phase == "Failed"]
+        return ObservedJob(job, replica, failures, unnoticed, interrupted, recheck_at)
+    if failures:
+        replica = replace(
+            replica, failed_pods=[each for each in failures if each is not interrupted]
+        )
+    elif model.recreates_all_pods and _has_lost_a_pod(job, pods):
+        gone = ObservedFailure(lost(job.metadata.name, now), attempt=job.attempt)
+        replica = replace(replica, failure=gone)
+    return ObservedJob(job, replica, (), counted, interrupted, recheck_at)
 
 
 def _is_leaving(pod: Pod) -> bool:
@@ -140,23 +129,17 @@ def _is_leaving(pod: Pod) -> bool:
 
 
 def _failures(
-    pods: Sequence[Pod],
-    group: ReplicaGroup,
-    job: ChildJob,
-    state: JobState,
-    now: datetime,
-    *,
-    operator_retries: bool,
+    pods: Sequence[Pod], group: ReplicaGroup, job: ChildJob, state: JobState, now: datetime
 ) -> list[ObservedFailure]:
     """Leaves out the pods that were deleted in order to suspend, restart or end the job."""
     found = []
     for pod in pods:
         failure = pod_failure(pod, now, main=group.main_container, any_container=True)
-        if failure is None and operator_retries and _is_leaving(pod):
+        if failure is None and group.operator_retries and _is_leaving(pod):
             failure = lost(pod.metadata.name, now)  # The Job counts it as failed all the same.
         if failure and not _stopped_on_purpose(pod, failure.reason, job, state):
             found.append(ObservedFailure(failure, pod, job.attempt))
-    if not operator_retries:
+    if not group.operator_retries:
         # A Job that gives up deletes its other pods a moment before its status says so.
         first = min((e.failure.time for e in found if e.failure.reason != DELETED), default=None)
         found = [

@@ -7,22 +7,12 @@ NO_LIMIT = 2**31 - 1
 _OWN_RETRIES = ("backoffLimit", "backoffLimitPerIndex", "maxFailedIndexes", "podFailurePolicy")
 
 
-def has_recovery_policy(model: JobModel) -> bool:
-    """Without one, the Job templates decide the retries, as under Trainer."""
-    return model.recovery is not None or model.backoff_limit is not None
-
-
 def states_retries(spec: JobSetSpec) -> bool:
     """Whether a runtime has chosen its retries in JobSet's or the batch Jobs' own fields."""
     jobs = (job.template.get("spec", {}) for job in spec.replicated_jobs)
     return spec.failure_policy is not None or any(
         name in job for job in jobs for name in _OWN_RETRIES
     )
-
-
-def replaces_pods(model: JobModel) -> bool:
-    """Whether a Job replaces a failed pod. With the agent, that pod may rejoin the others."""
-    return model.agent is not None or not model.restarts_whole_job
 
 
 def clear_retries(job: ReplicatedJob) -> None:
@@ -41,7 +31,7 @@ def leave_retries_to_operator(job: ReplicatedJob, model: JobModel) -> None:
     like a disruption, and gives each pod a back-off of its own.
     """
     clear_retries(job)
-    spec, limit = job.template["spec"], NO_LIMIT if replaces_pods(model) else 0
+    spec, limit = job.template["spec"], 0 if model.recreates_all_pods else NO_LIMIT
     if spec.get("completionMode", "Indexed") == "Indexed":
         spec.update(backoffLimit=NO_LIMIT, backoffLimitPerIndex=limit)
     else:

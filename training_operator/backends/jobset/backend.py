@@ -5,11 +5,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from training_operator.backends.batch_jobs.observe import jobs_by_replica, observe_job, refused_pods
+from training_operator.backends.batch_jobs.observe import observe_jobs, refused_pods
 from training_operator.backends.batch_jobs.retries import (
-    has_recovery_policy,
     leave_retries_to_operator,
-    replaces_pods,
 )
 from training_operator.backends.batch_jobs.sources import CHILD_JOB_SOURCE, POD_SOURCE, JobCounts
 from training_operator.backends.jobset.manifests import jobset_manifest, template_changes
@@ -21,11 +19,9 @@ from training_operator.backends.workload import JobSetTemplate, Workload, is_pre
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, PODS
 from training_operator.lifecycle.pod_edits.edits import PodEdits
-from training_operator.lifecycle.recovery.policy import judge_failure
 from training_operator.model.children import Owner, plan_delete
 from training_operator.model.decision import Decision
-from training_operator.model.failures import Scope, Verdict
-from training_operator.model.job import JobModel, Replica
+from training_operator.model.job import JobModel, Replica, RetriedBy
 from training_operator.model.observation import Delegate, Observation, ObservedReplica
 from training_operator.model.plan import Create, Plan, Update
 from training_operator.model.reported_events import explain_refusal
@@ -49,61 +45,40 @@ class JobSetBackend:
         # A JobSet whose TTL is short may be gone already. Its last state still holds the verdict.
         self._jobset = jobset = snapshot.owned(JOBSET_SOURCE).get(name)
         self._replaced = jobset is not None and state.ledger.has_counted(jobset.metadata.uid)
-        self._operator_retries = has_recovery_policy(model) and replaces_pods(model)
+        # All roles of a JobSet are retried in the same way.
+        self._retried_by = next((group.retried_by for group in model.groups.values()), None)
         self._jobs = snapshot.children_of(jobset, CHILD_JOB_SOURCE) if jobset else []
-        self._observed = {
-            replica: observe_job(
-                snapshot,
-                model,
-                model.groups[replica.role],
-                job,
-                state,
-                operator_retries=self._operator_retries,
-            )
-            for replica, job in jobs_by_replica(name, model, self._jobs).items()
-        }
+        self._observed = observe_jobs(snapshot, model, self._jobs, state)
 
     def observe(self, state: JobState) -> Observation:
-        jobset, found = self._jobset, self._observed
+        jobset, found, now = self._jobset, self._observed, self._snapshot.now
         if jobset is None:
-            return Observation(delegate=Delegate(), waiting=self._missing_crd())
+            return Observation(
+                delegate=Delegate(JOBSETS.kind), waiting=self._missing_crd(), can_pause=True
+            )
         if self._replaced:
             pods = [pod for each in found.values() for pod in each.replica.pods]
-            return Observation(delegate=Delegate(jobset.metadata.uid), other_pods=pods)
-        status = jobset.status
+            delegate = Delegate(JOBSETS.kind, jobset.metadata.uid)
+            return Observation(delegate=delegate, other_pods=pods, can_pause=True)
         replicas = {
             replica: replace(
                 each.replica,
                 failure=None,
-                outdated=each.job.attempt < status.restarts
+                outdated=each.job.attempt < jobset.status.restarts
                 or state.ledger.has_counted(each.job.metadata.uid),
             )
             for replica, each in found.items()
         }
-        interruption = self._interruption(jobset)
-        pods_due = earliest((each.recheck_at for each in found.values()), self._snapshot.now)
-        counted = min(status.restarts_count_towards_max, status.restarts)
-        delegate = Delegate(
-            jobset.metadata.uid,
-            counted,
-            status.restarts - counted,
-            None if interruption or pods_due else _terminal_condition(jobset),
-            replica_uids=[job.metadata.uid for job in self._jobs] if self._operator_retries else (),
-            misses_success=not interruption
-            and any(
-                each.replica.phase == "Succeeded" and not each.job.finished
-                for each in found.values()
-            ),
-        )
+        pods_due = earliest((each.recheck_at for each in found.values()), now)
         return Observation(
             replicas=replicas or self._replicas_by_counts(jobset),
             retried_by_others=[
                 failure for each in found.values() for failure in each.retried_by_others
             ],
-            job_failures=[interruption] if interruption else (),
             waiting=refused_pods(self._snapshot, self._jobs) or self._missing_jobs(jobset),
-            recheck_at=earliest([pods_due, _first_status_due(jobset)], self._snapshot.now),
-            delegate=delegate,
+            recheck_at=earliest([pods_due, _first_status_due(jobset)], now),
+            delegate=self._delegate(jobset, awaits_pods=pods_due is not None),
+            can_pause=True,
         )
 
     def plan_children(self, decision: Decision, edits: PodEdits) -> Plan:
@@ -154,19 +129,37 @@ class JobSetBackend:
     def _prepared(self, template: JobSetTemplate, edits: PodEdits) -> JobSetTemplate:
         model, spec = self._model, template.spec
         template.apply(edits)
-        if model.recovery and not replaces_pods(model):
+        if self._retried_by is RetriedBy.JOBSET and model.recovery:
             spec = with_job_restarts(spec, model.recovery, model.backoff_limit)
-        for job in spec.replicated_jobs if self._operator_retries else ():
-            leave_retries_to_operator(job, model)
+        elif self._retried_by is RetriedBy.OPERATOR:
+            for job in spec.replicated_jobs:
+                leave_retries_to_operator(job, model)
         return replace(template, spec=spec)
 
-    def _interruption(self, jobset: JobSet) -> Verdict | None:
-        """JobSet would take an interrupted pod for a success, so the whole JobSet is replaced."""
-        for replica, each in self._observed.items():
-            if each.interrupted and each.job.attempt >= jobset.status.restarts:
-                judged = judge_failure(self._model, replica, each.interrupted, Scope.JOB)
-                return judged and replace(judged, uid=jobset.metadata.uid)
-        return None
+    def _delegate(self, jobset: JobSet, *, awaits_pods: bool) -> Delegate:
+        """With `awaits_pods`, the cache has yet to show how the pods of a complete Job ended."""
+        status, found = jobset.status, self._observed
+        interruptions = (
+            (replica, each.interrupted)
+            for replica, each in found.items()
+            if each.interrupted and each.job.attempt >= status.restarts
+        )
+        interrupted = next(interruptions, None)
+        held_open = any(
+            e.replica.phase == "Succeeded" and not e.job.finished for e in found.values()
+        )
+        counted = min(status.restarts_count_towards_max, status.restarts)
+        ours = self._jobs if self._retried_by is RetriedBy.OPERATOR else ()
+        return Delegate(
+            JOBSETS.kind,
+            jobset.metadata.uid,
+            restarts=counted,
+            free_restarts=status.restarts - counted,
+            terminal_condition=None if interrupted or awaits_pods else _terminal_condition(jobset),
+            replica_uids=[job.metadata.uid for job in ours],
+            misses_success=held_open and not interrupted,
+            overlooked=interrupted,
+        )
 
     def _replicas_by_counts(self, jobset: JobSet) -> dict[Replica, ObservedReplica]:
         """For when the cache does not show the JobSet's Jobs yet."""
@@ -177,13 +170,10 @@ class JobSetBackend:
             done, ready = counts.succeeded, counts.succeeded + counts.ready
             for index in range(min(group.count, done + max(counts.active, counts.ready))):
                 replica = Replica(counts.name, index)
+                phase = "Succeeded" if index < done else "Running" if index < ready else "Pending"
                 replicas[replica] = ObservedReplica(
                     name=self._model.rules.name_of(replica),
-                    phase="Succeeded"
-                    if index < done
-                    else "Running"
-                    if index < ready
-                    else "Pending",
+                    phase=phase,
                     ready=index < ready,
                     started_pods=group.pods_per_replica if index < ready else 0,
                 )

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from training_operator.backends.batch_jobs.retries import NO_LIMIT, clear_retries
 from training_operator.backends.jobset_spec import FailurePolicy, FailureRule, JobSetSpec
 from training_operator.kube.objects import Json
-from training_operator.lifecycle.recovery.policy import action_by_rules
+from training_operator.model.failures import action_by_rules
 from training_operator.model.spec import Action, Recovery
 from training_operator.model.status import Failure
 from training_operator.schema.model import FieldError

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from training_operator.kube.objects import Json
 from training_operator.lifecycle.failures import container_failure, pod_failure
-from training_operator.lifecycle.recovery.policy import judges_every_failure
 from training_operator.lifecycle.replicas.containers import (
     container_restarts,
     without_injected_containers,
@@ -27,7 +26,7 @@ def batch_job(name: str, model: JobModel, group: ReplicaGroup, pod: Json) -> Jso
     restart = "Never" if pod["spec"]["restartPolicy"] == "Never" else "OnFailure"
     spec = {
         "template": {"metadata": marks, "spec": pod["spec"] | {"restartPolicy": restart}},
-        "backoffLimit": model.backoff_limit if _retries_itself(model, group) else 0,
+        "backoffLimit": 0 if group.operator_retries else model.backoff_limit,
         "activeDeadlineSeconds": model.active_deadline_seconds,
         "podReplacementPolicy": "Failed",
     }
@@ -38,12 +37,7 @@ def batch_job(name: str, model: JobModel, group: ReplicaGroup, pod: Json) -> Jso
 
 
 def observe_batch_replica(
-    model: JobModel,
-    group: ReplicaGroup,
-    job: BatchJob,
-    pods: Sequence[Pod],
-    attempt: int,
-    now: datetime,
+    group: ReplicaGroup, job: BatchJob, pods: Sequence[Pod], attempt: int, now: datetime
 ) -> ObservedReplica:
     newest = max(pods, key=_age, default=None)
     own = newest and without_injected_containers(newest, group, now)
@@ -60,7 +54,7 @@ def observe_batch_replica(
     failure, gave_up = None, None
     if job.metadata.deletion_timestamp:
         pass
-    elif not _retries_itself(model, group):
+    elif group.operator_retries:
         failure = own and pod_failure(own, now, main=group.main_container)
         failure = failure or (lost(job.metadata.name, now) if phase == "Failed" else None)
     elif not (failure := own and _disruption(group, job, own, now)) and phase == "Failed":
@@ -77,13 +71,6 @@ def observe_batch_replica(
         attempt=attempt,
         started_pods=int(phase != "Pending"),
         failure=ObservedFailure(failure, own, attempt, gave_up) if failure else None,
-    )
-
-
-def _retries_itself(model: JobModel, group: ReplicaGroup) -> bool:
-    """Whether the role's retries are left to its batch Job."""
-    return group.restart_policy != "ExitCode" and not judges_every_failure(
-        model.recovery, group.restart_group
     )
 
 

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from training_operator.backends.pods.batch_replica import observe_batch_replica
 from training_operator.backends.pods.children import ChildrenByReplica
 from training_operator.lifecycle.failures import pod_failure
-from training_operator.lifecycle.recovery.policy import judges_every_failure
 from training_operator.lifecycle.replicas.containers import (
     container_restarts,
     without_injected_containers,
@@ -33,7 +32,7 @@ def observe_replicas(
     without_pods = {}
     for replica, job in children.batch_jobs.items():
         group, pods = model.groups[replica.role], snapshot.children_of(job, POD_SOURCE)
-        found = observe_batch_replica(model, group, job, pods, ledger.attempt, now)
+        found = observe_batch_replica(group, job, pods, ledger.attempt, now)
         replicas[replica] = replace(
             found, outdated=found.outdated or _from_earlier_attempt(job, group, ledger)
         )
@@ -48,9 +47,7 @@ def _observe_pod(
 ) -> ObservedReplica:
     own = without_injected_containers(pod, group, now)
     # Under OnFailure a crash is retried at once. It must not wait for sidecars that never end.
-    eager = group.restart_policy == "OnFailure" and judges_every_failure(
-        model.recovery, group.restart_group
-    )
+    eager = group.restart_policy == "OnFailure" and group.operator_retries
     failure = pod_failure(own, now, main=group.main_container, any_container=eager)
     phase = own.status.phase
     return ObservedReplica(

@@ -13,10 +13,9 @@ from training_operator.kube.objects import Json
 from training_operator.kube.resources import PODS, SERVICES
 from training_operator.kube.templates import Env
 from training_operator.lifecycle.pod_edits.edits import PodEdits
-from training_operator.lifecycle.recovery.policy import pod_restart_policy
 from training_operator.model.children import Child, Owner
 from training_operator.model.environment import add_variables, ignored_names, referred_to
-from training_operator.model.job import Progress, Replica
+from training_operator.model.job import Progress, Replica, RetriedBy, retried_by
 from training_operator.model.schedulers import GangScheduler
 from training_operator.runtime.events import Event
 from training_operator.schema.model import FieldError, InvalidJob
@@ -62,6 +61,12 @@ class FrameworkManifests:
     def runs_as_batch_job(self, role: str) -> bool:
         return self.job.groups[role].role.batch
 
+    def retried_by(self, role: str) -> RetriedBy:
+        group, recovery = self.job.groups[role], self.job.spec.run_policy.recovery
+        return retried_by(
+            recovery, group.restart_policy, group.role.restart_group, batch=group.role.batch
+        )
+
     def objects(self, progress: Progress | None) -> Iterable[Child]:
         if progress is None:
             return self.framework.objects(replace(self.job, active=False), no_progress(self.job))
@@ -89,10 +94,10 @@ class FrameworkManifests:
         pod = self.owner.manifest(PODS, name, templates.copy(group.template))
         lead = {JOB_ROLE: "master"} if framework.is_lead(job, replica) else {}
         templates.mark(pod, "labels", self._labels(replica) | lead)
-        recovery = job.spec.run_policy.recovery
-        pod["spec"]["restartPolicy"] = pod_restart_policy(
-            recovery, group.restart_policy, group.role.restart_group
-        )
+        # The operator sees a crash only if the kubelet does not restart the container first.
+        ours = self.retried_by(replica.role) is RetriedBy.OPERATOR
+        policy = group.restart_policy
+        pod["spec"]["restartPolicy"] = "Never" if ours and policy != "Always" else policy
         for container, env, reserved in _variables(framework, job, replica, pod):
             add_variables(container, env, reserved)
         for container in pod["spec"]["containers"]:

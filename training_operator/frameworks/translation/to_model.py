@@ -44,6 +44,7 @@ def to_model(
             partial(_container_names, manifests, role) if blocked_reason is None else None,
             accelerators=accelerators(group.template["spec"]) if blocked_reason is None else 0,
             restart_group="" if whole_job else group.role.restart_group,
+            retried_by=manifests.retried_by(role),
         )
         for role, group in job.groups.items()
     }

@@ -4,34 +4,20 @@ from datetime import datetime
 
 from training_operator.lifecycle.failures import container_failure
 from training_operator.lifecycle.replicas.containers import container_restarts
-from training_operator.model.failures import ObservedFailure, Scope, Verdict, describe, precedence
+from training_operator.model.failures import (
+    FIRST_SIGNAL_CODE,
+    ObservedFailure,
+    Scope,
+    Verdict,
+    action_by_rules,
+    describe,
+    precedence,
+)
 from training_operator.model.job import JobModel, Replica, ReplicaGroup
 from training_operator.model.observation import ObservedReplica
-from training_operator.model.spec import Action, FailureRule, Recovery, RestartPolicy
+from training_operator.model.spec import Action, RestartPolicy
 from training_operator.model.state import FailureCause
 from training_operator.model.status import Failure
-
-# From here up, an exit code tells of a signal and not of the program's own choice.
-FIRST_SIGNAL_CODE = 128
-
-
-def judges_every_failure(recovery: Recovery | None, restart_group: str = "") -> bool:
-    """Whether each failure needs a decision, so that the kubelet must not retry first."""
-    if restart_group:
-        return True
-    return recovery is not None and (
-        recovery.restart_scope == "Job" or bool(recovery.failure_rules or recovery.avoid_node_after)
-    )
-
-
-def pod_restart_policy(
-    recovery: Recovery | None, policy: RestartPolicy, restart_group: str = ""
-) -> str:
-    if policy == "ExitCode" or (
-        policy == "OnFailure" and judges_every_failure(recovery, restart_group)
-    ):
-        return "Never"
-    return policy
 
 
 def judge_failure(
@@ -104,14 +90,6 @@ def _together(model: JobModel, group: ReplicaGroup) -> Scope | None:
     return Scope.GROUP if group.restart_group else None
 
 
-def action_by_rules(recovery: Recovery | None, role: str, failure: Failure) -> Action | None:
-    """The action of the first failure rule that matches."""
-    for rule in recovery.failure_rules if recovery else ():
-        if _matches(rule, role, failure):
-            return "RetryForFree" if failure.disrupted and rule.action == "Retry" else rule.action
-    return None
-
-
 def _action_by_policy(policy: RestartPolicy, failure: Failure, exit_code: int | None) -> Action:
     if policy == "Never":
         return "FailJob"
@@ -120,14 +98,3 @@ def _action_by_policy(policy: RestartPolicy, failure: Failure, exit_code: int | 
     if policy == "ExitCode" and exit_code in range(FIRST_SIGNAL_CODE):
         return "FailJob"
     return "Retry"
-
-
-def _matches(rule: FailureRule, role: str, failure: Failure) -> bool:
-    # torchrun answers SIGTERM by exiting with 1. A rule against bugs must not catch a preemption.
-    if failure.disrupted and rule.action == "FailJob" and rule.exit_codes and not rule.reasons:
-        return False
-    return (
-        (not rule.exit_codes or failure.exit_code in rule.exit_codes)
-        and (not rule.roles or role in rule.roles)
-        and (not rule.reasons or failure.reason in rule.reasons)
-    )

@@ -92,7 +92,7 @@ def _exhausted(
     for each in asked:
         if each.max_restarts is not None and state.ledger.job_restarts >= each.max_restarts:
             message = f"maxRestarts ({each.max_restarts}) is used up, and {each.message}"
-            return TerminalCondition(Phase.FAILED, FailureCause.REACHED_MAX_RESTARTS, message)
+            return TerminalCondition(Phase.FAILED, each.cause, message)
     if (limit := model.backoff_limit) is None:
         return None
     made, asked = ([each for each in some if each.action == "Retry"] for some in (made, asked))

@@ -5,8 +5,13 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from training_operator.lifecycle.recovery.policy import FIRST_SIGNAL_CODE
-from training_operator.model.failures import ObservedFailure, Scope, Verdict, precedence
+from training_operator.model.failures import (
+    FIRST_SIGNAL_CODE,
+    ObservedFailure,
+    Scope,
+    Verdict,
+    precedence,
+)
 from training_operator.model.observation import Observation
 from training_operator.model.state import JobState
 

@@ -8,11 +8,10 @@ from msgspec.structs import replace
 from training_operator.lifecycle.recovery.policy import (
     judge_failure,
     judge_restarts,
-    judges_every_failure,
 )
 from training_operator.model.decision import ReplicaStates
 from training_operator.model.failures import ObservedFailure, Scope, Verdict, lost
-from training_operator.model.job import JobModel, Replica
+from training_operator.model.job import JobModel, Replica, needs_every_failure
 from training_operator.model.ledger import Ledger, short_uid
 from training_operator.model.observation import Delegate, Observation, ObservedReplica
 from training_operator.model.spec import Action
@@ -64,7 +63,7 @@ def classify_replicas(
     ledger = replace(ledger, container_restarts=restarts)
     if delegate := observation.delegate:
         # The delegate creates and deletes replicas, so the ledger could not keep track of them.
-        states.failures.extend(_delegated_restarts(delegate, ledger))
+        states.failures.extend(_judge_delegate(model, delegate, ledger))
         ledger = replace(
             ledger,
             pending_deletion=frozenset(),
@@ -72,13 +71,11 @@ def classify_replicas(
             free_job_restarts=delegate.free_restarts,
         )
         return replace(states, ledger=ledger)
-    judged_roles = [
-        role
-        for role, group in model.groups.items()
-        if judges_every_failure(model.recovery, group.restart_group)
+    watched = [
+        r for r, g in model.groups.items() if needs_every_failure(model.recovery, g.restart_group)
     ]
-    if judged_roles:
-        seen.update(Replica(role, i) for role in judged_roles for i in progress.running[role])
+    if watched:
+        seen.update(Replica(role, index) for role in watched for index in progress.running[role])
         for replica in _lost(model, observation, ledger, seen - succeeded):
             gone = ObservedFailure(lost(model.rules.name_of(replica), now), attempt=ledger.attempt)
             if verdict := judge_failure(model, replica, gone, Scope.REPLICA):
@@ -148,12 +145,15 @@ def _lost(
     )
 
 
-def _delegated_restarts(delegate: Delegate, ledger: Ledger) -> Iterator[Verdict]:
+def _judge_delegate(model: JobModel, delegate: Delegate, ledger: Ledger) -> Iterator[Verdict]:
+    """A failure that the delegate overlooks, and its restarts that are not counted yet."""
+    if delegate.overlooked and (verdict := judge_failure(model, *delegate.overlooked, Scope.JOB)):
+        yield replace(verdict, uid=delegate.uid)
     new: Mapping[Action, int] = {
         "Retry": delegate.restarts - ledger.job_restarts,
         "RetryForFree": delegate.free_restarts - ledger.free_job_restarts,
     }
     for action, count in new.items():
         if count > 0:
-            message = "its JobSet restarts all Jobs"
+            message = f"its {delegate.kind} restarts all Jobs"
             yield Verdict(action=action, scope=Scope.JOB, message=message, count=count)

@@ -49,12 +49,13 @@ def with_state(
     state, previous = decision.state, decision.previous
     name = "Complete" if state.phase is Phase.SUCCEEDED else str(state.phase)
     conditions, events = stored.conditions, []
+    active = not (state.ended or state.phase is Phase.SUSPENDED)
     if decision.resumed:
         events.append(Event("Resumed", "TrainJob is resumed"))
     if entered := _new_condition(decision, name, now):
         conditions = [entered]
         events.append(Event(entered.reason, entered.message, warning=name == "Failed"))
-    elif not (state.ended or state.phase is Phase.SUSPENDED):
+    elif active:
         conditions = []  # The SDK reports Running only for a job that has no condition.
     if decision.restarting_because:
         message = shorten(f"the job is restarting because {decision.restarting_because}")
@@ -65,7 +66,8 @@ def with_state(
         stored,
         state=name,
         conditions=conditions,
-        start_time=state.start_time,
+        # As under Trainer, the deadline runs from the resume even while the job is queued.
+        start_time=state.start_time or (now if active else None),
         completion_time=state.completion_time,
         ledger=stored.ledger if previous.ended else _stored_ledger(state),
         **common_fields(state),

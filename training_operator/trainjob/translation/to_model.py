@@ -13,12 +13,14 @@ from training_operator.backends.jobset_spec import (
     pod_spec,
 )
 from training_operator.kube.requests import accelerators
-from training_operator.model.job import JobModel, Progress, Replica, ReplicaGroup, Rules
+from training_operator.model.job import JobModel, Progress, Replica, ReplicaGroup, RetriedBy, Rules
 from training_operator.model.settings import TTL, annotated_count
 from training_operator.model.snapshot import Snapshot
+from training_operator.model.spec import Recovery
 from training_operator.schema.model import InvalidJob, Model
 from training_operator.trainjob.api.common import STEP_CONTAINERS, TRAINER
 from training_operator.trainjob.api.job import CONTROLLER
+from training_operator.trainjob.api.status import Execution
 from training_operator.trainjob.merge.builder import step_of
 from training_operator.trainjob.merge.recovery import backoff_limit_of, recovery_of
 from training_operator.trainjob.translation.gang import gang_of
@@ -34,16 +36,22 @@ class Controls(Model):
     managed_by: str = CONTROLLER
 
 
-def to_model(snapshot: Snapshot, controls: Controls, found: Preparation) -> JobModel:
+def to_model(
+    snapshot: Snapshot, controls: Controls, found: Preparation, execution: Execution | None
+) -> JobModel:
     meta, job, builder = snapshot.job.metadata, found.job, found.builder
     spec = found.spec or _spec_of_jobset(snapshot)
-    groups = {each.name: _group(each) for each in spec.replicated_jobs} if found.execution else {}
+    recovery = recovery_of(job, found.runtime) if job else None
+    limit = backoff_limit_of(job, found.runtime) if job else None
+    retried_by = _retried_by(recovery, limit, execution)
+    jobs = spec.replicated_jobs if found.execution else ()
+    groups = {each.name: _group(each, retried_by) for each in jobs}
     ttl = controls.ttl_seconds_after_finished
     with suppress(InvalidJob):  # `found` says so.
         ttl = annotated_count(meta.annotations, TTL) if ttl is None else ttl
     if ttl is None and found.defaults:
         ttl = found.defaults.ttl_seconds_after_finished
-    policy, recovery = spec.failure_policy, recovery_of(job, found.runtime) if job else None
+    policy = spec.failure_policy
     trainers = [each.name for each in spec.replicated_jobs if step_of(each) == TRAINER]
     return JobModel(
         groups=groups,
@@ -51,7 +59,7 @@ def to_model(snapshot: Snapshot, controls: Controls, found: Preparation) -> JobM
         suspend=controls.suspend,
         active_deadline_seconds=controls.active_deadline_seconds,
         ttl_seconds_after_finished=ttl,
-        backoff_limit=backoff_limit_of(job, found.runtime) if job else None,
+        backoff_limit=limit,
         recovery=recovery,
         has_defaults=found.defaults is not None,
         gang=gang_of(builder) if builder else None,
@@ -59,8 +67,6 @@ def to_model(snapshot: Snapshot, controls: Controls, found: Preparation) -> JobM
         agent_roles=trainers if recovery and recovery.agent and groups else (),
         blocked_reason=found.blocked_reason,
         validation_error=found.validation_error,
-        suspend_keeps_replicas=True,
-        deadline_includes_queue=True,
         blocking_restart=policy is not None and policy.restart_strategy == "BlockingRecreate",
     )
 
@@ -100,7 +106,22 @@ class _JobSetRules(Rules):
         return all(len(progress.succeeded[role]) >= self.groups[role].count for role in targets)
 
 
-def _group(job: ReplicatedJob) -> ReplicaGroup:
+def _retried_by(
+    recovery: Recovery | None, limit: int | None, execution: Execution | None
+) -> RetriedBy:
+    if recovery is None and limit is None:
+        return RetriedBy.JOB  # The Job templates decide the retries, as under Trainer.
+    if (
+        execution == "JobSet"
+        and recovery
+        and recovery.restart_scope == "Job"
+        and not recovery.agent
+    ):
+        return RetriedBy.JOBSET
+    return RetriedBy.OPERATOR
+
+
+def _group(job: ReplicatedJob, retried_by: RetriedBy) -> ReplicaGroup:
     names = [container.get("name", "") for container in pod_spec(job).get("containers", ())]
     return ReplicaGroup(
         job.replicas,
@@ -108,6 +129,7 @@ def _group(job: ReplicatedJob) -> ReplicaGroup:
         containers=names.copy if names else None,
         pods_per_replica=pod_count(job),
         accelerators=accelerators(pod_spec(job)),
+        retried_by=retried_by,
     )
 
 
