@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from hack.deployment import KEEP, METRICS_RULES, job_rules, manager_rules, namespaced_job_rules
 from hack.staged import PREFIX
-from training_operator.cli.rbac import merge_rules
+from training_operator.client.install.rbac import merge_rules
 from training_operator.controller.dry_run import MemoryCaches
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json

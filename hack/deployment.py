@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from training_operator.cli import rbac
+from training_operator.client.install import rbac
 from training_operator.controller.job_kind import JobKind, allow
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CLAIMS, EVENTS, PODS, ROLES, Resource

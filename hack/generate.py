@@ -13,7 +13,7 @@ from hack.dashboard import dashboard
 from hack.deployment import KEEP, deployment_manifests
 from hack.staged import staged_manifests
 from hack.troubleshooting import troubleshooting
-from training_operator.cli.manifests.output import to_yaml
+from training_operator.client.manifests.output import to_yaml
 from training_operator.kube.objects import Json
 from training_operator.operator import Settings, job_kinds
 

@@ -7,7 +7,7 @@ cluster-scoped names, and a Kustomize component for each kind.
 import yaml
 
 from hack.deployment import ACCOUNT, NAME, job_rules
-from training_operator.cli import rbac
+from training_operator.client.install import rbac
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json
 from training_operator.operator import Settings, job_kinds

@@ -1,6 +1,6 @@
 """The troubleshooting page, from the table that `training-operator status` uses."""
 
-from training_operator.views import remedies
+from training_operator.client.views import remedies
 
 PAGE = """\
 # Troubleshooting

@@ -132,7 +132,7 @@ def _chosen(kinds: Sequence[JobKind], names: Sequence[str]) -> list[JobKind]:
         if not any(kind.resource.kind.lower() == name.lower() for kind in kinds):
             known = ", ".join(kind.resource.kind for kind in kinds)
             raise ConfigError(
-                f"there is no kind {name!r} to enable; choose from {known}. Add a kind of your own "
+                f"there is no kind {name!r}; choose from {known}. Add a kind of your own "
                 "with --plugin or Settings(plugins=[...]): only the command line reads entry points"
             )
     return [kind for kind in kinds if kind.resource.kind.lower() in map(str.lower, names)]

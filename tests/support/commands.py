@@ -7,7 +7,7 @@ from typing import NamedTuple
 import yaml
 
 from training_operator.cli.main import main
-from training_operator.cli.manifests.documents import read_documents
+from training_operator.client.manifests.documents import read_documents
 
 SWEEP = """\
 from training_operator import Framework, Role

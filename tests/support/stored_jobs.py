@@ -3,10 +3,10 @@
 from datetime import UTC, datetime, timedelta
 
 from tests.support.commands import pytorch
+from training_operator.client.job import ClusterJob
+from training_operator.client.views.fleet import fleet_job
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.translation.job_kind import FrameworkKind
-from training_operator.views.fleet import fleet_job
-from training_operator.views.job import ClusterJob
 
 KIND = FrameworkKind(PyTorch())
 CREATED = datetime(2020, 1, 1, tzinfo=UTC)

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from training_operator.cli import options
-from training_operator.cli.manifests.checking import Checker, kind_of
-from training_operator.cli.manifests.documents import Document, ManifestError, read_documents
-from training_operator.cli.manifests.output import to_yaml
-from training_operator.cli.terminal import CommandError, note
+from training_operator.cli.terminal import note
+from training_operator.client.errors import CommandError
+from training_operator.client.manifests.checking import Checker, kind_of
+from training_operator.client.manifests.documents import Document, ManifestError, read_documents
+from training_operator.client.manifests.output import to_yaml
 from training_operator.controller.job_kind import JobKind
 from training_operator.conversion.job import KINDS, convert
 from training_operator.frameworks.translation.job_kind import FrameworkKind
@@ -27,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     kinds = job_kinds(Settings())
-    documents = [document for path in args.files for document in read_documents(path)]
-    checker = Checker(kinds)
+    documents = read_documents(*args.files)
+    checker = Checker(kinds, warn=note)
     checker.check(documents, complete=False)
     scheduler = gang_scheduler(args.gang_scheduler_name) if args.gang_scheduler_name else None
     results = [

@@ -3,9 +3,10 @@
 import argparse
 import sys
 
-from training_operator.cli import options, rbac
-from training_operator.cli.manifests.output import to_yaml
-from training_operator.cli.terminal import CommandError
+from training_operator.cli import options
+from training_operator.client.errors import CommandError
+from training_operator.client.install import rbac
+from training_operator.client.manifests.output import to_yaml
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json
 from training_operator.operator import Settings, job_kinds
@@ -15,9 +16,7 @@ from training_operator.webhooks.settings import WebhookSettings
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_plugin_flag(parser)
-    parser.add_argument(
-        "--kind", action="append", default=[], help="only this kind; may be repeated"
-    )
+    options.add_kind_flag(parser)
     parser.add_argument(
         "--rbac", action="store_true", help="add the roles and bindings that the manager needs"
     )
@@ -41,7 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.no_crds and not (args.rbac or args.webhooks):
         raise CommandError("--no-crds leaves nothing to print; add --rbac or --webhooks")
-    kinds = _chosen_kinds(args)
+    plugins, scheduler = options.plugins_from(args), args.gang_scheduler_name
+    kinds = job_kinds(Settings(kinds=args.kind, plugins=plugins, gang_scheduler=scheduler))
     objects = [] if args.no_crds else [crd for kind in kinds for crd in kind.crds()]
     if args.rbac:
         objects += _roles(kinds, args)
@@ -50,17 +50,6 @@ def run(args: argparse.Namespace) -> int:
         objects += manifests.configurations(kinds, service, args.namespace, prefix=prefix)
     sys.stdout.write(to_yaml(objects))
     return 0
-
-
-def _chosen_kinds(args: argparse.Namespace) -> list[JobKind]:
-    settings = Settings(plugins=options.plugins_from(args), gang_scheduler=args.gang_scheduler_name)
-    kinds = {kind.resource.kind.lower(): kind for kind in job_kinds(settings)}
-    for name in args.kind:
-        if name.lower() not in kinds:
-            known = ", ".join(kind.resource.kind for kind in kinds.values())
-            raise CommandError(f"there is no kind {name}; the kinds are {known}. See also --plugin")
-    chosen = {name.lower() for name in args.kind}
-    return [kind for name, kind in kinds.items() if name in chosen or not chosen]
 
 
 def _roles(kinds: list[JobKind], args: argparse.Namespace) -> list[Json]:

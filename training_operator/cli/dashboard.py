@@ -3,21 +3,20 @@
 import argparse
 import asyncio
 import contextlib
-import re
 from collections.abc import AsyncIterator, Sequence
 
-from training_operator.cli import options
-from training_operator.cli.jobs.screen import Screen
-from training_operator.cli.jobs.target import connect
+from training_operator.cli import options, values
+from training_operator.cli.screen import Screen
+from training_operator.cli.target import connect
+from training_operator.client.job import ClusterJob
 from training_operator.dashboard.cluster import Cluster
 from training_operator.dashboard.server import serving
 from training_operator.kube.client import Client
-from training_operator.views.job import ClusterJob
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--port", type=_port, default=0, help="on 127.0.0.1; by default, any free one"
+        "--port", type=values.port, default=0, help="on 127.0.0.1; by default, any free one"
     )
     options.add_namespace_flag(parser)
     parser.add_argument("-A", "--all-namespaces", action="store_true", help="look everywhere")
@@ -25,24 +24,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_plugin_flag(parser)
 
 
-def _port(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,5}", text) or int(text) > 65535:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port, from 0 to 65535")
-    return int(text)
-
-
-def run(args: argparse.Namespace) -> int:
-    asyncio.run(_serve(args))
-    return 0
-
-
-async def _serve(args: argparse.Namespace) -> None:
+async def run(args: argparse.Namespace) -> int:
     async with connect(args) as target:
         cluster = Cluster(target.client, target.known, target.resources, target.namespace)
         async with serving(cluster, args.port) as url:
             print(url, flush=True)
             Screen().say(f"Showing the jobs {target.where}. Press Ctrl-C to stop.")
             await _until_interrupted()
+    return 0
 
 
 @contextlib.asynccontextmanager

@@ -1,8 +1,7 @@
 """The `training-operator` command.
 
-Each subcommand is the module or package of its name, here or in `jobs`, with
-`add_arguments(parser)` and `run(args) -> int`. Only the chosen one is imported, so `--help` is
-quick and the manager loads no sandbox.
+Each subcommand is a module with `add_arguments(parser)` and `run(args) -> int`, which may be async.
+Only the chosen one is imported, so `--help` is quick and the manager loads no sandbox.
 """
 
 import argparse
@@ -15,7 +14,8 @@ from importlib import import_module
 from itertools import pairwise
 from types import ModuleType
 
-from training_operator.cli.terminal import CommandError, printable
+from training_operator.cli.terminal import printable
+from training_operator.client.errors import CommandError
 
 PROGRAM = "training-operator"
 COMMANDS = {
@@ -34,7 +34,7 @@ COMMANDS = {
     "convert": "Print a PyTorchJob, MPIJob, JAXJob or XGBoostJob as a TrainJob.",
     "crds": "Print the CustomResourceDefinitions and, on request, RBAC and webhooks.",
 }
-_IN_JOBS = ("status", "logs", "wait", "suspend", "resume", "rerun")
+_VERBS = ("wait", "suspend", "resume", "rerun")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -61,8 +61,12 @@ def _main(argv: Sequence[str]) -> int:
     if not args.command:
         _parser("").print_help(sys.stderr)
         return 2
+    if args.command == "completion":
+        print(import_module("argcomplete").shellcode([PROGRAM], shell=args.shell))
+        return 0
     try:
-        status: int = _module(args.command).run(args)
+        result = _module(args.command).run(args)
+        status: int = result if isinstance(result, int) else import_module("asyncio").run(result)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has gone. Python would flush again, noisily, on exit.
@@ -85,7 +89,7 @@ def _split(argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
 
 
 def _module(command: str) -> ModuleType:
-    return import_module(f"{__package__}{'.jobs' if command in _IN_JOBS else ''}.{command}")
+    return import_module(f"{__package__}.{'verbs' if command in _VERBS else command}")
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:
@@ -96,7 +100,9 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name == chosen:
+        if name == "completion":
+            command.add_argument("shell", choices=("bash", "zsh", "fish"))
+        elif name == chosen:
             _module(name).add_arguments(command)
     return parser
 

@@ -2,46 +2,13 @@
 
 import argparse
 import contextlib
-import re
 import sys
 
-from training_operator.cli.terminal import CommandError
+from training_operator.cli.values import namespace_name, plugin_option
 from training_operator.kube.config import Config, load_config
 from training_operator.kube.objects import Json
-from training_operator.plugins import Plugin, PluginError, PluginOptions, load_plugins
-from training_operator.schema.names import NAMESPACE
-
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-
-
-def namespace_name(text: str) -> str:
-    """The `type` of a flag that takes a namespace."""
-    if not NAMESPACE.fullmatch(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not the name of a namespace")
-    return text
-
-
-def job_name(text: str) -> str:
-    if not (NAMESPACE.fullmatch(text) and text[0].isalpha()):
-        raise argparse.ArgumentTypeError(
-            f"{text!r} must be at most 63 of a-z, 0-9 and '-', from a letter to a letter or digit"
-        )
-    return text
-
-
-def count(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,9}", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, 0 or more")
-    return int(text)
-
-
-def seconds(text: str) -> int:
-    """The `type` of a flag that takes a duration. A bare number is seconds."""
-    if re.fullmatch("[0-9]{1,9}", text):
-        return int(text)
-    if not re.fullmatch("([0-9]{1,6}[dhms]){1,4}", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a duration such as 90s, 1h30m or 2d")
-    return sum(int(number) * _UNITS[unit] for number, unit in re.findall(r"(\d+)(\D)", text))
+from training_operator.operator import Settings
+from training_operator.plugins import Plugin, PluginOptions, load_plugins
 
 
 def add_namespace_flag(
@@ -60,11 +27,10 @@ def add_plugin_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def plugin_option(text: str) -> list[tuple[str, str, str]]:
-    """The `type` of --plugin-option."""
-    if not (found := re.fullmatch(r"([\w-]+)\.(\w+)=(.*)", text, re.DOTALL)):
-        raise argparse.ArgumentTypeError(f"{text!r} must have the form PLUGIN.OPTION=VALUE")
-    return [(found[1], found[2], found[3])]
+def add_kind_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--kind", action="append", default=[], help="only this kind; may be repeated"
+    )
 
 
 def add_plugin_option_flag(parser: argparse.ArgumentParser) -> None:
@@ -87,12 +53,9 @@ def plugin_options_from(args: argparse.Namespace) -> PluginOptions:
 
 def plugins_from(args: argparse.Namespace) -> list[Plugin]:
     """The installed plugins, and those that `--plugin` names."""
-    try:
-        # What a plugin prints as it loads must not end up among the manifests.
-        with contextlib.redirect_stdout(sys.stderr):
-            return load_plugins(args.plugin)
-    except PluginError as error:
-        raise CommandError(str(error)) from None
+    # What a plugin prints as it loads must not end up among the manifests.
+    with contextlib.redirect_stdout(sys.stderr):
+        return load_plugins(args.plugin)
 
 
 def add_cluster_flags(parser: argparse.ArgumentParser) -> None:
@@ -122,10 +85,19 @@ def add_job_defaults_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def settings_from(args: argparse.Namespace) -> Settings:
+    """For a command that plans jobs itself, as a manager with the same flags would."""
+    return Settings(
+        plugins=plugins_from(args),
+        plugin_options=plugin_options_from(args),
+        job_defaults=job_defaults_from(args),
+    )
+
+
 def job_defaults_from(args: argparse.Namespace) -> Json:
     if not args.job_defaults:
         return {}
     # Imported late, since a manager without the flag does without YAML.
-    from training_operator.cli.manifests.job_defaults import read_job_defaults
+    from training_operator.client.manifests.documents import read_job_defaults
 
     return read_job_defaults(args.job_defaults)

@@ -1,10 +1,6 @@
-"""What every command shares: its expected errors, and text that is safe to print."""
+"""Text that is safe to print."""
 
 import sys
-
-
-class CommandError(Exception):
-    """An expected failure. The message, with its remedy, is all that the user sees."""
 
 
 def printable(text: str) -> str:

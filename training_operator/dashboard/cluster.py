@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+from training_operator.client.job import ClusterJob
+from training_operator.client.lookup import kind_for
+from training_operator.client.views.fleet import FleetJob, fleet_job
+from training_operator.client.watching import WholeJob
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden
 from training_operator.kube.resources import Resource
 from training_operator.runtime.informer import Change, Informer, Informers, Source
-from training_operator.views.fleet import FleetJob, fleet_job
-from training_operator.views.job import ClusterJob
-from training_operator.views.lookup import kind_for
-from training_operator.views.watching import WholeJob
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
+from training_operator.client.job import ClusterJob
+from training_operator.client.logs import JobLogs, LogLine
+from training_operator.client.lookup import kept_logs_of
+from training_operator.client.views.events import events_source
+from training_operator.client.views.replicas import LabelledPod
 from training_operator.dashboard.cluster import keep_watching, problem_of
 from training_operator.kube.client import Client
 from training_operator.kube.errors import KubeError
 from training_operator.kube.resources import PODS
 from training_operator.model.status import Attempt
 from training_operator.runtime.informer import Informers, Source
-from training_operator.views.events import events_source
-from training_operator.views.job import ClusterJob
-from training_operator.views.logs import JobLogs, LogLine
-from training_operator.views.lookup import kept_logs_of
-from training_operator.views.replicas import LabelledPod
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +105,7 @@ class JobFeed(Feed):
                 warnings: list[str] = []
                 with contextlib.suppress(KubeError):  # The watches report an outage.
                     self.kept_logs = await kept_logs_of(
-                        self._client, self._job.object, self._attempts(), warn=warnings.append
+                        self._client, self._job, self._attempts(), warnings.append
                     )
                 self.kept_logs_problem, self._has_kept_logs = "".join(warnings), True
                 await asyncio.sleep(KEPT_LOG_SECONDS)
@@ -124,14 +124,11 @@ class LogFeed(Feed):
         await JobLogs(
             self._client,
             self._job,
-            self._show,
+            self.add,
             self.warnings.append,
             replicas=self._replicas,
             tail=TAIL_LINES,
         ).follow()
-
-    async def _show(self, line: LogLine) -> None:
-        self.add(line)
 
     def add(self, line: LogLine) -> None:
         if len(line.text) > MAX_LINE_LENGTH:

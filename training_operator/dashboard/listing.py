@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from urllib.parse import urlencode
 
-from training_operator.views.fleet import FleetJob, Losses, fleet_job, losses
-from training_operator.views.summary import JobSummary
+from training_operator.client.views.fleet import FleetJob, Losses, fleet_job, losses
+from training_operator.client.views.summary import JobSummary
 
 PAGE_SIZE = 100
 GROUPS = ("running", "waiting", "suspended", "succeeded", "failed")

@@ -2,10 +2,10 @@
 
 import jinja2
 
+from training_operator.client.log_lines import readable
+from training_operator.client.views.history import age, duration
+from training_operator.client.views.summary import remedy_for
 from training_operator.dashboard.listing import GROUPS, group_of
-from training_operator.views.history import age, duration
-from training_operator.views.log_lines import readable
-from training_operator.views.summary import remedy_for
 
 
 def render(template: str, **values: object) -> bytes:

@@ -10,6 +10,10 @@ from pathlib import Path
 
 from aiohttp import web
 
+from training_operator.client.views.events import newest_first
+from training_operator.client.views.fleet import FleetJob
+from training_operator.client.views.replicas import RoleReplicas, replicas_by_role
+from training_operator.client.views.timeline import timeline
 from training_operator.dashboard import access
 from training_operator.dashboard.cluster import Cluster, keep_watching, problem_of
 from training_operator.dashboard.feeds import MAX_LINES, Feeds, JobFeed, LogFeed
@@ -17,10 +21,6 @@ from training_operator.dashboard.listing import listing, up_to_now
 from training_operator.dashboard.pages import render
 from training_operator.model.status import Attempt
 from training_operator.runtime.serving.servers import serve
-from training_operator.views.events import newest_first
-from training_operator.views.fleet import FleetJob
-from training_operator.views.replicas import RoleReplicas, replicas_by_role
-from training_operator.views.timeline import timeline
 
 LOADING_SECONDS = 1.5
 """How long a page waits for its first data, before it is sent with a note that it is loading."""

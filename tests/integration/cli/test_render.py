@@ -3,7 +3,7 @@
 import json
 
 from tests.support.commands import command, pytorch
-from training_operator.cli.manifests.output import to_yaml
+from training_operator.client.manifests.output import to_yaml
 from training_operator.kube.resources import PODS
 from training_operator.operator import job_kinds
 

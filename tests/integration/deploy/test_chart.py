@@ -21,7 +21,7 @@ from tests.integration.deploy.installation import (
     render,
 )
 from tests.support.commands import command
-from training_operator.cli.manifests.job_defaults import read_job_defaults
+from training_operator.client.manifests.documents import read_job_defaults
 from training_operator.webhooks.settings import WebhookSettings
 
 ON, OFF = {"enabled": True}, {"enabled": False}

@@ -6,11 +6,11 @@ import aiohttp
 import pytest
 
 from tests.integration.sandbox.containers import shell
+from training_operator.client.log_lines import LogSplitter
 from training_operator.kube.errors import ApiError
 from training_operator.kube.resources import PODS
 from training_operator.sandbox.node import logs
 from training_operator.sandbox.node.logs import NODE, NODES, RunLog
-from training_operator.views.log_lines import LogSplitter
 
 
 @pytest.fixture

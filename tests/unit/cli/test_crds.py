@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.commands import SWEEP, command
-from training_operator.cli.rbac import merge_rules
+from training_operator.client.install.rbac import merge_rules
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_webhooks_and_gangs_bring_their_own_permissions(plugin):
 @pytest.mark.parametrize(
     ("flag", "advice"),
     [
-        ("--kind=Sweep", "there is no kind Sweep; the kinds are PyTorchJob"),
+        ("--kind=Sweep", "there is no kind 'Sweep'; choose from PyTorchJob"),
         ("--no-crds", "add --rbac or --webhooks"),
         ("--plugin=absent.py", "plugin absent.py: No such file"),
     ],

@@ -5,7 +5,7 @@ import re
 
 from hack.generate import ROOT, all_crds, generate, stale_files
 from tests.support.commands import command
-from training_operator.cli.manifests.syntax import MAX_BYTES, MAX_DEPTH, MAX_VALUES
+from training_operator.client.manifests.syntax import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 from training_operator.plugins.loading import BUILT_IN_KINDS
 
 # Client-side apply keeps the whole object in an annotation, and annotations have 256 KiB in all.

@@ -18,8 +18,9 @@ from tests.support.commands import (
     sweep,
     train_job,
 )
-from training_operator.cli.manifests.documents import read_documents
-from training_operator.cli.render import rendered
+from training_operator.client.manifests.checking import Checker
+from training_operator.client.manifests.documents import read_documents
+from training_operator.client.manifests.rendering import rendered
 from training_operator.model.plan import MAX_BATCH
 from training_operator.operator import Settings, job_kinds
 
@@ -218,7 +219,7 @@ def test_a_plugin_that_raises_is_named_with_its_line(render, method):
 
 
 def test_a_plugin_that_never_settles_is_stopped(render, monkeypatch):
-    monkeypatch.setattr("training_operator.cli.manifests.preview.MAX_SYNCS", 20)
+    monkeypatch.setattr("training_operator.client.manifests.preview.MAX_SYNCS", 20)
     plugin = f"""from uuid import uuid4
 from training_operator import Child, Resource
 {SWEEP}
@@ -245,7 +246,7 @@ def test_large_pods_are_rendered_without_holding_them_all(tmp_path):
     documents, kinds = read_documents(str(file)), job_kinds(Settings())
     tracemalloc.start()
     try:
-        size = sum(len(str(obj)) for obj in rendered(documents, kinds))
+        size = sum(len(str(obj)) for _, obj in rendered(documents, Checker(kinds)))
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

@@ -4,15 +4,16 @@ import copy
 import re
 
 from training_operator.backends.jobset_spec import COMPLETION_INDEX
-from training_operator.cli.manifests.documents import read_documents
-from training_operator.cli.render import rendered
+from training_operator.client.manifests.checking import Checker
+from training_operator.client.manifests.documents import read_documents
+from training_operator.client.manifests.rendering import rendered
 from training_operator.operator import Settings, job_kinds
 
 KINDS = job_kinds(Settings())
 
 
 def children(path, jobset=False):
-    return list(rendered(read_documents(path), KINDS, jobset=jobset))
+    return [obj for _, obj in rendered(read_documents(path), Checker(KINDS, jobset=jobset))]
 
 
 def pods_by_host(objects):

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from tests.support.stored_jobs import stored
+from training_operator.client.logs import LogLine
 from training_operator.dashboard.feeds import (
     IDLE_SECONDS,
     MAX_FEEDS,
@@ -12,7 +13,6 @@ from training_operator.dashboard.feeds import (
     Feeds,
     LogFeed,
 )
-from training_operator.views.logs import LogLine
 
 
 class Probe(Feed):

@@ -9,7 +9,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Mapping
 
-from training_operator.cli.manager import values
+from training_operator.cli import values
 from training_operator.cli.manager.flags import WITHOUT_EFFECT, add_flags, defaults
 from training_operator.cli.options import (
     config_from,
@@ -17,7 +17,7 @@ from training_operator.cli.options import (
     plugin_options_from,
     plugins_from,
 )
-from training_operator.cli.terminal import CommandError
+from training_operator.client.errors import CommandError
 from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.kube.client import Client
 from training_operator.kube.config import Config, with_server

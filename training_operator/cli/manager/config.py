@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
-from training_operator.cli.manager import values
+from training_operator.cli import values
 from training_operator.cli.manager.flags import FLAGS
-from training_operator.cli.options import plugin_option
-from training_operator.cli.terminal import CommandError
+from training_operator.cli.values import plugin_option
+from training_operator.client.errors import CommandError
 
 FLAG_OF_KEY = {
     "health.healthProbeBindAddress": "health-probe-bind-address",

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from training_operator.cli.manager import values
-from training_operator.cli.options import plugin_option
+from training_operator.cli import values
+from training_operator.cli.values import plugin_option
 from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.runtime.controller import WORKERS
 from training_operator.runtime.election import ElectionConfig

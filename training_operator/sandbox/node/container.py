@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
+from training_operator.client.log_lines import BAR_SECONDS
 from training_operator.kube.objects import Json
 from training_operator.sandbox import pod_status, supervisor
 from training_operator.sandbox.errors import MissingInput, Unsupported
@@ -16,7 +17,6 @@ from training_operator.sandbox.node.logs import PodLogs, RunLog
 from training_operator.sandbox.node.machine import Launch
 from training_operator.sandbox.node.probes import Prober
 from training_operator.sandbox.pod_status import running, terminated, waiting, with_state
-from training_operator.views.log_lines import BAR_SECONDS
 
 # A kubelet waits 10 s to 5 min between restarts. Ours are shorter, as a user is waiting.
 FIRST_BACKOFF = 1

@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 from tests.support.commands import command
-from training_operator.cli.check.command import CHECKS
+from training_operator.cli.check import CHECKS
 
 
 @pytest.fixture

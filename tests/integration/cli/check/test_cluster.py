@@ -13,7 +13,7 @@ from tests.support.commands import command
 from tests.support.proxy import FaultProxy
 from tests.support.trainjobs import crd_without_schema
 from training_operator.backends.jobset_spec import JOBSETS
-from training_operator.cli.check.rights import DEPLOYMENTS
+from training_operator.client.install.rights import DEPLOYMENTS
 from training_operator.kube.resources import CONFIG_MAPS, CRDS, PODS, VALIDATING_WEBHOOKS
 from training_operator.operator import Settings, job_kinds
 from training_operator.sandbox.control_plane import ControlPlane

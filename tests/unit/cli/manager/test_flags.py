@@ -10,7 +10,7 @@ from training_operator.cli.main import main
 from training_operator.cli.manager.command import add_arguments, read_options, read_settings
 from training_operator.cli.manager.config import FLAG_OF_KEY
 from training_operator.cli.manager.flags import defaults
-from training_operator.cli.terminal import CommandError
+from training_operator.client.errors import CommandError
 from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.kube.client import Client
 from training_operator.kube.config import Config

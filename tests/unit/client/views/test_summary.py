@@ -1,0 +1,76 @@
+import msgspec
+import pytest
+
+from tests.support.commands import manifest, pytorch, replicas, train_job
+from training_operator.client.lookup import kind_for
+from training_operator.client.views.summary import detail
+from training_operator.model.pods import BatchJob
+from training_operator.operator import Settings, job_kinds
+
+KINDS = job_kinds(Settings())
+
+
+def summary(job, batch_jobs=()):
+    job["metadata"] |= {"namespace": "ns", "creationTimestamp": "2030-01-01T00:00:00Z"}
+    return detail(kind_for(job, KINDS), job, [], msgspec.convert(batch_jobs, list[BatchJob]))
+
+
+def roles(found):
+    return {row.role: row.replicas for row in found.replicas}
+
+
+@pytest.mark.parametrize("make", [pytorch, train_job])
+def test_each_kind_has_its_run_policy_read_from_its_own_place(make):
+    found = summary(make(backoffLimit=3, managedBy="example.com/other"))
+    assert found.backoff_limit == 3
+    assert "managedBy is example.com/other" in found.cause
+
+
+def test_a_plugins_own_fields_are_not_taken_for_a_run_policy():
+    job = manifest("SweepJob", "example.org/v1", backoffLimit=3, replicaSpecs={"A": replicas()})
+    assert summary(job).backoff_limit is None
+
+
+def test_a_known_kind_has_roles_only_in_its_replicas_field():
+    job = pytorch(2)
+    job["spec"]["other"] = {"Helper": replicas()}
+    launcher = {"metadata": {"name": "job-launcher"}}
+    assert roles(summary(job, [launcher])) == {"Master": 1, "Worker": 2}
+
+
+def test_the_roles_of_a_plugin_that_is_not_loaded_are_found():
+    job = manifest("SweepJob", "example.org/v1", grid={"lr": {}}, trials={"Trial": replicas(4)})
+    assert roles(summary(job)) == {"Trial": 4}
+
+
+def test_a_trainjobs_roles_come_from_its_batch_jobs():
+    names = ("job-node-0", "job-node-1", "job-model-initializer-0")
+    batch_jobs = [{"metadata": {"name": name}, "spec": {"parallelism": 2}} for name in names]
+    assert roles(summary(train_job(), batch_jobs)) == {"node": 4, "model-initializer": 2}
+
+
+@pytest.mark.parametrize("spec", [None, [], {"runPolicy": 1, "pytorchReplicaSpecs": "text"}])
+@pytest.mark.parametrize("kind", ["PyTorchJob", "UnknownJob"])
+def test_a_malformed_spec_is_still_summarized(kind, spec):
+    found = summary(manifest(kind) | {"spec": spec})
+    assert (found.state, found.backoff_limit, found.replicas) == ("Created", None, [])
+
+
+def test_a_summary_has_the_duration_the_report_and_the_goodput():
+    metrics = [{"name": "global_step", "value": "1200"}, {"name": "loss", "value": "0.5"}]
+    status = {
+        "state": "Complete",
+        "startTime": "2030-01-01T00:30:00Z",  # of the latest resume
+        "completionTime": "2030-01-01T01:01:00Z",
+        "attempts": [{"number": 0, "startTime": "2030-01-01T00:01:00Z"}],
+        "timeSpent": {"queued": 1000, "starting": 10, "running": 75, "recovering": 15},
+        "trainerStatus": {"lastUpdatedTime": "2030-01-01T01:00:00Z", "metrics": metrics},
+    }
+    found = summary(train_job() | {"status": status})
+    assert (found.duration, found.goodput, found.step) == (3600, 0.75, "1200")
+    assert f"{found.ended:%H:%M}" == "01:01" and found.report.metrics[1].value == "0.5"
+
+
+def test_a_job_that_has_only_waited_has_no_duration_and_no_goodput():
+    found = summary(train_job() | {"status": {"state": "Suspended", "timeSpent": {"queued": 9}}})
+    assert (found.duration, found.goodput, found.ended) == (None, None, None)

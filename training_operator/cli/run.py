@@ -1,0 +1,187 @@
+"""`training-operator run`: submits a script or a manifest, and follows the jobs to their end."""
+
+import argparse
+import asyncio
+import shlex
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from dataclasses import replace
+
+from training_operator.cli import options
+from training_operator.cli.dashboard import showing
+from training_operator.cli.screen import Screen
+from training_operator.cli.script_flags import add_input_arguments, script_from
+from training_operator.cli.terminal import note
+from training_operator.client.endless import EndlessJobs
+from training_operator.client.errors import CommandError
+from training_operator.client.follow import Follower
+from training_operator.client.job import ClusterJob
+from training_operator.client.logs import JobLogs
+from training_operator.client.manifests.checking import Checker, require_job
+from training_operator.client.manifests.documents import read_documents
+from training_operator.client.project.manifest import (
+    Script,
+    documents_for_cluster,
+    launcher_of,
+    script_documents,
+    shipped_runtime,
+)
+from training_operator.client.submit import submit
+from training_operator.controller.job_kind import JobKind
+from training_operator.kube.client import Client
+from training_operator.operator import job_kinds
+from training_operator.sandbox.run import Companion, SandboxOptions, run_in_sandbox
+from training_operator.schema.names import NAMESPACE
+
+_ONLY_FOR_SANDBOX = {
+    "conda": "On a cluster, pods run their images",
+    "entrypoint": "On a cluster, pods run their images",
+    "job-defaults": "A cluster's manager has its own",
+    "plugin-option": "A cluster's manager has its own",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_input_arguments(parser)
+    options.add_namespace_flag(parser, "for objects that name none")
+    parser.add_argument(
+        "--conda",
+        action="append",
+        default=[],
+        metavar="PACKAGE",
+        help="a conda-forge package for the sandbox's pods, such as pytorch-cpu; may be repeated",
+    )
+    parser.add_argument(
+        "--entrypoint",
+        action="append",
+        default=[],
+        type=_entrypoint,
+        metavar="[CONTAINER=]COMMAND",
+        help="what the sandbox runs in a container that has no command; may be repeated",
+    )
+    afterwards = parser.add_mutually_exclusive_group()
+    afterwards.add_argument(
+        "-d", "--detach", action="store_true", help="on a cluster: print the jobs' names and return"
+    )
+    afterwards.add_argument(
+        "--dashboard", action="store_true", help="also show the jobs in a web page, until Ctrl-C"
+    )
+    options.add_plugin_flag(parser)
+    options.add_plugin_option_flag(parser)
+    options.add_job_defaults_flag(parser)
+    options.add_cluster_flags(parser)
+
+
+def _entrypoint(text: str) -> tuple[str, list[str]]:
+    name, has_name, command = text.partition("=")
+    if not (has_name and NAMESPACE.fullmatch(name)):
+        name, command = "", text
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r}: {error}") from None
+    if not words:
+        raise argparse.ArgumentTypeError("write a command, such as 'python train.py'")
+    return name, words
+
+
+def run(args: argparse.Namespace) -> int:
+    # KUBECONFIG is ignored, so that a job never lands on a real cluster by accident.
+    on_cluster = args.kubeconfig is not None or args.context is not None
+    if on_cluster and not (args.kubeconfig or args.context):
+        raise CommandError("--kubeconfig or --context is empty; name the cluster to run on")
+    for flag, instead in _ONLY_FOR_SANDBOX.items():
+        if on_cluster and getattr(args, flag.replace("-", "_")):
+            raise CommandError(f"--{flag} is for the sandbox. {instead}")
+    if args.detach and not on_cluster:
+        raise CommandError("--detach needs --context or --kubeconfig: the sandbox ends with `run`")
+    script = script_from(args)
+    if args.env and on_cluster and not script:
+        raise CommandError("--env is for a script, or for the sandbox; edit the manifest")
+    settings, screen = options.settings_from(args), Screen()
+
+    def dashboard(client: Client, jobs: Sequence[ClusterJob]) -> AbstractAsyncContextManager[None]:
+        return showing(client, screen, jobs) if args.dashboard else nullcontext()
+
+    with _signals_as_interrupts():
+        if on_cluster:
+            return asyncio.run(
+                _run_on_cluster(args, script, job_kinds(settings), screen, dashboard)
+            )
+        sandbox = SandboxOptions(
+            args.namespace or "default", args.conda, dict(args.env), dict(args.entrypoint)
+        )
+        if script:
+            runtime = shipped_runtime(script)
+            documents = script_documents(script, runtime, note, unique=True)
+            sandbox = replace(sandbox, programs=[launcher_of(runtime)], variables={})
+            note("the script runs in a copy of its directory, which is deleted at the end")
+        else:
+            documents = read_documents(*args.files)
+        return 0 if run_in_sandbox(documents, settings, sandbox, screen, dashboard) else 1
+
+
+@contextmanager
+def _signals_as_interrupts() -> Iterator[None]:
+    """Makes SIGTERM and SIGHUP unwind as Ctrl-C does, and then exit with their own status."""
+    received: int = signal.SIGINT
+
+    def interrupt(number: int, frame: object) -> None:
+        nonlocal received
+        received = number
+        signal.raise_signal(signal.SIGINT)
+
+    # A shell's background job starts with SIGINT ignored.
+    before = {signal.SIGINT: signal.signal(signal.SIGINT, signal.default_int_handler)}
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as SIGHUP is under nohup
+            before[number] = signal.signal(number, interrupt)
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise SystemExit(128 + received) from None
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+async def _run_on_cluster(
+    args: argparse.Namespace,
+    script: Script | None,
+    kinds: Sequence[JobKind],
+    screen: Screen,
+    dashboard: Companion,
+) -> int:
+    if not script:
+        documents = read_documents(*args.files)
+        Checker(kinds).check(documents, complete=False)
+        require_job(documents, kinds)
+    async with Client(options.config_from(args)) as client:
+        namespace = args.namespace or client.config.namespace
+        if script:
+            checker = Checker(kinds, namespace, warn=note)
+            documents = await documents_for_cluster(client, script, checker)
+        screen.say(f"Submitting to {client.config.server}")
+        jobs = await submit(client, [each.object for each in documents], kinds, namespace)
+        if not args.detach:
+            endless = EndlessJobs(jobs, documents, kinds, note)
+            follower = Follower(client, screen, jobs, endless.is_hopeless)
+            async with dashboard(client, jobs):
+                logs = [JobLogs(client, job, screen.show, note) for job in jobs]
+                return await _follow(follower, logs)
+    for job in jobs:
+        print(job.name)
+        flags = {"-n": job.namespace, "--context": args.context, "--kubeconfig": args.kubeconfig}
+        words = [word for flag in flags.items() if flag[1] for word in flag]
+        note(f"to follow it: training-operator logs -f {shlex.join([job.name, *words])}")
+    return 0
+
+
+async def _follow(follower: Follower, logs: list[JobLogs]) -> int:
+    try:
+        return 0 if await follower.follow_with(logs) else 1
+    finally:
+        for job in follower.unfinished():
+            delete = f"kubectl delete {job.resource.name} {job.name} -n {job.namespace}"
+            note(f"{job.title} stays on the cluster. To remove it: {delete}")

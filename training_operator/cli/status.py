@@ -1,0 +1,227 @@
+"""`training-operator status`: lists jobs, or says what one is doing, why, and what to do next."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import msgspec
+
+from training_operator.cli import values
+from training_operator.cli.target import add_job_arguments, connect
+from training_operator.cli.terminal import note, printable
+from training_operator.client.errors import CommandError
+from training_operator.client.job import ClusterJob
+from training_operator.client.lookup import (
+    Target,
+    full_summary,
+    kind_for,
+)
+from training_operator.client.views import history
+from training_operator.client.views.summary import JobSummary, summarize
+from training_operator.client.watching import watching_jobs
+from training_operator.history.kept_logs import logs_name
+from training_operator.kube.objects import Json
+from training_operator.model.failures import describe
+from training_operator.model.status import TrainerStatus
+
+MAX_PODS = 20
+"""How many pods the text shows, unhealthy ones first. JSON has them all."""
+REDRAW_SECONDS = 1
+"""The least time between two updates of --watch."""
+_INDENT = 14
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_job_arguments(parser, optional=True)
+    parser.add_argument("-A", "--all-namespaces", action="store_true", help="look everywhere")
+    parser.add_argument("-o", "--output", choices=("text", "json"), default="text")
+    parser.add_argument("--failed", action="store_true", help="list only jobs that have failed")
+    parser.add_argument(
+        "--since",
+        type=values.seconds,
+        metavar="DURATION",
+        help="leave out jobs that ended longer ago than this, such as 12h",
+    )
+    parser.add_argument(
+        "-w", "--watch", action="store_true", help="show changes: of one job, until it ends"
+    )
+
+
+async def run(args: argparse.Namespace) -> int:
+    if args.job is not None and (args.failed or args.since is not None):
+        raise CommandError("--failed and --since choose among jobs; drop them, or the job's name")
+    async with connect(args) as target:
+        if args.job is not None:
+            await _one(target, args)
+        elif args.watch:
+            await _watch_all(target, args)
+        else:
+            jobs = [job.object for job in await target.jobs(note)]
+            _show_list(target, args, _chosen(target, args, jobs))
+    return 0
+
+
+async def _one(target: Target, args: argparse.Namespace) -> None:
+    job = await target.job(args.job, note)
+    if not args.watch:
+        await _show_job(target, args, job)
+        return
+    async with watching_jobs(target.client, [job.resource], job.namespace, job.name) as watch:
+        while found := [each for each in watch.jobs() if each["metadata"]["uid"] == job.uid]:
+            if (await _show_job(target, args, replace(job, object=found[0]))).has_ended:
+                return
+            await watch.wait_for_change(REDRAW_SECONDS)
+    note(f"{job.title} was deleted")
+
+
+async def _show_job(target: Target, args: argparse.Namespace, job: ClusterJob) -> JobSummary:
+    summary = await full_summary(target.client, job, note)
+    lines = [*_description(summary), *_kept_log(summary, job.uid)]
+    _show(args, _json(summary) if args.output == "json" else "\n".join(lines))
+    return summary
+
+
+async def _watch_all(target: Target, args: argparse.Namespace) -> None:
+    """A terminal is redrawn. A pipe gets the jobs that have changed, as from kubectl."""
+    shown: set[tuple[str, str]] | None = None
+    has_heading = False
+    async with watching_jobs(target.client, await target.readable(note), target.namespace) as watch:
+        while True:
+            jobs = watch.jobs()
+            versions = [(j["metadata"]["uid"], j["metadata"]["resourceVersion"]) for j in jobs]
+            if shown is None or sys.stdout.isatty():
+                _show_list(target, args, summaries := _chosen(target, args, jobs))
+            else:
+                changed = [job for job, v in zip(jobs, versions, strict=True) if v not in shown]
+                if summaries := _chosen(target, args, changed):
+                    _show_list(target, args, summaries, with_heading=not has_heading)
+            has_heading |= bool(summaries)
+            shown = set(versions)
+            await watch.wait_for_change(REDRAW_SECONDS)
+
+
+def _chosen(target: Target, args: argparse.Namespace, jobs: list[Json]) -> list[JobSummary]:
+    summaries = [summarize(kind_for(job, target.known), job) for job in jobs]
+    if args.failed:
+        summaries = [job for job in summaries if job.state == "Failed"]
+    if args.since is not None:
+        summaries = [
+            job for job in summaries if not job.ended or history.elapsed(job.ended) <= args.since
+        ]
+    return sorted(summaries, key=lambda job: (job.namespace, job.name, job.kind))
+
+
+def _show_list(
+    target: Target,
+    args: argparse.Namespace,
+    summaries: list[JobSummary],
+    *,
+    with_heading: bool = True,
+) -> None:
+    if args.output == "json":
+        _show(args, _json(summaries))
+        return
+    lines = _listing(summaries, with_namespace=not target.namespace)
+    _show(args, "\n".join(lines if with_heading else lines[1:]))
+    if not summaries:
+        such = "such " if args.failed or args.since is not None else ""
+        note(f"there are no {such}jobs {target.where}")
+
+
+def _show(args: argparse.Namespace, text: str) -> None:
+    if args.watch and sys.stdout.isatty():
+        print(_CLEAR_SCREEN, end="", flush=True)
+    if text:
+        print(printable(text), flush=True)
+
+
+def _json(value: object) -> str:
+    return json.dumps(msgspec.to_builtins(value), indent=2)
+
+
+def _listing(summaries: list[JobSummary], *, with_namespace: bool) -> list[str]:
+    heading = "NAMESPACE NAME KIND STATE RESTARTS PROGRESS GOODPUT DURATION ENDED AGE REASON"
+    rows: list[Sequence[object]] = [heading.split()]
+    for job in summaries:
+        progress = f"{job.progress}%" if job.progress is not None else job.step
+        ended = job.ended and history.age(job.ended)
+        figures = (progress, _goodput(job), _duration(job), ended, history.age(job.created))
+        cells = (job.namespace, job.name, job.kind, job.state, job.restarts)
+        rows.append((*cells, *(each or "-" for each in figures), job.reason))
+    return _table([row if with_namespace else row[1:] for row in rows])
+
+
+def _description(job: JobSummary) -> Iterator[str]:
+    yield f"{job.kind} {job.namespace}/{job.name}\n"
+    free = f", and {job.free_restarts} free" if job.free_restarts else ""
+    limit = "" if job.backoff_limit is None else f" of {job.backoff_limit}"
+    facts = {
+        "State": job.state + (f" ({job.reason})" if job.reason else ""),
+        "Age": history.age(job.created),
+        "Duration": _duration(job),
+        "Ended": job.ended and f"{job.ended:%Y-%m-%dT%H:%M:%SZ} ({history.age(job.ended)} ago)",
+        "Progress": job.report and _progress(job, job.report),
+        "Metrics": job.report and ", ".join(f"{m.name}={m.value}" for m in job.report.metrics),
+        "Restarts": f"{job.restarts}{limit}{free}",
+        "Time spent": history.describe_time(job.time_spent),
+        "Goodput": _goodput(job),
+        "Failed nodes": history.describe_nodes(job.failed_nodes),
+        "Cause": job.cause,
+        "Last failure": job.last_failure and describe(job.last_failure),
+        "Next": job.next_step,
+    }
+    for label, text in facts.items():
+        if text:
+            yield f"{label + ':':{_INDENT}}" + text.strip().replace("\n", "\n" + " " * _INDENT)
+    roles = [msgspec.structs.astuple(role) for role in job.replicas or ()]
+    pods = [msgspec.structs.astuple(pod) for pod in job.pods or ()]
+    for table in (
+        _table(history.attempt_rows(job.attempts, datetime.now(UTC))),
+        _table([("ROLE", "REPLICAS", "PENDING", "ACTIVE", "SUCCEEDED", "FAILED"), *roles]),
+        _table([("POD", "STATUS", "RESTARTS", "NODE"), *pods[:MAX_PODS]]),
+    ):
+        if table:
+            yield "\n" + "\n".join(table)
+    if len(pods) > MAX_PODS:
+        yield f"and {len(pods) - MAX_PODS} more"
+
+
+def _progress(job: JobSummary, report: TrainerStatus) -> str:
+    remaining = None if job.has_ended else report.estimated_remaining_seconds
+    parts = (
+        job.progress is not None and f"{job.progress}%",
+        job.step and f"step {job.step}",
+        remaining and f"{history.duration(remaining)} left",
+        f"reported {history.age(report.last_updated_time)} ago",
+    )
+    return ", ".join(part for part in parts if part)
+
+
+def _duration(job: JobSummary) -> str:
+    return "" if job.duration is None else history.duration(job.duration)
+
+
+def _goodput(job: JobSummary) -> str:
+    return "" if job.goodput is None else f"{job.goodput:.0%}"
+
+
+def _kept_log(job: JobSummary, uid: str) -> Iterator[str]:
+    """Part of the latest log that the job has kept."""
+    logs = job.kept_logs or {}
+    if attempt := next((each for each in reversed(job.attempts) if each.number in logs), None):
+        yield f"\nLog of attempt {attempt.number}:"
+        yield from (f"  {line}" for line in history.excerpt(attempt, logs[attempt.number]))
+        name = logs_name(job.name, uid)
+        yield f"All kept logs: kubectl get configmap {name} -n {job.namespace} -o yaml"
+
+
+def _table(rows: Sequence[Sequence[object]]) -> list[str]:
+    """The lines of a table whose first row is its heading: none if that is the only row."""
+    cells = [[" ".join(printable(str(cell)).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return lines if len(rows) > 1 else []

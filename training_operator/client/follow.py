@@ -1,0 +1,182 @@
+"""Follows jobs to their end, and says what changes on the way."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
+from functools import partial
+from typing import Any, Literal, Protocol
+
+from training_operator.client.job import ClusterJob
+from training_operator.client.logs import JobLogs, LogLine
+from training_operator.client.views.summary import JobSummary, summarize
+from training_operator.client.watching import WholeJob, watching_jobs
+from training_operator.kube.client import Client
+from training_operator.kube.objects import Json
+from training_operator.model.failures import describe
+from training_operator.runtime.informer import Change
+
+# A job can end when one replica does. The others get this long to print their last lines.
+LINGER_SECONDS = 3
+# An operator writes a status within a second. After this long without one, the user is told.
+NO_STATUS_SECONDS = 15
+
+
+Tone = Literal["news", "hint", "success", "failure"]
+
+
+class Display(Protocol):
+    """Where the user sees what happens while jobs are followed."""
+
+    def say(self, message: str, tone: Tone = "news") -> None: ...
+
+    def warn(self, message: str) -> None: ...
+
+    def show(self, line: LogLine) -> None: ...
+
+
+@contextlib.asynccontextmanager
+async def alongside(*services: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """Runs tasks during the block. If one fails, its error is raised without an ExceptionGroup."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(service) for service in services]
+            yield
+            for task in tasks:
+                task.cancel()
+    except ExceptionGroup as errors:
+        error: Exception = errors
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        raise error from None
+
+
+class Follower:
+    def __init__(
+        self,
+        client: Client,
+        display: Display,
+        jobs: Sequence[ClusterJob],
+        is_hopeless: Callable[[ClusterJob, JobSummary], bool] = lambda job, summary: False,
+    ) -> None:
+        self._is_hopeless = is_hopeless
+        self._client, self._display, self._jobs = client, display, jobs
+        self._results: dict[str, tuple[bool, list[str]]] = {}
+        self._shown: dict[str, list[str]] = {}
+        self._given_up: set[str] = set()
+        self._all_ended = asyncio.Event()
+
+    async def follow(self, pods_idle: Callable[[float], Awaitable[None]] | None = None) -> bool:
+        """Whether every job succeeded."""
+        for job in self._jobs:
+            self._update(job, job.object, deleted=False)
+        if not self._all_ended.is_set():
+            await self._watch()
+        if pods_idle:
+            await pods_idle(LINGER_SECONDS)
+        for succeeded, lines in self._results.values():
+            self._display.say("\n".join(lines), "success" if succeeded else "failure")
+        return all(succeeded for succeeded, _ in self._results.values())
+
+    async def follow_with(self, logs: Sequence[JobLogs]) -> bool:
+        """As `follow`, while these logs are shown."""
+
+        async def idle(seconds: float) -> None:
+            await asyncio.gather(*(each.idle(seconds) for each in logs))
+
+        async with alongside(*(each.follow() for each in logs)):
+            return await self.follow(idle)
+
+    def unfinished(self) -> list[ClusterJob]:
+        """The jobs that were not seen to end, or to be deleted."""
+        return [
+            job for job in self._jobs if job.uid in self._given_up or job.uid not in self._results
+        ]
+
+    def end(self, job: ClusterJob, succeeded: bool, result: str, *details: str) -> None:
+        """Records how a job ended, unless that is known already. Results are shown at the end."""
+        lines = [f"{job.title} {result}", *(f"  {detail}" for detail in details)]
+        if job.uid not in self._results:
+            self._results[job.uid] = succeeded, lines
+            if len(self._results) == len(self._jobs):
+                self._all_ended.set()
+            else:
+                self._display.say(lines[0])
+
+    async def _watch(self) -> None:
+        async with contextlib.AsyncExitStack() as stack:
+            for job in self._jobs:
+                watch = await stack.enter_async_context(
+                    watching_jobs(self._client, [job.resource], job.namespace, job.name)
+                )
+                if not watch.jobs():
+                    self.end(job, False, "was deleted before it could be followed")
+                watch.subscribe(partial(self._changed, job))
+            timer = asyncio.get_running_loop().call_later(
+                NO_STATUS_SECONDS, self._note_missing_status
+            )
+            stack.callback(timer.cancel)
+            await self._all_ended.wait()
+
+    def _changed(self, job: ClusterJob, change: Change[WholeJob]) -> None:
+        seen = change.object
+        if seen.metadata.uid != job.uid:
+            self.end(job, False, "was replaced by another job of the same name")
+        else:
+            self._update(job, seen.json(job.resource), deleted=change.new is None)
+
+    def _update(self, job: ClusterJob, seen: Json, *, deleted: bool) -> None:
+        if (uid := job.uid) in self._results:
+            return
+        summary = summarize(job.kind, seen)
+        if summary.state in ("Succeeded", "Complete"):
+            self.end(job, True, summary.state)
+        elif summary.state == "Failed":
+            self.end(
+                job, False, "Failed", f"{summary.reason}: {summary.cause}", *_last_failure(summary)
+            )
+        elif deleted:
+            self.end(job, False, "was deleted before it ended")
+        elif self._is_hopeless(job, summary):
+            result = f"failed {summary.restarts} times at once, and would go on. Giving up"
+            self._given_up.add(uid)
+            self.end(job, False, result, *_last_failure(summary))
+        elif seen.get("status"):
+            lines = [
+                _progress(summary, seen["status"]),
+                *_waiting(summary),
+                *_last_failure(summary),
+            ]
+            for line in lines:
+                if line not in self._shown.get(uid, ()):
+                    self._display.say(f"{job.title}: {line}")
+            self._shown[uid] = lines
+
+    def _note_missing_status(self) -> None:
+        for job in self._jobs:
+            if job.uid not in (*self._shown, *self._results):
+                self._display.say(f"{job.title} has no status yet. Is an operator watching it?")
+
+
+def _progress(summary: JobSummary, status: Json) -> str:
+    roles = [role for role in (status.get("replicaStatuses") or {}).values() if role]
+    counts = {
+        field: sum(role.get(field, 0) for role in roles)
+        for field in ("pending", "active", "succeeded", "failed")
+    }
+    counts["restarts"] = summary.restarts + summary.free_restarts
+    numbers = [f"{word} {count}" for word, count in counts.items() if count]
+    if summary.progress is not None:
+        numbers.append(f"{summary.progress}% done")
+    return f"{summary.state} ({', '.join(numbers)})" if numbers else summary.state
+
+
+def _waiting(summary: JobSummary) -> Iterator[str]:
+    if summary.waiting:
+        yield f"waiting: {summary.waiting.reason}: {summary.waiting.message}"
+
+
+def _last_failure(summary: JobSummary) -> Iterator[str]:
+    if summary.last_failure:
+        words = describe(summary.last_failure)
+        if summary.state != "Failed" or words not in summary.cause:
+            yield f"last failure: {words}"

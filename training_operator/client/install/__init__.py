@@ -1,0 +1,1 @@
+"""What a manager needs in a cluster, and the checks of what stands in the way of an install."""

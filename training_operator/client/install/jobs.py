@@ -1,0 +1,164 @@
+"""Which jobs would fare otherwise? Each is planned as in the manager's first sync of it."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, Generic
+
+import msgspec
+
+from training_operator.backends.jobset_spec import JOBSETS
+from training_operator.client.install.crds import installed_crd
+from training_operator.client.install.findings import Finding, Target, some
+from training_operator.controller.job_kind import JobKind, mapping_at
+from training_operator.kube.client import Client
+from training_operator.kube.errors import Forbidden
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import BATCH_JOBS, PODS
+from training_operator.model.plan import Plan
+from training_operator.model.snapshot import Snapshot, StoredJob, T
+from training_operator.model.waiting import WaitingReason
+from training_operator.runtime.informer import Source
+from training_operator.runtime.informer.store import OWNER_INDEX, Store
+
+_ENDED = ("Succeeded", "Complete", "Failed")
+_FOR_GOOD = (
+    WaitingReason.INVALID_SPEC,
+    WaitingReason.PLUGIN_ERROR,
+    WaitingReason.RUNTIME_NOT_FOUND,
+    WaitingReason.POD_GROUP_CRD_MISSING,
+)
+"""The reasons for waiting that do not clear by themselves."""
+
+
+class _Listed(Store[T], Generic[T]):
+    """A cache that was filled by one list."""
+
+    available = True
+
+    def owned_by(self, uid: str) -> list[T]:
+        return self.by_index(OWNER_INDEX, uid)
+
+
+class _Caches:
+    def __init__(self, client: Client, namespaces: Sequence[str]) -> None:
+        self._client, self._namespaces = client, namespaces
+        self._stores: dict[Source[Any], _Listed[Any]] = {}
+
+    def get(self, source: Source[T]) -> _Listed[T]:
+        return self._stores[source]
+
+    async def fill(self, source: Source[Any]) -> None:
+        """Ignores label selectors, since the manager adopts children that lack its labels."""
+        if source in self._stores:
+            return
+        store = self._stores[source] = _Listed()
+        resource = source.resource
+        store.available = not source.optional or await self._client.serves(resource)
+        if source.advisory or not store.available:
+            return
+        for namespace in self._namespaces if resource.namespaced else [""]:
+            try:
+                found = await self._client.list(
+                    resource,
+                    namespace,
+                    field_selector=source.field_selector,
+                    into=source.into,
+                    metadata_only=source.metadata_only,
+                )
+            except Forbidden:
+                if resource.namespaced or not source.optional:
+                    raise
+                store.available, found = False, []
+            for obj in found:
+                store.put(obj)
+
+
+async def check_jobs(target: Target) -> AsyncIterator[Finding]:
+    for kind in target.kinds:
+        jobs = await _stored_jobs(target, kind)
+        if not jobs:
+            continue
+        caches = _Caches(target.client, sorted({job.metadata.namespace for job in jobs}))
+        references = (reference.source for reference in kind.references)
+        for source in (*kind.children, *kind.descendants, *references):
+            await caches.fill(source)
+        for job in jobs:
+            plan = kind.plan(Snapshot(job, datetime.now(UTC), caches))
+            for problem, remedy in _changes(kind, job, plan):
+                yield Finding(
+                    "warning", f"{kind.resource.kind} {job.metadata.key} {problem}", remedy
+                )
+
+
+async def _stored_jobs(target: Target, kind: JobKind) -> list[StoredJob]:
+    """Read in the version that is stored, which may be the only one that is served yet."""
+    if (crd := await installed_crd(target.client, kind.resource.name)) is None:
+        return []
+    served = [version for version in crd["spec"]["versions"] if version["served"]]
+    if not served:
+        return []
+    version = max(served, key=lambda version: version["storage"])["name"]
+    resource = replace(kind.resource, version=version)
+    return [
+        job
+        for namespace in target.job_namespaces or [""]
+        for job in await target.client.list(resource, namespace, into=StoredJob)
+        if not job.metadata.deletion_timestamp
+    ]
+
+
+def _changes(kind: JobKind, job: StoredJob, plan: Plan) -> Iterator[tuple[str, str]]:
+    """Each problem, with its remedy."""
+    if plan.delete_job:
+        yield (
+            "would be deleted at once: it is past its ttlSecondsAfterFinished",
+            "Save what you need of it, or remove that field.",
+        )
+        return
+    before: Json = msgspec.json.decode(job.status)
+    if _expires_only_here(kind, job, before):
+        yield (
+            "would be deleted ttlSecondsAfterFinished after its end, and not just its launcher",
+            "Remove that field to keep the job.",
+        )
+    if kind.state(job) in _ENDED:
+        return
+    encoded = msgspec.json.encode(plan.status) if plan.status else job.status
+    after: Json = msgspec.json.decode(encoded)
+    state = kind.state(msgspec.structs.replace(job, status=msgspec.Raw(encoded)))
+    waiting = mapping_at(after, "waiting")
+    if state == "Failed":
+        (verdict,) = (
+            c for c in after["conditions"] if (c["type"], c["status"]) == ("Failed", "True")
+        )
+        yield (
+            f"would fail at once: {verdict.get('message')}",
+            "Let it finish first, or correct the limit or the field that the message names.",
+        )
+    elif waiting.get("reason") in _FOR_GOOD:
+        yield (
+            f"would wait with {waiting['reason']}: {waiting.get('message')}",
+            "Let it finish first, or mend what the message names. Its running pods are kept.",
+        )
+    elif state not in (*_ENDED, "Suspended"):
+        lost = [each.name for each in plan.deletes if each.resource in (PODS, BATCH_JOBS, JOBSETS)]
+        if lost:
+            yield (
+                f"would lose {some(lost)}, to be started again if the job needs it",
+                "Let it settle or finish first, or see that it has a recent checkpoint.",
+            )
+        policy = kind.run_policy({"spec": msgspec.json.decode(job.spec)})
+        limit, spent = policy.get("backoffLimit"), after.get("restarts")
+        if limit is not None and spent and "restarts" not in before:
+            yield (
+                f"would begin with {spent} of its {limit} retries spent",
+                "Raise its backoffLimit if it needs more: replaced pods count against it too.",
+            )
+
+
+def _expires_only_here(kind: JobKind, job: StoredJob, status: Json) -> bool:
+    """mpi-operator gives the time to live to the launcher's Job. Only we write a generation."""
+    spec = msgspec.json.decode(job.spec)
+    has_ttl = "ttlSecondsAfterFinished" in kind.run_policy({"spec": spec})
+    return has_ttl and "sshAuthMountPath" in spec and "observedGeneration" not in status

@@ -1,0 +1,111 @@
+"""Puts a manifest's objects on an API server."""
+
+import asyncio
+from collections.abc import Sequence
+
+import msgspec
+
+from training_operator.client.errors import CommandError
+from training_operator.client.job import CODE, ClusterJob
+from training_operator.client.manifests.checking import kind_of
+from training_operator.controller.job_kind import JobKind
+from training_operator.kube.client import Client
+from training_operator.kube.errors import ApiError, KubeError, NotFound
+from training_operator.kube.objects import Json
+from training_operator.kube.resources import CONFIG_MAPS, Resource
+
+
+async def submit(
+    client: Client, objects: Sequence[Json], kinds: Sequence[JobKind], namespace: str
+) -> list[ClusterJob]:
+    """Applies what is not a job, then creates the jobs, and returns them as stored."""
+    located = [await _locate(client, obj, namespace) for obj in objects]
+    jobs = [(kind, resource, obj) for resource, obj in located if (kind := kind_of(obj, kinds))]
+    others = [each for each in located if not kind_of(each[1], kinds)]
+    # Check first: applying the other objects could change a ConfigMap that an existing job uses.
+    for _, resource, job in jobs:
+        await _require_absent(client, resource, job)
+    owned = {_code_key(job) for _, _, job in jobs}
+    code = {_key(obj): obj for kind, obj in others if kind == CONFIG_MAPS and _key(obj) in owned}
+    for resource, obj in sorted(others, key=lambda each: each[0].namespaced):
+        if resource == CONFIG_MAPS and _key(obj) in code:
+            await _write(client, resource, obj, apply=False, dry_run=True)
+        else:
+            await _write(client, resource, obj, apply="name" in obj["metadata"])
+    submitted = []
+    for kind, resource, obj in jobs:
+        submitted.append(
+            ClusterJob(kind, resource, await _write(client, resource, obj, apply=False))
+        )
+        if config_map := code.get(_code_key(obj)):
+            owners = [job for job in submitted if _code_key(job.object) == _code_key(obj)]
+            await _add_code(client, config_map, owners)
+    return submitted
+
+
+def _key(obj: Json) -> tuple[str, str | None]:
+    return obj["metadata"]["namespace"], obj["metadata"].get("name", "")
+
+
+def _code_key(job: Json) -> tuple[str, str | None]:
+    return job["metadata"]["namespace"], (job["metadata"].get("annotations") or {}).get(CODE)
+
+
+async def _add_code(client: Client, config_map: Json, owners: list[ClusterJob]) -> None:
+    """It comes after its job, so that it has an owner from the start and is never left behind."""
+    meta = config_map["metadata"] | {"ownerReferences": [job.owner_reference for job in owners]}
+    try:
+        await _write(client, CONFIG_MAPS, config_map | {"metadata": meta}, apply=len(owners) > 1)
+    except (CommandError, KubeError, asyncio.CancelledError):
+        job = owners[-1]
+        await client.delete(job.resource, job.namespace, job.name, uid=job.uid)
+        raise
+
+
+async def _locate(client: Client, obj: Json, namespace: str) -> tuple[Resource, Json]:
+    group, _, version = obj["apiVersion"].rpartition("/")
+    try:
+        answer = await client.request("GET", Resource(group, version, "", "").group_path)
+    except NotFound:
+        answer = b"{}"
+    for served in msgspec.json.decode(answer).get("resources") or ():
+        if served["kind"] == obj["kind"] and "/" not in served["name"]:
+            resource = Resource(group, version, obj["kind"], served["name"], served["namespaced"])
+            where = (obj["metadata"].get("namespace") or namespace) if resource.namespaced else ""
+            return resource, obj | {"metadata": obj["metadata"] | {"namespace": where}}
+    raise CommandError(
+        f"the API server has no kind {obj['kind']} in {obj['apiVersion']}. Check the spelling, or "
+        "install its CRD: `training-operator crds` prints those of the job kinds"
+    )
+
+
+async def _require_absent(client: Client, resource: Resource, job: Json) -> None:
+    namespace, name = job["metadata"]["namespace"], job["metadata"].get("name")
+    if not name:
+        return
+    try:
+        await client.get(resource, namespace, name, metadata_only=True)
+    except NotFound:
+        return
+    raise CommandError(
+        f"{resource.kind} {name} already exists in namespace {namespace}. Rename the job, use "
+        f"generateName, or run: kubectl delete {resource.name} {name} -n {namespace}"
+    )
+
+
+async def _write(
+    client: Client, resource: Resource, obj: Json, *, apply: bool, dry_run: bool = False
+) -> Json:
+    # A manifest saved from a cluster has fields that the server set, which must not be sent back.
+    stale = ("creationTimestamp", "managedFields", "resourceVersion", "uid")
+    meta = {key: value for key, value in obj["metadata"].items() if key not in stale}
+    obj = obj | {"metadata": meta}
+    try:
+        if apply:
+            return await client.patch(
+                resource, meta["namespace"], meta["name"], obj, type="apply", strict=True
+            )
+        return await client.create(resource, obj, strict=True, dry_run=dry_run)
+    except ApiError as error:
+        name = meta.get("name") or meta["generateName"]
+        raise CommandError(f"{resource.kind} {name} was refused: {error}") from None

@@ -1,0 +1,98 @@
+"""Many jobs at a glance: the size of each, and what failures have cost them all."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from training_operator.client.job import ClusterJob
+from training_operator.client.views.summary import JobSummary, summarize
+from training_operator.controller.job_kind import mapping_at
+from training_operator.history.bad_nodes import node_to_blame
+from training_operator.model.status import Failure, TimeSpent
+from training_operator.schema.model import read_leniently
+
+
+@dataclass(frozen=True)
+class FleetJob:
+    job: ClusterJob
+    summary: JobSummary
+    spent: TimeSpent
+    replicas: int | None
+    """None if only the job's runtime says."""
+
+
+@dataclass(frozen=True)
+class NodeLoss:
+    name: str
+    failures: int
+    jobs: int
+    latest: Failure | None
+    accelerator_hours: float
+    """An estimate: each job's loss is shared evenly among its failures."""
+
+
+@dataclass(frozen=True)
+class Losses:
+    accelerator_hours: float
+    """The time spent recovering, times the job's accelerators."""
+    goodput: float | None
+    """Weighted by accelerators, unless no job has any."""
+    restarts: int
+    nodes: list[NodeLoss]
+    """The worst first."""
+
+
+def fleet_job(job: ClusterJob) -> FleetJob:
+    spent = read_leniently(mapping_at(job.object, "status", "timeSpent"), TimeSpent)
+    return FleetJob(job, summarize(job.kind, job.object), spent, _replicas(job))
+
+
+def _replicas(job: ClusterJob) -> int | None:
+    if roles := job.kind.roles(job.object):
+        return sum(1 if count is None else count for count in roles.values())
+    nodes = mapping_at(job.object, "spec", "trainer").get("numNodes")
+    return nodes if isinstance(nodes, int) else None
+
+
+def losses(jobs: Iterable[FleetJob], now: datetime) -> Losses:
+    plain: Counter[str] = Counter()
+    weighted: Counter[str] = Counter()
+    by_node: dict[str, list[tuple[int, float]]] = defaultdict(list)
+    latest: dict[str, Failure] = {}
+    restarts = 0
+    for job in jobs:
+        seconds, accelerators = job.spent.seconds(now), job.spent.accelerators
+        for phase, total in seconds.items():
+            plain[phase] += total
+            weighted[phase] += total * accelerators
+        retries = job.summary.restarts + job.summary.free_restarts
+        restarts += retries
+        failures = _failures(job.summary)
+        counts = Counter(filter(None, map(node_to_blame, failures)))
+        # Only the latest attempts are kept, while these counts cover all.
+        counts |= Counter({node.name: node.failures for node in job.summary.failed_nodes})
+        hours = seconds["recovering"] * accelerators / 3600
+        for node, count in counts.items():
+            by_node[node].append((count, hours * count / max(len(failures), counts.total())))
+        for failure in failures:
+            node = node_to_blame(failure)
+            if node not in latest or latest[node].time < failure.time:
+                latest[node] = failure
+    nodes = [
+        NodeLoss(
+            name, sum(n for n, _ in hits), len(hits), latest.get(name), sum(h for _, h in hits)
+        )
+        for name, hits in by_node.items()
+    ]
+    nodes.sort(key=lambda node: (-node.failures, -node.accelerator_hours, node.name))
+    time = weighted if weighted.total() else plain
+    busy = time.total() - time["queued"]
+    goodput = time["running"] / busy if busy else None
+    return Losses(weighted["recovering"] / 3600, goodput, restarts, nodes)
+
+
+def _failures(job: JobSummary) -> list[Failure]:
+    """A job of release 0.1.0 has no attempts, only its last failure."""
+    failures = [attempt.failure for attempt in job.attempts if attempt.failure]
+    return failures or ([job.last_failure] if job.last_failure else [])

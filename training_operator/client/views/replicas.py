@@ -1,0 +1,92 @@
+"""A job's replicas by role, each with the state of its newest pod."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from training_operator.client.job import ClusterJob
+from training_operator.client.logs import replica_of
+from training_operator.client.views.summary import PodRow, pod_row
+from training_operator.kube.objects import FullMeta
+from training_operator.kube.resources import BATCH_JOBS
+from training_operator.model.pods import Pod
+from training_operator.model.status import Failure
+
+_STATES = ("running", "pending", "succeeded", "failed", "terminating")
+
+
+class LabelledPod(Pod, frozen=True):
+    metadata: FullMeta  # type: ignore[assignment]
+
+
+@dataclass(frozen=True)
+class Replica:
+    name: str
+    """Such as `worker-1`."""
+    index: str
+    state: str
+    pod: PodRow
+    suspect: bool
+    """Whether the job's last failure began here."""
+
+
+@dataclass(frozen=True)
+class RoleReplicas:
+    role: str
+    replicas: list[Replica]
+    without_pod: int
+
+    @property
+    def counts(self) -> dict[str, int]:
+        found = Counter(replica.state for replica in self.replicas)
+        return {state: found[state] for state in _STATES if found[state]}
+
+
+def replicas_by_role(
+    job: ClusterJob, pods: Iterable[LabelledPod], failure: Failure | None
+) -> list[RoleReplicas]:
+    declared = {role.lower(): count for role, count in job.kind.roles(job.object).items()}
+    newest: dict[str, dict[str, LabelledPod]] = defaultdict(dict, {role: {} for role in declared})
+    own = (pod for pod in pods if job.has_pod(pod.metadata))
+    # Times count whole seconds. Within one, the pod that still runs is the replacement.
+    for pod in sorted(own, key=lambda p: (str(p.metadata.creation_timestamp), not p.finished)):
+        role, index = replica_of(pod.metadata)
+        newest[role][index] = pod
+    return [
+        RoleReplicas(
+            role,
+            [_replica(role, i, by_index[i], failure) for i in sorted(by_index, key=_by_number)],
+            max(0, (declared.get(role) or 0) - len(by_index)),
+        )
+        for role, by_index in newest.items()
+    ]
+
+
+def _replica(role: str, index: str, pod: LabelledPod, failure: Failure | None) -> Replica:
+    name = f"{role}-{index}" if index else role
+    suspect = failure is not None and _same_replica(pod, failure.pod)
+    return Replica(name, index, _state(pod), pod_row(pod), suspect)
+
+
+def _state(pod: LabelledPod) -> str:
+    if pod.finished:
+        return pod.status.phase.lower()
+    if pod.metadata.deletion_timestamp:
+        return "terminating"
+    containers = (*pod.status.init_container_statuses, *pod.status.container_statuses)
+    if any(c.state.waiting and c.state.waiting.reason == "CrashLoopBackOff" for c in containers):
+        return "failed"
+    return "running" if pod.status.phase == "Running" else "pending"
+
+
+def _same_replica(pod: LabelledPod, name: str) -> bool:
+    """A batch Job names a replacement like the pod before it, but for a random ending."""
+    owner = pod.metadata.controller
+    if owner and owner.kind == BATCH_JOBS.kind:
+        return pod.metadata.name.rpartition("-")[0] == name.rpartition("-")[0]
+    return pod.metadata.name == name
+
+
+def _by_number(index: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(6), index)

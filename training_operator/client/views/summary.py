@@ -1,0 +1,268 @@
+"""Summarizes a job of any kind. The fields of `JobSummary` are those of `status -o json`."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from training_operator.client.views import remedies
+from training_operator.controller.job_kind import STATES, JobKind
+from training_operator.frameworks.api.status import Condition, ReplicaStatus
+from training_operator.kube.objects import Json
+from training_operator.model.failures import describe
+from training_operator.model.pods import BatchJob, Pod
+from training_operator.model.spec import JobDefaults
+from training_operator.model.status import (
+    Attempt,
+    FailedNode,
+    Failure,
+    TimePhase,
+    TimeSpent,
+    TrainerStatus,
+)
+from training_operator.model.waiting import Waiting
+from training_operator.schema.model import Model, read_leniently
+from training_operator.schema.names import NAME
+
+
+class RoleRow(msgspec.Struct):
+    role: str
+    replicas: int
+    pending: int
+    active: int
+    succeeded: int
+    failed: int
+
+
+class PodRow(msgspec.Struct):
+    name: str
+    status: str
+    restarts: int
+    node: str
+
+
+class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
+    kind: str
+    namespace: str
+    name: str
+    created: datetime
+    started: datetime | None = None
+    """When it first began to start its pods."""
+    ended: datetime | None = None
+    duration: int | None = None
+    """The seconds from `started` until the end, or until now."""
+    state: str
+    reason: str = ""
+    """Why the job waits, restarts or has failed, in one word."""
+    cause: str = ""
+    """The same in a sentence."""
+    next_step: str = ""
+    restarts: int = 0
+    free_restarts: int = 0
+    backoff_limit: int | None = None
+    progress: int | None = None
+    step: str = ""
+    """The reported metric `step` or `global_step`."""
+    report: TrainerStatus | None = None
+    """The latest report of the training code."""
+    goodput: float | None = None
+    """The share of its time outside the queue that it spent running, from 0 to 1."""
+    waiting: Waiting | None = None
+    last_failure: Failure | None = None
+    attempts: tuple[Attempt, ...] = ()
+    time_spent: dict[TimePhase, int] = {}
+    """The seconds of each phase, up to now."""
+    failed_nodes: tuple[FailedNode, ...] = ()
+    kept_logs: dict[int, str] | msgspec.UnsetType = msgspec.UNSET
+    """By attempt."""
+    replicas: list[RoleRow] | msgspec.UnsetType = msgspec.UNSET
+    pods: list[PodRow] | msgspec.UnsetType = msgspec.UNSET
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in ("Succeeded", "Complete", "Failed")
+
+
+class _Status(Model):
+    """What is shown of the status of a TrainJob, or of any other kind."""
+
+    state: str = ""
+    conditions: tuple[Condition, ...] = ()
+    replica_statuses: dict[str, ReplicaStatus | None] | None = None
+    start_time: datetime | None = None
+    completion_time: datetime | None = None
+    trainer_status: TrainerStatus | None = None
+    restarts: int = 0
+    free_restarts: int = 0
+    failure_cause: str = ""
+    defaults: JobDefaults = msgspec.field(default_factory=JobDefaults)
+    waiting: Waiting | None = None
+    last_failure: Failure | None = None
+    attempts: tuple[Attempt, ...] = ()
+    time_spent: TimeSpent | None = None
+    failed_nodes: tuple[FailedNode, ...] = ()
+
+
+def summarize(kind: JobKind, job: Json) -> JobSummary:
+    """Summarizes a job from its object alone. A malformed spec or status raises no error."""
+    meta, status = job["metadata"], _status_of(job)
+    states = [c for c in status.conditions if c.status == "True" and c.type in STATES]
+    condition = states[-1] if states else Condition(type="Created", status="True")
+    # Another controller may have written the conditions since ours wrote the state.
+    state = condition.type if states else status.state or "Created"
+    policy = kind.run_policy(job)
+    limit = policy.get("backoffLimit", status.defaults.backoff_limit)
+    report, now = status.trainer_status, datetime.now(UTC)
+    metrics = {each.name: each.value for each in report.metrics} if report else {}
+    spent = status.time_spent.seconds(now) if status.time_spent else {}
+    summary = JobSummary(
+        kind=job["kind"],
+        namespace=meta["namespace"],
+        name=meta["name"],
+        created=datetime.fromisoformat(meta["creationTimestamp"]),
+        state=state,
+        restarts=status.restarts,
+        free_restarts=status.free_restarts,
+        backoff_limit=limit if isinstance(limit, int) else None,
+        progress=report.progress_percentage if report else None,
+        step=metrics.get("step") or metrics.get("global_step", ""),
+        report=report,
+        goodput=_goodput(spent),
+        waiting=status.waiting,
+        last_failure=status.last_failure,
+        attempts=status.attempts,
+        time_spent=spent,
+        failed_nodes=status.failed_nodes,
+    )
+    if summary.has_ended:
+        # Kubeflow Trainer records the end only in the condition.
+        summary.ended = status.completion_time or condition.last_transition_time
+    summary.started = _started(status)
+    if summary.started:
+        summary.duration = max(0, int(((summary.ended or now) - summary.started).total_seconds()))
+    reason, cause, advice = _explain(job, policy, state, status, condition)
+    return replace(
+        summary, reason=reason, cause=cause, next_step=_with_names(advice, summary, cause)
+    )
+
+
+def detail(
+    kind: JobKind, job: Json, pods: Sequence[Pod], batches: Sequence[BatchJob]
+) -> JobSummary:
+    """The summary, with the job's replicas and its pods, unhealthy ones first."""
+    rows = sorted(map(pod_row, pods), key=_pod_order)
+    roles = [*_declared_roles(kind, job), *_batch_roles(kind, job, batches)]
+    return replace(summarize(kind, job), replicas=roles, pods=rows)
+
+
+def remedy_for(job: JobSummary, failure: Failure) -> str:
+    """The remedy for one of the job's failures, which need not be the last."""
+    return _with_names(remedies.for_pod(failure), replace(job, last_failure=failure), "")
+
+
+def _status_of(job: Json) -> _Status:
+    return read_leniently(job.get("status"), _Status)
+
+
+def _started(status: _Status) -> datetime | None:
+    """A resume resets `startTime`, and only the latest attempts are kept."""
+    first = status.attempts[0] if status.attempts else None
+    if first and first.number == 0:
+        return first.start_time
+    times = [each for each in (status.start_time, first and first.start_time) if each]
+    return min(times, default=None)
+
+
+def _goodput(spent: dict[TimePhase, int]) -> float | None:
+    total = sum(spent.values()) - spent.get("queued", 0)
+    return round(spent["running"] / total, 3) if total else None
+
+
+def _explain(
+    job: Json, policy: Json, state: str, status: _Status, condition: Condition
+) -> tuple[str, str, str]:
+    """The reason, the cause and the remedy."""
+    failure = status.last_failure
+    if state == "Failed":
+        reason = status.failure_cause or condition.reason
+        return reason, condition.message, remedies.after_failing(reason, failure)
+    if state in ("Succeeded", "Complete"):
+        return "", "", ""
+    if waiting := status.waiting:
+        return waiting.reason, waiting.message, remedies.while_waiting(waiting.reason, failure)
+    if state == "Restarting" and failure:
+        return failure.reason, describe(failure), remedies.for_pod(failure)
+    if state == "Suspended":
+        return "", "", remedies.SUSPENDED
+    if not job.get("status"):
+        manager = policy.get("managedBy")
+        cause = "no operator has written its status" + (f"; managedBy is {manager}" * bool(manager))
+        return "NotPickedUp", cause, remedies.NOT_PICKED_UP
+    return "", "", ""
+
+
+def _with_names(advice: str, summary: JobSummary, cause: str) -> str:
+    """Replaces the placeholders in a remedy. Only valid names go in, as users paste commands."""
+    waits_for = re.match(r"pod (\S+):", cause) if summary.waiting else None
+    failed = summary.last_failure.pod if summary.last_failure else ""
+    names = {
+        "NAMESPACE": summary.namespace,
+        "JOB": summary.name,
+        "KIND": summary.kind.lower(),
+        "POD": waits_for[1] if waits_for else failed,
+    }
+    valid = {word: name for word, name in names.items() if NAME.fullmatch(name)}
+    return re.sub(r"\b[A-Z]+\b", lambda word: valid.get(word[0], word[0]), advice)
+
+
+def _declared_roles(kind: JobKind, job: Json) -> Iterator[RoleRow]:
+    counted = {role.lower(): n for role, n in (_status_of(job).replica_statuses or {}).items()}
+    for role, replicas in kind.roles(job).items():
+        n = counted.get(role.lower()) or ReplicaStatus()
+        if replicas is None:  # The status shows how many the operator has started by default.
+            replicas = n.pending + n.active + n.succeeded + n.failed or 1
+        yield RoleRow(role, replicas, n.pending, n.active, n.succeeded, n.failed)
+
+
+def _batch_roles(kind: JobKind, job: Json, batches: Sequence[BatchJob]) -> Iterator[RoleRow]:
+    """Counts pods from the status of the batch Jobs, since a TrainJob's own counts only Jobs."""
+    roles: dict[str, Counter[str]] = defaultdict(Counter)
+    for batch in batches:
+        role = kind.role_of(job["metadata"]["name"], batch.metadata.name)
+        if role is None:
+            continue
+        status = batch.status
+        roles[role].update(
+            replicas=batch.spec.parallelism,
+            pending=max(0, status.active - status.ready),
+            active=status.ready,
+            succeeded=status.succeeded,
+            failed=status.failed,
+        )
+    return (RoleRow(role, **counts) for role, counts in roles.items())
+
+
+def pod_row(pod: Pod) -> PodRow:
+    status = pod.status
+    containers = (*status.init_container_statuses, *status.container_statuses)
+    reasons = [
+        "Terminating" if pod.metadata.deletion_timestamp else status.reason,
+        *(c.state.waiting.reason for c in containers if c.state.waiting and not pod.finished),
+        *(
+            f"{end.reason or 'Error'} (exit code {end.exit_code})"
+            for c in containers
+            if (end := c.state.terminated) and end.exit_code and status.phase != "Succeeded"
+        ),
+        *(c.reason for c in status.conditions if (c.type, c.status) == ("PodScheduled", "False")),
+    ]
+    restarts = sum(container.restart_count for container in containers)
+    shown = next(filter(None, reasons), status.phase)
+    return PodRow(pod.metadata.name, shown, restarts, pod.spec.node_name)
+
+
+def _pod_order(pod: PodRow) -> tuple[bool, str]:
+    healthy = pod.status in ("Running", "Succeeded") and not pod.restarts
+    return healthy, re.sub(r"\d+", lambda number: number[0].zfill(6), pod.name)

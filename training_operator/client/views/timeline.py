@@ -1,0 +1,127 @@
+"""Lays a job's life out in time: a lane for each attempt, divided into phases.
+
+A status stores when each attempt ended, the total of each phase, and when the present phase began.
+Those are exact. How a total divides among several attempts is not stored, so it is shared evenly.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+
+from training_operator.client.views.summary import JobSummary
+from training_operator.history.attempts import MAX_ATTEMPTS
+from training_operator.model.status import Attempt, TimePhase, TimeSpent
+
+
+@dataclass(frozen=True)
+class Span:
+    phase: TimePhase
+    start: int
+    """In seconds since the job's creation."""
+    seconds: int
+
+
+@dataclass(frozen=True)
+class Lane:
+    """An attempt, and the wait that led up to it."""
+
+    label: str
+    attempt: Attempt | None
+    spans: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    seconds: int
+    lanes: tuple[Lane, ...]
+
+
+@dataclass(frozen=True)
+class _Period:
+    label: str
+    attempt: Attempt | None
+    end: datetime
+    starts: int
+    """How often the job came out of the queue in it."""
+    recoveries: int
+
+
+def timeline(job: JobSummary, spent: TimeSpent, now: datetime) -> Timeline:
+    periods = _periods(job, now)
+    edges = [0]
+    for period in periods:
+        edges.append(max(edges[-1], int((period.end - job.created).total_seconds())))
+    room = [end - start for start, end in pairwise(edges)]
+    last_phase, last_seconds = _last_stretch(job, spent, now)
+    last_seconds = min(last_seconds, room[-1])
+    room[-1] -= last_seconds
+
+    totals = spent.seconds(now)
+    totals[last_phase] = max(0, totals[last_phase] - last_seconds)
+    starts, recoveries = [p.starts for p in periods], [p.recoveries for p in periods]
+    weights: dict[TimePhase, list[int]]
+    weights = {"queued": starts, "starting": starts, "recovering": recoveries}
+    lengths: dict[TimePhase, list[int]] = {}
+    for phase in weights:
+        lengths[phase] = _share(totals[phase], weights[phase], room)
+        room = [free - used for free, used in zip(room, lengths[phase], strict=True)]
+    lengths["running"] = room
+
+    lanes = []
+    for index, period in enumerate(periods):
+        parts = [(phase, seconds[index]) for phase, seconds in lengths.items()]
+        if period is periods[-1]:
+            parts.append((last_phase, last_seconds))
+        lanes.append(Lane(period.label, period.attempt, _spans(edges[index], parts)))
+    return Timeline(edges[-1], tuple(lanes))
+
+
+def _last_stretch(job: JobSummary, spent: TimeSpent, now: datetime) -> tuple[TimePhase, int]:
+    """The present phase, or the time between a job's last failure and its end."""
+    if spent.phase and spent.since:
+        return spent.phase, max(0, int((now - spent.since).total_seconds()))
+    if job.ended and job.attempts and (failed := job.attempts[-1].end_time):
+        return "recovering", max(0, int((job.ended - failed).total_seconds()))
+    return "running", 0
+
+
+def _periods(job: JobSummary, now: datetime) -> list[_Period]:
+    end, attempts = job.ended or now, job.attempts
+    periods, from_queue = [], True
+    if len(attempts) == MAX_ATTEMPTS and (dropped := attempts[0].number) > 0:
+        periods.append(_Period("Earlier", None, attempts[0].start_time, 1, dropped - 1))
+        from_queue = False
+    for attempt in attempts:
+        ended_the_job = job.has_ended and attempt is attempts[-1]
+        until = end if ended_the_job else attempt.end_time or end
+        label = f"Attempt {attempt.number}"
+        periods.append(_Period(label, attempt, until, int(from_queue), int(not from_queue)))
+        from_queue = attempt.cause == "Suspended"
+    if not attempts or (attempts[-1].end_time and not job.has_ended):
+        periods.append(_Period("Waiting", None, end, int(from_queue), int(not from_queue)))
+    return periods
+
+
+def _share(total: int, weights: list[int], room: list[int]) -> list[int]:
+    """Divides `total` by weight. What does not fit goes wherever there is room, latest first."""
+    shares, left, weight_left = [0] * len(room), total, sum(weights)
+    weighted = [index for index, weight in enumerate(weights) if weight]
+    for index in sorted(weighted, key=lambda index: room[index] / weights[index]):
+        shares[index] = min(room[index], left * weights[index] // weight_left)
+        left, weight_left = left - shares[index], weight_left - weights[index]
+    for index in reversed(range(len(room))):
+        extra = min(left, room[index] - shares[index])
+        shares[index] += extra
+        left -= extra
+    return shares
+
+
+def _spans(start: int, parts: list[tuple[TimePhase, int]]) -> tuple[Span, ...]:
+    spans: list[Span] = []
+    for phase, seconds in parts:
+        if spans and spans[-1].phase == phase:
+            spans[-1] = Span(phase, spans[-1].start, spans[-1].seconds + seconds)
+        elif seconds:
+            spans.append(Span(phase, start, seconds))
+        start += seconds
+    return tuple(spans)
