@@ -12,7 +12,6 @@ _MODULES = {
     "model.children": ("Child",),
     "frameworks.api.definition": ("PluginError",),
     "frameworks.api.framework": ("Framework",),
-    "frameworks.api.hooks": ("hook",),
     "frameworks.api.job": ("Group", "Job", "Port", "Role", "WithStatus"),
     "frameworks.api.spec": ("JobSpec", "ReplicaSpec", "RunPolicy", "SchedulingPolicy"),
     "frameworks.jax": ("JAX",),
@@ -160,7 +159,6 @@ __all__ = [
     "field_changed",
     "finalizer",
     "generation_changed",
-    "hook",
     "labels_changed",
     "load_config",
 ]
@@ -168,7 +166,6 @@ __all__ = [
 if TYPE_CHECKING:
     from training_operator.frameworks.api.definition import PluginError
     from training_operator.frameworks.api.framework import Framework
-    from training_operator.frameworks.api.hooks import hook
     from training_operator.frameworks.api.job import Group, Job, Port, Role, WithStatus
     from training_operator.frameworks.api.spec import (
         JobSpec,

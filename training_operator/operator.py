@@ -11,8 +11,7 @@ from training_operator.controller.job_controller import JobController
 from training_operator.controller.job_kind import JobKind
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.jax import JAX
-from training_operator.frameworks.mpi import MPI
-from training_operator.frameworks.mpi.job_kind import MPIKind
+from training_operator.frameworks.mpi.plugin import MPI, MPIKind
 from training_operator.frameworks.mxnet import MXNet
 from training_operator.frameworks.paddle import Paddle
 from training_operator.frameworks.pytorch import PyTorch
@@ -43,6 +42,8 @@ from training_operator.webhooks.settings import WebhookSettings
 
 if TYPE_CHECKING:
     from training_operator.webhooks.server import HttpsServers
+
+_BUILT_IN = (PyTorch, TensorFlow, XGBoost, MXNet, Paddle, JAX, MPI)
 
 DISCOVERY_SECONDS = 15.0
 """The time-out of the first requests, so that a server that never answers is reported soon."""
@@ -102,26 +103,16 @@ def job_kinds(settings: Settings, status_endpoint: StatusEndpoint | None = None)
     """The kinds that an operator with these settings runs."""
     check_plugins(settings.plugins)
     gang = gang_scheduler(settings.gang_scheduler) if settings.gang_scheduler else None
-    frameworks: list[Framework[Any]] = [
-        PyTorch(),
-        TensorFlow(settings.cluster_domain),
-        XGBoost(),
-        MXNet(),
-        Paddle(),
-        JAX(),
-    ]
     plugins = instantiate(settings.plugins, settings.plugin_options)
-    own_kinds = [each for each in plugins if isinstance(each, Framework)]
-    for framework in (*frameworks, *own_kinds):
-        if isinstance(framework, PyTorch):
-            framework._builtin_wait_for = settings.pytorch_init.load()
+    frameworks: list[Framework[Any]] = [framework() for framework in _BUILT_IN]
+    frameworks += [each for each in plugins if isinstance(each, Framework)]
+    for framework in frameworks:
+        framework.apply_manager_settings(settings)
     policies = [each for each in plugins if isinstance(each, MLPolicy)]
     defaults = ClusterDefaults(settings.job_defaults)
     common = gang, status_endpoint, settings.cluster_domain, defaults
     kinds: list[JobKind] = [
-        *(FrameworkKind(framework, *common) for framework in frameworks),
-        MPIKind(MPI(settings.mpi_kubectl_delivery_image, settings.cluster_domain), *common),
-        *(FrameworkKind(framework, *common) for framework in own_kinds),
+        (MPIKind if isinstance(each, MPI) else FrameworkKind)(each, *common) for each in frameworks
     ]
     kinds.append(TrainJobKind(status_endpoint, defaults, policies))
     return _chosen(kinds, settings.kinds) or kinds

@@ -14,7 +14,6 @@ from training_operator import (
     Progress,
     Replica,
     Role,
-    hook,
 )
 
 
@@ -71,7 +70,6 @@ class Ray(Framework[RaySpec]):
     def may_start(self, job: RayJob, role: str, progress: Progress) -> bool:
         return role == "Head" or bool(progress.ready["Head"])
 
-    @hook
     def status(self, job: RayJob, progress: Progress) -> RayStatus:
         if not job.active:
             return RayStatus()

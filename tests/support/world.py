@@ -8,6 +8,7 @@ from training_operator.controller.dry_run import DEFAULT_GRACE_SECONDS, DryRun
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.translation.job_kind import FrameworkKind
 from training_operator.model.waiting import Refused
+from training_operator.operator import Settings
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 GRACE = DEFAULT_GRACE_SECONDS
@@ -30,6 +31,12 @@ def pytorch(workers=2, policy="OnFailure", *, master=True, spec=None, pod=None, 
         "metadata": {"name": "j", "namespace": "ns"},
         "spec": {"pytorchReplicaSpecs": replicas, "runPolicy": run_policy} | (spec or {}),
     }
+
+
+def configured(plugin, **settings):
+    """The plugin, as a manager with these settings has it."""
+    plugin.apply_manager_settings(Settings(**settings))
+    return plugin
 
 
 class World(DryRun):

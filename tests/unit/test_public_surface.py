@@ -29,7 +29,7 @@ EXPORTED = {
         ReplicaSpec Resource Role RunPolicy SchedulingPolicy SchemaError Settings Source
         TerminalError TrainNodes Unreachable Version WebhookSettings WithStatus WorkQueue
         annotations_changed build_crd configure_logging controller_reference field_changed finalizer
-        generation_changed hook labels_changed load_config
+        generation_changed labels_changed load_config
     """,
     training_operator.testing: """
         Conformance ContainerControlPlane ControlPlane Kubelet SampleJob eventually report_metrics

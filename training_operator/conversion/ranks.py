@@ -143,7 +143,7 @@ def _variables(
 
 
 def _wire(framework: Framework[Any], job: Job[Any], pod: Json, node: Json, env: Variables) -> None:
-    reserved = [name for name in env if name == JOB_NAME or framework._hook_reserves(job, name)]
+    reserved = [name for name in env if name == JOB_NAME or framework.reserves(job, name)]
     for container in templates.containers(pod):
         add_variables(container, templates.copy(env), reserved)
     port = framework.port
@@ -156,7 +156,7 @@ def _processes(framework: Framework[Any], job: Job[Any], group: Group) -> int | 
     value = framework.env(job, Replica(group.role.name, 0)).get(_PROCESSES)
     if value is None:
         return None
-    if not framework._hook_reserves(job, _PROCESSES):
+    if not framework.reserves(job, _PROCESSES):
         main = templates.find_container(group.template, group.container) or {}
         own = {entry["name"]: entry.get("value") or "" for entry in main.get("env") or ()}
         value = own.get(_PROCESSES, value)

@@ -5,7 +5,6 @@ from typing import Literal
 import msgspec
 
 from training_operator.frameworks.api.framework import Framework
-from training_operator.frameworks.api.hooks import hook
 from training_operator.frameworks.api.job import Job, Port, Role
 from training_operator.frameworks.api.spec import JobSpec
 from training_operator.kube.objects import Json
@@ -51,7 +50,6 @@ class MXNet(Framework[MXJobSpec]):
             env["DMLC_WORKER_ID"] = replica.index
         return env
 
-    @hook
     def reserves(self, job: MXJob, variable: str) -> bool:
         return variable != "DMLC_USE_KUBERNETES"
 

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Annotated
 
-from training_operator.frameworks.api.framework import Framework
-from training_operator.frameworks.api.hooks import hook
+from training_operator.frameworks.api.framework import Framework, ManagerSettings
 from training_operator.frameworks.api.job import Job, Port, Role
 from training_operator.frameworks.api.spec import JobSpec
 from training_operator.frameworks.pytorch_init import INIT_CONTAINER, InitContainer
@@ -86,8 +85,11 @@ class PyTorch(Framework[PyTorchSpec]):
     waiters = (INIT_CONTAINER,)
     owns = (AUTOSCALERS,)
 
-    _builtin_wait_for: Callable[[str], list[Json]] = staticmethod(InitContainer().load())
-    """Makes the init containers that wait for a host. The operator sets it from its settings."""
+    _init_containers_for: Callable[[str], list[Json]] = staticmethod(InitContainer().load())
+    """Makes the init containers that wait for a host."""
+
+    def apply_manager_settings(self, settings: ManagerSettings) -> None:
+        self._init_containers_for = settings.pytorch_init.load()
 
     def env(self, job: Job[PyTorchSpec], replica: Replica) -> Env:
         if replica.role not in _RANKED:
@@ -110,10 +112,9 @@ class PyTorch(Framework[PyTorchSpec]):
         master = _master_role(job)
         if master and replica != (master, 0) and replica.role in _RANKED:
             main = templates.find_container(pod, self.container) or {}
-            for container in self._builtin_wait_for(job.host(master)):
+            for container in self._init_containers_for(job.host(master)):
                 add_helper(pod, container | {"name": _helper_name(job, container["name"])}, main)
 
-    @hook
     def reserves(self, job: Job[PyTorchSpec], variable: str) -> bool:
         if variable == "PET_NPROC_PER_NODE":
             return job.spec.nproc_per_node is not None  # WORLD_SIZE is worked out from it.
@@ -155,15 +156,15 @@ class PyTorch(Framework[PyTorchSpec]):
         if least > most:
             yield FieldError("spec.elasticPolicy.minReplicas", "must not exceed maxReplicas")
 
-    def _builtin_is_elastic(self, job: Job[PyTorchSpec]) -> bool:
+    def learns_of_resize(self, job: Job[PyTorchSpec]) -> bool:
         elastic = job.spec.elastic_policy
         # With neither bound, the number of pods is both, so the pods expect exactly that many.
         return elastic is not None and (elastic.min_replicas, elastic.max_replicas) != (None, None)
 
-    def _builtin_waiters(self, job: Job[PyTorchSpec]) -> list[str]:
+    def waiter_container_names(self, job: Job[PyTorchSpec]) -> list[str]:
         return [_helper_name(job, name) for name in self.waiters]
 
-    def _builtin_size_problem(self, job: Job[PyTorchSpec]) -> str:
+    def size_mismatch_message(self, job: Job[PyTorchSpec]) -> str:
         if (elastic := job.spec.elastic_policy) is None:
             return ""
         least, most = _bounds(job, elastic)
@@ -191,7 +192,7 @@ def _master_role(job: Job[PyTorchSpec]) -> str | None:
 
 
 def _helper_name(job: Job[PyTorchSpec], name: str) -> str:
-    """Is the same in every pod, so that a helper is never taken for a container of the user's."""
+    """One name for every pod, so that a helper is never taken for a container of the user's."""
     return free_name(name, *(group.template for group in job.groups.values()))
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from training_operator.frameworks.api.framework import Framework
+from training_operator.frameworks.api.framework import Framework, ManagerSettings
 from training_operator.frameworks.api.job import Job, Port, Role
 from training_operator.frameworks.api.spec import JobSpec
 from training_operator.kube.objects import Json
@@ -27,7 +27,7 @@ TFJob = Job[TFJobSpec]
 
 
 class TensorFlow(Framework[TFJobSpec]):
-    """With a `cluster_domain`, the addresses in TF_CONFIG end in it."""
+    """If the manager has a `cluster_domain`, the addresses in TF_CONFIG end in it."""
 
     group = "kubeflow.org"
     kind = "TFJob"
@@ -38,9 +38,10 @@ class TensorFlow(Framework[TFJobSpec]):
     container = "tensorflow"
     port = Port("tfjob-port", 2222)
     env_for_sidecars = False
+    _domain = ""
 
-    def __init__(self, cluster_domain: str = "") -> None:
-        self._domain = f".{cluster_domain}" if cluster_domain else ""
+    def apply_manager_settings(self, settings: ManagerSettings) -> None:
+        self._domain = settings.cluster_domain and f".{settings.cluster_domain}"
 
     def validate(self, job: TFJob) -> list[FieldError]:
         if "Chief" in job.groups and "Master" in job.groups:

@@ -12,9 +12,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from training_operator.frameworks.api.definition import PluginError, check_framework, resource_of
+from training_operator.frameworks.api.definition import (
+    PluginError,
+    declaration_mistake,
+    resource_of,
+)
 from training_operator.frameworks.api.framework import Framework
-from training_operator.plugins.members import member_mistakes, warn_of_unmarked_hooks
+from training_operator.plugins.members import member_mistakes
 from training_operator.schema.model import DNS_LABEL, Model
 from training_operator.schema.openapi import openapi_schema
 from training_operator.trainjob.policies.plugin import MLPolicy
@@ -49,9 +53,6 @@ def load_plugins(specs: Sequence[str] = ()) -> list[Plugin]:
             for plugin in [_named(module, name)] if name else _defined(module):
                 origins.setdefault(plugin, origin)
     _check(origins)
-    for plugin in origins:
-        if issubclass(plugin, Framework):
-            warn_of_unmarked_hooks(plugin)
     return list(origins)
 
 
@@ -178,7 +179,8 @@ def _check(origins: dict[Plugin, str]) -> None:
             if mistake := next(member_mistakes(plugin, base), None):
                 raise _Mistake(mistake)
             if issubclass(plugin, Framework):
-                _check_declarations(plugin)
+                if mistake := declaration_mistake(plugin):
+                    raise _Mistake(mistake)
                 resource = resource_of(plugin())
                 names = [resource.kind, resource.name]
             else:
@@ -195,13 +197,6 @@ def _remedy(holder: str) -> str:
     return installed if "(entry point " in holder else "choose another"
 
 
-def _check_declarations(plugin: type[Framework[Any]]) -> None:
-    try:
-        check_framework(plugin)
-    except PluginError as error:
-        raise _Mistake(str(error).removeprefix(f"plugin {plugin.__qualname__}: ")) from None
-
-
 def _check_policy(policy: type[MLPolicy[Any]]) -> None:
     name = getattr(policy, "name", None)
     if not (isinstance(name, str) and re.fullmatch(DNS_LABEL, name)):
@@ -209,4 +204,3 @@ def _check_policy(policy: type[MLPolicy[Any]]) -> None:
     if not issubclass(policy._settings_type, Model):
         raise _Mistake(f"{policy._settings_type.__name__} must be a subclass of Model")
     openapi_schema(policy._settings_type)
-    policy()

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import pytest
 import pytest_asyncio
 
-from training_operator.frameworks.api.definition import check_framework
+from training_operator.frameworks.api.definition import PluginError, declaration_mistake
 from training_operator.frameworks.api.framework import Framework
 from training_operator.kube.client import Client
 from training_operator.kube.models import Manifest
@@ -44,7 +44,8 @@ class Conformance(LifeCycleTests):
                     raise TypeError(f"{cls.__name__} must set `{name}`")
             plugin = cls.plugin
             if not isinstance(plugin, Framework):
-                check_framework(plugin)
+                if mistake := declaration_mistake(plugin):
+                    raise PluginError(f"plugin {plugin.__qualname__}: {mistake}")
                 plugin = plugin()
             cls._prepared = Sample(plugin, cls.sample)
         return cls._prepared

@@ -4,7 +4,7 @@ from functools import cache
 
 from tests.unit.frameworks.samples import manifest
 from training_operator.frameworks.jax import JAX
-from training_operator.frameworks.mpi import MPI
+from training_operator.frameworks.mpi.plugin import MPI
 from training_operator.frameworks.mxnet import MXNet
 from training_operator.frameworks.paddle import Paddle
 from training_operator.frameworks.pytorch import PyTorch

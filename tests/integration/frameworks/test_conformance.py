@@ -2,10 +2,11 @@
 
 import pytest
 
+from tests.support.world import configured
 from tests.unit.frameworks.samples import manifest
 from training_operator import Framework, JobSpec, Role
 from training_operator.frameworks.jax import JAX
-from training_operator.frameworks.mpi import MPI
+from training_operator.frameworks.mpi.plugin import MPI
 from training_operator.frameworks.mxnet import MXNet
 from training_operator.frameworks.paddle import Paddle
 from training_operator.frameworks.pytorch import PyTorch
@@ -25,7 +26,7 @@ class TestPyTorch(Conformance):
 
 
 class TestTensorFlow(Conformance):
-    plugin = TensorFlow("cluster.local")
+    plugin = configured(TensorFlow(), cluster_domain="cluster.local")
     sample = manifest(TensorFlow, {"ps": 1, "worker": 1})
 
 

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import serialization
 
 from tests.unit.frameworks.samples import manifest
 from training_operator.frameworks.api.definition import resource_of
-from training_operator.frameworks.mpi import MPI
+from training_operator.frameworks.mpi.plugin import MPI
 from training_operator.kube.errors import Invalid
 from training_operator.kube.resources import (
     BATCH_JOBS,

@@ -10,7 +10,7 @@ from aiohttp import web
 from tests.integration.frameworks.test_mpi import ROLE_COUNTS, served
 from tests.support.trainjobs import within
 from tests.unit.frameworks.samples import manifest
-from training_operator.frameworks.mpi import MPI
+from training_operator.frameworks.mpi.plugin import MPI
 from training_operator.kube.errors import Conflict, Invalid
 from training_operator.kube.resources import MUTATING_WEBHOOKS, ROLES, SECRETS
 from training_operator.sandbox.ports import LOOPBACK

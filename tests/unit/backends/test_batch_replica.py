@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.trainjobs import owner
 from tests.support.world import World
-from training_operator.frameworks.mpi import MPI
+from training_operator.frameworks.mpi.plugin import MPI
 
 POD = "j-launcher-abcde"
 

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.support.world import World
+from tests.support.world import World, configured
 from tests.unit.frameworks.samples import loaded, manifest, progress
-from training_operator.frameworks.mpi import MPI
+from training_operator.frameworks.mpi.plugin import MPI
 from training_operator.frameworks.openmpi import WAIT_FOR_NAMES
 from training_operator.kube import templates
 from training_operator.model.job import Replica
@@ -75,7 +75,7 @@ def test_host_discovery_prints_only_running_workers():
 
 
 def test_the_cluster_domain_reaches_host_names_and_dns_search_as_text():
-    variant, job = mpi(plugin=MPI(cluster_domain="a;$(b)"), **SSH)
+    variant, job = mpi(plugin=configured(MPI(), cluster_domain="a;$(b)"), **SSH)
     files = bodies(variant, job, running={"Worker": {0}})["ConfigMap"]["data"]
     assert shell(files["discover_hosts.sh"]) == "j-worker-0.j.ns.svc.a;$(b)\n"
     assert pod(variant, job, WORKER)["spec"]["dnsConfig"] == {"searches": ["j.ns.svc.a;$(b)"]}

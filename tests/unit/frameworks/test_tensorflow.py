@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.support.world import configured
 from tests.unit.frameworks.samples import loaded, progress, valid
 from training_operator.frameworks.tensorflow import TensorFlow
 from training_operator.model.job import Replica
@@ -22,7 +23,9 @@ def test_tf_config_lists_every_role_in_sorted_order():
 
 
 def test_addresses_end_in_the_cluster_domain():
-    cluster = json.loads(config({"Worker": 2}, "Worker", plugin=TensorFlow("corp.test")))["cluster"]
+    cluster = json.loads(
+        config({"Worker": 2}, "Worker", plugin=configured(TensorFlow(), cluster_domain="corp.test"))
+    )["cluster"]
     assert cluster["worker"][0] == "j-worker-0.ns.svc.corp.test:2222"
 
 

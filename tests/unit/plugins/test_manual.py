@@ -11,7 +11,6 @@ import pytest
 from tests.support.commands import command
 from tests.support.running import ROOT
 from training_operator import ConfigError, Framework, MLPolicy, Role, Settings, TrainNodes
-from training_operator.frameworks.api.hooks import PREFIX
 from training_operator.operator import job_kinds
 from training_operator.plugins import load_plugins
 from training_operator.testing import SampleJob
@@ -30,7 +29,7 @@ def listed(page, *headings):
 
 
 def public(cls):
-    names = {name.removeprefix(PREFIX) for name in (*vars(cls), *cls.__annotations__)}
+    names = {*vars(cls), *cls.__annotations__}
     return {name for name in names if not name.startswith("_")}
 
 

@@ -1,31 +1,19 @@
-"""A plugin may use any name that release 0.1.0 left free, and a marked hook is checked."""
-
-import json
+"""A plugin's members are checked as it loads: those that override, and those that only seem to."""
 
 import pytest
 
 from tests.support.world import World, plain
-from tests.surface.record import FIXTURES
 from tests.unit.frameworks.api.test_plugin_mistakes import JOB, plugin
 from tests.unit.plugins.test_loading import SWEEP
-from training_operator import Framework, PluginError
+from training_operator import PluginError
 from training_operator.plugins import check_plugins, load_plugins
 
 HEAD = "from typing import Annotated\nfrom training_operator import *\n"
-MEMBERS = {*vars(Framework), *Framework.__annotations__}
 
 
-def test_framework_takes_no_name_that_the_first_release_left_free():
-    recorded = json.loads((FIXTURES / "release-0.1.0.json").read_text())["library"]
-    new = {name for name in MEMBERS if f"training_operator.Framework.{name}" not in recorded}
-    assert [name for name in new if not name.startswith(("__", "_hook_", "_builtin_"))] == []
-
-
-@pytest.mark.parametrize(
-    "name", ["status", "statuses", "reserves", "reserve", "hook_status", "_waiters", "_is_elastic"]
-)
-@pytest.mark.parametrize("value", [lambda self: 1 / 0, lambda self, job, progress: 1 / 0, "text"])
-def test_a_member_with_the_name_of_a_later_hook_changes_nothing(name, value):
+@pytest.mark.parametrize("name", ["statuses", "stats", "reserve", "is_elastic", "agent_roles"])
+@pytest.mark.parametrize("value", [lambda self: 1 / 0, lambda self, job: 1 / 0, "text"])
+def test_a_member_of_the_plugins_own_changes_nothing(name, value):
     def env(self, job, replica):
         return {"A": "b"}
 
@@ -40,15 +28,8 @@ def load(tmp_path, text):
     return load_plugins([str(file)])
 
 
-def test_a_method_that_looks_like_a_hook_and_has_no_mark_draws_a_warning(tmp_path, caplog):
-    load(tmp_path, SWEEP + "    def status(self): ...\n")
-    assert caplog.messages == []
-    load(tmp_path, SWEEP + "    def status(self, job, progress): ...\n")
-    assert caplog.messages == ["SweepJob.status has no @hook, so the operator does not call it"]
-
-
 def with_status(field):
-    hook = "    @hook\n    def status(self, job, progress) -> Status: ...\n"
+    hook = "    def status(self, job, progress) -> Status: ...\n"
     return f"class Status(Model):\n    {field}\n{SWEEP}{hook}"
 
 
@@ -59,9 +40,12 @@ def with_roles(roles):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (SWEEP + "    @hook\n    def stats(self, job, progress): ...\n", "`stats` is no hook"),
-        (SWEEP + "    @hook\n    def reserves(self, job): ...\n", "has the wrong parameters"),
-        (SWEEP + "    @hook\n    def status(self, job, progress): ...\n", "must name a Model"),
+        (SWEEP + "    def stats(self, job, progress): ...\n", "did you mean `status`"),
+        (SWEEP + "    def reserves(self, job): ...\n", "wrong parameters"),
+        (SWEEP + "    def status(self): ...\n", "not meant as an override, call it `_status`"),
+        (SWEEP + "    status = 'beta'\n", "not meant as an override, call it `_status`"),
+        (SWEEP + "    def __init__(self): self.reserves = 2\n", "call it `self._reserves`"),
+        (SWEEP + "    def status(self, job, progress): ...\n", "must name a Model"),
         (with_status("free_restarts: int"), "every job's status has freeRestarts already"),
         (with_status("size: complex"), "a CRD cannot express complex"),
         (with_status("all: Annotated[list[str], Column('All')]"), "Status.all: a column shows"),

@@ -150,17 +150,8 @@ def _name_rules(field: str) -> list[Json]:
     ]
 
 
-def check_framework(plugin: type[Framework[Any]]) -> None:
-    """Raises PluginError if the plugin's declarations could not work."""
-    try:
-        mistake = _mistake(plugin)
-    except Exception as error:  # The plugin's own code may raise anything.
-        mistake = f"{type(error).__name__}: {error}"
-    if mistake:
-        raise PluginError(f"plugin {plugin.__qualname__}: {mistake}")
-
-
-def _mistake(plugin: type[Framework[Any]]) -> str | None:
+def declaration_mistake(plugin: type[Framework[Any]]) -> str | None:
+    """Why the plugin's declarations could not work. The plugin's own code may raise anything."""
     for name, pattern, example in (
         ("group", rf"[a-z0-9][-a-z0-9]*(\.{DNS_LABEL})+", "example.com"),
         ("kind", "[A-Z][A-Za-z0-9]*", "DaskJob"),

@@ -1,7 +1,7 @@
 """The plugin base: a job kind declares what is particular to it, and inherits the rest."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, Generic, Literal
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol
 
 from training_operator.frameworks.api.job import Job, Port, Role, SpecT, WithStatus
 from training_operator.frameworks.api.spec import JobSpec, SchedulingPolicy
@@ -15,18 +15,33 @@ from training_operator.model.status import Failure
 from training_operator.schema.crd import Version
 from training_operator.schema.model import FieldError, Model, type_argument
 
+if TYPE_CHECKING:
+    from training_operator.frameworks.pytorch_init import InitContainer
+
 Cause = Literal["ReplicaFailed", "BackoffLimitExceeded", "DeadlineExceeded", "StartTimeout"]
+
+
+class ManagerSettings(Protocol):
+    """The fields of the operator's `Settings` that shape a kind's pods."""
+
+    @property
+    def cluster_domain(self) -> str: ...
+
+    @property
+    def pytorch_init(self) -> "InitContainer": ...
+
+    @property
+    def mpi_kubectl_delivery_image(self) -> str: ...
 
 
 class Framework(Generic[SpecT]):
     """A kind of job. Subclass `Framework[YourSpec]`, and set at least `group`, `kind` and `roles`.
 
     Methods are synchronous and have no client. They may be called at any time, any number of
-    times, and must give the same answer to the same arguments. See `hook` for more of them.
+    times, and must give the same answer to the same arguments.
     """
 
-    # Plugins may use any name that release 0.1.0 left free. So every member that is added here
-    # starts with `_hook_` (see hooks.py) or, if only the built-in kinds have it, with `_builtin_`.
+    # A plugin may have members of its own, so give a new member a name that none would choose.
 
     group: ClassVar[str]
     """The API group, such as `example.com`."""
@@ -64,11 +79,9 @@ class Framework(Generic[SpecT]):
     """The values of `runPolicy.managedBy` that mean this operator."""
     spec_type: ClassVar[type[JobSpec]] = JobSpec
     """Taken from the class's type argument."""
-    _hook_status: ClassVar[Callable[[Any, Job[Any], Progress], Model] | None] = None
-    """Computes the kind's own status fields."""
-    _builtin_announces_start: ClassVar[bool] = False
+    records_start_events: ClassVar[bool] = False
     """Records an event when a job is created, and each time it starts to run."""
-    _builtin_queue_is_editable: ClassVar[bool] = False
+    moves_gang_between_queues: ClassVar[bool] = False
     """Moves the job's Volcano group when its queue is edited."""
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -116,9 +129,16 @@ class Framework(Generic[SpecT]):
         """
         return ()
 
+    def status(self, job: Job[SpecT], progress: Progress) -> Model | None:
+        """The kind's own status fields. An override names their `Model` as its return type."""
+        return None
+
     # What few plugins need.
 
-    def _hook_reserves(self, job: Job[SpecT], variable: str) -> bool:
+    def apply_manager_settings(self, settings: ManagerSettings) -> None:
+        """The operator calls this once, before it asks about any job."""
+
+    def reserves(self, job: Job[SpecT], variable: str) -> bool:
         """Whether the value from `env` replaces the user's own, as a rank or a peer's address must.
 
         By default: every variable but PYTHONUNBUFFERED.
@@ -165,20 +185,20 @@ class Framework(Generic[SpecT]):
         """The plugin that runs this job, for a kind whose jobs run in more than one way."""
         return self
 
-    def _builtin_agent_roles(self, job: Job[SpecT]) -> Sequence[str]:
+    def roles_under_agent(self, job: Job[SpecT]) -> Sequence[str]:
         """The roles whose command the agent wraps."""
         return list(job.groups)
 
-    def _builtin_is_elastic(self, job: Job[SpecT]) -> bool:
+    def learns_of_resize(self, job: Job[SpecT]) -> bool:
         """Whether running replicas learn of a resize, although their variables cannot change."""
         return False
 
-    def _builtin_waiters(self, job: Job[SpecT]) -> Sequence[str]:
+    def waiter_container_names(self, job: Job[SpecT]) -> Sequence[str]:
         """The names that `waiters` have in this job's pods."""
         return self.waiters
 
-    def _builtin_size_problem(self, job: Job[SpecT]) -> str:
-        """Says so if the job has replicas that the framework will not use."""
+    def size_mismatch_message(self, job: Job[SpecT]) -> str:
+        """Why the framework will not use all of the job's replicas, or "" if it will."""
         return ""
 
     def versions(self, version: Version) -> Sequence[Version]:

@@ -54,15 +54,18 @@ class OwnStatus:
 
 def own_status(framework: Framework[Any]) -> OwnStatus | None:
     """None if the plugin has no `status` hook. Raises TypeError if the hook names no model."""
-    method = type(framework)._hook_status
-    return _returned_by(method) if method else None
+    method = type(framework).status
+    return None if method is Framework.status else _returned_by(method)
 
 
 @cache
-def _returned_by(method: Callable[..., Model]) -> OwnStatus:
+def _returned_by(method: Callable[..., object]) -> OwnStatus:
     model = get_type_hints(method).get("return")
     if not (isinstance(model, type) and issubclass(model, Model)):
-        raise TypeError("`status` must name a Model: write `def status(...) -> YourStatus`")
+        raise TypeError(
+            "`status` must name a Model: write `def status(...) -> YourStatus`. "
+            "If it is not meant to give the job's status fields, rename it"
+        )
     return OwnStatus(model)
 
 

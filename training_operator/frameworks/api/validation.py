@@ -243,7 +243,7 @@ def _check_job_service(framework: Framework[Any], job: Job[Any]) -> Iterator[Fie
 
 def _check_agent(framework: Framework[Any], job: Job[Any]) -> Iterator[FieldError]:
     recovery = job.spec.run_policy.recovery
-    for role in framework._builtin_agent_roles(job) if recovery and recovery.agent else ():
+    for role in framework.roles_under_agent(job) if recovery and recovery.agent else ():
         group = job.groups[role]
         path = f"spec.{framework.replicas_field}[{group.key}].template.spec.containers"
         main = templates.find_container(group.template, group.container)

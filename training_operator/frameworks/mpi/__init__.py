@@ -1,5 +1,1 @@
 """MPIJob: three API versions in one CRD, run over `kubectl exec` or over ssh."""
-
-from training_operator.frameworks.mpi.plugin import MPI
-
-__all__ = ["MPI"]

@@ -8,7 +8,6 @@ from msgspec.structs import fields
 
 from training_operator.frameworks import openmpi
 from training_operator.frameworks.api.framework import Cause, Framework
-from training_operator.frameworks.api.hooks import hook
 from training_operator.frameworks.mpi.spec import MPIJob, MPIJobSpec
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
@@ -47,12 +46,11 @@ class Transport(Framework[MPIJobSpec]):
     env_for_sidecars = False
     owns = (BATCH_JOBS, CONFIG_MAPS, ROLE_BINDINGS, ROLES, SECRETS, SERVICE_ACCOUNTS, SERVICES)
     managers = ("kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
-    _builtin_announces_start = True
-    _builtin_queue_is_editable = True
+    records_start_events = True
+    moves_gang_between_queues = True
     unused_fields: ClassVar[tuple[str, ...]] = ()
     """The spec fields that only the other transport reads."""
 
-    @hook
     def reserves(self, job: MPIJob, variable: str) -> bool:
         return variable.upper().endswith(("HOSTFILE", "HOST_FILE", "JOB_ROLE"))
 
@@ -60,7 +58,7 @@ class Transport(Framework[MPIJobSpec]):
         evicted = cause == "ReplicaFailed" and failure and is_eviction(failure)
         return "MPIJobEvicted" if evicted else "MPIJobFailed"
 
-    def _builtin_agent_roles(self, job: MPIJob) -> list[str]:
+    def roles_under_agent(self, job: MPIJob) -> list[str]:
         """The ranks are started by mpirun, and their output goes to it."""
         return [LAUNCHER] if LAUNCHER in job.groups else []
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from training_operator.controller.job_kind import allow
 from training_operator.frameworks import openmpi
+from training_operator.frameworks.api.framework import ManagerSettings
 from training_operator.frameworks.api.job import Role
 from training_operator.frameworks.mpi import common
 from training_operator.frameworks.mpi.common import DISCOVER_HOSTS, LAUNCHER, WORKER, child
@@ -60,9 +61,10 @@ class OverExec(common.Transport):
         Role(WORKER, default_replicas=0),
     )
     unused_fields = ("mpi_implementation", "run_launcher_as_worker")
+    _delivery_image = DELIVERY_IMAGE
 
-    def __init__(self, delivery_image: str = "") -> None:
-        self._delivery_image = delivery_image or DELIVERY_IMAGE
+    def apply_manager_settings(self, settings: ManagerSettings) -> None:
+        self._delivery_image = settings.mpi_kubectl_delivery_image or DELIVERY_IMAGE
 
     def defaults(self, spec: MPIJobSpec) -> MPIJobSpec:
         """Copies the older versions' top-level fields into runPolicy."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from training_operator.frameworks import openmpi
-from training_operator.frameworks.api.framework import Cause
+from training_operator.frameworks.api.framework import Cause, ManagerSettings
 from training_operator.frameworks.api.job import Role
 from training_operator.frameworks.api.spec import SchedulingPolicy
 from training_operator.frameworks.api.validation import check_host_names
@@ -48,9 +48,10 @@ class OverSSH(common.Transport):
         "active_deadline_seconds",
         "mpi_distribution",
     )
+    _domain = ""
 
-    def __init__(self, cluster_domain: str = "") -> None:
-        self._domain = cluster_domain
+    def apply_manager_settings(self, settings: ManagerSettings) -> None:
+        self._domain = settings.cluster_domain
 
     def validate(self, job: MPIJob) -> Iterator[FieldError]:
         yield from check_host_names(job)

@@ -178,7 +178,7 @@ def _variables(
 ) -> Iterator[tuple[Json, Env, set[str]]]:
     """Each container of the pod, with the variables that it gets and the reserved names."""
     env = dict(framework.env(job, replica))
-    reserved = {name for name in env if framework._hook_reserves(job, name)}
+    reserved = {name for name in env if framework.reserves(job, name)}
     main = job.groups[replica.role].container
     for container in templates.containers(pod):
         if framework.env_for_sidecars or container.get("name") == main:

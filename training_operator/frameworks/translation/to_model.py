@@ -62,14 +62,14 @@ def to_model(
         reporting_roles=groups.keys()
         if policy.recovery
         else [role for role, group in job.groups.items() if group.role.reports],
-        agent_roles=framework._builtin_agent_roles(job)
+        agent_roles=framework.roles_under_agent(job)
         if policy.recovery and policy.recovery.agent and groups
         else (),
-        waiters=framework._builtin_waiters(job),
+        waiters=framework.waiter_container_names(job),
         blocked_reason=blocked_reason,
         validation_error=validation_error,
         resizable=True,
-        elastic=blocked_reason is None and framework._builtin_is_elastic(job),
+        elastic=blocked_reason is None and framework.learns_of_resize(job),
     )
 
 
@@ -100,7 +100,7 @@ class _PluginRules(Rules):
     def follows_resize(self, old_counts: Mapping[str, int], roles: Collection[str]) -> bool:
         """They do if they would have got the same variables at either size."""
         job, env = self.job, self.framework.env
-        if self.framework._builtin_is_elastic(job):
+        if self.framework.learns_of_resize(job):
             return True
         groups = {r: replace(g, count=old_counts.get(r, 0)) for r, g in job.groups.items()}
         old = replace(job, groups=groups)
@@ -108,7 +108,7 @@ class _PluginRules(Rules):
         return all(env(old, replica) == env(job, replica) for replica in kept)
 
     def size_problem(self) -> str:
-        return self.framework._builtin_size_problem(self.job)
+        return self.framework.size_mismatch_message(self.job)
 
 
 def _pod_spec(manifests: FrameworkManifests, role: str) -> Json:
@@ -130,7 +130,7 @@ def _gang(
     policy = framework.scheduling_policy(job)
     options = PodGroupOptions(
         queue=policy.queue,
-        moves_queue=framework._builtin_queue_is_editable,
+        moves_queue=framework.moves_gang_between_queues,
         priority_class=policy.priority_class,
         timeout_seconds=policy.schedule_timeout_seconds,
         annotations={key: text for key, text in job.annotations.items() if key != LAST_APPLIED},

@@ -75,7 +75,7 @@ class FrameworkTranslation:
         stored, state, now = self._stored, decision.state, self._snapshot.timestamp
         framework = self._framework
         builder = StatusBuilder(
-            framework.kind, self.owner.meta.key, stored, now, framework._builtin_announces_start
+            framework.kind, self.owner.meta.key, stored, now, framework.records_start_events
         )
         builder.follow(decision, self._failure_reason(decision))
         ledger, conditions = state.ledger.write(), builder.conditions()
@@ -111,10 +111,9 @@ class FrameworkTranslation:
         return status.if_changed(stored, self._snapshot.job.metadata.generation), events
 
     def _own_status(self, decision: Decision) -> object:
-        state, compute = decision.state, type(self._framework)._hook_status
-        assert compute
+        state = decision.state
         job = dataclasses.replace(self._job, active=not state.ended and not self.model.suspend)
-        return compute(self._framework, job, decision.replicas.progress)
+        return self._framework.status(job, decision.replicas.progress)
 
     def _validation_error(self, blocked_reason: Waiting | None) -> str:
         """A job that has started may yet be corrected, so only one that has not is failed."""

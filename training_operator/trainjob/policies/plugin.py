@@ -55,7 +55,7 @@ class MLPolicy(Generic[SettingsT]):
     times, and must give the same answer to the same arguments.
     """
 
-    # As in Framework, a member that is added here must not take a name that a plugin may have.
+    # A plugin may have members of its own, so give a new member a name that none would choose.
 
     name: ClassVar[str]
     """What runtimes put in `mlPolicy.plugin.name`, such as `lightgbm`."""

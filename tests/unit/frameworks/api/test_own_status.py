@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.world import World, plain
 from tests.unit.frameworks.api.test_plugin_mistakes import JOB, plugin
-from training_operator import Child, Column, Model, Resource, WithStatus, hook
+from training_operator import Child, Column, Model, Resource, WithStatus
 from training_operator.frameworks.api.definition import crd_of
 
 CLAIMS = Resource("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims")
@@ -32,7 +32,7 @@ def computing(compute, **members):
     def status(self, job, progress) -> Status:
         return compute(job, progress)
 
-    return plugin(status=hook(status), **members)
+    return plugin(status=status, **members)
 
 
 def counting(job, progress):
@@ -67,7 +67,7 @@ def test_a_heading_that_every_kind_has_is_refused(heading):
         return Clashing()
 
     with pytest.raises(TypeError, match=f"Clashing.stage: there is a column {heading} already"):
-        crd_of(plugin(status=hook(status)))
+        crd_of(plugin(status=status))
 
 
 def test_the_fields_follow_the_job_and_keep_their_last_values():

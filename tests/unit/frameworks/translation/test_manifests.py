@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.world import World, pytorch
 from tests.unit.frameworks.samples import manifest
-from training_operator.frameworks.mpi import MPI
+from training_operator.frameworks.mpi.plugin import MPI
 from training_operator.model.schedulers import gang_scheduler
 
 PREFIX = "training.kubeflow.org/"
