@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from training_operator.agent.reporting import StatusEndpoint
-from training_operator.controller.caches import InformerCaches
 from training_operator.controller.job_controller import JobController
 from training_operator.controller.job_kind import JobKind
 from training_operator.frameworks.api.framework import Framework
@@ -185,7 +184,7 @@ class Operator:
             from training_operator.agent.server.app import status_app
             from training_operator.agent.server.connections import serve_untrusted
 
-            caches = InformerCaches(self.manager.informers)
+            caches = self.manager.informers
             app = status_app(self._status_client, caches, self._controllers)
             https.serve("progress reports", app, settings.status_address, serve_untrusted)
 

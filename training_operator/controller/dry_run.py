@@ -8,11 +8,12 @@ Unlike in a cluster, the caches never lag, and an exception from `Create.build` 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import count, islice
-from typing import Any, Generic
+from typing import Any
 
 import msgspec
 
 from training_operator.agent.inbox import Inbox, Received
+from training_operator.controller.caches import ListCache
 from training_operator.controller.job_kind import JobKind
 from training_operator.controller.watches import tombstone_of
 from training_operator.kube.errors import Conflict
@@ -232,7 +233,7 @@ class MemoryCaches:
     def __init__(self, objects: Iterable[Json] = (), *, absent: Iterable[str] = ()) -> None:
         """`absent` names the kinds that read as not installed."""
         self._objects: dict[tuple[str, str], dict[Key, Json]] = {}
-        self._views: dict[Source[Any], _View[Any]] = {}
+        self._views: dict[Source[Any], ListCache[Any]] = {}
         self._absent = set(absent)
         for obj in objects:
             meta = obj["metadata"]
@@ -243,28 +244,9 @@ class MemoryCaches:
         if source not in self._views:
             resource = source.resource
             stored = self._objects.get((resource.group, resource.kind), {})
-            decoded = {key: _decode(obj, source) for key, obj in stored.items()}
-            self._views[source] = _View(decoded, resource.kind not in self._absent)
+            decoded = [_decode(obj, source) for obj in stored.values()]
+            self._views[source] = ListCache(decoded, resource.kind not in self._absent)
         return self._views[source]
-
-
-class _View(Generic[T]):
-    def __init__(self, objects: dict[Key, T], available: bool) -> None:
-        self._objects = objects
-        self.available = available
-
-    def get(self, key: Key) -> T | None:
-        return self._objects.get(key)
-
-    def owned_by(self, uid: str) -> list[T]:
-        return [
-            obj
-            for obj in self._objects.values()
-            if (owner := obj.metadata.controller) and owner.uid == uid
-        ]
-
-    def in_namespace(self, namespace: str) -> list[T]:
-        return [obj for key, obj in self._objects.items() if key.namespace == namespace]
 
 
 def _copy(value: Any) -> Any:

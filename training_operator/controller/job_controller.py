@@ -15,15 +15,17 @@ import time
 from datetime import UTC, datetime
 
 from training_operator.agent.inbox import AgentReport, Directive, Inbox
-from training_operator.controller.caches import CopiedCaches, InformerCaches
-from training_operator.controller.history_recorder import HistoryRecorder
+from training_operator.controller.caches import CopiedCaches
 from training_operator.controller.job_kind import JobKind
 from training_operator.controller.metrics import JobMetrics
 from training_operator.controller.sync_state import JobSyncState
 from training_operator.controller.watches import Watches
 from training_operator.controller.writes.executor import Executor, NamespaceGone
+from training_operator.history.log_keeper import keep_log
+from training_operator.history.metrics import GoodputMetrics
 from training_operator.kube.objects import Key, Meta
 from training_operator.lifecycle.planner import JobPlan
+from training_operator.model.children import Owner
 from training_operator.model.plan import MAX_BATCH
 from training_operator.model.snapshot import Caches, Snapshot, StoredJob
 from training_operator.model.waiting import Refused, stored_refusal
@@ -47,14 +49,13 @@ class JobController:
     def __init__(self, manager: Manager, kind: JobKind, *, workers: int = WORKERS) -> None:
         """Registers with the manager."""
         self._manager, self._kind = manager, kind
-        self._caches = InformerCaches(manager.informers)
         self._controller = Controller(
             manager, kind.controller_name, self._sync, workers=workers, max_backoff=MAX_BACKOFF
         )
         self._expectations = self._controller.expectations
         self._watches = Watches(manager, kind, self._controller)
         self._metrics = JobMetrics(manager, kind, self._watches.jobs)
-        self._history = HistoryRecorder(manager, kind, self._watches.jobs)
+        self._goodput = GoodputMetrics(manager, kind.framework, self._watches.jobs)
 
     @property
     def kind(self) -> JobKind:
@@ -104,7 +105,7 @@ class JobController:
                 snapshot = _snapshot(job, caches, sync_state)
                 plan, seconds = await asyncio.to_thread(self._timed_plan, snapshot, inbox)
             else:
-                snapshot = _snapshot(job, self._caches, sync_state)
+                snapshot = _snapshot(job, self._manager.informers, sync_state)
                 plan, seconds = self._timed_plan(snapshot, inbox)
             sync_state.planned_in(seconds)
 
@@ -117,7 +118,7 @@ class JobController:
             sync_state,
         )
         sync_state.interference.forget_old_writes()
-        if await executor.find_missing(plan) or await executor.pods_are_late(plan):
+        if await executor.relabel_missing(plan) or await executor.pods_are_late(plan):
             return CACHE_PATIENCE
         deferred = first and plan.defer_status_write
         if not deferred:
@@ -125,7 +126,7 @@ class JobController:
             for child, planned in snapshot.tombstones.items():
                 if sync_state.tombstones[child] is planned:
                     del sync_state.tombstones[child]
-            await self._history.record(job.metadata, plan, sync_state)
+            await self._record_history(job.metadata, plan, sync_state)
         delays = [
             CACHE_PATIENCE if not settled else await self._act(job, plan, sync_state, executor)
         ]
@@ -146,13 +147,27 @@ class JobController:
     ) -> None:
         if plan.status is not None:
             sync_state.ignores_own_write = plan.skip_resync
-            sync_state.written = await executor.write_status(job, plan.status)
+            sync_state.written = await executor.write_status(plan.status)
         if plan.directives:
             sync_state.open_mailbox().publish(plan.directives)
         for event in plan.events:
             log.info("%s: %s", event.reason, event.message)
             executor.record(event)
         self._metrics.count(job, plan)
+
+    async def _record_history(self, job: Meta, plan: JobPlan, sync_state: JobSyncState) -> None:
+        """Call it after the plan's status is stored, and before its deletes destroy a log."""
+        kind, wanted = self._kind, plan.history.log
+        for record in plan.history.records:
+            fields = {"event": record.event, "kind": kind.resource.kind, "uid": job.uid}
+            log.info("job %s", record.event, extra={"fields": fields | dict(record.fields)})
+        self._goodput.count(job, plan.history, plan.milestones)
+        # The kubelet is asked only once, or a slow one would hold up each sync of the restart.
+        if wanted and sync_state.kept_log != (wanted.attempt, wanted.pod):
+            sync_state.kept_log = wanted.attempt, wanted.pod
+            await keep_log(
+                self._manager.client, Owner(kind.resource, job, kind.controller_name), wanted
+            )
 
     async def _act(
         self, job: StoredJob, plan: JobPlan, sync_state: JobSyncState, executor: Executor

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 from prometheus_client.registry import Collector
 
 from training_operator.agent.inbox import EMPTY_INBOX, Inbox
@@ -94,11 +93,9 @@ class JobKind(ABC):
 
     def state(self, job: StoredJob) -> str:
         """The `state` label under which metrics count a job."""
-        try:
-            conditions = msgspec.json.decode(job.status, type=_Conditions).conditions
-        except msgspec.DecodeError:
+        if (status := job.status_as(_Conditions)) is None:
             return "Unknown"
-        states = [c.type for c in conditions if c.status == "True" and c.type in STATES]
+        states = [c.type for c in status.conditions if c.status == "True" and c.type in STATES]
         return states[-1] if states else "Created"
 
     def event_source(self, job: StoredJob) -> tuple[Resource, str]:

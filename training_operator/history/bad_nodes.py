@@ -117,11 +117,7 @@ def _give_way_at(
 
 def _replacing(state: JobState, replicas: Iterable[Replica]) -> JobState:
     """At no cost to the job. A pod's affinity cannot be changed."""
-    ledger, leaving = state.ledger, frozenset(replicas)
-    ledger = replace(
-        ledger, pending_deletion=ledger.pending_deletion | leaving, seen=ledger.seen - leaving
-    )
-    return replace(state, ledger=ledger)
+    return replace(state, ledger=state.ledger.replacing(replicas))
 
 
 def _pods(observation: Observation) -> Iterator[tuple[Replica, Pod]]:

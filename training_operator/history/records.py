@@ -1,4 +1,7 @@
-"""The log line of each failure and of each verdict. docs/goodput.md lists their fields."""
+"""What a sync records once its status is stored: a kept log, log lines, and the job's usage.
+
+docs/goodput.md lists the fields of the log lines.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -8,10 +11,11 @@ from msgspec import Struct
 
 from training_operator.history.attempts import ended_by_failure
 from training_operator.history.bad_nodes import node_to_blame
-from training_operator.history.kept_logs import KeepLog
+from training_operator.history.kept_logs import KeepLog, log_to_keep
 from training_operator.model.decision import Decision
 from training_operator.model.failures import FailureReason
 from training_operator.model.job import JobModel
+from training_operator.model.observation import Observation
 from training_operator.model.state import JobState, Phase
 from training_operator.model.status import Attempt, Failure
 
@@ -51,7 +55,7 @@ class History(Struct, frozen=True):
     usage: Usage | None = None
 
 
-def records(model: JobModel, decision: Decision) -> Iterator[Record]:
+def _records(model: JobModel, decision: Decision) -> Iterator[Record]:
     previous, state = decision.previous, decision.state
     if state.attempts != previous.attempts:
         known = {each.number for each in previous.attempts if ended_by_failure(each)}
@@ -112,3 +116,14 @@ def _cause(failure: Failure) -> _Fields:
 
 def _set(fields: _Fields) -> dict[str, str | int | bool]:
     return {name: value for name, value in fields.items() if value is not None and value != ""}
+
+
+def history_to_record(
+    model: JobModel, decision: Decision, observation: Observation, *, deletes: bool
+) -> History:
+    spent = decision.state.time_spent
+    return History(
+        log_to_keep(model, decision, observation, deletes=deletes),
+        list(_records(model, decision)),
+        Usage(spent.accelerators, spent.seconds) if spent else None,
+    )

@@ -20,6 +20,7 @@ _IN_A_QUEUE = (
     WaitingReason.QUOTA_EXCEEDED,
     WaitingReason.GANG_NOT_ADMITTED,
     WaitingReason.POD_GROUP_CRD_MISSING,
+    WaitingReason.PROGRESS_CERTIFICATE_MISSING,
     WaitingReason.UNSCHEDULABLE,
     "SchedulingGated",
 )

@@ -10,15 +10,16 @@ from training_operator.agent.assess.barrier import directives
 from training_operator.agent.assess.reports import agent_pods
 from training_operator.agent.inbox import Directives, Inbox
 from training_operator.agent.reporting import StatusEndpoint
+from training_operator.history.attempts import next_attempts
 from training_operator.history.bad_nodes import avoid_bad_nodes, node_events
-from training_operator.history.records import History
-from training_operator.history.steps import history_to_record, with_history
+from training_operator.history.records import History, history_to_record
+from training_operator.history.time_spent import next_time_spent
 from training_operator.kube.resources import PODS
 from training_operator.lifecycle.decide import deadline, decide, expiry
 from training_operator.lifecycle.pod_edits.edits import PodEdits
 from training_operator.lifecycle.replicas.containers import sidecars_due
 from training_operator.lifecycle.start import start_deadline
-from training_operator.lifecycle.waiting import stuck_at, waiting_event, waiting_reason
+from training_operator.lifecycle.waiting import stuck_at, waiting_events, waiting_reason
 from training_operator.model.children import Owner
 from training_operator.model.decision import Decision
 from training_operator.model.failures import describe
@@ -78,51 +79,45 @@ def plan_job(
     job: Translation, snapshot: Snapshot, inbox: Inbox, endpoint: StatusEndpoint | None
 ) -> JobPlan:
     model, backend, now = job.model, job.backend, snapshot.now
-    no_server = endpoint is None
-    if endpoint and model.reporting_roles and not endpoint.authority():
-        model, endpoint = (
-            replace(model, blocked_reason=model.blocked_reason or _NO_CERTIFICATE),
-            None,
-        )
-
     previous = replace(job.state, restarts_whole_job=model.restarts_whole_job)
     observation = backend.observe(previous)
-    # A missing certificate holds up only new pods. Those that exist are followed as ever.
-    decision = decide(
-        job.model if observation.replicas else model, previous, observation, snapshot, inbox
-    )
+    # Without the certificate no pod can be built, but those that exist are followed as usual.
+    awaits_certificate = bool(endpoint and model.reporting_roles and not endpoint.authority())
+    blocked = model.blocked_reason or (_NO_CERTIFICATE if awaits_certificate else None)
+    if blocked and not observation.replicas:
+        model = replace(model, blocked_reason=blocked)
+    decision = decide(model, previous, observation, snapshot, inbox)
     decision = avoid_bad_nodes(model, decision, observation, now)
-    plan = backend.plan_children(decision, PodEdits(job.owner, model, decision.state, endpoint))
-    complete = len(observation.replicas) >= sum(group.count for group in model.groups.values())
-    waiting = waiting_reason(
-        job.model if complete else model,
-        decision,
-        observation,
-        snapshot,
-        writes_children=plan.builds,
-    )
+    edits = PodEdits(job.owner, model, decision.state, endpoint, blocked=blocked is not None)
+    plan = backend.plan_children(decision, edits)
+    waiting = waiting_reason(model, decision, observation, snapshot, writes_children=plan.builds)
+    if blocked and not decision.state.ended and len(observation.replicas) < model.replica_count:
+        waiting = blocked
     decision = replace(decision, state=replace(decision.state, waiting=waiting))
-    decision = with_history(model, decision, snapshot)
+    decision = _with_history(model, decision, snapshot)
     status, events = job.to_status(decision)
-    if model.agent and no_server and decision.previous.phase is Phase.NEW:
+    if model.agent and endpoint is None and previous.phase is Phase.NEW:
         events.append(_NO_REPORT_SERVER)
 
     state = decision.state
     terminating = [pod for pod in observation.pods() if pod.metadata.deletion_timestamp]
     overdue = [pod.metadata for pod in terminating if reached(_force_delete_at(model, pod), now)]
+    timers = [plan.wake_at, *_timers(model, decision, observation)]
+    if awaits_certificate and not state.ended:
+        timers.append(due(now, 1))  # No informer reports the certificate's arrival.
     untouched = previous.phase is Phase.NEW and not observation.replicas
     return replace(
         JobPlan(*astuple(plan)),
         status=status,
-        events=[*_failure_events(decision), *events, *plan.events, *_waiting_events(decision)],
-        history=history_to_record(model, decision, observation, plan),
+        events=[*_failure_events(decision), *events, *plan.events, *waiting_events(decision)],
+        history=history_to_record(model, decision, observation, deletes=bool(plan.deletes)),
         milestones=list(_milestones(previous, state)),
         restarts=list(decision.retries),
         operator_name=job.owner.operator_name,
         directives=_directives(model, decision, observation, inbox),
         deletes=[*plan.deletes, *(Delete(PODS, m.name, m.uid, force=True) for m in overdue)],
         delete_job=reached(expiry(model, state), now),
-        wake_at=earliest([plan.wake_at, *_timers(model, decision, observation, now)], now),
+        wake_at=earliest(timers, now),
         defer_status_write=untouched
         and plan.builds
         and not (waiting or state.ended or model.has_defaults),
@@ -149,7 +144,7 @@ def _force_delete_at(model: JobModel, pod: Pod) -> datetime | None:
 
 
 def _timers(
-    model: JobModel, decision: Decision, observation: Observation, now: datetime
+    model: JobModel, decision: Decision, observation: Observation
 ) -> Iterator[datetime | None]:
     """Each time at which the plan would change although no object does."""
     state = decision.state
@@ -166,8 +161,6 @@ def _timers(
         if group := model.groups.get(replica.role):
             for pod in observed.pods:
                 yield sidecars_due(pod, group)
-    if model.blocked_reason is _NO_CERTIFICATE:
-        yield due(now, 1)  # No informer tells of the certificate's arrival.
 
 
 def _milestones(previous: JobState, state: JobState) -> Iterator[Milestone]:
@@ -185,6 +178,9 @@ def _failure_events(decision: Decision) -> Iterator[Event]:
     yield from node_events(decision)
 
 
-def _waiting_events(decision: Decision) -> Iterator[Event]:
-    if event := waiting_event(decision.previous.waiting, decision.state.waiting):
-        yield event
+def _with_history(model: JobModel, decision: Decision, snapshot: Snapshot) -> Decision:
+    """Brings the attempts and the time spent up to date. The rest of the state must be final."""
+    now, created = snapshot.timestamp, snapshot.job.metadata.creation_timestamp
+    attempts, ended = next_attempts(decision, now)
+    spent = next_time_spent(model, decision, ended, created, now)
+    return replace(decision, state=replace(decision.state, attempts=attempts, time_spent=spent))

@@ -53,11 +53,11 @@ def waiting_reason(
     )
 
 
-def waiting_event(before: Waiting | None, after: Waiting | None) -> Event | None:
+def waiting_events(decision: Decision) -> Iterator[Event]:
     """An event if the job has begun to wait for a new reason."""
-    if after is None or (before and before.reason == after.reason):
-        return None
-    return Event(after.reason, after.message, warning=after.reason not in _NO_WARNING)
+    before, after = decision.previous.waiting, decision.state.waiting
+    if after and not (before and before.reason == after.reason):
+        yield Event(after.reason, after.message, warning=after.reason not in _NO_WARNING)
 
 
 def stuck_at(pod: Pod) -> datetime | None:
@@ -126,8 +126,7 @@ def _sidecars(
 
 
 def _no_verdict(model: JobModel, decision: Decision) -> Waiting | None:
-    total = sum(group.count for group in model.groups.values())
-    if not 0 < total <= len(decision.state.ledger.succeeded):
+    if not 0 < model.replica_count <= len(decision.state.ledger.succeeded):
         return None
     message = "every replica has succeeded, but the success rule is not met"
     return Waiting(WaitingReason.NO_VERDICT, message)

@@ -125,8 +125,32 @@ def plan_children(
                 plan_rewrite(plan, child.resource, existing, _manifest(owner, child))
 
 
+def plan_patch(plan: Plan, resource: Resource, child: Object, values: Json) -> None:
+    """Adds a patch that sets `values` by JSON pointer, unless the child has changed by then."""
+    values = {"/metadata/resourceVersion": child.metadata.resource_version} | values
+    patch = [{"op": "add", "path": path, "value": value} for path, value in values.items()]
+    plan.updates.append(Update(resource, child.metadata.name, patch))
+
+
 def plan_rewrite(plan: Plan, resource: Resource, child: ChildObject, manifest: Json) -> None:
-    plan.updates.append(Update(resource, child.metadata.name, _rewrite(child.metadata, manifest)))
+    """Adds a patch that writes the manifest's fields, and keeps others' labels and annotations."""
+    fields = {
+        f"/{key}": manifest[key] for key in manifest.keys() - {"apiVersion", "kind", "metadata"}
+    }
+    plan_patch(
+        plan, resource, child, metadata_values(child.metadata, manifest["metadata"]) | fields
+    )
+
+
+def metadata_values(present: ChildMeta, wanted: Json) -> Json:
+    """The labels and annotations in `wanted`, by JSON pointer."""
+    values: Json = {}
+    for part in ("labels", "annotations"):
+        if wanted.get(part) and getattr(present, part) is None:
+            values[f"/metadata/{part}"] = {}
+        for key, value in wanted.get(part, {}).items():
+            values[f"/metadata/{part}/{key.replace('~', '~0').replace('/', '~1')}"] = value
+    return values
 
 
 def plan_delete(
@@ -150,17 +174,3 @@ def _manifest(owner: Owner, child: Child) -> Json:
     metadata = manifest["metadata"]
     metadata["annotations"] = {**metadata.get("annotations", {}), CONTENT_HASH: digest(child.body)}
     return manifest
-
-
-def _rewrite(meta: ChildMeta, manifest: Json) -> list[Json]:
-    """A patch that replaces the manifest's fields, and keeps others' labels and annotations."""
-    values: Json = {"/metadata/resourceVersion": meta.resource_version}
-    for part, present in (("labels", meta.labels), ("annotations", meta.annotations)):
-        wanted = manifest["metadata"].get(part, {})
-        if wanted and present is None:
-            values[f"/metadata/{part}"] = {}
-        for key, value in wanted.items():
-            values[f"/metadata/{part}/{key.replace('~', '~0').replace('/', '~1')}"] = value
-    for key in manifest.keys() - {"apiVersion", "kind", "metadata"}:
-        values[f"/{key}"] = manifest[key]
-    return [{"op": "add", "path": path, "value": value} for path, value in values.items()]

@@ -213,6 +213,10 @@ class JobModel(Struct, frozen=True, kw_only=True):
         return group is not None and replica.index < group.count
 
     @property
+    def replica_count(self) -> int:
+        return sum(group.count for group in self.groups.values())
+
+    @property
     def restarts_whole_job(self) -> bool:
         return self.recovery is not None and self.recovery.restart_scope == "Job"
 

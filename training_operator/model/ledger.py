@@ -125,6 +125,11 @@ class Ledger(_Records, frozen=True):
             stalled=0,
         )
 
+    def replacing(self, replicas: Iterable[Replica]) -> "Ledger":
+        """Marks these replicas for deletion, so that their absence is not taken for a loss."""
+        gone = frozenset(replicas)
+        return replace(self, pending_deletion=self.pending_deletion | gone, seen=self.seen - gone)
+
     @property
     def oldest_attempt(self) -> int:
         """Pods and batch Jobs that were made for an earlier attempt than this have to go."""

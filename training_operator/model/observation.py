@@ -13,7 +13,6 @@ from training_operator.model.waiting import Waiting
 
 
 class ObservedReplica(Struct, frozen=True, kw_only=True, gc=False):
-    name: str
     phase: str
     """Pending, Running, Succeeded or Failed."""
     ready: bool = False

@@ -30,7 +30,6 @@ class Update(Struct, frozen=True):
     name: str
     patch: list[Json]
     """A JSON patch, which must name the resourceVersion that it was computed from."""
-    subresource: str = ""
 
 
 class Delete(Struct, frozen=True):

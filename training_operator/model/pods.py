@@ -114,6 +114,10 @@ class BatchJob(ChildObject, frozen=True):
     status: BatchJobStatus = BatchJobStatus()
 
     @property
+    def finished(self) -> bool:
+        return bool(self.status.holds("Complete") or self.status.holds("Failed"))
+
+    @property
     def size(self) -> int:
         """How many pods it runs at once."""
         completions = self.spec.completions

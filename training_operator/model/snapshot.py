@@ -15,7 +15,7 @@ from training_operator.model.waiting import Waiting
 from training_operator.runtime.informer import Source
 
 T = TypeVar("T", bound=Object)
-
+P = TypeVar("P", bound=Projection)
 T_co = TypeVar("T_co", bound=Object, covariant=True)
 
 _EMPTY = msgspec.Raw(b"{}")
@@ -40,12 +40,16 @@ class StoredJob(Object, frozen=True):
         msgspec.structs.force_setattr(self, "spec", self.spec.copy())
         msgspec.structs.force_setattr(self, "status", self.status.copy())
 
-    def waiting(self) -> Waiting | None:
-        """`status.waiting`, which every kind has, if it can be read."""
+    def status_as(self, projection: type[P]) -> P | None:
+        """A few fields of the status, or None if they cannot be read."""
         try:
-            return msgspec.json.decode(self.status, type=_Status).waiting
+            return msgspec.json.decode(self.status, type=projection)
         except msgspec.DecodeError:
             return None
+
+    def waiting(self) -> Waiting | None:
+        """`status.waiting`, which every kind has."""
+        return status.waiting if (status := self.status_as(_Status)) else None
 
     @classmethod
     def from_json(cls, job: Json) -> "StoredJob":

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
+from training_operator.kube.objects import Meta
 from training_operator.model.ledger import Ledger
 from training_operator.model.status import CommonStatus, Failure
 
@@ -77,3 +78,11 @@ class JobState(CommonStatus, frozen=True, kw_only=True):  # type: ignore[misc]  
     def failed_by_pod(self) -> bool:
         """Whether a pod may be to blame for the job's end. The deadline stops healthy pods."""
         return self.phase is Phase.FAILED and self.failure_cause != FailureCause.DEADLINE_EXCEEDED
+
+    def ended_before(self, child: Meta) -> bool:
+        """Whether the child was created after the job's end.
+
+        That happens when a backup tool restores the job first, and its status only later.
+        """
+        created, ended = child.creation_timestamp, self.completion_time
+        return ended is not None and created is not None and created > ended

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-import msgspec
-
 from training_operator.agent.inbox import EMPTY_INBOX, Inbox
 from training_operator.agent.reporting import StatusEndpoint
 from training_operator.backends.batch_jobs.sources import CHILD_JOB_SOURCE, POD_SOURCE
@@ -78,11 +76,8 @@ class TrainJobKind(JobKind):
         return webhooks.admissions(caches, self._policies)
 
     def state(self, job: StoredJob) -> str:
-        try:
-            state = msgspec.json.decode(job.status, type=_State).state
-        except msgspec.DecodeError:
-            state = ""
-        return state if state in STATES else super().state(job)
+        status = job.status_as(_State)
+        return status.state if status and status.state in STATES else super().state(job)
 
     def role_of(self, job_name: str, batch_job_name: str) -> str:
         # A batch Job is named <job>-<role>-<index>.

@@ -8,7 +8,6 @@ from ssl import SSLContext
 
 from aiohttp import web
 
-from training_operator.controller.caches import InformerCaches
 from training_operator.controller.job_kind import JobKind
 from training_operator.runtime.manager import Manager
 from training_operator.runtime.serving.servers import parse_address, serve
@@ -33,7 +32,7 @@ class HttpsServers:
         self._settings = settings
 
     def serve_webhooks(self, kinds: Iterable[JobKind]) -> None:
-        caches = InformerCaches(self._manager.informers)
+        caches = self._manager.informers
         webhooks = list(webhooks_of(kinds, caches, self._settings.configuration_prefix))
         self.certificate.publish_to(webhook.configuration for webhook in webhooks)
         app = admission_app(webhooks, self._manager.metrics, self._manager.turns)

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from tests.support.trainjobs import train_job, within
-from training_operator.controller.writes.status_patch import status_patch
+from training_operator.controller.writes.status_writer import status_patch
 from training_operator.kube.errors import Invalid
 from training_operator.model.snapshot import StoredJob
 from training_operator.model.status import TrainerStatus

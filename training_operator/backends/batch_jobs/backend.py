@@ -26,15 +26,21 @@ from training_operator.backends.jobset_spec import JobSetSpec, ReplicatedJob
 from training_operator.backends.unseen import missing_replicas, with_unseen_pods
 from training_operator.backends.workload import Workload, is_preparing, plan_objects
 from training_operator.kube.models import to_json
-from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CLAIMS, PODS, SERVICES
 from training_operator.lifecycle.pod_edits.edits import PodEdits
-from training_operator.model.children import Child, Owner, digest, plan_delete, plan_rewrite
+from training_operator.model.children import (
+    Child,
+    Owner,
+    digest,
+    plan_delete,
+    plan_patch,
+    plan_rewrite,
+)
 from training_operator.model.decision import Decision
 from training_operator.model.failures import Verdict
 from training_operator.model.job import JobModel, Replica
 from training_operator.model.observation import Observation
-from training_operator.model.plan import Create, Plan, Update
+from training_operator.model.plan import Create, Plan
 from training_operator.model.snapshot import Snapshot, owned
 from training_operator.model.state import JobState
 from training_operator.model.timers import due, earliest, reached
@@ -69,7 +75,7 @@ class BatchJobsBackend:
         )
 
     def plan_children(self, decision: Decision, edits: PodEdits) -> Plan:
-        template = None if edits.model.blocked_reason else self._workload.template
+        template = None if edits.blocked else self._workload.template
         edits = replace(edits, attempt_in_config_map=not self._model.recreates_all_pods)
         more = [*self._network_and_claims(template.spec), *edits.children()] if template else []
         plan = plan_objects(self._snapshot, self._owner, self._workload, decision, more)
@@ -90,7 +96,7 @@ class BatchJobsBackend:
             if name in leaving or job.attempt < ledger.oldest_attempt:
                 _delete(plan, job)
             elif self._model.suspend and not job.stopping:
-                _set_suspend(plan, job, True)
+                plan_patch(plan, BATCH_JOBS, job, {"/spec/suspend": True})
         for replica, observed in self._observed.items():
             for pod in () if replica in ledger.pending_deletion else observed.dead_pods:
                 plan_delete(plan, PODS, pod)
@@ -177,7 +183,7 @@ class BatchJobsBackend:
                 _delete(plan, job)
             elif not job.stopping:
                 # Unlike a delete, this stops the running pods and keeps the failed one's log.
-                _set_suspend(plan, job, True)
+                plan_patch(plan, BATCH_JOBS, job, {"/spec/suspend": True})
         for source in (SERVICE_SOURCE, CLAIM_SOURCE) if expired else ():
             for child in owned(self._snapshot.caches, source, self._owner.meta).values():
                 plan_delete(plan, source.resource, child)
@@ -209,18 +215,9 @@ def _resume(plan: Plan, child: ChildJob, job: ReplicatedJob) -> None:
         return
     # Kubernetes lets little of a Job change, and that only if it never ran. A new Job takes it all.
     if meta.annotations and meta.annotations.content_hash == digest(job.template):
-        _set_suspend(plan, child, False)
+        plan_patch(plan, BATCH_JOBS, child, {"/spec/suspend": False})
     else:
         _delete(plan, child)
-
-
-def _set_suspend(plan: Plan, job: ChildJob, suspend: bool) -> None:
-    meta = job.metadata
-    patch: list[Json] = [
-        {"op": "add", "path": "/metadata/resourceVersion", "value": meta.resource_version},
-        {"op": "add", "path": "/spec/suspend", "value": suspend},
-    ]
-    plan.updates.append(Update(BATCH_JOBS, meta.name, patch))
 
 
 def _delete(plan: Plan, job: ChildJob) -> None:

@@ -97,7 +97,6 @@ def _observe_job(
         interrupted and interrupted.pod and ledger.has_counted(interrupted.pod.metadata.uid)
     )
     replica = ObservedReplica(
-        name=job.metadata.name,
         phase=phase,
         ready=phase == "Running" and ready + succeeded >= job.size,
         terminating=job.metadata.deletion_timestamp is not None,

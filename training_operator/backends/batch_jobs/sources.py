@@ -29,10 +29,6 @@ class ChildJob(BatchJob, frozen=True):
         return int(attempt) if attempt.isdecimal() and len(attempt) < 10 else 0
 
     @property
-    def finished(self) -> bool:
-        return bool(self.status.holds("Complete") or self.status.holds("Failed"))
-
-    @property
     def stopping(self) -> bool:
         """Whether its pods are being deleted on purpose, or have been."""
         deleted = self.metadata.deletion_timestamp

@@ -11,7 +11,7 @@ from training_operator.backends.batch_jobs.retries import (
 )
 from training_operator.backends.batch_jobs.sources import CHILD_JOB_SOURCE, POD_SOURCE, JobCounts
 from training_operator.backends.jobset.manifests import jobset_manifest, template_changes
-from training_operator.backends.jobset.recovery import with_job_restarts
+from training_operator.backends.jobset.recovery import leave_restarts_to_jobset
 from training_operator.backends.jobset.sources import JOB_REFUSALS, JOBSET_SOURCE, JobSet
 from training_operator.backends.jobset_spec import JOBSETS
 from training_operator.backends.unseen import with_unseen_pods
@@ -19,11 +19,11 @@ from training_operator.backends.workload import JobSetTemplate, Workload, is_pre
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, PODS
 from training_operator.lifecycle.pod_edits.edits import PodEdits
-from training_operator.model.children import Owner, plan_delete
+from training_operator.model.children import Owner, plan_delete, plan_patch
 from training_operator.model.decision import Decision
 from training_operator.model.job import JobModel, Replica, RetriedBy
 from training_operator.model.observation import Delegate, Observation, ObservedReplica
-from training_operator.model.plan import Create, Plan, Update
+from training_operator.model.plan import Create, Plan
 from training_operator.model.reported_events import explain_refusal
 from training_operator.model.snapshot import Snapshot, owned
 from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
@@ -83,7 +83,7 @@ class JobSetBackend:
 
     def plan_children(self, decision: Decision, edits: PodEdits) -> Plan:
         state, jobset = decision.state, self._live
-        template = None if edits.model.blocked_reason else self._workload.template
+        template = None if edits.blocked else self._workload.template
         edits = replace(edits, attempt_in_config_map=True)
         more = list(edits.children()) if template else []
         plan = plan_objects(self._snapshot, self._owner, self._workload, decision, more)
@@ -92,7 +92,7 @@ class JobSetBackend:
                 build = partial(
                     jobset_manifest,
                     self._owner,
-                    self._prepared(template, edits),
+                    self._edit_template(template, edits),
                     suspend=decision.on_hold,
                 )
                 plan.creates.append(Create(JOBSETS, self._owner.meta.name, build))
@@ -111,7 +111,11 @@ class JobSetBackend:
                     plan_delete(plan, PODS, pod)
         elif template and not is_preparing(plan):
             resume = {} if decision.on_hold else {"/spec/suspend": False}
-            _patch(plan, jobset, resume | template_changes(jobset, self._prepared(template, edits)))
+            _patch(
+                plan,
+                jobset,
+                resume | template_changes(jobset, self._edit_template(template, edits)),
+            )
         return plan
 
     def job_counts(self, decision: Decision) -> list[JobCounts] | None:
@@ -126,11 +130,11 @@ class JobSetBackend:
             return [replace(c, ready=0, active=0, suspended=0) for c in counts]
         return counts
 
-    def _prepared(self, template: JobSetTemplate, edits: PodEdits) -> JobSetTemplate:
+    def _edit_template(self, template: JobSetTemplate, edits: PodEdits) -> JobSetTemplate:
         model, spec = self._model, template.spec
         template.apply(edits)
         if self._retried_by is RetriedBy.JOBSET and model.recovery:
-            spec = with_job_restarts(spec, model.recovery, model.backoff_limit)
+            spec = leave_restarts_to_jobset(spec, model.recovery, model.backoff_limit)
         elif self._retried_by is RetriedBy.OPERATOR:
             for job in spec.replicated_jobs:
                 leave_retries_to_operator(job, model)
@@ -169,10 +173,8 @@ class JobSetBackend:
                 continue
             done, ready = counts.succeeded, counts.succeeded + counts.ready
             for index in range(min(group.count, done + max(counts.active, counts.ready))):
-                replica = Replica(counts.name, index)
                 phase = "Succeeded" if index < done else "Running" if index < ready else "Pending"
-                replicas[replica] = ObservedReplica(
-                    name=self._model.rules.name_of(replica),
+                replicas[Replica(counts.name, index)] = ObservedReplica(
                     phase=phase,
                     ready=index < ready,
                     started_pods=group.pods_per_replica if index < ready else 0,
@@ -202,9 +204,10 @@ class JobSetBackend:
         """A JobSet that has ended stops its own Jobs. Suspending one keeps its failed pods."""
         if _terminal_condition(jobset):
             return
-        created, ended = jobset.metadata.creation_timestamp, state.completion_time
-        restored = created is not None and ended is not None and created > ended
-        if restored or state.failure_cause == FailureCause.DEADLINE_EXCEEDED:
+        if (
+            state.ended_before(jobset.metadata)
+            or state.failure_cause == FailureCause.DEADLINE_EXCEEDED
+        ):
             plan_delete(plan, JOBSETS, jobset)
         elif not jobset.spec.suspend:
             _patch(plan, jobset, {"/spec/suspend": True})
@@ -226,8 +229,5 @@ def _first_status_due(jobset: JobSet) -> datetime | None:
 
 
 def _patch(plan: Plan, jobset: JobSet, values: Json) -> None:
-    meta = jobset.metadata
-    if values and not meta.deletion_timestamp:
-        values = values | {"/metadata/resourceVersion": meta.resource_version}
-        patch = [{"op": "add", "path": path, "value": value} for path, value in values.items()]
-        plan.updates.append(Update(JOBSETS, meta.name, patch))
+    if values and not jobset.metadata.deletion_timestamp:
+        plan_patch(plan, JOBSETS, jobset, values)

@@ -6,7 +6,7 @@ from training_operator.backends.jobset.sources import JobSet
 from training_operator.backends.jobset_spec import JOBSETS, ReplicatedJob, pod_spec, pod_template
 from training_operator.backends.workload import JobSetTemplate
 from training_operator.kube.objects import Json
-from training_operator.model.children import CONTENT_HASH, Owner
+from training_operator.model.children import CONTENT_HASH, Owner, metadata_values
 
 MOVABLE = ("nodeSelector", "tolerations", "schedulingGates")
 """With a pod's labels and annotations, all that JobSet lets change in a Job template."""
@@ -38,12 +38,7 @@ def template_changes(jobset: JobSet, template: JobSetTemplate) -> Json:
         "labels": template.labels,
         "annotations": template.annotations | {CONTENT_HASH: template.patches_hash},
     }
-    values: Json = {}
-    for part, entries in marks.items():
-        if getattr(meta, part) is None:
-            values[f"/metadata/{part}"] = {}
-        for key, value in entries.items():
-            values[f"/metadata/{part}/{key.replace('~', '~0').replace('/', '~1')}"] = value
+    values = metadata_values(meta, marks)
     jobs = {job.name: job for job in template.spec.replicated_jobs}
     for index, stored in enumerate(jobset.spec.replicated_jobs):
         if job := jobs.get(stored.name):

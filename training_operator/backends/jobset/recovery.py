@@ -49,7 +49,7 @@ def unsupported(recovery: Recovery | None) -> Iterator[FieldError]:
             yield FieldError(f"spec.recovery.failureRules[{index}].reasons", message)
 
 
-def with_job_restarts(
+def leave_restarts_to_jobset(
     spec: JobSetSpec, recovery: Recovery, backoff_limit: int | None
 ) -> JobSetSpec:
     """Any failed pod fails its Job, whose message names the podFailurePolicy rule that matched."""

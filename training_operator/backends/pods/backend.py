@@ -1,14 +1,12 @@
 """Plans the children that a job should have while it runs, is suspended, or has ended."""
 
 from collections.abc import Container, Iterator, Sequence
-from datetime import datetime
 from functools import partial
 from typing import Any
 
 from training_operator.backends.pods.batch_replica import batch_job
-from training_operator.backends.pods.children import children_by_replica
 from training_operator.backends.pods.manifests import Manifests
-from training_operator.backends.pods.observe import observe_replicas
+from training_operator.backends.pods.observe import children_by_replica, observe_replicas
 from training_operator.backends.unseen import missing_replicas, with_unseen_pods
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, PODS, SERVICES
@@ -16,7 +14,6 @@ from training_operator.lifecycle.pod_edits.edits import PodEdits
 from training_operator.lifecycle.recovery.restart_groups import held_roles
 from training_operator.model.children import (
     Child,
-    ChildObject,
     Owner,
     plan_children,
     plan_delete,
@@ -60,7 +57,7 @@ class PodsBackend:
             self._clean_up(plan, decision, edits)
         elif state.phase is Phase.SUSPENDED:
             self._suspend(plan, decision, edits)
-        elif not edits.model.blocked_reason:
+        elif not edits.blocked:
             self._run(plan, decision, edits)
         present = self.children.pods.keys() | self.children.batch_jobs.keys()
         for replica in filter(
@@ -112,19 +109,19 @@ class PodsBackend:
 
     def _clean_up(self, plan: Plan, decision: Decision, edits: PodEdits) -> None:
         state, children = decision.state, self.children
-        policy, ended = self._clean_policy(state), state.completion_time
+        policy = self._clean_policy(state)
         kept: dict[str, bool] = {}
         for replica, job in children.batch_jobs.items():
             # A finished batch Job holds no resources, and has the job's main log.
-            finished = bool(job.status.holds("Complete") or job.status.holds("Failed"))
-            if finished or (policy == "None" and not _newer(job, ended)):
-                kept[job.metadata.name] = finished
+            if job.finished or (policy == "None" and not state.ended_before(job.metadata)):
+                kept[job.metadata.name] = job.finished
             elif replica not in state.ledger.pending_deletion:
                 self._delete_replica(plan, replica)
         leaving = state.ledger.pending_deletion
         pods: list[Pod] = [pod for each, pod in children.pods.items() if each not in leaving]
         for pod in (*pods, *children.strays):
-            if policy != "All" if pod.finished else policy == "None" and not _newer(pod, ended):
+            runs_on = policy == "None" and not state.ended_before(pod.metadata)
+            if policy != "All" if pod.finished else runs_on:
                 kept[pod.metadata.name] = pod.finished
             else:
                 plan_delete(plan, PODS, pod)
@@ -196,7 +193,7 @@ class PodsBackend:
         self, plan: Plan, edits: PodEdits, *, create: bool, has_pods: bool = False
     ) -> None:
         """What a job keeps while it has no use for pods. That never includes its PodGroup."""
-        if not edits.model.blocked_reason:
+        if not edits.blocked:
             wanted = [*self._manifests.objects(None), *edits.children()]
             if has_pods and (service := self._manifests.job_service()):
                 wanted.append(service)
@@ -219,9 +216,3 @@ class PodsBackend:
                 "set runPolicy.cleanPodPolicy to Running to have them deleted"
             )
             yield Event("PodsOutliveJob", message, warning=state.phase is Phase.FAILED)
-
-
-def _newer(child: ChildObject, ended: datetime | None) -> bool:
-    """A backup tool restores a job's status only after the job, which has pods again by then."""
-    created = child.metadata.creation_timestamp
-    return ended is not None and created is not None and created > ended

@@ -62,7 +62,6 @@ def observe_batch_replica(
         late = failure.reason == FailureCause.DEADLINE_EXCEEDED
         gave_up = FailureCause.DEADLINE_EXCEEDED if late else FailureCause.BACKOFF_LIMIT_EXCEEDED
     return ObservedReplica(
-        name=job.metadata.name,
         phase=phase,
         ready=bool(live and live.holds("Ready")),
         terminating=job.metadata.deletion_timestamp is not None,

@@ -1,24 +1,62 @@
-"""Reports the pods and batch Jobs of a job as its replicas."""
+"""Sorts a job's children into replicas by their names, and reports how each replica is doing."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from training_operator.backends.pods.batch_replica import observe_batch_replica
-from training_operator.backends.pods.children import ChildrenByReplica
+from training_operator.backends.pods.manifests import Manifests
+from training_operator.kube.resources import SERVICES, Resource
 from training_operator.lifecycle.failures import pod_failure
 from training_operator.lifecycle.replicas.containers import (
     container_restarts,
     without_injected_containers,
 )
-from training_operator.model.children import ChildObject
+from training_operator.model.children import ChildObject, observe_children
 from training_operator.model.failures import ObservedFailure
-from training_operator.model.job import JobModel, ReplicaGroup
+from training_operator.model.job import JobModel, Replica, ReplicaGroup
 from training_operator.model.ledger import Ledger
 from training_operator.model.observation import Observation, ObservedReplica
-from training_operator.model.pods import POD_SOURCE, Pod
+from training_operator.model.pods import POD_SOURCE, BatchJob, Pod
 from training_operator.model.reported_events import POD_REFUSALS, explain_refusal
 from training_operator.model.snapshot import Snapshot
+from training_operator.runtime.informer import Source
+
+
+class ChildrenByReplica(Struct, frozen=True):
+    pods: dict[Replica, Pod] = field(default_factory=dict)
+    """Also those beyond their role's count."""
+    batch_jobs: dict[Replica, BatchJob] = field(default_factory=dict)
+    strays: list[Pod] = field(default_factory=list)
+    """Pods of roles that the job no longer has. They run until it is suspended or cleaned up."""
+    services: dict[str, ChildObject] = field(default_factory=dict)
+    """The Services of replicas and strays, by name."""
+    others: dict[tuple[Resource, str], ChildObject] = field(default_factory=dict)
+
+
+def children_by_replica(
+    snapshot: Snapshot, sources: Sequence[Source[Any]], manifests: Manifests
+) -> ChildrenByReplica:
+    children, replica_named = ChildrenByReplica(), manifests.replica_named
+    pods = snapshot.owned(POD_SOURCE)
+    for name, pod in pods.items():
+        if replica := replica_named(name):
+            children.pods[replica] = pod
+        else:
+            children.strays.append(pod)
+    others = observe_children(snapshot, (source for source in sources if source != POD_SOURCE))
+    has_services = manifests.replica_services
+    for (resource, name), child in others.items():
+        if has_services and resource == SERVICES and (name in pods or replica_named(name)):
+            children.services[name] = child
+        elif isinstance(child, BatchJob) and (replica := replica_named(name)):
+            children.batch_jobs[replica] = child
+        else:
+            children.others[resource, name] = child
+    return children
 
 
 def observe_replicas(
@@ -51,7 +89,6 @@ def _observe_pod(
     failure = pod_failure(own, now, main=group.main_container, any_container=eager)
     phase = own.status.phase
     return ObservedReplica(
-        name=pod.metadata.name,
         phase=phase,
         ready=phase == "Running" and own.status.holds("Ready") is not None,
         terminating=pod.metadata.deletion_timestamp is not None,

@@ -12,11 +12,13 @@ from training_operator.controller.job_kind import JobKind
 from training_operator.controller.repairs.interference import ChildName, WriteUndone
 from training_operator.controller.repairs.labels import Labelled, LabelledMeta, Labeller
 from training_operator.controller.sync_state import JobSyncState
-from training_operator.controller.writes.status_writer import StatusWriter, Written
+from training_operator.controller.writes.status_writer import Written, write_status
 from training_operator.kube.errors import (
     AlreadyExists,
     ApiError,
+    BadRequest,
     Conflict,
+    KubeError,
     NotFound,
 )
 from training_operator.kube.objects import Json, Key, Meta
@@ -68,10 +70,18 @@ class Executor:
         resource, component = self._kind.event_source(self._stored)
         self._manager.events.record(resource, self._job, event, component=component)
 
-    async def write_status(self, job: StoredJob, status: Model) -> str:
+    async def write_status(self, status: Model) -> str:
         """Returns the new resourceVersion. Raises Conflict if more than progress has changed."""
-        writer = StatusWriter(self._client, self._kind.resource, self._job, self.record)
-        return await writer.write(job, status)
+        resource = self._kind.resource
+        try:
+            written = await write_status(self._client, resource, self._stored, status)
+        except BadRequest as error:
+            if "unknown field" not in error.message:
+                raise
+            message = f"the CRD {resource.name} is not this release's: apply its CRDs ({error})"
+            self.record(Event("OutdatedCRD", message, warning=True))
+            raise KubeError(message) from None
+        return written.metadata.resource_version
 
     async def delete_job(self) -> bool:
         """False if someone else was quicker."""
@@ -91,8 +101,8 @@ class Executor:
         with self._reporting():
             await self._side_by_side(deletes, self._delete)
 
-    async def find_missing(self, plan: Plan) -> bool:
-        """Whether a child that seemed gone had only lost its label. It has it back by then."""
+    async def relabel_missing(self, plan: Plan) -> bool:
+        """Labels the children that seemed gone but had only lost their label. True if any had."""
         missing = [*self._interference.vanished, *(plan.missing if plan.status else ())]
         found: list[ChildName] = []
 
@@ -191,28 +201,20 @@ class Executor:
 
     async def _update(self, update: Update) -> None:
         job, resource, edited = self._job, update.resource, self._interference.edited
-        child, changes = (
-            (resource, update.name),
-            {op["path"]: op.get("value") for op in update.patch},
-        )
+        child, changes = (resource, update.name), {op["path"]: op["value"] for op in update.patch}
         planned_from = changes.pop("/metadata/resourceVersion", None)
         write, checks_an_edit = digest(changes), child in edited
         self._interference.before_write(child, write)
-        try:
+        with self._writing("Update", resource):
             written = await self._client.patch(
                 resource,
                 job.namespace,
                 update.name,
                 update.patch,
                 type="json",
-                subresource=update.subresource,
                 into=Written,
                 metadata_only=True,
             )
-        except NotFound as error:
-            raise Conflict(409, "Conflict", error.message) from None
-        except ApiError as error:
-            raise self._explained("Update", resource, error) from None
         version = written.metadata.resource_version
         self._expectations.expect_version(job.uid, child, self._seen(resource, version))
         if edited.get(child) in (planned_from, version):
@@ -239,9 +241,8 @@ class Executor:
         self._expectations.expect_create(job.uid, child)
         version = None
         try:
-            version = await self._create_or_adopt(create, manifest)
-        except ApiError as error:
-            raise self._explained("Create", resource, error) from None
+            with self._writing("Create", resource):
+                version = await self._create_or_adopt(create, manifest)
         finally:
             # If the outcome is unknown, the name makes it safe to try again.
             if version is None:
@@ -265,7 +266,7 @@ class Executor:
             self._done["Create", resource.kind].append(name)
             if not wanted.get("ownerReferences"):
                 return None
-            return await self._check_admitted(resource, made.metadata, wanted["labels"])
+            return await self._repair_admitted(resource, made.metadata, wanted["labels"])
         if not self._owns(meta):
             if create.shared:
                 return None
@@ -274,7 +275,7 @@ class Executor:
             raise Refused(WaitingReason.NAME_TAKEN, message)
         return await self._labeller.label(resource, meta, wanted.get("labels", {}))
 
-    async def _check_admitted(self, resource: Resource, made: LabelledMeta, labels: Json) -> str:
+    async def _repair_admitted(self, resource: Resource, made: LabelledMeta, labels: Json) -> str:
         """Admission may have removed what ties a new child to its job."""
         try:
             if not self._owns(made):
@@ -301,12 +302,8 @@ class Executor:
         self._interference.after_write(child, meta.uid)
 
     async def _label(self, resource: Resource, meta: LabelledMeta, labels: Json) -> None:
-        try:
+        with self._writing("Update", resource):
             seen = self._seen(resource, await self._labeller.label(resource, meta, labels))
-        except NotFound as error:
-            raise Conflict(409, "Conflict", error.message) from None
-        except ApiError as error:
-            raise self._explained("Update", resource, error) from None
         self._expectations.expect_version(self._job.uid, (resource, meta.name), seen)
 
     def _owns(self, meta: Meta) -> bool:
@@ -315,13 +312,20 @@ class Executor:
     def _seen(self, resource: Resource, version: str) -> Callable[[], bool]:
         return partial(self._informers[resource].has_seen, self._job.namespace, version)
 
-    def _explained(self, verb: str, resource: Resource, error: ApiError) -> Exception:
-        if "NamespaceTerminating" in error.causes:
-            return NamespaceGone()
-        if (reason := refusal_reason(error)) is None:
-            return error
-        self.record(Event(f"Failed{verb}{resource.kind}", str(error), warning=True))
-        return Refused(reason, str(error))
+    @contextmanager
+    def _writing(self, verb: str, resource: Resource) -> Iterator[None]:
+        """Turns an error that will not pass by itself into an event, and raises Refused."""
+        try:
+            yield
+        except ApiError as error:
+            if verb == "Update" and isinstance(error, NotFound):
+                raise Conflict(409, "Conflict", error.message) from None
+            if "NamespaceTerminating" in error.causes:
+                raise NamespaceGone from None
+            if (reason := refusal_reason(error)) is None:
+                raise
+            self.record(Event(f"Failed{verb}{resource.kind}", str(error), warning=True))
+            raise Refused(reason, str(error)) from None
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

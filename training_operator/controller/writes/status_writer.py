@@ -1,16 +1,25 @@
-"""Stores a job's status, unless the job has changed since the plan was made."""
+"""Stores a job's status, unless the job has changed since the plan was made.
 
-from collections.abc import Callable
+Each progress report changes the job's resourceVersion. If a sync takes longer than the time between
+two reports, a write that is guarded by that version never succeeds. So a conflict is followed by a
+patch that is guarded by all that the plan was made from, and that keeps the latest report.
+"""
+
 from contextlib import suppress
 
-from training_operator.controller.writes.status_patch import status_patch
+import msgspec
+
 from training_operator.kube.client import Client
-from training_operator.kube.errors import BadRequest, Conflict, Invalid, KubeError, NotFound
-from training_operator.kube.objects import Json, Meta, Projection
+from training_operator.kube.errors import Conflict, Invalid, NotFound
+from training_operator.kube.objects import Json, Projection
 from training_operator.kube.resources import Resource
 from training_operator.model.snapshot import StoredJob
-from training_operator.runtime.events import Event
 from training_operator.schema.model import Model
+
+_REPORT = "trainerStatus"
+_ASIDE = f"/{_REPORT}"
+# The API server's `test` compares strings as they are encoded, and Go escapes these.
+_GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"}
 
 
 class _Version(Projection, frozen=True):
@@ -23,49 +32,61 @@ class Written(Projection, frozen=True):
     metadata: _Version
 
 
-class StatusWriter:
-    def __init__(
-        self, client: Client, resource: Resource, job: Meta, record: Callable[[Event], None]
-    ) -> None:
-        self._client, self._resource, self._job, self._record = client, resource, job, record
+async def write_status(
+    client: Client, resource: Resource, job: StoredJob, status: Model
+) -> Written:
+    """Raises Conflict if more than the progress report has changed.
 
-    async def write(self, job: StoredJob, status: Model) -> str:
-        """Returns the new resourceVersion. Raises Conflict if more than progress has changed."""
-        try:
-            return await self._replace_status(status)
-        except Conflict:
-            if patch := status_patch(job, status):
-                # Invalid is the answer to a failed `test`.
-                with suppress(Invalid, NotFound):
-                    return await self._patch_status(patch)
-            raise
-
-    async def _patch_status(self, patch: list[Json]) -> str:
-        written = await self._client.patch(
-            self._resource,
-            *self._job.key,
-            patch,
-            type="json",
-            subresource="status",
-            strict=True,
-            into=Written,
-            metadata_only=True,
+    The writes are strict, since a CRD that pruned the ledger would let retries go uncounted.
+    """
+    meta = job.metadata
+    try:
+        return await client.replace_status(
+            resource, meta, status, strict=True, into=Written, metadata_only=True
         )
-        return written.metadata.resource_version
-
-    async def _replace_status(self, status: Model) -> str:
-        resource = self._resource
-        try:
-            # Strict, since a CRD that pruned the ledger would have retries go uncounted.
-            written = await self._client.replace_status(
-                resource, self._job, status, strict=True, into=Written, metadata_only=True
+    except NotFound as error:
+        conflict = Conflict(409, "Conflict", error.message)
+    except Conflict as error:
+        conflict = error
+    if patch := status_patch(job, status):
+        # The API server answers a failed `test` with Invalid.
+        with suppress(Invalid, NotFound):
+            return await client.patch(
+                resource,
+                *meta.key,
+                patch,
+                type="json",
+                subresource="status",
+                strict=True,
+                into=Written,
+                metadata_only=True,
             )
-        except NotFound as error:
-            raise Conflict(409, "Conflict", error.message) from None
-        except BadRequest as error:
-            if "unknown field" not in error.message:
-                raise
-            message = f"the CRD {resource.name} is not this release's: apply its CRDs ({error})"
-            self._record(Event("OutdatedCRD", message, warning=True))
-            raise KubeError(message) from None
-        return written.metadata.resource_version
+    raise conflict
+
+
+def status_patch(job: StoredJob, status: Model) -> list[Json] | None:
+    """A JSON patch that fails if more than the report has changed. None if there is no report."""
+    stored = msgspec.json.decode(job.status, type=dict[str, msgspec.Raw])
+    if stored.pop(_REPORT, None) is None:
+        return None
+    meta, wanted = job.metadata, msgspec.to_builtins(status)
+    unchanged = {
+        "/metadata/uid": meta.uid,
+        "/metadata/generation": meta.generation,  # It rises with the spec, and on a delete.
+        "/metadata/labels": _as_go_encodes(meta.labels),
+        "/metadata/annotations": _as_go_encodes(meta.annotations),
+        "/status": stored,
+    }
+    return [
+        {"op": "move", "from": f"/status/{_REPORT}", "path": _ASIDE},
+        *({"op": "test", "path": path, "value": value} for path, value in unchanged.items()),
+        {"op": "replace", "path": "/status", "value": wanted},
+        {"op": "move", "from": _ASIDE, "path": f"/status/{_REPORT}"}
+        if _REPORT in wanted
+        else {"op": "remove", "path": _ASIDE},
+    ]
+
+
+def _as_go_encodes(strings: dict[str, str]) -> msgspec.Raw:
+    """An empty map is not stored, and a `test` for null passes where nothing is."""
+    return msgspec.Raw(msgspec.json.encode(strings or None).decode().translate(_GO_ESCAPES))

@@ -24,6 +24,8 @@ class PodEdits(Struct, frozen=True):
     model: JobModel
     state: JobState
     endpoint: reporting.StatusEndpoint | None = None
+    blocked: bool = False
+    """No pod can be built now: the job is blocked, or the manager has no certificate yet."""
     attempt_in_config_map: bool = False
     """For pods that another controller makes, from a template that cannot change."""
 

@@ -16,12 +16,12 @@ def avoid_nodes(pod: Json, nodes: Sequence[FailedNode]) -> None:
     # A pod that names its node is not scheduled, and the kubelet would reject it again and again.
     if spec.get("nodeName") or not any(node.avoidance for node in nodes):
         return
-    affinity = _mapping(_mapping(spec, "affinity"), "nodeAffinity")
+    affinity = _ensure_mapping(_ensure_mapping(spec, "affinity"), "nodeAffinity")
     for node in nodes:
         # A field selector takes only one value.
         elsewhere = {"key": "metadata.name", "operator": "NotIn", "values": [node.name]}
         if node.avoidance == "Required":
-            _require(_mapping(affinity, _REQUIRED), elsewhere)
+            _require(_ensure_mapping(affinity, _REQUIRED), elsewhere)
         elif node.avoidance == "Preferred":
             term = {"weight": _MAX_WEIGHT, "preference": {"matchFields": [elsewhere]}}
             templates.append(affinity, _PREFERRED, term)
@@ -37,7 +37,7 @@ def _require(selector: Json, field: Json) -> None:
             templates.append(term, "matchFields", field)
 
 
-def _mapping(parent: Json, key: str) -> Json:
+def _ensure_mapping(parent: Json, key: str) -> Json:
     child: Json = parent.get(key) or {}
     parent[key] = child
     return child

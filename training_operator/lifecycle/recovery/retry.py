@@ -64,9 +64,7 @@ def retry(
     first, ledger = asked[0], state.ledger
     replaced = {each.replica for each in asked if each.replica and each.scope is Scope.REPLICA}
     ledger = replace(
-        ledger,
-        pending_deletion=ledger.pending_deletion | replaced,
-        seen=ledger.seen - replaced,
+        ledger.replacing(replaced),
         counted_uids=ledger.counted_uids | {short_uid(each.uid) for each in asked if each.uid},
         job_restarts=ledger.job_restarts + (first.max_restarts is not None),
     )

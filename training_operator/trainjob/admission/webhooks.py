@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import deepcopy
 from datetime import UTC, datetime
 from functools import partial
 
@@ -188,12 +189,13 @@ def _effect(job: TrainJob) -> list[object]:
 
 
 def _fixed_parts(builder: JobSetBuilder) -> list[Json]:
-    """Strips from the builder's Job templates what JobSet lets change."""
-    for job in builder.spec.replicated_jobs:
+    """The Job templates without what JobSet lets change."""
+    jobs = deepcopy(builder.spec.replicated_jobs)
+    for job in jobs:
         pod_template(job).pop("metadata", None)
         for name in MOVABLE:
             pod_spec(job).pop(name, None)
-    return [job.template for job in builder.spec.replicated_jobs]
+    return [job.template for job in jobs]
 
 
 def _warn_job(caches: Caches, policies: Policies, new: Json, old: Json | None) -> list[str]:

@@ -176,11 +176,7 @@ class Mpi(Policy):
 
 
 def _starts_after(builder: JobSetBuilder, job: ReplicatedJob, other: ReplicatedJob) -> bool:
-    startup = builder.spec.startup_policy
-    if startup and startup.startup_policy_order == "InOrder":
-        names = [each.name for each in builder.spec.replicated_jobs]
-        return names.index(job.name) > names.index(other.name)
-    return any(each.name == other.name for each in job.depends_on)
+    return any(each.name == other.name for each in builder.spec.prerequisites(job))
 
 
 def _exported(env: list[Json]) -> list[str]:
