@@ -10,7 +10,7 @@ from training_operator.runtime.informer import Source
 
 
 def missing_replicas(state: JobState, present: Container[Replica]) -> list[Replica]:
-    """Those that were seen running, and are about to be judged as lost."""
+    """The replicas that were seen running and are now absent. They will be counted as lost."""
     ledger = state.ledger
     running = () if state.ended else ledger.seen - ledger.succeeded - ledger.pending_deletion
     return [replica for replica in running if replica not in present]

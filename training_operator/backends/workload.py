@@ -36,12 +36,12 @@ class JobSetTemplate(Struct, frozen=True):
 
 
 class Workload(Struct, frozen=True):
-    """As much as could be worked out. A job that has begun is followed whatever is missing."""
+    """What is known of the job. A job that has begun is followed even if parts are missing."""
 
     spec: JobSetSpec | None = None
-    """Enough to judge the Jobs that exist."""
+    """The spec by which existing Jobs are judged. It needs only a valid runtime."""
     template: JobSetTemplate | None = None
-    """Enough to create them."""
+    """Set once new Jobs can be created."""
     objects: Sequence[Child] = ()
     """What has to exist before the Jobs."""
     sources: Sequence[Source[Any]] = ()
@@ -72,5 +72,5 @@ def plan_objects(
 
 
 def is_preparing(plan: Plan) -> bool:
-    """Whether something that pods need is still to be created. A resume would overtake it."""
+    """Whether an object that pods need has yet to be created. A resume must wait for it."""
     return any(not create.shared for create in plan.creates)

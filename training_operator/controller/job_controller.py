@@ -35,9 +35,9 @@ from training_operator.runtime.manager import Manager
 
 log = logging.getLogger(__name__)
 
-# A job is never more than this behind once an outage is over.
+# After an outage, a job's next sync comes within this many seconds.
 MAX_BACKOFF = 15.0
-# A cache that lags longer than this no longer holds up the job's status, only its children.
+# After waiting this long for the caches, a sync writes the status, but still no children.
 CACHE_PATIENCE = 2.0
 # A job's agents report at nearly the same moment, and one sync should see them all.
 AGENT_PAUSE = 0.05
@@ -191,7 +191,7 @@ class JobController:
         except Refused as error:
             known = sync_state.last_write_error == error.waiting
             sync_state.refused(error.waiting)
-            return sync_state.retry_delay if known else 0  # The status has to tell of it.
+            return sync_state.retry_delay if known else 0  # The next sync stores a new error.
         was_refused = sync_state.last_write_error is not None
         sync_state.forget_refusal()
         unfinished = max(len(plan.parallel_creates), len(plan.deletes)) > MAX_BATCH

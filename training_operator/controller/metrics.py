@@ -83,7 +83,7 @@ class JobMetrics:
         self._deleted.labels(job.metadata.namespace, self._kind.framework).inc()
 
     def _job_changed(self, change: Change[StoredJob]) -> None:
-        """Counts now, since a scrape that read every job would hold the event loop."""
+        """Updates the tally, since reading every job at a scrape would block the event loop."""
         if job := change.new or change.old:
             self._tally.subtract(self._counted.pop(job.metadata.uid, ()))
         if change.new:
@@ -103,5 +103,5 @@ class JobMetrics:
                 counter.remove(namespace, self._kind.framework)
 
     def _jobs_in(self, state: str) -> int:
-        """0 on a standby, so that a sum over all replicas counts each job once."""
+        """A standby reports 0, so that a sum over all managers counts each job once."""
         return self._tally[state] if self._manager.leading.is_set() else 0

@@ -1,4 +1,4 @@
-"""What a JobController remembers of a job between syncs. It can do without all of it."""
+"""What a JobController remembers of a job between syncs. All of it may be lost in a restart."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -25,7 +25,7 @@ PAUSE_PER_PLAN = 50
 @dataclass(slots=True)
 class JobSyncState:
     written: str = ""
-    """The resourceVersion of the latest status write. Planning from an older job is in vain."""
+    """The resourceVersion of the latest status write. A sync waits until the cache has it."""
     ignores_own_write: bool = False
     """The job's next change is a status write that needs no sync."""
     blocked_since: float | None = None
@@ -50,7 +50,7 @@ class JobSyncState:
         return self.mailbox
 
     def keep_tombstone(self, resource: Resource, child: Object) -> None:
-        """The first state that is seen tells most, but a running pod has yet to show its end."""
+        """Keeps the first state seen of a deleted child, unless that is of a pod still running."""
         key = resource, child.metadata.name
         known = self.tombstones.get(key)
         if known is None or (isinstance(known, Pod) and not known.finished):
@@ -58,11 +58,12 @@ class JobSyncState:
 
     @property
     def is_cheap(self) -> bool:
-        """Whether its plan took at most 2 ms. Its children are then quick to build too."""
+        """Whether the last plan took at most 2 ms, so that children are quick to build too."""
         return self.pause == MIN_PAUSE
 
     def can_ignore(self, version: str) -> bool:
-        # The watch can beat the answer. If the change is another's, our write fails and is retried.
+        # The watch event can beat the response. If the event is another's write, ours conflicts and
+        # is retried.
         return self.ignores_own_write and self.written in ("", version)
 
     def planned_in(self, seconds: float) -> None:

@@ -49,7 +49,7 @@ class Watches:
             controller.watch_mapped(
                 informer(reference.source),
                 partial(self._jobs_that_use, reference),
-                predicate=lambda change: not change.initial,  # Each job is announced too.
+                predicate=lambda change: not change.initial,  # Every job is queued at the start.
                 after=MIN_PAUSE,
                 priority=LOW,
             )
@@ -109,7 +109,7 @@ class Watches:
             sync_state.ignores_own_write = False
 
     def _child_changed(self, source: Source[Any], change: Change[Object]) -> None:
-        if change.initial:  # Each job is announced too.
+        if change.initial:  # The initial list queues every job anyway.
             return
         old, new = change.old, change.new
         child = new or old
@@ -130,7 +130,7 @@ class Watches:
             return
         sync_state = self.sync_state(job.metadata.uid)
         if job.metadata.uid != owner.uid:
-            if new is None:  # A namesake's child has freed its name.
+            if new is None:  # A child of an earlier job of this name is gone.
                 sync_state.retry_at = 0
                 self._controller.enqueue(key, after=MIN_PAUSE)
             return
@@ -155,7 +155,7 @@ class Watches:
         self._controller.enqueue(key, after=pause)
 
     def _can_wait_for_siblings(self, pod: Pod) -> bool:
-        """Whether a batch Job's pod is well, and the Job as a whole has reached no new phase."""
+        """Whether a batch Job's pod is healthy, and its siblings have yet to reach its phase."""
         parent, phase = self._parent_of(pod.metadata), pod.status.phase
         if not isinstance(parent, BatchJob) or pod.troubled:
             return False
@@ -229,7 +229,7 @@ def _note_interference(
             noted.vanished[child] = old.metadata.uid
     elif source.resource in KEPT_AS_WRITTEN:
         assert isinstance(old, ChildObject) and isinstance(new, ChildObject)
-        # A new content hash comes with the operator's own write, or else the planner sees it.
+        # A changed content hash is either the operator's own write, or the planner will notice it.
         if child in noted.edited or old.metadata.annotations == new.metadata.annotations:
             noted.edited[child] = new.metadata.resource_version
 

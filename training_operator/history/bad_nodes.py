@@ -1,6 +1,6 @@
 """`recovery.avoidNodeAfter`: counts failures by node, and keeps new pods off the worst nodes.
 
-A job that cannot be scheduled without those nodes gives way: it only prefers others from then on.
+If the job cannot be scheduled without those nodes, the required affinity becomes a preferred one.
 """
 
 from collections.abc import Iterable, Iterator
@@ -21,12 +21,12 @@ from training_operator.model.timers import due, earliest, reached
 from training_operator.model.waiting import WaitingReason, shorten
 from training_operator.runtime.events import Event
 
-# Each is an entry in the status, and a term in the affinity of every pod.
+# Each node takes an entry in the status, and a term in the affinity of every pod.
 MAX_FAILED_NODES = 16
 # Time for other pods to leave, and for an autoscaler to add a node if it is quick.
 GIVE_WAY_SECONDS = 120
 
-# Someone chose to stop the pod, and would have on any node.
+# With these reasons someone chose to stop the pod, so its node is not to blame.
 _NO_FAULT_OF_THE_NODE = (
     *(FailureReason.DELETED, FailureReason.PREEMPTING),
     *("PreemptionByScheduler", "EvictionByEvictionAPI"),
@@ -34,7 +34,7 @@ _NO_FAULT_OF_THE_NODE = (
 
 
 def node_to_blame(failure: Failure) -> str:
-    """Empty if the failure says nothing about its node."""
+    """The failure's node, or empty if the failure says nothing about the node."""
     return "" if failure.reason in _NO_FAULT_OF_THE_NODE else failure.node
 
 
@@ -116,7 +116,7 @@ def _give_way_at(
 
 
 def _replacing(state: JobState, replicas: Iterable[Replica]) -> JobState:
-    """At no cost to the job. A pod's affinity cannot be changed."""
+    """Replaces the replicas without counting a retry, since a pod's affinity cannot change."""
     return replace(state, ledger=state.ledger.replacing(replicas))
 
 

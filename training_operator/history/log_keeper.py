@@ -1,6 +1,6 @@
 """Copies the end of a failed container's log into the job's ConfigMap of kept logs.
 
-It does what it can within TIME_LIMIT and raises nothing, since a restart is waiting for it.
+`keep_log` gives up after TIME_LIMIT and raises nothing, since a restart is waiting for it.
 """
 
 import asyncio
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 TIME_LIMIT = 1.8
 TAIL_LINES = 200
-# The kubelet cuts the end off at this limit. It stores lines in pieces of 16 KiB, and counts those.
+# At this limit the kubelet would cut off the log's end, so it allows for lines of 16 KiB each.
 _MAX_RESPONSE = TAIL_LINES * 20 * 1024
 
 

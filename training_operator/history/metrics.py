@@ -93,7 +93,7 @@ class _Followed:
 
 
 class AcceleratorSeconds(Counter):
-    """Grows at each scrape, although a running job's status stands still.
+    """A counter that is updated at each scrape, since a running job's status does not change.
 
     A hang turns seconds that were counted as running into recovering. A counter cannot go down, so
     the namespace's `running` then stands still until it has made up for them.
@@ -101,16 +101,16 @@ class AcceleratorSeconds(Counter):
 
     @cached_property
     def _jobs(self) -> dict[str, dict[str, _Followed]]:
-        """By namespace and UID. Of the namespaces without jobs, the first lost them first."""
+        """The jobs by namespace and UID. Idle namespaces are in order, oldest first."""
         return {}
 
     @cached_property
     def _balances(self) -> dict[str, Tally[str]]:
-        """By namespace and phase, what the series lacks. Negative if it is ahead."""
+        """By namespace and phase, the seconds yet to be added. Negative if too many were."""
         return {}
 
     def follow(self, job: Meta, usage: Usage, now: datetime, *, new: bool) -> None:
-        """Unless the job is `new`, an earlier leader has counted its past."""
+        """Tracks a job's usage. Unless the job is `new`, an earlier leader has counted its past."""
         followed = self._jobs.get(job.namespace, {}).get(job.uid)
         if followed is None:
             if not usage.accelerators:

@@ -103,7 +103,7 @@ def _size(model: JobModel, state: JobState) -> _Fields:
 
 
 def _cause(failure: Failure) -> _Fields:
-    """Without the message, which is the user's text and may be long."""
+    """The failure's fields, without its message, which is the user's text and may be long."""
     return {
         "reason": failure.reason,
         "pod": failure.pod,

@@ -39,7 +39,7 @@ def next_time_spent(
     if previous.ended:
         return spent
     if spent is None:
-        # Of a job that an earlier release or another operator began, the past is unknown.
+        # If an earlier release or another operator began the job, its past is unknown.
         since = created if created and previous.phase is Phase.NEW else now
         spent = TimeSpent(phase="queued", since=since)
     if ended and ended.end_time and ended_by_failure(ended):
@@ -47,7 +47,7 @@ def next_time_spent(
     elif decision.restarting_because:
         spent = _enter(spent, "recovering", now)
     elif (hang := decision.silence.hang) and _is_stalled(state) and spent.phase == "running":
-        spent = _enter(spent, "recovering", hang.failure.time)  # It is only reported.
+        spent = _enter(spent, "recovering", hang.failure.time)  # onHang is Report.
     if state.ended:
         return _enter(spent, None, state.completion_time or now)
     accelerators = spent.accelerators
@@ -76,13 +76,13 @@ def _phase(model: JobModel, decision: Decision, current: TimePhase | None) -> Ti
 
 
 def _is_stalled(state: JobState) -> bool:
-    """The pods count as started, yet nothing trains."""
+    """Whether the pods have started but nothing trains, as in a crash loop or a hang."""
     reasons = ("CrashLoopBackOff", WaitingReason.HANG)
     return state.waiting is not None and state.waiting.reason in reasons
 
 
 def _enter(spent: TimeSpent, phase: TimePhase | None, time: datetime) -> TimeSpent:
-    """A time before `since`, as from a clock that is behind, counts no second twice."""
+    """Begins a phase. A time before `since` is moved up to it, so no second is counted twice."""
     time = max(time, spent.since or time).replace(microsecond=0)
     totals = {str(name): min(seconds, _MAX_COUNT) for name, seconds in spent.seconds(time).items()}
     return replace(spent, **totals, phase=phase, since=time if phase else None)

@@ -75,7 +75,8 @@ def pod_failure(
         failed = _failed_container(status.init_container_statuses, main)
     failed_at = failed.state.finished_at if failed else None
     if disruption:
-        # Peers fail as soon as the program is gone, which can be before the condition is written.
+        # Use the earliest time: peers fail once the program exits, even before the condition is
+        # set.
         program = pod.end_of(main)
         ended_at = (program and program.finished_at) or failed_at or _last_exit_time(pod)
         time = min(filter(None, (ended_at, _stop_time(pod))), default=now)
@@ -106,7 +107,7 @@ def _disruption(pod: Pod) -> _Disruption | None:
     if _failed_by_node(pod):
         return _Disruption(status.reason, status.message)
     target = status.holds("DisruptionTarget")
-    # The kubelet adds its condition only to a pod that it stopped, so its time proves nothing.
+    # The kubelet adds this condition only to a pod that it stopped, so its time needs no check.
     if target and target.reason == FailureReason.TERMINATION_BY_KUBELET and pod.finished:
         return _Disruption(target.reason, target.message)
     stop, end = _stop_time(pod), _last_exit_time(pod)

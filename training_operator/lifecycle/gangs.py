@@ -69,7 +69,7 @@ def gang_size(model: JobModel, gang: Gang, progress: Progress) -> tuple[Sequence
     """
     roles = gang.roles or _startable_together(model, progress.succeeded)
     if not gang.roles and roles != _startable_together(model, {}):
-        # A later stage has begun. A scheduler no longer counts the pods of the earlier ones.
+        # A later stage has begun, and the scheduler does not count pods that have succeeded.
         roles = [r for r in roles if len(progress.succeeded[r]) < model.groups[r].count] or roles
     size = sum(model.groups[role].pods for role in roles)
     return roles, size if gang.min_member is None else gang.min_member

@@ -68,7 +68,7 @@ class Translation(Protocol):
 
 
 class JobPlan(Plan):
-    """A plan, with the two things that follow once its status is stored."""
+    """A plan, with the directives and records that are sent once its status is stored."""
 
     directives: Directives | None = None
     """What the job's agents are told."""
@@ -137,7 +137,7 @@ def _directives(
 
 
 def _force_delete_at(model: JobModel, pod: Pod) -> datetime | None:
-    # Without a grace period, only a finalizer holds the pod, and no delete lifts that.
+    # A pod without a grace period is held by a finalizer, which a force delete does not remove.
     if model.recovery is None or not pod.metadata.deletion_grace_period_seconds:
         return None
     return due(pod.metadata.deletion_timestamp, model.recovery.force_delete_after_seconds)

@@ -16,7 +16,7 @@ from training_operator.model.timers import due, reached
 from training_operator.model.waiting import Waiting, WaitingReason, shorten
 from training_operator.runtime.events import Event
 
-# A kubelet needs a moment after the grace period to report that a pod is gone.
+# The kubelet needs a moment after the grace period to report that a pod is gone.
 STUCK_AFTER_SECONDS = 5
 
 _NORMAL_WAITS = ("", "ContainerCreating", "PodInitializing")
@@ -33,7 +33,7 @@ def waiting_reason(
     *,
     writes_children: bool,
 ) -> Waiting | None:
-    """The reason that is most in the job's way. A refusal counts only while it blocks a write."""
+    """The main reason why the job waits. A write error counts only if the plan writes children."""
     if decision.state.ended:
         return None
     if blocker := model.blocked_reason or (snapshot.last_write_error if writes_children else None):
@@ -65,7 +65,7 @@ def stuck_at(pod: Pod) -> datetime | None:
 
 
 def _stuck_pod(decision: Decision, observation: Observation, snapshot: Snapshot) -> Waiting | None:
-    # A pod that has ended holds nothing up, unless its replica has to go before it is replaced.
+    # A pod that has ended blocks nothing, unless its successor is waiting for its name.
     leaving = decision.state.ledger.pending_deletion & observation.replicas.keys()
     blocking = {pod.metadata.name for each in leaving for pod in observation.replicas[each].pods}
     stuck = [

@@ -34,7 +34,7 @@ class ChildMeta(Meta, frozen=True):
     deletion_grace_period_seconds: int | None = None
     annotations: Annotations | None = None
     labels: Projection | None = None
-    """Tells only whether there are any."""
+    """None if the object has no labels. Their content is not cached."""
 
 
 class ChildObject(Object, frozen=True):
@@ -75,7 +75,7 @@ class Owner:
         return {OPERATOR_NAME: self.operator_name, JOB_NAME: self.meta.name}
 
     def manifest(self, resource: Resource, name: str, body: Json) -> Json:
-        """Completes `body`, which has no say in the object's name, namespace or owner."""
+        """Makes a manifest of `body`. Any name, namespace or owner in `body` is ignored."""
         given = body.get("metadata") or {}
         metadata = {
             "name": name,
@@ -107,7 +107,7 @@ def plan_children(
     edited: Collection[tuple[Resource, str]] = (),
     create: bool = True,
 ) -> None:
-    """Adds to `plan` what turns `present` into `wanted`. Without `create`, nothing new."""
+    """Adds to `plan` what turns `present` into `wanted`. Without `create`, it creates none."""
     names = {(child.resource, child.name) for child in wanted}
     for (resource, name), found in present.items():
         if (resource, name) not in names:
@@ -156,7 +156,7 @@ def metadata_values(present: ChildMeta, wanted: Json) -> Json:
 def plan_delete(
     plan: Plan, resource: Resource, child: Object, *, propagation: str = "Background"
 ) -> None:
-    """Adds the delete of `child`, unless it is on its way out already."""
+    """Adds the delete of `child`, unless it is being deleted already."""
     meta = child.metadata
     if not meta.deletion_timestamp:
         plan.deletes.append(Delete(resource, meta.name, meta.uid, propagation=propagation))

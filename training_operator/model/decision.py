@@ -34,7 +34,7 @@ class GangState(Struct, frozen=True):
     waiting: Waiting | None = None
     """Why the scheduler will not place the job's pods yet."""
     holds_pods: bool = False
-    """No pod may be created for that reason."""
+    """Whether no pod may be created until the scheduler admits the gang."""
 
 
 class Decision(Struct, frozen=True):

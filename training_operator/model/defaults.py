@@ -81,7 +81,7 @@ def filled_in(own: M, taken: JobDefaults) -> M:
 def usable(
     offered: JobDefaults, roles: Collection[str], works: Callable[[JobDefaults], bool]
 ) -> JobDefaults:
-    """As much of `offered` as `works` accepts, which is asked just once if that is all of it."""
+    """The part of `offered` that `works` accepts. If it accepts all, it is called only once."""
     if offered.recovery:
         offered = replace(offered, recovery=_for_roles(offered.recovery, roles))
     if offered == _NOTHING or works(offered):
@@ -94,7 +94,7 @@ def usable(
 
 
 def with_retry_limit(taken: JobDefaults, own_limit: int | None) -> JobDefaults:
-    """For a job that runs as batch Jobs, whose own limit `recovery` would lift."""
+    """Adds a batch Job's default backoffLimit, which a default `recovery` would remove."""
     if taken.recovery and own_limit is None and taken.backoff_limit is None:
         return replace(taken, backoff_limit=BATCH_JOB_RETRIES)
     return taken
@@ -126,7 +126,7 @@ def _check_beyond_schema(document: Json) -> Iterator[FieldError]:
 
 
 def _for_roles(recovery: Recovery, roles: Collection[str]) -> Recovery | None:
-    """Without the roles that the job lacks, and without the rules that name no others."""
+    """Drops from each rule the roles that the job lacks, and any rule that loses all its roles."""
     rules = tuple(
         replace(rule, roles=known)
         for rule in recovery.failure_rules

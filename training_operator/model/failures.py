@@ -23,7 +23,7 @@ FIRST_SIGNAL_CODE = 128
 class FailureReason(StrEnum):
     """The values of `Failure.reason` that we write or classify. Others are copied from the pod."""
 
-    # Ours, for a pod that gives no reason.
+    # The operator gives these to a pod that has no reason of its own.
     ERROR = "Error"
     DELETED = "Deleted"
     DISRUPTED = "Disrupted"
@@ -98,11 +98,11 @@ class ObservedFailure(Struct, frozen=True):
     """None if the pod is gone."""
     attempt: int = 0
     gave_up: FailureCause | None = None
-    """Set if a batch Job did the replica's retries, and has used them up."""
+    """Why the replica's batch Job gave up, if the retries were left to it."""
     certainty: Certainty | None = None
     """How sure the pod's agent is that the failure began here. None if there is no agent."""
     reported_at: datetime | None = None
-    """When it happened, if it comes from an agent whose pod runs on."""
+    """The exact time of the failure, if an agent reported it while its pod still runs."""
     log: str = ""
     """Text from the agent to keep in place of the pod's log: its last lines, or a hang's stacks."""
 
@@ -134,7 +134,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """None if no pod is to blame, as for a resize or a batch Job's own deadline."""
     replica: Replica | None = None
     count: int = 1
-    """How many retries it stands for."""
+    """How many retries to count. The kubelet may have made several since the last sync."""
     cause: FailureCause = FailureCause.REPLICA_FAILED
     """Why the job fails, if the action is FailJob or `max_restarts` is used up."""
     max_restarts: int | None = None

@@ -44,11 +44,11 @@ class Progress:
     """How far a job's replicas are. Each field maps a role to a set of indices."""
 
     created: dict[str, set[int]] = field(default_factory=_by_role)
-    """They have a pod, in any phase, that is not being removed."""
+    """Replicas that have a pod, in any phase, that is not being deleted."""
     running: dict[str, set[int]] = field(default_factory=_by_role)
     ready: dict[str, set[int]] = field(default_factory=_by_role)
     succeeded: dict[str, set[int]] = field(default_factory=_by_role)
-    """They succeeded, whether or not their pods still exist."""
+    """Replicas that succeeded, whether or not their pods still exist."""
     _reports: Reports = field(default=NO_REPORTS, repr=False, compare=False)
 
     @property
@@ -110,9 +110,9 @@ class ReplicaGroup(Struct, frozen=True):
     """Names the containers that the job asked for. Any other was injected on admission."""
     pods_per_replica: int = 1
     accelerators: int = 0
-    """How many each pod asks for."""
+    """How many GPUs and other accelerators each pod asks for."""
     restart_group: str = ""
-    """Roles that have the same one restart together. Unset under restartScope Job."""
+    """Roles with the same restart group restart together. Unset under restartScope Job."""
     retried_by: RetriedBy = RetriedBy.KUBELET
 
     @property
@@ -154,7 +154,7 @@ class Rules:
         return True
 
     def size_problem(self) -> str:
-        """Says so if the job has replicas that its framework will not use."""
+        """A message if the job has replicas that its framework will not use, or else empty."""
         return ""
 
 
@@ -166,13 +166,13 @@ class Gang(Struct, frozen=True):
     """The spec of a role's pods, from which their requests are summed."""
     options: PodGroupOptions
     roles: Sequence[str] = ()
-    """The roles that count. If empty, those that may start now."""
+    """The roles that count towards minMember. If empty, those that may start now."""
     joined: Collection[str] | None = None
     """The roles whose pods join the group. None means all."""
     min_member: int | None = None
-    """The user's own figure, in place of the number of pods."""
+    """The user's minAvailable, which replaces the number of pods."""
     min_resources: Mapping[str, object] | None = None
-    """The user's own figures, in place of the pods' requests."""
+    """The user's minResources, which replace the sum of the pods' requests."""
     holds_pods: bool = True
     """No pod is created until the group is admitted."""
     assigns_scheduler: bool = True
@@ -189,7 +189,7 @@ class JobModel(Struct, frozen=True, kw_only=True):
     backoff_limit: int | None = None
     recovery: Recovery | None = None
     has_defaults: bool = False
-    """It has taken some of the cluster's defaults, which must be stored before any child exists."""
+    """The job uses cluster defaults, so its status must be stored before any child exists."""
     gang: Gang | None = None
     reporting_roles: Collection[str] = ()
     """The roles whose pods are told where to report their progress."""
@@ -204,7 +204,7 @@ class JobModel(Struct, frozen=True, kw_only=True):
     resizable: bool = False
     """The user can change the replica counts of a running job."""
     elastic: bool = False
-    """It trains even while some of its pods are missing."""
+    """The job trains even while some of its pods are missing."""
     blocking_restart: bool = False
     """No replica is created while an old one is still being deleted."""
 

@@ -14,7 +14,8 @@ from training_operator.model.spec import MAX_REPLICAS
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 _NUMBER = re.compile(r"[0-9]{1,9}")
-# Others may write a status too. After a resize, a job has its old replicas and its new ones.
+# Limits what is read from a status, which others can write too. It is twice the maximum because a
+# resized job has both its old replicas and its new ones.
 _MAX_READ = 2 * MAX_REPLICAS
 
 
@@ -113,7 +114,7 @@ class Ledger(_Records, frozen=True):
         )
 
     def started_over(self, present: Iterable[Replica]) -> "Ledger":
-        """Every present replica has to go, and all will run again, since peers need each other."""
+        """Marks every present replica for deletion. Even those that succeeded will run again."""
         return replace(
             self,
             pending_deletion=frozenset(present),
@@ -136,7 +137,7 @@ class Ledger(_Records, frozen=True):
         return self.attempt - self.in_place
 
     def oldest_pod_attempt(self, restart_group: str) -> int:
-        """A pod whose TRAINING_ATTEMPT is below this has to go. A group's pods are given it."""
+        """Pods with a lower TRAINING_ATTEMPT are deleted. A restart group's new pods get this."""
         return self.oldest_attempt + self.suspensions + self.group_restarts.get(restart_group, 0)
 
     def has_counted(self, uid: str) -> bool:
@@ -144,7 +145,7 @@ class Ledger(_Records, frozen=True):
 
 
 def short_uid(uid: str) -> str:
-    """Enough to tell one job's pods apart."""
+    """A prefix of the UID that is long enough to tell one job's pods apart."""
     return uid[:13]
 
 
@@ -160,7 +161,7 @@ def format_ranges(indices: Iterable[int]) -> str:
 
 
 def parse_ranges(text: str) -> set[int]:
-    """Reads what it can, in bounded time and memory: others may write a status too."""
+    """Skips malformed parts, and bounds time and memory, since others can write a status too."""
     indices: set[int] = set()
     unread = 0
     for part in text.split(","):

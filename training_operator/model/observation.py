@@ -18,7 +18,7 @@ class ObservedReplica(Struct, frozen=True, kw_only=True, gc=False):
     ready: bool = False
     terminating: bool = False
     outdated: bool = False
-    """It has to be replaced at no cost, for instance because it belongs to an earlier attempt."""
+    """The replica is replaced without a retry, for instance as it is from an earlier attempt."""
     pods: Sequence[Pod] = ()
     started_pods: int = 0
     failure: ObservedFailure | None = None
@@ -44,9 +44,9 @@ class Observation(Struct, frozen=True, kw_only=True):
     other_pods: Sequence[Pod] = ()
     """Pods that belong to no replica, such as those of a role that was removed."""
     retried_by_others: Sequence[ObservedFailure] = ()
-    """Failed pods that another controller answers. They can only become `lastFailure`."""
+    """Failed pods that a batch Job or its owner retries. They only go into `lastFailure`."""
     job_failures: Sequence[Verdict] = ()
-    """Failures that the backend's own policy has judged."""
+    """Verdicts on failures of no single replica, such as those of a runtime's failurePolicy."""
     waiting: Waiting | None = None
     """What keeps another controller from creating the job's pods."""
     recheck_at: datetime | None = None
@@ -66,12 +66,12 @@ class Delegate(Struct, frozen=True):
     kind: str
     uid: str = ""
     restarts: int = 0
-    """How often it has restarted the whole job, against its limit."""
+    """How many of the delegate's restarts of the whole job count against its limit."""
     free_restarts: int = 0
     terminal_condition: TerminalCondition | None = None
     replica_uids: Sequence[str] = ()
-    """Its batch Jobs. It makes them again when the operator deletes them."""
+    """The delegate's batch Jobs. It creates them again when the operator deletes them."""
     misses_success: bool = False
-    """It cannot see that a replica has succeeded, so the operator has to end the job."""
+    """Injected containers hide a replica's success, so the operator has to end the job."""
     overlooked: tuple[Replica, ObservedFailure] | None = None
-    """A failure that it takes for a success. A retry has to replace the delegate's own object."""
+    """A failure that the delegate takes for a success. A retry replaces the delegate's object."""

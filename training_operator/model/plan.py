@@ -20,9 +20,9 @@ class Create(Struct, frozen=True):
     resource: Resource
     name: str
     build: Callable[[], Json]
-    """Makes the manifest. Most planned creates of a stalled job are never sent."""
+    """Builds the manifest. It is lazy, since most creates of a stalled job are never sent."""
     shared: bool = False
-    """An existing object of that name will do, whoever owns it. It is never changed."""
+    """An existing object of that name is used as it is, whoever owns it."""
 
 
 class Update(Struct, frozen=True):
@@ -59,30 +59,30 @@ class Plan(Struct):
     restarts: list[str] = []
     """The cause of each retry that the new status counts: `failure` or `disruption`."""
     missing: list[tuple[Resource, str]] = []
-    """Children that the status takes for lost. If one has only lost its label, the plan is void."""
+    """Children that the status counts as lost. If one only lacks its label, the plan is dropped."""
     missing_pods: dict[str, set[str]] = {}
-    """Each batch Job that the status takes to have lost a pod, with the pods that are left, by UID.
+    """The UID of each batch Job that seems to have lost a pod, with the UIDs of its cached pods.
 
-    If the Job has another, the cache of pods is only late, and the plan is void.
+    If the API server lists another pod, the cache is only late, and the plan is dropped.
     """
     operator_name: str = ""
     """The value of the label that a child gets back if it has lost it."""
     deletes: list[Delete] = []
     updates: list[Update] = []
     adoptions: list[Create] = []
-    """Never created. If the job owns one that lacks its labels, it gets them, and so is seen."""
+    """Children to look for, and never to create. One that the job owns gets its labels back."""
     relabel_pods_of: list[str] = []
-    """The UIDs of batch Jobs that have more pods than the cache shows. These get their label."""
+    """The UIDs of batch Jobs with more pods than the cache shows. Those pods are labelled again."""
     creates: list[Create] = []
-    """Sent one by one: each may rely on those before it being the job's own."""
+    """Sent in order, so each can rely on the earlier ones existing and belonging to the job."""
     parallel_creates: list[Create] = []
-    """Sent side by side, with a slow start."""
+    """Sent concurrently, in batches of 1, 2, 4 and so on."""
     delete_job: bool = False
     wake_at: datetime | None = None
     defer_status_write: bool = False
-    """The status records nothing yet: if all creates succeed, the sync they cause will write it."""
+    """A new job's status holds nothing to lose, so it is written by the sync after the creates."""
     skip_resync: bool = False
-    """A plan that is made from the new status would be empty, so storing it needs no sync."""
+    """The next plan would be empty, so the watch event of the status write needs no sync."""
 
     @property
     def builds(self) -> bool:

@@ -10,7 +10,7 @@ from training_operator.runtime.informer import Source
 
 
 def grace_period(seconds: int) -> timedelta:
-    """What the API server adds to the time of a delete. Its 64 bits wrap around at 292 years."""
+    """The grace period as the API server computes it: in 64 bits, which wrap at 292 years."""
     nanoseconds = (seconds * 10**9 + 2**63) % 2**64 - 2**63
     return timedelta(seconds=nanoseconds // 10**9)
 

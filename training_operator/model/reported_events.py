@@ -35,7 +35,7 @@ def _name_prefixes(event: Meta) -> list[str]:
 # A volume's missing Secret or ConfigMap shows nowhere in the pod: only this event tells of it.
 MOUNT_FAILURES = reported("reason=FailedMount")
 
-# Nor does a batch Job's status say that its pods are refused.
+# Only this event says that the API server refuses a batch Job's pods.
 POD_REFUSALS = reported("reason=FailedCreate,involvedObject.kind=Job")
 
 

@@ -47,7 +47,7 @@ class GangScheduler:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        # Unselected, because the groups that the Go operators made carry no label, and one that
+        # There is no label selector, because the Go operators' PodGroups have no label. One that
         # went unseen would hold its share of a queue for ever.
         self.source = Source(self.resource, PodGroup, optional=True)
 
@@ -82,7 +82,7 @@ class GangScheduler:
         return Child(self.resource, name, body)
 
     def missing(self, snapshot: Snapshot) -> Waiting | None:
-        """Says so if the cluster does not serve the scheduler's PodGroups."""
+        """A waiting reason if the cluster does not serve the scheduler's PodGroups."""
         if snapshot.caches.get(self.source).available:
             return None
         message = f"the CRD {self.resource.name} is not installed; gang scheduling needs it"

@@ -21,7 +21,7 @@ from training_operator.schema.openapi import openapi_schema
 RECOVERY = "training.kubeflow.org/recovery"
 BACKOFF_LIMIT = "training.kubeflow.org/backoff-limit"
 TTL = "training.kubeflow.org/ttl-seconds-after-finished"
-# Three times what the largest valid block of ordinary rules takes.
+# About three times the size of a recovery block with the most rules allowed.
 MAX_ANNOTATION = 32_768
 
 

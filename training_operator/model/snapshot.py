@@ -33,7 +33,7 @@ class StoredJob(Object, frozen=True):
     status: msgspec.Raw = _EMPTY
 
     def __post_init__(self) -> None:
-        # Whoever reads these later can then recurse through them. An informer sets the job aside.
+        # Later readers recurse through these. If they are too deep, the informer skips the job.
         check_depth(self.spec)
         check_depth(self.status)
         # A Raw is a view that would keep the whole response alive.
@@ -88,7 +88,7 @@ class Snapshot:
     tombstones: Mapping[tuple[Resource, str], Any] = field(default_factory=dict)
     """Descendants as they were when someone else deleted them, until a plan has seen them."""
     edited: Collection[tuple[Resource, str]] = ()
-    """Children whose content others may have changed. The caches do not hold it."""
+    """Children whose content others may have changed. The caches hold only their metadata."""
 
     @property
     def timestamp(self) -> datetime:
@@ -125,4 +125,4 @@ class Reference:
     concerns: Callable[[StoredJob, Meta], bool] = lambda job, changed: True
     """Which jobs a change wakes, among those in the changed object's namespace."""
     job_names: Callable[[Meta], Iterable[str]] | None = None
-    """The names that those jobs can have, if the object tells. It spares a look at every job."""
+    """The names that those jobs can have, if the object shows them. It saves a scan of all jobs."""

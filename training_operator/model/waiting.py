@@ -44,7 +44,8 @@ class WaitingReason(StrEnum):
     PROGRESS_CERTIFICATE_MISSING = "ProgressCertificateMissing"
 
 
-# Not InvalidSpec: a refusal for that reason fails the job, so it has to be a fresh one.
+# A new manager trusts a stored status.waiting with one of these reasons. InvalidSpec is left out
+# because it fails the job, so it must come from a fresh write.
 _LASTING = (
     WaitingReason.QUOTA_EXCEEDED,
     WaitingReason.ADMISSION_REFUSED,
@@ -72,7 +73,7 @@ class Refused(Exception):
 
 
 def stored_refusal(waiting: Waiting | None) -> Waiting | None:
-    """The refusal that an earlier process met. It stands until a write has shown otherwise."""
+    """The write error that an earlier manager stored. It holds until a write succeeds."""
     return waiting if waiting and waiting.reason in _LASTING else None
 
 
@@ -86,7 +87,7 @@ def refusal_reason(error: ApiError) -> WaitingReason | None:
 
 
 def reason_in(text: str) -> WaitingReason | None:
-    """The reason that the API server's words give away, whatever their code."""
+    """The reason that the API server's message implies, whatever the status code."""
     if "exceeded quota" in text or "failed quota" in text or "status unknown for quota" in text:
         return WaitingReason.QUOTA_EXCEEDED
     # A webhook chooses its own code, and one that is down is reported as a server error.

@@ -31,7 +31,7 @@ class _State(Projection, frozen=True):
 
 
 def _may_use(job: StoredJob, runtime: Meta) -> bool:
-    """Cheaper than decoding every job, and a needless sync does no harm."""
+    """Whether the job's spec mentions the runtime. A false match only costs a sync."""
     return f'"{runtime.name}"'.encode() in bytes(job.spec)
 
 

@@ -23,7 +23,7 @@ class _Data(Projection, frozen=True):
 
 
 class ConfigMap(ChildObject, frozen=True):
-    """Of all data, only a runtime's snapshot is kept."""
+    """A ConfigMap in the cache, which keeps only the key that holds a runtime's snapshot."""
 
     data: _Data = _Data()
 

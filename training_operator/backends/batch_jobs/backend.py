@@ -52,7 +52,7 @@ class BatchJobsBackend:
     ) -> None:
         self._snapshot, self._owner, self._model, self._workload = snapshot, owner, model, workload
         self._live = owned(snapshot.caches, CHILD_JOB_SOURCE, owner.meta)
-        # Jobs that someone has just deleted are among these, so that their end still counts.
+        # Tombstones are included, so that the result of a Job that was just deleted still counts.
         known = snapshot.owned(CHILD_JOB_SOURCE).values()
         self._observed = observe_jobs(snapshot, model, known, state)
 
@@ -108,7 +108,7 @@ class BatchJobsBackend:
         return plan
 
     def job_counts(self, decision: Decision) -> list[JobCounts] | None:
-        """None if they stay as they are."""
+        """The counts for status.jobsStatus, or None to keep the stored ones."""
         if decision.previous.ended or not self._model.groups:
             return None
         return [self._count(role, decision) for role in self._model.groups]
@@ -136,7 +136,7 @@ class BatchJobsBackend:
             yield Child(CLAIMS, claim["metadata"]["name"], claim.copy)
 
     def _restore_service(self, plan: Plan, spec: JobSetSpec) -> None:
-        """It is made once, since JobSet may have made it, but an edit of it is undone."""
+        """Undoes an edit of the Service. Nothing else rewrites it: JobSet may have made it."""
         wanted = manifests.service(self._owner, spec) if self._snapshot.edited else None
         if wanted and callable(wanted.body) and (SERVICES, wanted.name) in self._snapshot.edited:
             present = owned(self._snapshot.caches, SERVICE_SOURCE, self._owner.meta)
@@ -213,7 +213,7 @@ def _resume(plan: Plan, child: ChildJob, job: ReplicatedJob) -> None:
     meta = child.metadata
     if not child.spec.suspend or child.finished or meta.deletion_timestamp:
         return
-    # Kubernetes lets little of a Job change, and that only if it never ran. A new Job takes it all.
+    # Most of a Job's template is immutable, so a Job whose template has changed is replaced.
     if meta.annotations and meta.annotations.content_hash == digest(job.template):
         plan_patch(plan, BATCH_JOBS, child, {"/spec/suspend": False})
     else:

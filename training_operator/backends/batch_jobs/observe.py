@@ -30,7 +30,7 @@ class ObservedJob(Struct, frozen=True):
     replica: ObservedReplica
     retried_by_others: Sequence[ObservedFailure]
     dead_pods: Sequence[Pod]
-    """Pods that have failed, and that the Job controller does not know it of or has replaced."""
+    """Failed pods to delete: those that are counted, or that injected containers keep running."""
     interrupted: ObservedFailure | None
     """A pod that exited with 0 because it was told to stop. Its Job takes that for a success."""
     recheck_at: datetime | None
@@ -70,7 +70,7 @@ def _observe_job(
     recheck_at = _pods_due(job, own, snapshot.now)
     succeeded = max(job.status.succeeded, sum(p.status.phase == "Succeeded" for p in healthy))
     running = [pod for pod in healthy if pod.status.phase == "Running"]
-    # The Job's own count of ready pods is a second behind, but the cache may show no pod yet.
+    # The Job's count of ready pods lags by a second, so it is used only if no pod is cached.
     ready = sum(bool(p.status.holds("Ready")) for p in running) if pods else job.status.ready
     started = min(job.size, succeeded + (len(running) if pods else ready))
 
@@ -135,7 +135,7 @@ def _failures(
     for pod in pods:
         failure = pod_failure(pod, now, main=group.main_container, any_container=True)
         if failure is None and group.operator_retries and _is_leaving(pod):
-            failure = lost(pod.metadata.name, now)  # The Job counts it as failed all the same.
+            failure = lost(pod.metadata.name, now)  # The Job counts a deleted pod as failed.
         if failure and not _stopped_on_purpose(pod, failure.reason, job, state):
             found.append(ObservedFailure(failure, pod, job.attempt))
     if not group.operator_retries:
@@ -155,7 +155,7 @@ def _stopped_on_purpose(pod: Pod, reason: str, job: ChildJob, state: JobState) -
         created, resumed = meta.creation_timestamp, state.start_time
         if resumed is None or (created is not None and created <= resumed and reason == DELETED):
             return True
-    # A Job that has merely run all its pods to their end deletes none.
+    # A Job deletes no pods when all have completed, so someone else deleted this one.
     met = job.status.holds("SuccessCriteriaMet") or job.status.holds("Complete")
     ran_out = met is not None and met.reason != "SuccessPolicy"
     return (

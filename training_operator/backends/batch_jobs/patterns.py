@@ -9,7 +9,7 @@ have patterns.
 from collections.abc import Iterable
 from typing import Any
 
-# These are for the patterns of a runtime together.
+# These limits apply to all the patterns of a runtime together.
 MAX_PATTERNS = 100
 MAX_CHARACTERS = 4096
 MAX_UNICODE_CLASSES = 32

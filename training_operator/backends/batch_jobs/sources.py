@@ -30,7 +30,7 @@ class ChildJob(BatchJob, frozen=True):
 
     @property
     def stopping(self) -> bool:
-        """Whether its pods are being deleted on purpose, or have been."""
+        """Whether the Job is suspended, deleted or ending, so that its pods stop on purpose."""
         deleted = self.metadata.deletion_timestamp
         ending = self.status.holds("FailureTarget") or self.status.holds("SuccessCriteriaMet")
         return bool(self.spec.suspend or deleted or ending or self.finished)

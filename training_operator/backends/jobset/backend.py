@@ -101,7 +101,8 @@ class JobSetBackend:
         elif state.ledger.has_counted(jobset.metadata.uid):
             plan_delete(plan, JOBSETS, jobset, propagation="Foreground")
         elif not jobset.spec.suspend:
-            # Alone, so that no refusal of another change keeps the pods running.
+            # The suspend is sent alone, so that a refusal of another change cannot keep pods
+            # running.
             _patch(plan, jobset, {"/spec/suspend": True} if self._model.suspend else {})
             plan.relabel_pods_of = with_unseen_pods(self._snapshot, self._jobs, POD_SOURCE)
             for observed in self._observed.values():
@@ -119,7 +120,7 @@ class JobSetBackend:
         return plan
 
     def job_counts(self, decision: Decision) -> list[JobCounts] | None:
-        """None if they stay as they are."""
+        """The counts for status.jobsStatus, or None to keep the stored ones."""
         jobset, state = self._jobset, decision.state
         if jobset is None or self._replaced:
             return None if state.ended else []
@@ -166,7 +167,7 @@ class JobSetBackend:
         )
 
     def _replicas_by_counts(self, jobset: JobSet) -> dict[Replica, ObservedReplica]:
-        """For when the cache does not show the JobSet's Jobs yet."""
+        """Infers the replicas from the JobSet's status, while the cache lacks its Jobs."""
         replicas = {}
         for counts in jobset.status.replicated_jobs_status:
             if (group := self._model.groups.get(counts.name)) is None:
@@ -188,7 +189,7 @@ class JobSetBackend:
         return Waiting(WaitingReason.JOB_SET_CRD_MISSING, message)
 
     def _missing_jobs(self, jobset: JobSet) -> Waiting | None:
-        """A refusal is current only if Jobs are missing, and those that exist hold nothing back."""
+        """Why JobSet has not made its Jobs. An event counts only if no other Job delays them."""
         name, jobs = jobset.metadata.name, self._jobs
         missing = len(jobs) < sum(job.replicas for job in jobset.spec.replicated_jobs)
         if missing and all(job.stopping or job.status.ready >= job.size for job in jobs):

@@ -20,16 +20,16 @@ def jobset_manifest(owner: Owner, template: JobSetTemplate, *, suspend: bool) ->
         "spec": msgspec.to_builtins(template.spec) | {"suspend": suspend},
     }
     manifest = owner.manifest(JOBSETS, owner.meta.name, body)
-    # JobSets are watched unselected, so theirs are the user's labels alone.
+    # JobSets are watched without a label selector, so they need only the user's labels.
     manifest["metadata"]["labels"] = template.labels
     return manifest
 
 
 def template_changes(jobset: JobSet, template: JobSetTemplate) -> Json:
-    """New values by JSON pointer.
+    """The values to patch into a suspended JobSet, by JSON pointer.
 
-    Only what patches can change is written. The rest may be Trainer's merge, or an earlier
-    release's, and JobSet would refuse a resume that came with ours.
+    Only fields that runtime patches can change are written. The others may come from Trainer's
+    merge or an earlier release's, and JobSet would refuse the resume if they changed.
     """
     meta = jobset.metadata
     if meta.annotations and meta.annotations.content_hash == template.patches_hash:
@@ -48,7 +48,7 @@ def template_changes(jobset: JobSet, template: JobSetTemplate) -> Json:
 
 
 def _patchable(job: ReplicatedJob) -> Json:
-    """A null clears a field. Job metadata and affinity go along for JobSet to accept or refuse."""
+    """The fields to patch; null clears one. JobSet may refuse new Job metadata or affinity."""
     return {
         "metadata": job.template.get("metadata"),
         "spec/template/metadata": pod_template(job).get("metadata"),

@@ -19,7 +19,7 @@ from training_operator.schema.model import FieldError
 MAX_RULES = 19
 
 _JobSetAction = Literal["FailJobSet", "RestartJobSet", "RestartJobSetAndIgnoreMaxRestarts"]
-# JobSet takes the first rule that matches any failed Job. A disruption makes its peers fail too.
+# Free retries come first: a disruption fails peers too, and JobSet takes the first matching rule.
 _ACTIONS: dict[Action, _JobSetAction] = {
     "RetryForFree": "RestartJobSetAndIgnoreMaxRestarts",
     "FailJob": "FailJobSet",

@@ -34,7 +34,7 @@ class JobSet(ChildObject, frozen=True):
     status: _JobSetStatus = _JobSetStatus()
 
 
-# Unselected, so that a JobSet which Trainer made is seen without being touched.
+# There is no label selector, so a JobSet that Trainer made is seen without being changed.
 JOBSET_SOURCE = Source(JOBSETS, JobSet, optional=True)
 
 # Only an event tells that the JobSet controller was refused a Job.

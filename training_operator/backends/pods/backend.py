@@ -50,7 +50,7 @@ class PodsBackend:
 
     def plan_children(self, decision: Decision, edits: PodEdits) -> Plan:
         plan, state = Plan(), decision.state
-        # Pods go before their Services, since it is they that hold the GPUs.
+        # Pods are deleted before their Services, since pods hold the GPUs.
         for replica in sorted(state.ledger.pending_deletion):
             self._delete_replica(plan, replica)
         if state.ended:
@@ -100,7 +100,7 @@ class PodsBackend:
                 return
 
     def _suspend(self, plan: Plan, decision: Decision, edits: PodEdits) -> None:
-        """The ledger has marked every replica for deletion."""
+        """Plans all but the deletes of the replicas, which the ledger has marked already."""
         for stray in self.children.strays:
             plan_delete(plan, PODS, stray)
         self._keep_services(plan, ())
@@ -161,7 +161,7 @@ class PodsBackend:
     def _adopt_batch_jobs(self, plan: Plan, decision: Decision, edits: PodEdits) -> None:
         """Finds a launcher that mpi-operator left unlabelled, even if none may be created now.
 
-        The sign of such a job is that it has a status, yet its other objects are not to be seen.
+        Such a job has a status, although the caches show none of its other objects.
         """
         if decision.previous.phase is Phase.NEW or not plan.creates:
             return
@@ -199,7 +199,7 @@ class PodsBackend:
                 wanted.append(service)
             self._plan_objects(plan, wanted, create=create)
             return
-        # Only the plugin could say which of the rest should go, but these hold resources.
+        # The plugin cannot be asked now, so only the children that hold resources are deleted.
         gang = self._model.gang
         for (resource, _), child in self.children.others.items():
             is_group = gang and resource == gang.scheduler.resource

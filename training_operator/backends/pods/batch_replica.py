@@ -47,7 +47,7 @@ def observe_batch_replica(
     elif job.status.holds("Failed"):
         phase = "Failed"
     elif own and own.status.phase == "Succeeded":
-        phase = "Running"  # Its Job is about to say so.
+        phase = "Running"  # The Job is about to report Complete.
     else:
         phase = live.phase if live else "Pending"
 
@@ -96,7 +96,7 @@ def _disruption(group: ReplicaGroup, job: BatchJob, pod: Pod, now: datetime) -> 
 
 
 def _last_failure(group: ReplicaGroup, job: BatchJob, pod: Pod | None, now: datetime) -> Failure:
-    """Why a Job has given up: by its last pod if that tells, and else in its own words."""
+    """Why a Job has given up: its last pod's failure, or else its Failed condition."""
     failure = pod and pod_failure(pod, now, main=group.main_container)
     if failure and failure.reason != DELETED:
         return failure

@@ -28,7 +28,7 @@ from training_operator.runtime.informer import Source
 
 class ChildrenByReplica(Struct, frozen=True):
     pods: dict[Replica, Pod] = field(default_factory=dict)
-    """Also those beyond their role's count."""
+    """Includes pods whose index is beyond their role's count."""
     batch_jobs: dict[Replica, BatchJob] = field(default_factory=dict)
     strays: list[Pod] = field(default_factory=list)
     """Pods of roles that the job no longer has. They run until it is suspended or cleaned up."""
@@ -102,7 +102,7 @@ def _observe_pod(
 
 
 def _from_earlier_attempt(child: ChildObject, group: ReplicaGroup, ledger: Ledger) -> bool:
-    """Whether it comes of a create from an earlier attempt that the API server answered late."""
+    """Whether the child was made for an earlier attempt, by a create that arrived late."""
     if not (ledger.attempt or ledger.suspensions or ledger.group_restarts):
         return False
     marks = child.metadata.annotations

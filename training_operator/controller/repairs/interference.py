@@ -9,11 +9,11 @@ from training_operator.runtime.clock import now
 
 ChildName = tuple[Resource, str]
 
-# Their content is not cached, and no controller keeps a status in them. So any change may be an
-# edit, and is answered by writing the content again.
+# The content of these resources is not cached, and they have no changing status. So any change may
+# be an edit, and is answered by writing the content again.
 KEPT_AS_WRITTEN = (CONFIG_MAPS, SERVICES, ROLES)
 
-# A person may undo a write a few times. More than that in a row is a program.
+# A person may undo a write a few times. After more in a row, the operator backs off.
 FREE_REPEATS = 4
 MAX_DELAY = 15.0
 # A write that has held for this long starts a new count.

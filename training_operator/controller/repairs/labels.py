@@ -28,7 +28,7 @@ class Labelled(Object, frozen=True):
 
 
 class Labeller:
-    """Reads and labels the children of one job, past the caches."""
+    """Reads and labels the children of one job on the API server, bypassing the caches."""
 
     def __init__(
         self, client: Client, kind: JobKind, informers: Mapping[Resource, Informer[Any]], job: Meta
@@ -88,6 +88,6 @@ class Labeller:
         return meta.resource_version
 
     def _selector(self, resource: Resource) -> tuple[str, str]:
-        """The label's key, and its value unless any will do."""
+        """The key and value of the informer's label selector. An empty value matches any."""
         key, _, value = self._informers[resource].source.label_selector.partition("=")
         return key, value

@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# A huge job keeps the API server busy, yet another job's request waits behind only a few.
+# Enough concurrent requests to keep the API server busy, and few enough not to delay other jobs.
 MAX_CONCURRENT = 32
 
 
@@ -84,7 +84,7 @@ class Executor:
         return written.metadata.resource_version
 
     async def delete_job(self) -> bool:
-        """False if someone else was quicker."""
+        """Returns False if someone else has deleted the job already."""
         job = self._job
         try:
             await self._client.delete(self._kind.resource, job.namespace, job.name, uid=job.uid)
@@ -176,14 +176,14 @@ class Executor:
     async def _delete(self, delete: Delete) -> None:
         job, resource = self._job, delete.resource
         cached = self._informers[resource].get(Key(job.namespace, delete.name))
-        # An event that has come already would never settle the expectation.
+        # If the cache has seen the delete already, no event would ever satisfy the expectation.
         if cached is None or cached.metadata.uid != delete.uid:
             return
         meta = cached.metadata
         if meta.deletion_timestamp and not (delete.force and meta.deletion_grace_period_seconds):
             return
         try:
-            # After a NotFound, the cache is about to say so too.
+            # After NotFound the expectation stays, since the watch event is on its way.
             with self._expectations.deleting(job.uid, delete.uid), suppress(NotFound):
                 await self._client.delete(
                     resource,
@@ -222,7 +222,7 @@ class Executor:
         if version != planned_from:
             self._interference.after_write(child, write)
         elif not checks_an_edit:
-            raise WriteUndone(child)  # Admission took the change back.
+            raise WriteUndone(child)  # An admission webhook reverted the change.
 
     async def _create(self, create: Create) -> None:
         job, resource, unowned = self._job, create.resource, self._sync_state.unowned
@@ -233,7 +233,7 @@ class Executor:
         if child in unowned or (cached and self._owns(cached.metadata)):
             return
         self._interference.before_write(child, "create")
-        if self._sync_state.is_cheap:  # Taking a turn would cost half as much as the work.
+        if self._sync_state.is_cheap:  # Skip fair scheduling for cheap builds.
             manifest = _build(create)
         else:
             async with self._manager.turns.take(job.namespace):
@@ -276,7 +276,7 @@ class Executor:
         return await self._labeller.label(resource, meta, wanted.get("labels", {}))
 
     async def _repair_admitted(self, resource: Resource, made: LabelledMeta, labels: Json) -> str:
-        """Admission may have removed what ties a new child to its job."""
+        """Restores a label that admission removed. Raises Refused if the child stays untracked."""
         try:
             if not self._owns(made):
                 message = f"{resource.kind} {made.name}: admission removes its owner reference"
@@ -285,7 +285,7 @@ class Executor:
                 return made.resource_version
             return await self._labeller.label(resource, made, labels)
         except Refused:
-            if resource in (PODS, BATCH_JOBS):  # It would run where no suspend could reach it.
+            if resource in (PODS, BATCH_JOBS):  # Its pods would run untracked.
                 with suppress(NotFound):
                     await self._client.delete(resource, made.namespace, made.name, uid=made.uid)
             raise

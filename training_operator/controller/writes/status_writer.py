@@ -27,7 +27,7 @@ class _Version(Projection, frozen=True):
 
 
 class Written(Projection, frozen=True):
-    """All that is read of the answer to a write."""
+    """The part of a write's response that the operator reads."""
 
     metadata: _Version
 

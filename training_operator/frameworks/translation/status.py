@@ -27,7 +27,7 @@ def to_state(status: JobStatus, snapshot_time: datetime) -> JobState:
         # Release 0.1.0 stored the end of a back-off in this field alone.
         ledger = replace(ledger, backoff_until=ledger.starting_since)
     if phase in (Phase.FAILED, Phase.SUCCEEDED):
-        # The Go operator leaves it out on some routes to Failed.
+        # The Go operator omits completionTime for some failures.
         ended = ended or holding[phase].last_transition_time or snapshot_time.replace(microsecond=0)
     ran = any(each.type == "Running" for each in status.conditions)
     return JobState(

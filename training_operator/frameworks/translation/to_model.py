@@ -98,7 +98,7 @@ class _PluginRules(Rules):
         return self.framework.tolerates(self.job, replica, failure)
 
     def follows_resize(self, old_counts: Mapping[str, int], roles: Collection[str]) -> bool:
-        """They do if they would have got the same variables at either size."""
+        """Pods follow a resize if they would get the same variables at either size."""
         job, env = self.job, self.framework.env
         if self.framework.learns_of_resize(job):
             return True

@@ -116,7 +116,7 @@ class FrameworkTranslation:
         return self._framework.status(job, decision.replicas.progress)
 
     def _validation_error(self, blocked_reason: Waiting | None) -> str:
-        """A job that has started may yet be corrected, so only one that has not is failed."""
+        """Only a job that never started fails for an invalid spec. Others wait for a correction."""
         if self.state.has_run:
             return ""
         invalid = [

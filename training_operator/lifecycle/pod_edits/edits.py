@@ -27,7 +27,7 @@ class PodEdits(Struct, frozen=True):
     blocked: bool = False
     """No pod can be built now: the job is blocked, or the manager has no certificate yet."""
     attempt_in_config_map: bool = False
-    """For pods that another controller makes, from a template that cannot change."""
+    """Pods read TRAINING_ATTEMPT from a ConfigMap, because their Job's template cannot change."""
 
     def apply(self, pod: Json, role: str) -> None:
         """Changes a pod, or a pod template, in place."""
@@ -47,7 +47,7 @@ class PodEdits(Struct, frozen=True):
             reporting.add_reporting(pod, self.endpoint.url, job.resource, job.meta.key)
 
     def wrap_command(self, pod: Json, role: str) -> None:
-        """The last edit of all, since any other may still change the command."""
+        """Wraps the command in the agent. Call it last, since other edits may change it."""
         if (settings := self.model.agent) and role in self.model.agent_roles:
             main = self.model.groups[role].main_container
             agent.add_agent(pod, self.owner.meta.name, main, settings)

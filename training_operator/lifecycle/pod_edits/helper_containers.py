@@ -42,7 +42,7 @@ def free_name(name: str, *pods: Json) -> str:
 
 
 def _resources(main: Json) -> Json:
-    # A helper uses no device. It says 0, since a LimitRange fills in what a container leaves out.
+    # The helper asks for 0 of each device, or a LimitRange would fill in a default amount.
     given = main.get("resources") or {}
     return {
         part: {name: amount if name in _COMPUTE else "0" for name, amount in given[part].items()}

@@ -28,7 +28,7 @@ def avoid_nodes(pod: Json, nodes: Sequence[FailedNode]) -> None:
 
 
 def _require(selector: Json, field: Json) -> None:
-    """A node has to match one term only, so each term gets the field. An empty one matches none."""
+    """Adds the field to every term, since terms are ORed. An empty term must still match none."""
     if not selector.get("nodeSelectorTerms"):
         selector["nodeSelectorTerms"] = [{"matchFields": [field]}]
         return

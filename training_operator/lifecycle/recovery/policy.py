@@ -23,7 +23,7 @@ from training_operator.model.status import Failure
 def judge_failure(
     model: JobModel, replica: Replica, observed: ObservedFailure, scope: Scope
 ) -> Verdict | None:
-    """None if the job goes on without the replica. `scope` is the least that has to be replaced."""
+    """None if the job tolerates the failure. `scope` is the least that a retry has to replace."""
     group, failure = model.groups[replica.role], observed.failure
     cause = FailureCause.REPLICA_FAILED
     action: Action | None

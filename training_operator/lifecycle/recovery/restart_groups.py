@@ -15,7 +15,7 @@ def roles_in(model: JobModel, restart_groups: Collection[str]) -> set[str]:
 def restart_groups(
     model: JobModel, names: Collection[str], present: Iterable[Replica], ledger: Ledger
 ) -> Ledger:
-    """Every present replica of these groups has to go, and all of them will run again."""
+    """Marks these restart groups' replicas for deletion. Even those that succeeded run again."""
     roles = roles_in(model, names)
 
     def others(replicas: Iterable[Replica]) -> frozenset[Replica]:
@@ -38,6 +38,6 @@ def restart_groups(
 
 
 def held_roles(model: JobModel, ledger: Ledger) -> set[str]:
-    """A group gets no new pod while an old one exists, which the new one could take for a peer."""
+    """The roles of restart groups that still have an old pod. A new pod could connect to it."""
     leaving = {each.role for each in ledger.pending_deletion} & model.groups.keys()
     return roles_in(model, {model.groups[role].restart_group for role in leaving} - {""})

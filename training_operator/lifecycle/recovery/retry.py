@@ -16,9 +16,9 @@ from training_operator.model.status import Failure
 FIRST_DELAY = timedelta(seconds=1)
 MAX_DELAY = timedelta(minutes=5)
 MAX_STREAK = 10  # Enough doublings to reach MAX_DELAY.
-# As for the kubelet's own back-off, a pod that lasted this long is in no crash loop.
+# A pod that ran this long resets the back-off, as it does the kubelet's.
 HEALTHY_AFTER = timedelta(minutes=10)
-# A count comes from a status that others write, so a list of that length must stay bounded.
+# Bounds the list of causes, since restart counts come from statuses that others write.
 _MAX_CAUSES = 1000
 
 
@@ -27,7 +27,7 @@ class Retry(Struct, frozen=True):
     causes: tuple[str, ...] = ()
     """For each retry that the state now counts: `failure` or `disruption`."""
     restarting_because: str = ""
-    """Set if pods are replaced."""
+    """The message of the failure, if pods are replaced."""
     terminal_condition: TerminalCondition | None = None
     """Set if the job has run out of retries."""
 
@@ -73,7 +73,7 @@ def retry(
     if first.scope is Scope.JOB:
         attempt = ledger.attempt + sum(each.count for each in asked)
         ledger = replace(restart_job(ledger), attempt=attempt)
-    # The Job controller has a back-off of its own, and a JobSet's failurePolicy has none.
+    # The Job controller has its own back-off, and a verdict without a failed pod gets none.
     if first.observed and first.scope is not Scope.POD:
         ledger = _backed_off(ledger, first.observed, previous_failure, now)
     ledger = replace(ledger, starting_since=ledger.backoff_until or now)

@@ -25,7 +25,7 @@ _SIGTERM = FIRST_SIGNAL_CODE + 15
 
 
 def failures_to_answer(failures: Sequence[Verdict]) -> list[Verdict]:
-    """The failures that count, earliest first. A restart of a job or a group answers only one."""
+    """The failures to count, root cause first. A restart of a job or a group counts only one."""
     of_pods = sorted(
         (each for each in failures if each.observed),
         key=lambda each: _cause_first(each.observed) if each.observed else (),
@@ -44,7 +44,7 @@ def _first_of_each_group(failures: Sequence[Verdict]) -> list[Verdict]:
 
 
 def _cause_first(observed: ObservedFailure) -> tuple[object, ...]:
-    """A rank that shuts down tidily raises after its peers do, so an echo is last at any time."""
+    """Peers' connection errors sort last, whatever their time: the cause may be raised later."""
     failure = observed.failure
     unexplained = observed.certainty == "Unknown" and failure.exit_code in range(FIRST_SIGNAL_CODE)
     doubt = 2 if observed.certainty == "Echo" else int(unexplained)
@@ -88,7 +88,7 @@ def record_first_failure(
 ) -> JobState:
     """Keeps in `last_failure` the first failure of the latest try.
 
-    `new` is seen once. The others are seen again in each sync, for as long as their pods exist.
+    Only this sync sees `new`. Every sync sees the other failures again while their pods exist.
     One of those with no timestamp gets the current time, so it must not pass for a later failure.
     """
     seen_again = [(each, False) for each in handled] + [(each, True) for each in tolerated]

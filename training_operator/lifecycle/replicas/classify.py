@@ -62,7 +62,7 @@ def classify_replicas(
     states.failures.extend(observation.job_failures)
     ledger = replace(ledger, container_restarts=restarts)
     if delegate := observation.delegate:
-        # The delegate creates and deletes replicas, so the ledger could not keep track of them.
+        # The delegate creates and deletes the replicas, so the ledger tracks only its restarts.
         states.failures.extend(_judge_delegate(model, delegate, ledger))
         ledger = replace(
             ledger,
@@ -94,7 +94,7 @@ def _without_leftovers(model: JobModel, observation: Observation, ledger: Ledger
     resize = model.blocked_reason is None
     if resize and (succeeded or seen):
         succeeded, seen = (frozenset(filter(model.__contains__, s)) for s in (succeeded, seen))
-    # Once a replica is gone, its entry must go too, before a successor may take its name.
+    # The mark of a replica that is gone is dropped, or its successor would be deleted too.
     pending_deletion = frozenset(
         replica
         for replica, observed in present.items()
@@ -122,7 +122,7 @@ def _without_leftovers(model: JobModel, observation: Observation, ledger: Ledger
 def _judge(
     model: JobModel, replica: Replica, observed: ObservedReplica, ledger: Ledger, now: datetime
 ) -> Iterator[Verdict | ObservedFailure]:
-    """The replica's new failures. Those that the job tolerates come as they are."""
+    """A verdict on each new failure of the replica, or the failure itself if it is tolerated."""
     if observed.failure and replica not in ledger.succeeded:
         yield judge_failure(model, replica, observed.failure, Scope.REPLICA) or observed.failure
     for each in observed.failed_pods:

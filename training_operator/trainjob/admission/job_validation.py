@@ -58,7 +58,7 @@ _POD_SUFFIX = "-abcde"
 
 
 class _Given(Model):
-    """Decoded as a model, a field that is set to its default would read as unset."""
+    """Reads `recovery` as plain JSON. In a model, a field set to its default looks unset."""
 
     recovery: Json | None = None
 
@@ -133,7 +133,7 @@ def job_warnings(builder: JobSetBuilder) -> Iterator[str]:
 
 
 def check_pods(builder: JobSetBuilder) -> Iterator[FieldError]:
-    """For submission. The controller leaves this check to the API server, whose word is final."""
+    """Checks the pods when a job is submitted. The controller leaves that to the API server."""
     policies = builder.spec.volume_claim_policies
     claims = [each["metadata"]["name"] for policy in policies for each in policy.templates]
     for job in builder.spec.replicated_jobs:

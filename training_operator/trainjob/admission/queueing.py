@@ -15,7 +15,7 @@ from training_operator.trainjob.merge.jobset import jobset_patches
 
 
 def kueue_warnings(builder: JobSetBuilder) -> Iterator[str]:
-    """These are not errors, since a later Kueue may know more."""
+    """They are warnings and not errors, since a later Kueue may support these fields."""
     if QUEUE_LABEL not in builder.job.metadata.labels:
         return
     for field in sorted(set(_unknown_fields(builder.job.spec))):

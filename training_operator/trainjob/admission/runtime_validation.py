@@ -91,7 +91,7 @@ def check_resources(path: str, resources: Json) -> Iterator[FieldError]:
 
 
 def check_step_replicas(runtime: RuntimeSpec) -> Iterator[FieldError]:
-    """Refused on admission only: a job on such a runtime runs one Job for the step."""
+    """Only the webhook checks this. A job on such a runtime runs one Job for the step."""
     for index, job in enumerate(runtime.template.spec.replicated_jobs):
         if step_of(job) in STEP_CONTAINERS and job.replicas != 1:
             path = f"{_SPEC}.replicatedJobs[{index}].replicas"

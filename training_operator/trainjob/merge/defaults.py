@@ -12,7 +12,7 @@ from training_operator.trainjob.merge.recovery import backoff_limit_of
 
 
 def applicable(offered: JobDefaults, job: TrainJob, runtime: RuntimeSpec | None) -> JobDefaults:
-    """`cleanPodPolicy` and `services` are left out, since a TrainJob has neither."""
+    """The defaults that the job and its runtime leave unset. A TrainJob has only three of them."""
     recovery, limit = offered.recovery, offered.backoff_limit
     if backoff_limit_of(job, runtime) is not None:
         limit = None

@@ -129,7 +129,7 @@ def with_single_steps(spec: JobSetSpec) -> JobSetSpec:
 
 
 def _set_resources(node: Json, wanted: Json) -> None:
-    """Where one of a pair is the job's and the other the runtime's, the job's must stay valid."""
+    """Sets resources. If the job's request or limit conflicts with the runtime's, the job wins."""
     overlay(node, {"resources": wanted})
     requests, limits = (node["resources"].get(side, {}) for side in ("requests", "limits"))
     for name in requests.keys() & limits.keys():

@@ -8,7 +8,7 @@ from training_operator.trainjob.api.runtime import RuntimeSpec
 
 
 def recovery_of(job: TrainJob, runtime: RuntimeSpec | None) -> Recovery | None:
-    """Field by field, so that a job can add a time-out and keep its runtime's restart scope."""
+    """Merges field by field, so that a job can add a time-out and keep its runtime's scope."""
     default = runtime.recovery if runtime else None
     if job.recovery is None:
         return default

@@ -23,7 +23,7 @@ from training_operator.trainjob.sources import CONFIG_MAP_SOURCE, RUNTIME_SOURCE
 
 
 class NoRuntime(Exception):
-    """The job's runtime cannot be had for now."""
+    """The job's runtime is missing or unreadable for now."""
 
     def __init__(self, reason: WaitingReason, message: str) -> None:
         super().__init__(message)

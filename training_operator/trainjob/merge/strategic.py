@@ -56,7 +56,7 @@ def _overlay_items(name: str, items: list[Any], patch: list[Any], reorder: bool)
 def _in_patch_order(
     items: list[Any], key: str, patched: list[str], positions: dict[str, int]
 ) -> list[Any]:
-    """Patched items take the patch's order. Another goes ahead of one only if it was before."""
+    """Patched items take the patch's order. Other items stay ahead of those they preceded."""
     ranks = {name: rank for rank, name in enumerate(dict.fromkeys(patched))}
     others = deque(item for item in items if item.get(key) not in ranks)
     ordered = []

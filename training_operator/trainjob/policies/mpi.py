@@ -34,12 +34,12 @@ _HOSTFILE_VOLUME = "mpi-hostfile"
 _EXPORTS = "training.kubeflow.org/mpi-exports"
 # The API server refuses a larger ConfigMap.
 _MAX_HOSTFILE_BYTES = 2**20
-# Other names have a meaning in the lists that they would be written into.
+# Only such names are exported, since Open MPI's lists give other characters a meaning.
 _VARIABLE_NAME = re.compile("[A-Za-z_][A-Za-z0-9_]*")
 
 
 class Mpi(Policy):
-    # Those for Open MPI 5 are not reserved: jobs written for Trainer have to set them.
+    # Open MPI 5's variables are not reserved, since jobs written for Trainer have to set them.
     reserved_env = tuple(name for name in openmpi.ssh_env(slots=1) if name.startswith("OMPI_"))
 
     def __init__(self, settings: MpiPolicy) -> None:
@@ -142,7 +142,7 @@ class Mpi(Policy):
         self._wait_for_names(builder, job, node)
 
     def _wait_for_names(self, builder: JobSetBuilder, launcher: ReplicatedJob, node: Json) -> None:
-        """Holds the launcher until the hosts' names resolve, unless they cannot before it runs."""
+        """Makes the launcher wait for the hosts' DNS names, unless they need it to run first."""
         workers, network = builder.named(NODE), builder.spec.network or Network()
         unordered = False
         if workers and pod_count(workers):

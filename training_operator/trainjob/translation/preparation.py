@@ -48,14 +48,14 @@ log = logging.getLogger(__name__)
 
 
 class Preparation(Struct, frozen=True):
-    """As much as could be worked out. A job that has begun is followed whatever is missing."""
+    """What is known of the job. A job that has begun is followed even if parts are missing."""
 
     execution: Execution | None
     job: TrainJob | None = None
     runtime: RuntimeSpec | None = None
-    """Set if it is valid."""
+    """Set if the runtime is valid."""
     builder: JobSetBuilder | None = None
-    """Set once Jobs may be made, which is from the stored copy of the runtime alone."""
+    """Set once Jobs may be created, which needs the job's snapshot of its runtime."""
     objects: tuple[Child, ...] = ()
     blocked_reason: Waiting | None = None
     validation_error: str = ""
@@ -96,7 +96,7 @@ def prepare(
 def usable_defaults(
     offered: JobDefaults, builder: JobSetBuilder, execution: Execution
 ) -> JobDefaults:
-    """Those that a valid job can run with. The merge itself depends on none of them."""
+    """The defaults that a valid job can run with. The merge itself depends on none of them."""
 
     def works(candidate: JobDefaults) -> bool:
         settings = recovery_of(with_cluster_defaults(builder.job, candidate), builder.runtime)
@@ -186,7 +186,7 @@ def execution_for_new_jobs(caches: Caches) -> Execution:
 
 
 def _mounted(builder: JobSetBuilder) -> Iterator[Child]:
-    """Each is made once: pods that are running have read it."""
+    """The ConfigMaps and the Secret that pods mount. They are never rewritten."""
     for name, data in builder.config_maps.items():
         yield Child(CONFIG_MAPS, name, {"data": data}.copy)
     if builder.ssh_secret:

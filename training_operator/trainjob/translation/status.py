@@ -17,7 +17,7 @@ _LEDGER_VERSION = 2
 
 
 def to_state(status: TrainJobStatus, start: datetime | None) -> JobState:
-    """`start` is when the deadline began to run, unless the status knows better."""
+    """`start` is when the deadline began to run, if the status does not say."""
     ledger, end = Ledger.read(status.ledger), status.terminal_condition
     if status.ledger.version < _LEDGER_VERSION:
         # Release 0.1.0 counted nothing but the restarts of a failurePolicy.

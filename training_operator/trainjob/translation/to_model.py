@@ -47,7 +47,7 @@ def to_model(
     jobs = spec.replicated_jobs if found.execution else ()
     groups = {each.name: _group(each, retried_by) for each in jobs}
     ttl = controls.ttl_seconds_after_finished
-    with suppress(InvalidJob):  # `found` says so.
+    with suppress(InvalidJob):  # `found` reports an invalid annotation.
         ttl = annotated_count(meta.annotations, TTL) if ttl is None else ttl
     if ttl is None and found.defaults:
         ttl = found.defaults.ttl_seconds_after_finished
@@ -91,7 +91,7 @@ class _JobSetRules(Rules):
         return all(met(need.name, need.status) for need in self.spec.prerequisites(job))
 
     def running(self, progress: Progress) -> bool:
-        """A job runs from when all that has started is ready."""
+        """The job is running once every Job that was created is ready or has succeeded."""
         roles = [role for role, group in self.groups.items() if group.pods]
         return any(progress.ready[role] for role in roles) and all(
             progress.created[role] <= progress.ready[role] | progress.succeeded[role]
@@ -134,7 +134,7 @@ def _group(job: ReplicatedJob, retried_by: RetriedBy) -> ReplicaGroup:
 
 
 def _spec_of_jobset(snapshot: Snapshot) -> JobSetSpec:
-    """Without its runtime, a JobSet's names and counts are enough to follow it."""
+    """A spec with only the JobSet's names and counts, to follow a job whose runtime is gone."""
     jobset = snapshot.owned(JOBSET_SOURCE).get(snapshot.job.metadata.name)
     jobs = jobset.spec.replicated_jobs if jobset else ()
     return JobSetSpec([ReplicatedJob(each.name, {}, each.replicas) for each in jobs])

@@ -79,7 +79,7 @@ class TrainJobTranslation:
         found = prepare(self._snapshot, execution, offered, policies)
         running = self.state.phase is Phase.RUNNING and not controls.suspend
         if found.blocked_reason and running and self._snapshot.owned(JOBSET_SOURCE):
-            return replace(found, blocked_reason=None)  # Its JobSet needs nothing more of us.
+            return replace(found, blocked_reason=None)  # A running JobSet needs no runtime.
         return found
 
     def _execution_so_far(self) -> Execution | None:
