@@ -302,3 +302,16 @@ def test_a_stray_daemon_is_not_waited_for(attempt, trainer):
     assert list(map(alive, pids)) == [True, True]
     attempt.kill()
     assert list(map(alive, pids)) == [False, False]
+
+
+def test_torchruns_sigterm_spares_the_workers_of_a_rank(attempt):
+    script(attempt, RANK, prelude="")
+    launcher = LAUNCHER.replace("os.kill(", "os.killpg(")
+    launcher = script(attempt, launcher, "launcher.py", "import torch.distributed.launcher.api")
+    run(attempt, launcher, ready=3)
+    wait_until(lambda: attempt("len(hook.ranks.find())") == 3)
+    attempt("attempt.terminate()")
+    attempt.wait_for("saving", 2)
+    (attempt.directory / "written").touch()
+    attempt.wait_for("saved", 2)
+    assert attempt.printed.count("saved after 1 signal, worker None") == 2

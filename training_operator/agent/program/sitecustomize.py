@@ -86,9 +86,30 @@ def report(error, launched):
         os.close(pipe)
 
 
+def agent_is_stopping():
+    return os.path.exists(os.path.join(HERE, "stopping"))
+
+
+def spare_data_loaders():
+    """torchrun sends SIGTERM to a rank's whole process group. That kills its data loader's
+    workers, which makes the rank raise in the middle of its save. So the rank alone gets it."""
+    killpg = os.killpg
+
+    def to_rank_alone(group, number):
+        try:
+            alone = number == 15 and agent_is_stopping()
+            names = os.listdir(os.path.join(HERE, "ranks")) if alone else []
+            alone = any(name.startswith("%d-" % group) for name in names)
+        except Exception:
+            alone = False
+        return (os.kill if alone else killpg)(group, number)
+
+    os.killpg = to_rank_alone
+
+
 def is_stopped_launcher(kind):
     """torchrun answers the agent's SIGTERM with a long traceback, which would bury the cause."""
-    return kind.__name__ == "SignalException" and os.path.exists(os.path.join(HERE, "stopping"))
+    return kind.__name__ == "SignalException" and agent_is_stopping()
 
 
 class FrameworkWatch:
@@ -107,6 +128,8 @@ class FrameworkWatch:
         sys.meta_path.insert(0, self)
 
     def find_spec(self, name, path=None, target=None):
+        if name == "torch.distributed.launcher.api":
+            spare_data_loaders()
         if name in FRAMEWORKS and self.framework not in sys.modules:
             try:
                 # importlib.util.find_spec() also comes here, and imports nothing.
