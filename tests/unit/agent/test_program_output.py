@@ -43,6 +43,7 @@ def echo(attempt, text):
         ("Epoch [3/10] Batch 7, step 0.52s", "epoch 3 batch 7"),
         ("global_step=1,200, s/step 3", "step 1,200"),
         (" 6%| | 34/500 [00:10<02:20]\r 7%| | 35/500 [00:11<02:19, 3.3it/s]", "35/500"),
+        ("| 8/500 [00:00<00:32]\n\rWriting model shards: 100%| | 1/1 [00:00<00:00]", "8/500"),
         ("batch_size 32, timestep 4, step 12:30:01, step: 120ms", ""),
         ('  File "train.py", line 7, in step\n    3 / 0', ""),
     ],

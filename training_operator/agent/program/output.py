@@ -29,13 +29,15 @@ _COUNT = (
     r"(?i)(?<![a-z/])(step|iter|iteration|epoch|batch)s?['\"]? {0,9}[:=#]?[ \[]{0,9}"
     r"(\d{1,12}(?:,\d{3})*(?:\.\d{1,6})?)(?!\d|[.,:]\d| ?m?s\b)|(?<!\d)(\d{1,12}/\d{1,12}) \["
 )
+# Libraries print bars of their own, such as "Writing model shards: 1/1".
+_NOT_TRAINING = r"(Downloading|Fetching|Loading|Saving|Writing)\b"
 _CLOCK_TIME = r"\d{4}-\d\d-\d\d|\d\d?:\d\d(:\d\d)?([.,]\d+)?"
 
 
 def step_counts(text: str) -> str:
     """The counts in the last line that has any."""
     for line in reversed(text.splitlines()):
-        if found := re.findall(_COUNT, line):
+        if not re.match(_NOT_TRAINING, line) and (found := re.findall(_COUNT, line)):
             return " ".join(bar or f"{name.lower()} {count}" for name, count, bar in found)
     return ""
 
