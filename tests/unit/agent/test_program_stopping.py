@@ -207,6 +207,13 @@ def test_the_hook_admits_that_it_sees_no_rank(attempt, command):
     assert attempt.may_be_saving() is None
 
 
+def test_files_from_an_earlier_container_are_no_ranks(attempt):
+    pid = attempt("os.getpid()")
+    (attempt.directory / f"hook/ranks/{pid}-{pid}-0").touch()
+    run(attempt, "echo ready; sleep 600")
+    assert attempt.may_be_saving() is None
+
+
 def test_a_process_with_no_framework_gets_no_thread(attempt):
     source = "import os; print(len(os.listdir('/proc/self/task')), 'ready')"
     run(attempt, script(attempt, source, prelude=""))

@@ -45,6 +45,7 @@ class Attempt:
     def start(self, command: list[str], environment: dict[bytes, bytes]) -> None:
         if self._hook:
             self._hook.set_stopping(False)
+            self._hook.ranks.forget()
         out, err = self.output.pipe_to(1), self.output.pipe_to(2)
         try:
             # In a session of its own, so that a script's `kill 0` does not reach the agent.

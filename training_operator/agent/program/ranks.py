@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 # One call waits this long for answers. A later call reads those that come after it.
 WAIT_SECONDS = 0.01
-# A process that answers "stoppable" stands still for twice this long, unless it is released.
-ANSWER_EXPIRES_SECONDS = 0.5
+# After this long, a process is asked anew. A stoppable one stands still for twice as long.
+EXPIRES_SECONDS = 0.5
 
 
 class Question:
@@ -25,21 +25,21 @@ class Question:
 
     def __init__(self, path: str) -> None:
         self.pipe = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        self.answered_at = monotonic()
-        self.answer = "" if stat.S_ISFIFO(os.fstat(self.pipe).st_mode) else "stoppable"
-        self._inode, self._path = os.fstat(self.pipe).st_ino, path
+        self.changed_at = monotonic()
+        self._path, self._is_pipe = path, stat.S_ISFIFO(os.fstat(self.pipe).st_mode)
+        self.answer = "" if self._is_pipe else "stoppable"
 
     def read(self) -> None:
         with suppress(BlockingIOError):
             self.answer = os.read(self.pipe, 64).decode(errors="replace") or "unknown"
-            self.answered_at = monotonic()
+            self.changed_at = monotonic()
 
     @property
     def outdated(self) -> bool:
-        if self.answer and monotonic() > self.answered_at + ANSWER_EXPIRES_SECONDS:
+        if monotonic() > self.changed_at + EXPIRES_SECONDS:
             return True
         with suppress(OSError):
-            return os.stat(self._path).st_ino != self._inode
+            return stat.S_ISFIFO(os.stat(self._path).st_mode) != self._is_pipe
         return True
 
 
@@ -75,6 +75,13 @@ class Ranks:
             return False
         # A launcher with no children has yet to start its ranks, or has seen them exit.
         return False if found and not found.keys() & set(descendants().values()) else None
+
+    def forget(self) -> None:
+        """A container that restarts finds the old files, and uses the same process ids again."""
+        self.release()
+        with suppress(OSError):
+            for name in os.listdir(self._directory):
+                os.unlink(os.path.join(self._directory, name))
 
     def release(self) -> None:
         self._close(list(self._questions))

@@ -66,17 +66,17 @@ class Responder:
         # The thread waits with no file open, so a program may close all of its descriptors.
         pipe = os.open(self._path, os.O_WRONLY)
         try:
+            # The next question gets a new pipe, so that this one has an end when it is closed.
+            self._replace_file(os.mkfifo)
             # Calls through PyDLL keep the GIL.
             libc = ctypes.PyDLL(None)
             write, poll = libc.write, libc.poll
+            until_closed = ctypes.create_string_buffer(struct.pack("ihh", pipe, 0, 0))
             found = _sample()
             write(pipe, found.encode(), len(found))
-            # Until the agent closes the pipe or kills the process, no save can begin.
-            until_closed = ctypes.create_string_buffer(struct.pack("ihh", pipe, 0, 0))
             if found == STOPPABLE:
+                # Until the agent closes the pipe or kills the process, no save can begin.
                 poll(until_closed, 1, HOLD_MILLISECONDS)
-            else:
-                ctypes.CDLL(None).poll(until_closed, 1, HOLD_MILLISECONDS)
         finally:
             os.close(pipe)
 
