@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.support.world import check_status_is_all
+from tests.support.world import check_skip_resync
 from training_operator.controller.dry_run import DryRun
 from training_operator.kube.resources import CRDS
 from training_operator.model.defaults import NO_DEFAULTS
@@ -199,5 +199,5 @@ class World(DryRun):
             self.last_plan = self.plan()
             if not self.apply(self.last_plan):
                 return
-            check_status_is_all(self, self.last_plan)
+            check_skip_resync(self, self.last_plan)
         raise AssertionError(f"the planner does not come to rest: {self.last_plan}")

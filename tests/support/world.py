@@ -40,7 +40,7 @@ def configured(plugin, **settings):
 
 
 class World(DryRun):
-    """Plays the kubelet and the user. Set `refusal` to have every create refused."""
+    """Plays the kubelet and the user. Set `last_write_error` to refuse every create."""
 
     def __init__(self, job, plugin=None, gang=None, absent=(), keep_tombstones=False):
         kind = FrameworkKind(plugin or PyTorch(), gang)
@@ -60,7 +60,7 @@ class World(DryRun):
         self.wake_at = plan.wake_at
         changed = self.apply(plan, writes)
         if writes is None:
-            check_status_is_all(self, plan)
+            check_skip_resync(self, plan)
         return changed
 
     def _create(self, create):
@@ -179,7 +179,7 @@ class World(DryRun):
         return [event.reason for event in self.events]
 
 
-def check_status_is_all(world, plan):
+def check_skip_resync(world, plan):
     """The controller runs no sync after such a plan, so the next one must hold nothing new."""
     if plan.skip_resync:
         after = world.plan()

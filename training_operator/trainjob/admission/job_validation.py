@@ -47,7 +47,6 @@ from training_operator.trainjob.merge.jobset import (
     outline,
     policy_of,
 )
-from training_operator.trainjob.merge.recovery import recovery_of
 from training_operator.trainjob.policies.base import PROCESSES_PATH
 
 T = TypeVar("T")
@@ -220,12 +219,12 @@ def _check_outline(builder: JobSetBuilder) -> Iterator[FieldError]:
     groups = builder.runtime.pod_group_policy
     if groups and groups.volcano and builder.metadata.annotations.get(VOLCANO_QUEUE) == "":
         yield FieldError("spec.runtimeRef", f"the annotation {VOLCANO_QUEUE} must name a queue")
-    yield from check_agent(builder, recovery_of(builder.job, builder.runtime))
+    yield from check_agent(builder)
     yield from policy.check(builder)
 
 
-def check_agent(builder: JobSetBuilder, recovery: Recovery | None) -> Iterator[FieldError]:
-    if recovery and recovery.agent:
+def check_agent(builder: JobSetBuilder) -> Iterator[FieldError]:
+    if (recovery := builder.recovery) and recovery.agent:
         if not builder.trainers():
             yield FieldError(
                 "spec.recovery.agent", f"the runtime has no Job labelled {STEP_LABEL}: trainer"

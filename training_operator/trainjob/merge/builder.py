@@ -11,10 +11,12 @@ from training_operator.kube.objects import Json
 from training_operator.kube.quantity import parse_quantity
 from training_operator.kube.templates import Env
 from training_operator.model.environment import add_variables, ignored_names, referred_to
+from training_operator.model.spec import Recovery
 from training_operator.trainjob.api.common import NODE, STEP_LABEL, TRAINER, Metadata
 from training_operator.trainjob.api.job import Trainer, TrainJob
 from training_operator.trainjob.api.runtime import MlPolicy, RuntimeSpec
 from training_operator.trainjob.merge.legacy import PROCESSES_ANNOTATION
+from training_operator.trainjob.merge.recovery import recovery_of
 from training_operator.trainjob.merge.strategic import overlay
 
 # GPUs, their MIG slices, and the other accelerators that torchrun can count.
@@ -47,6 +49,10 @@ class JobSetBuilder:
     @property
     def ml_policy(self) -> MlPolicy:
         return self.runtime.ml_policy or MlPolicy()
+
+    @property
+    def recovery(self) -> Recovery | None:
+        return recovery_of(self.job, self.runtime)
 
     @property
     def processes(self) -> int | str | None:

@@ -1,8 +1,8 @@
 """What comes before a TrainJob's Jobs: its runtime, the merge, and the objects that pods need."""
 
+import dataclasses
 import logging
 from collections.abc import Iterator
-from itertools import chain
 
 import msgspec
 from msgspec import Struct
@@ -19,7 +19,7 @@ from training_operator.kube.resources import CONFIG_MAPS, SECRETS
 from training_operator.model.children import Child, digest
 from training_operator.model.defaults import or_none, usable, with_retry_limit
 from training_operator.model.snapshot import Caches, Snapshot, owned
-from training_operator.model.spec import JobDefaults, Recovery
+from training_operator.model.spec import JobDefaults
 from training_operator.model.waiting import Waiting, WaitingReason, shorten
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.trainjob.admission.job_validation import (
@@ -34,7 +34,7 @@ from training_operator.trainjob.api.status import Execution
 from training_operator.trainjob.merge.builder import JobSetBuilder
 from training_operator.trainjob.merge.defaults import applicable, with_cluster_defaults
 from training_operator.trainjob.merge.jobset import jobset_patches, with_single_steps
-from training_operator.trainjob.merge.recovery import backoff_limit_of, recovery_of
+from training_operator.trainjob.merge.recovery import backoff_limit_of
 from training_operator.trainjob.merge.snapshots import (
     NoRuntime,
     find_runtime,
@@ -77,20 +77,19 @@ def prepare(
     if offered is None:
         return found
     if found.job is None:
-        return replace(
-            found,
-            defaults=or_none(
-                JobDefaults(ttl_seconds_after_finished=offered.ttl_seconds_after_finished)
-            ),
-        )
+        return replace(found, defaults=or_none(_only_ttl(offered)))
     taken = applicable(offered, found.job, found.runtime)
     if found.builder:
         assert found.execution
         taken = usable_defaults(taken, found.builder, found.execution)
     elif execution is None:
         # The rest can be chosen only once the job is known to be valid with its runtime.
-        taken = JobDefaults(ttl_seconds_after_finished=taken.ttl_seconds_after_finished)
+        taken = _only_ttl(taken)
     return replace(found, job=with_cluster_defaults(found.job, taken), defaults=or_none(taken))
+
+
+def _only_ttl(defaults: JobDefaults) -> JobDefaults:
+    return JobDefaults(ttl_seconds_after_finished=defaults.ttl_seconds_after_finished)
 
 
 def usable_defaults(
@@ -99,10 +98,8 @@ def usable_defaults(
     """The defaults that a valid job can run with. The merge itself depends on none of them."""
 
     def works(candidate: JobDefaults) -> bool:
-        settings = recovery_of(with_cluster_defaults(builder.job, candidate), builder.runtime)
-        return not any(
-            chain(check_agent(builder, settings), _unsupported(execution, builder, settings))
-        )
+        trial = dataclasses.replace(builder, job=with_cluster_defaults(builder.job, candidate))
+        return not (any(check_agent(trial)) or any(unsupported(execution, trial)))
 
     taken = usable(offered, [job.name for job in builder.spec.replicated_jobs], works)
     if builder.runtime.recovery:
@@ -151,15 +148,9 @@ def _prepare_alone(
 
 def unsupported(execution: Execution, builder: JobSetBuilder) -> Iterator[FieldError]:
     """Names each setting that this execution's backend cannot carry out."""
-    return _unsupported(execution, builder, recovery_of(builder.job, builder.runtime))
-
-
-def _unsupported(
-    execution: Execution, builder: JobSetBuilder, settings: Recovery | None
-) -> Iterator[FieldError]:
     if execution == "JobSet":
-        return recovery.unsupported(settings)
-    return manifests.unsupported(jobset_template(builder), settings)
+        return recovery.unsupported(builder.recovery)
+    return manifests.unsupported(jobset_template(builder), builder.recovery)
 
 
 def jobset_template(builder: JobSetBuilder) -> JobSetTemplate:
@@ -170,9 +161,12 @@ def jobset_template(builder: JobSetBuilder) -> JobSetTemplate:
 
 
 def _without_jobs(snapshot: Snapshot, found: Preparation) -> Preparation:
-    """Trainer's copy of the runtime lacks the label that the cache selects, and may be all that
-    is missing. A create that runs into it adds the label; otherwise the empty ConfigMap is filled
-    in when the runtime is back."""
+    """For a job whose Jobs cannot be built. It may only lack the label on its runtime's snapshot.
+
+    Trainer's snapshot has no label, so the cache does not show it. The job therefore plans to
+    create an empty one. If Trainer's exists, that create labels it. If not, the empty ConfigMap is
+    filled in once the runtime is back.
+    """
     job = found.job
     if job is None or found.execution != "JobSet":
         return found
