@@ -79,22 +79,13 @@ class Client:
         self._slots = FairSemaphore(max_in_flight)
 
     @classmethod
-    def from_kubernetes(
-        cls,
-        source: object,
-        *,
-        namespace: str = "default",
-        qps: float = 0.0,
-        burst: int = 0,
-        max_in_flight: int = MAX_IN_FLIGHT,
-    ) -> Self:
+    def from_kubernetes(cls, source: object, *, namespace: str = "default") -> Self:
         """A client for the `ApiClient` or `Configuration` of `kubernetes` or `kubernetes-asyncio`.
 
         It has connections of its own. It asks `source` for the credentials every minute and after
         a 401. `namespace` is for manifests that name none.
         """
-        config = borrow_config(source, namespace)
-        return cls(config, qps=qps, burst=burst, max_in_flight=max_in_flight)
+        return cls(borrow_config(source, namespace))
 
     async def __aenter__(self) -> Self:
         return self
@@ -134,22 +125,15 @@ class Client:
         field_selector: str = "",
         into: type[T] = _PLAIN,
         metadata_only: bool = False,
-        urgent: bool = False,
-        timeout: float = TIMEOUT_SECONDS,
     ) -> builtins.list[T]:
         """One consistent snapshot, read in pages. An unreadable object is logged and left out."""
         path, accept = resource.path(namespace), METADATA_LIST if metadata_only else JSON
         selectors = _non_empty(labelSelector=label_selector, fieldSelector=field_selector)
 
         async def fetch(paging: Params, max_bytes: int | None) -> bytes:
+            params = {**selectors, **paging}
             return await self.request(
-                "GET",
-                path,
-                params={**selectors, **paging},
-                accept=accept,
-                urgent=urgent,
-                timeout=timeout,
-                max_bytes=max_bytes,
+                "GET", path, params=params, accept=accept, max_bytes=max_bytes
             )
 
         return (await read_list(fetch, lambda item: decode(item, into), resource.kind)).objects
@@ -171,7 +155,7 @@ class Client:
         answer = await self.request(
             "POST",
             resource.path(self._namespace_of(body)),
-            params=_write_options(dry_run, strict),
+            params=_write_options(strict, dry_run),
             body=_typed(resource, body),
             accept=METADATA if metadata_only else JSON,
             urgent=urgent,
@@ -185,7 +169,6 @@ class Client:
         body: Manifest,
         *,
         subresource: str = "",
-        dry_run: bool = False,
         strict: bool = False,
         into: type[T] = _PLAIN,
         metadata_only: bool = False,
@@ -197,7 +180,7 @@ class Client:
         answer = await self.request(
             "PUT",
             _object_path(resource, self._namespace_of(body), body["metadata"]["name"], subresource),
-            params=_write_options(dry_run, strict),
+            params=_write_options(strict),
             body=_typed(resource, body),
             accept=METADATA if metadata_only else JSON,
             urgent=urgent,
@@ -241,12 +224,9 @@ class Client:
         type: Literal["merge", "json", "strategic", "apply"] = "merge",
         subresource: str = "",
         manager: str = "training-operator",
-        dry_run: bool = False,
         strict: bool = False,
         into: builtins.type[T] = _PLAIN,
         metadata_only: bool = False,
-        urgent: bool = False,
-        timeout: float = TIMEOUT_SECONDS,
     ) -> T:
         """An apply patch takes over the fields it sets from any other manager."""
         if type == "apply" and not isinstance(patch, builtins.list | bytes):
@@ -257,12 +237,10 @@ class Client:
         answer = await self.request(
             "PATCH",
             _object_path(resource, namespace, name, subresource),
-            params=params | (_write_options(dry_run, strict) or {}),
+            params=params | _write_options(strict),
             body=patch,
             content_type=_PATCH_TYPES[type],
             accept=METADATA if metadata_only else JSON,
-            urgent=urgent,
-            timeout=timeout,
         )
         return _decode(answer, into)
 
@@ -276,8 +254,6 @@ class Client:
         resource_version: str = "",
         grace_seconds: int | None = None,
         propagation: str = "Background",
-        urgent: bool = False,
-        timeout: float = TIMEOUT_SECONDS,
     ) -> None:
         """Raises Conflict if the object has another `uid` or `resource_version`."""
         options = {
@@ -286,9 +262,7 @@ class Client:
             "propagationPolicy": propagation,
         }
         path = _object_path(resource, namespace, name)
-        await self.request(
-            "DELETE", path, body=options, accept=METADATA, urgent=urgent, timeout=timeout
-        )
+        await self.request("DELETE", path, body=options, accept=METADATA)
 
     async def serves(self, resource: Resource, *, timeout: float = TIMEOUT_SECONDS) -> bool:
         """Whether the server has this resource, in this version. Needs no permission on it."""
@@ -380,9 +354,7 @@ def _non_empty(**values: str) -> Json:
     return {name: value for name, value in values.items() if value}
 
 
-def _write_options(dry_run: bool, strict: bool) -> Json | None:
-    if not (dry_run or strict):
-        return None
+def _write_options(strict: bool, dry_run: bool = False) -> Json:
     return _non_empty(dryRun="All" if dry_run else "", fieldValidation="Strict" if strict else "")
 
 

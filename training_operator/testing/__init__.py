@@ -24,7 +24,6 @@ pytest.register_assert_rewrite(
 from training_operator.sandbox.container_control_plane import ContainerControlPlane  # noqa: E402
 from training_operator.sandbox.control_plane import ControlPlane  # noqa: E402
 from training_operator.testing.conformance import Conformance  # noqa: E402
-from training_operator.testing.kubelet import Kubelet  # noqa: E402
 from training_operator.testing.reports import report_metrics  # noqa: E402
 from training_operator.testing.sample_job import SampleJob  # noqa: E402
 from training_operator.testing.waiting import eventually  # noqa: E402
@@ -33,7 +32,6 @@ __all__ = [
     "Conformance",
     "ContainerControlPlane",
     "ControlPlane",
-    "Kubelet",
     "SampleJob",
     "eventually",
     "report_metrics",

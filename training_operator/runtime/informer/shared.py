@@ -62,7 +62,6 @@ class Informer(Generic[T]):
         self._store: Store[T] = Store()
         self._handlers: list[Callable[[Change[T]], None]] = []
         self._on_availability: list[Callable[[], None]] = []
-        self._on_list: list[Callable[[], None]] = []
         self._on_rollback: list[Callable[[], None]] = []
         scopes = namespaces if namespaces and source.resource.namespaced else [""]
         sink = Sink(self._put, self._remove, self._replace)
@@ -127,10 +126,6 @@ class Informer(Generic[T]):
         """Call back whenever `available` has changed."""
         self._on_availability.append(callback)
 
-    def on_list(self, callback: Callable[[], None]) -> None:
-        """Call back after each list, which can make `has_seen` true without any change."""
-        self._on_list.append(callback)
-
     def on_rollback(self, callback: Callable[[], None]) -> None:
         """Call back when the server has gone back in time, which voids earlier versions."""
         self._on_rollback.append(callback)
@@ -184,7 +179,7 @@ class Informer(Generic[T]):
     def _listed(self) -> None:
         available = all(reflector.available for reflector in self.reflectors.values())
         changed, self.available = available != self.available, available
-        for callback in (self._on_availability if changed else []) + self._on_list:
+        for callback in self._on_availability if changed else ():
             self._call(callback)
 
     def _rolled_back(self) -> None:
