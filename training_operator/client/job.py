@@ -1,5 +1,6 @@
 """One job in a cluster, and which pods are its own."""
 
+import re
 from dataclasses import dataclass
 
 from training_operator.controller.job_kind import JobKind
@@ -40,7 +41,7 @@ class ClusterJob:
 
     @property
     def owner_reference(self) -> Json:
-        """Has an object deleted with the job."""
+        """An object with this among its `ownerReferences` is deleted with the job."""
         api_version, kind = self.resource.api_version, self.resource.kind
         return {"apiVersion": api_version, "kind": kind, "name": self.name, "uid": self.uid}
 
@@ -55,3 +56,8 @@ class ClusterJob:
             and created is not None
             and f"{created:%Y-%m-%dT%H:%M:%SZ}" >= self.object["metadata"]["creationTimestamp"]
         )
+
+
+def natural_order(name: str) -> str:
+    """A sort key that puts `worker-2` before `worker-10`."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(6), name)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from training_operator.backends.jobset_spec import COMPLETION_INDEX, PREFIX, REPLICATED_JOB_LABEL
 from training_operator.client.errors import CommandError, Warn
-from training_operator.client.job import ClusterJob
+from training_operator.client.job import ClusterJob, natural_order
 from training_operator.client.log_lines import LogSplitter, readable
 from training_operator.client.lookup import kept_logs_of
 from training_operator.client.views.summary import summarize
@@ -298,6 +298,4 @@ class _Log:
 
 
 def _order(pod: _Pod) -> tuple[str, str]:
-    replica = "-".join(replica_of(pod.metadata))
-    padded = re.sub(r"\d+", lambda number: number[0].zfill(6), replica)
-    return padded, str(pod.metadata.creation_timestamp)
+    return natural_order("-".join(replica_of(pod.metadata))), str(pod.metadata.creation_timestamp)

@@ -169,7 +169,7 @@ async def _list(client: Client, resource: Resource, namespace: str, name: str) -
 
 
 def kind_for(job: Json, known: Sequence[JobKind]) -> JobKind:
-    """The job's kind. If its plugin is not loaded, one that is good only for reading the job."""
+    """The job's kind. Without its plugin, the result can read the job but not plan it."""
     group = api_group(job)
     for kind in known:
         if (kind.resource.group, kind.resource.kind) == (group, job["kind"]):

@@ -52,7 +52,7 @@ def _code_key(job: Json) -> tuple[str, str | None]:
 
 
 async def _add_code(client: Client, config_map: Json, owners: list[ClusterJob]) -> None:
-    """It comes after its job, so that it has an owner from the start and is never left behind."""
+    """The ConfigMap is made after its job, so that it always has an owner and cannot leak."""
     meta = config_map["metadata"] | {"ownerReferences": [job.owner_reference for job in owners]}
     try:
         await _write(client, CONFIG_MAPS, config_map | {"metadata": meta}, apply=len(owners) > 1)

@@ -17,7 +17,7 @@ from training_operator.controller.caches import ListCache
 from training_operator.controller.job_kind import JobKind
 from training_operator.controller.watches import tombstone_of
 from training_operator.kube.errors import Conflict
-from training_operator.kube.objects import Json, Key, api_group
+from training_operator.kube.objects import Json, Key, api_group, without_nulls
 from training_operator.kube.resources import PODS, Resource
 from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.plan import MAX_BATCH, Create, Delete, Milestone, Update
@@ -154,7 +154,7 @@ class DryRun:
         obj = self._find(update.resource, update.name)
         if obj is None:
             raise Conflict(409, "Conflict", f"{update.resource.kind} {update.name} is gone")
-        patched = _without_nulls(jsonpatch.apply_patch(obj, _copy(update.patch)))
+        patched = without_nulls(jsonpatch.apply_patch(obj, _copy(update.patch)))
         if patched["metadata"]["resourceVersion"] != obj["metadata"]["resourceVersion"]:
             raise Conflict(409, "Conflict", f"{update.resource.kind} {update.name} has changed")
         self.edited.discard((update.resource, update.name))
@@ -255,13 +255,6 @@ def _copy(value: Any) -> Any:
 
 def _decode(obj: Json, source: Source[T]) -> T:
     return msgspec.json.decode(msgspec.json.encode(obj), type=source.into)
-
-
-def _without_nulls(value: Any) -> Any:
-    """The API server drops a field that a patch sets to null."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def _grace_seconds(obj: Json) -> int:

@@ -50,7 +50,8 @@ class Feeds(Generic[F]):
         self._open: dict[Hashable, tuple[F, asyncio.Task[None], asyncio.TimerHandle]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def get(self, key: Hashable, create: Callable[[], F]) -> F:
+    def keep_open(self, key: Hashable, create: Callable[[], F]) -> F:
+        """The feed of this key, which is started if need be."""
         if key in self._open:
             feed, task, timer = self._open.pop(key)
             timer.cancel()

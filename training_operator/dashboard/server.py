@@ -69,7 +69,7 @@ class _Site:
         if (found := self._cluster.jobs().get(path)) is None:
             return self._page("missing.html", 404, name=request.match_info["name"])
         create = partial(JobFeed, self._cluster.client, found.job, partial(self._attempts, path))
-        feed = self.job_feeds.get(found.job.uid, create)
+        feed = self.job_feeds.keep_open(found.job.uid, create)
         await _while(lambda: feed.loading)
         found = up_to_now(found)
         roles = replicas_by_role(found.job, feed.pods.all(), found.summary.last_failure)
@@ -93,7 +93,7 @@ class _Site:
             raise web.HTTPNotFound(text="There is no such job.")
         replicas = request.query.get("replica", "").replace(",", " ").split()
         create = partial(LogFeed, self._cluster.client, found.job, replicas)
-        feed = self.log_feeds.get((found.job.uid, *replicas), create)
+        feed = self.log_feeds.keep_open((found.job.uid, *replicas), create)
         lines, continued = feed.after(request.query.get("after", ""))
         answer = {"cursor": feed.cursor, "continued": continued, "lines": lines}
         return web.json_response(answer | {"warnings": feed.warnings})

@@ -23,9 +23,8 @@ from training_operator.kube.errors import NotFound, UnreadableAnswer
 from training_operator.kube.fairness import FairSemaphore
 from training_operator.kube.http.decoding import decode
 from training_operator.kube.http.paging import read_list
-from training_operator.kube.http.streams import read_chunks, split_lines
 from training_operator.kube.http.throttle import Throttle
-from training_operator.kube.http.transport import Params, Transport
+from training_operator.kube.http.transport import Params, Transport, split_lines
 from training_operator.kube.models import Manifest, encode, with_plain_metadata
 from training_operator.kube.objects import Json, Meta
 from training_operator.kube.resources import Resource
@@ -330,7 +329,7 @@ class Client:
             "GET", path, params, [("Accept", accept)], None, CONNECT_SECONDS, limits
         )
         try:
-            chunks = read_chunks(response, self._transport)
+            chunks = self._transport.chunks(response)
             yield split_lines(chunks) if as_lines else chunks
         finally:
             response.close()

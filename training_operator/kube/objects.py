@@ -112,3 +112,12 @@ def controller_reference(resource: Resource, owner: Meta) -> Json:
 def api_group(manifest: Json) -> str:
     group: str = manifest["apiVersion"].rpartition("/")[0]
     return group
+
+
+def without_nulls(value: Any) -> Any:
+    """A copy of plain JSON with no null at any depth, as the API server drops null fields."""
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [without_nulls(item) for item in value if item is not None]
+    return value

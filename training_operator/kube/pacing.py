@@ -38,7 +38,7 @@ class Turns:
 
     @asynccontextmanager
     async def take(self, namespace: str) -> AsyncIterator[None]:
-        """The block must not await."""
+        """Waits for the namespace's turn on the event loop. The block must not await."""
         await self._turn.acquire(namespace)
         try:
             if self._spent > SLICE:

@@ -90,7 +90,8 @@ class _Aggregator:
     messages: set[str] = field(default_factory=set)
     at: float = 0.0
 
-    def should_combine(self, message: str) -> bool:
+    def add(self, message: str) -> bool:
+        """Returns whether there have been so many messages that they are combined."""
         if now() - self.at > FOLD_RESET_SECONDS:
             self.messages.clear()
         self.at = now()
@@ -105,7 +106,7 @@ class _LRUCache(Generic[V]):
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, V] = OrderedDict()
 
-    def get(self, key: Hashable, make: Callable[[], V]) -> V:
+    def get_or_make(self, key: Hashable, make: Callable[[], V]) -> V:
         if key in self._entries:
             self._entries.move_to_end(key)
         else:
@@ -134,10 +135,10 @@ class EventRecorder:
         source = (component, meta.uid, event.warning)
         message = event.message[:MAX_MESSAGE]
         identity: Hashable = (source, event.reason, message)
-        if self._aggregators.get((source, event.reason), _Aggregator).should_combine(message):
+        if self._aggregators.get_or_make((source, event.reason), _Aggregator).add(message):
             identity = (source, event.reason)
             message = f"(combined from similar events): {message}"[:MAX_MESSAGE]
-        series = self._series.get(
+        series = self._series.get_or_make(
             identity,
             lambda: _Series(resource, meta.uid, meta.namespace, meta.name, component, event),
         )
@@ -151,7 +152,7 @@ class EventRecorder:
             series.first = series.last
         if series.queued:
             return
-        if self._buffer.full() or not self._token_buckets.get(source, _TokenBucket).take():
+        if self._buffer.full() or not self._token_buckets.get_or_make(source, _TokenBucket).take():
             self._dropped.inc()
             return
         series.queued = True

@@ -155,7 +155,7 @@ async def _run(
         kinds, observer = job_kinds(settings), _Observer(display)
         node, operator = Node(client, machine, observer), Operator(client, settings)
         async with alongside(operator.run(), plane.watch()):
-            # Or each job would first say that it waits for the report server's certificate.
+            # A job submitted before the report server has its certificate would wait, and say so.
             while operator.manager.readiness_problems():
                 await asyncio.sleep(0.05)
             jobs = await submit(client, [*_runtimes(objects, kinds), *objects], kinds, namespace)

@@ -56,7 +56,7 @@ class Webhook:
 
     @property
     def mirrored_fields(self) -> Sequence[str]:
-        """Those of a job. A runtime has none, since no typed client rewrites it."""
+        """The fields that are copied to annotations. No typed client rewrites a runtime."""
         return self.kind.own_fields if self.admission.resource == self.kind.resource else ()
 
     @property

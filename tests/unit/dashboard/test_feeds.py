@@ -29,13 +29,13 @@ class Probe(Feed):
 @pytest.mark.looptime
 async def test_a_feed_runs_while_it_is_asked_for_and_the_stalest_makes_way():
     feeds = Feeds()
-    used, idle = feeds.get("used", Probe), feeds.get("idle", Probe)
+    used, idle = feeds.keep_open("used", Probe), feeds.get("idle", Probe)
     for _ in range(2):
         await asyncio.sleep(IDLE_SECONDS - 1)
-        assert feeds.get("used", Probe) is used
+        assert feeds.keep_open("used", Probe) is used
     assert (used.running, idle.running) == (True, False)
 
-    others = [feeds.get(n, Probe) for n in range(MAX_FEEDS)]
+    others = [feeds.keep_open(n, Probe) for n in range(MAX_FEEDS)]
     await asyncio.sleep(1)
     assert not used.running and all(each.running for each in others)
     await feeds.close()

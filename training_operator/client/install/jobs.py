@@ -1,4 +1,4 @@
-"""Which jobs would fare otherwise? Each is planned as in the manager's first sync of it."""
+"""Finds the jobs that this manager would treat differently, by planning its first sync of each."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
@@ -158,7 +158,7 @@ def _changes(kind: JobKind, job: StoredJob, plan: Plan) -> Iterator[tuple[str, s
 
 
 def _expires_only_here(kind: JobKind, job: StoredJob, status: Json) -> bool:
-    """mpi-operator gives the time to live to the launcher's Job. Only we write a generation."""
+    """mpi-operator applies the TTL only to the launcher's Job, and writes no observedGeneration."""
     spec = msgspec.json.decode(job.spec)
     has_ttl = "ttlSecondsAfterFinished" in kind.run_policy({"spec": spec})
     return has_ttl and "sshAuthMountPath" in spec and "observedGeneration" not in status

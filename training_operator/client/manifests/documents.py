@@ -1,10 +1,9 @@
 """Reads Kubernetes objects from files as people save them."""
 
-import codecs
+import json
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,8 +48,7 @@ def read_documents(*paths: str | Path) -> list[Document]:
 
 def _read_file(path: str | Path) -> list[Document]:
     source, nodes = _read_nodes(path)
-    with _located_in(source):
-        documents = [document for node in nodes for document in _documents(source, node)]
+    documents = [document for node in nodes for document in _documents(source, node)]
     if not documents:
         raise ManifestError(f"{source}: holds no objects")
     return documents
@@ -59,14 +57,8 @@ def _read_file(path: str | Path) -> list[Document]:
 def _read_nodes(path: str | Path) -> tuple[str, list[Node]]:
     """The file's name as errors give it, and its documents, whatever they hold."""
     source = "<stdin>" if str(path) == "-" else str(path)
-    with _located_in(source):
-        return source, parse(_decode(_read(path, source)))
-
-
-@contextmanager
-def _located_in(source: str) -> Iterator[None]:
     try:
-        yield
+        return source, parse(_decode(_read(path, source)))
     except ParseError as error:
         raise ManifestError(f"{source}:{error.line}: {error}") from None
 
@@ -88,36 +80,29 @@ def _read(path: str | Path, source: str) -> bytes:
 
 
 def _decode(data: bytes) -> str:
-    encoding = _encoding(data)
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding).count("\n") + 1
-        raise ParseError(line, f"not valid {encoding.upper()}; save the file as UTF-8") from None
+        line = data[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        problem = f"not valid {error.encoding.upper()}; save the file as UTF-8"
+        raise ParseError(line, problem) from None
     # Files joined by `cat` keep their byte-order marks.
     return re.sub("(?m)^\ufeff+", "", re.sub(r"\r\n?", "\n", text))
-
-
-def _encoding(data: bytes) -> str:
-    """The encoding, found from the byte-order mark or the first character, as YAML specifies."""
-    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        first = data[: len(codecs.encode(" ", encoding))].decode(encoding, errors="replace")
-        if first == "\ufeff" or "\0" < first < "\x80":
-            return encoding
-    return "utf-8"
 
 
 def _documents(source: str, node: Node) -> Iterator[Document]:
     if node.content is None:
         return
     if isinstance(node.content, list):
-        raise ParseError(node.line, "a bare list is not an object; put --- between the objects")
+        raise ManifestError(f"{source}:{node.line}: a bare list; put --- between the objects")
     if not isinstance(node.content, dict):
-        raise ParseError(node.line, "expected an object, with apiVersion, kind and metadata")
+        raise ManifestError(f"{source}:{node.line}: expected an object, with a kind and metadata")
     kind, items = node.content.get("kind"), node.content.get("items")
     if kind and items and str(kind.content).endswith("List"):
         if not isinstance(items.content, list | None):
-            raise ParseError(items.line, "items must be a list; start each item with '- '")
+            raise ManifestError(
+                f"{source}:{items.line}: items must be a list; start each with '- '"
+            )
         for item in items.content or ():
             yield from _documents(source, item)
         return

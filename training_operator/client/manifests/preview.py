@@ -28,7 +28,7 @@ _SET_BY_SERVER = (
 
 
 class _LeanRun(DryRun):
-    """Keeps pods without their bulk, which can grow with the square of the number of replicas."""
+    """Drops the pods' variables and commands, which grow with the square of the replicas."""
 
     def __init__(self, kind: JobKind, job: Json, absent: Iterable[str]) -> None:
         super().__init__(kind, job, NOW, absent=absent)

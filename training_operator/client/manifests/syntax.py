@@ -1,9 +1,14 @@
-"""Parses YAML or JSON into trees that remember their lines, within fixed limits."""
+"""Parses YAML or JSON into trees that remember their lines, within fixed limits.
+
+In JSON, every value has the line on which its document begins.
+"""
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import yaml
@@ -20,8 +25,7 @@ MAX_DEPTH = 100
 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _NO_BREAK = "a no-break space cannot indent YAML; use plain spaces"
-_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}\n]|[^][{}\s,:]+')
-_JSON_SPACE = re.compile(r"[ \t\r\n]*")
+_NOT_SPACE = re.compile(r"\S")
 _PASTED = {
     "```": "remove the ``` lines around the text",
     r" *(//|/\*)": "JSON has no comments, and YAML's start with #",
@@ -66,9 +70,11 @@ class Node:
 def parse(text: str) -> list[Node]:
     """The documents of a YAML stream, or of a sequence of JSON values."""
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    # JSON is not quite YAML: it allows surrogate pairs, and one value after another.
+    with suppress(ValueError, RecursionError):
+        return list(_json_documents(text))
     try:
-        events = _json_events(text) if _is_json(text) else yaml.parse(text, loader)
-        return _Composer(iter(events)).documents()
+        return _Composer(iter(yaml.parse(text, loader))).documents()
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text.split("\n")) from None
     except yaml.reader.ReaderError as error:
@@ -98,36 +104,41 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> ParseError:
     return ParseError(index + 1, "; ".join([problem, *hints[:1]]))
 
 
-def _is_json(text: str) -> bool:
-    """JSON is not quite YAML: it allows tabs, surrogate pairs and one value after another."""
-    position = 0
-    while (space := _JSON_SPACE.match(text, position)) and space.end() < len(text):
-        if text[space.end()] not in "{[":
-            return False
-        try:
-            _, position = json.JSONDecoder().raw_decode(text, space.end())
-        except (ValueError, RecursionError):
-            return False
-    return True
+def _json_documents(text: str) -> Iterator[Node]:
+    """Raises ValueError if the text is not JSON that kubectl takes. YAML's parser then says why."""
+    number = partial(resolve, plain=True)
+    decoder = json.JSONDecoder(
+        object_pairs_hook=_unique, parse_int=number, parse_float=number, parse_constant=str
+    )
+    line, end = 1, 0
+    while start := _NOT_SPACE.search(text, end):
+        line += text.count("\n", end, start.start())
+        value, end = decoder.raw_decode(text, start.start())
+        if not isinstance(value, dict | list):
+            raise ValueError("a document is an object or a list")
+        yield _json_node(value, line, 1)
+        line += text.count("\n", start.start(), end)
 
 
-def _json_events(text: str) -> Iterator[yaml.Event]:
-    mark = yaml.Mark("", 0, 0, 0, None, 0)
-    for found in _JSON_TOKEN.finditer(text):
-        match token := found[0]:
-            case "\n":
-                mark = yaml.Mark("", 0, mark.line + 1, 0, None, 0)
-            case "{":
-                yield yaml.MappingStartEvent(None, None, True, mark)
-            case "[":
-                yield yaml.SequenceStartEvent(None, None, True, mark)
-            case "}" | "]":
-                yield yaml.CollectionEndEvent(mark)
-            case _ if token.startswith('"'):
-                string = json.loads(token).encode(errors="replace").decode()
-                yield yaml.ScalarEvent(None, None, (False, True), string, mark, style='"')
-            case _:
-                yield yaml.ScalarEvent(None, None, (True, False), token, mark)
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError("a key is there twice")
+    return mapping
+
+
+def _json_node(value: Any, line: int, depth: int) -> Node:
+    if depth > MAX_DEPTH:
+        raise ParseError(line, _TOO_DEEP)
+    if isinstance(value, dict):
+        return Node(line, {_whole(k): _json_node(v, line, depth + 1) for k, v in value.items()})
+    if isinstance(value, list):
+        return Node(line, [_json_node(item, line, depth + 1) for item in value])
+    return Node(line, _whole(value) if isinstance(value, str) else value)
+
+
+def _whole(text: str) -> str:
+    """Replaces half of a surrogate pair, which JSON can spell and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,10 @@
 """A job's replicas by role, each with the state of its newest pod."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from training_operator.client.job import ClusterJob
+from training_operator.client.job import ClusterJob, natural_order
 from training_operator.client.logs import replica_of
 from training_operator.client.views.summary import PodRow, pod_row
 from training_operator.kube.objects import FullMeta
@@ -56,7 +55,7 @@ def replicas_by_role(
     return [
         RoleReplicas(
             role,
-            [_replica(role, i, by_index[i], failure) for i in sorted(by_index, key=_by_number)],
+            [_replica(role, i, by_index[i], failure) for i in sorted(by_index, key=natural_order)],
             max(0, (declared.get(role) or 0) - len(by_index)),
         )
         for role, by_index in newest.items()
@@ -86,7 +85,3 @@ def _same_replica(pod: LabelledPod, name: str) -> bool:
     if owner and owner.kind == BATCH_JOBS.kind:
         return pod.metadata.name.rpartition("-")[0] == name.rpartition("-")[0]
     return pod.metadata.name == name
-
-
-def _by_number(index: str) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(6), index)

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec.structs import replace
 
+from training_operator.client.job import natural_order
 from training_operator.client.views import remedies
 from training_operator.controller.job_kind import STATES, JobKind
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
@@ -265,4 +266,4 @@ def pod_row(pod: Pod) -> PodRow:
 
 def _pod_order(pod: PodRow) -> tuple[bool, str]:
     healthy = pod.status in ("Running", "Succeeded") and not pod.restarts
-    return healthy, re.sub(r"\d+", lambda number: number[0].zfill(6), pod.name)
+    return healthy, natural_order(pod.name)

@@ -42,7 +42,7 @@ class _Period:
     attempt: Attempt | None
     end: datetime
     starts: int
-    """How often the job came out of the queue in it."""
+    """How often the job came out of the queue during this period."""
     recoveries: int
 
 

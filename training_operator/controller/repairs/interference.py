@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from training_operator.kube.resources import CONFIG_MAPS, ROLES, SERVICES, Resource
 from training_operator.model.waiting import Refused, WaitingReason
 from training_operator.runtime.clock import now
+from training_operator.runtime.workqueue.backoff import doubled
 
 ChildName = tuple[Resource, str]
 
@@ -51,7 +52,7 @@ class Interference:
         """Raises WriteUndone if the same write has been made too often to be made again yet."""
         repeats = self.repeats.get(child)
         if repeats and repeats.write == write and repeats.count > FREE_REPEATS:
-            delay = min(2 ** min(repeats.count - FREE_REPEATS - 1, 10), MAX_DELAY)
+            delay = doubled(1, repeats.count - FREE_REPEATS - 1, MAX_DELAY)
             if now() < repeats.latest + delay:
                 raise WriteUndone(child)
 

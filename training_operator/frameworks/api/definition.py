@@ -25,7 +25,7 @@ MAX_ROLES = 16
 
 _PORT_NAME = f"(?=.{{1,15}}$){DNS_LABEL}"
 
-# The API server shows the first value that a path finds.
+# The API server shows the first value that a path finds, so currentCondition wins if it is set.
 _STATE = ".status['currentCondition','conditions'][-1:].type"
 _COLUMNS = (
     {"name": "State", "type": "string", "jsonPath": _STATE},

@@ -8,7 +8,7 @@ import msgspec
 
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.status import JobStatus
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import Json, without_nulls
 from training_operator.schema.model import Model
 from training_operator.schema.openapi import openapi_schema
 
@@ -48,7 +48,7 @@ class OwnStatus:
             msgspec.json.decode(encoded, type=self.model)
         except msgspec.DecodeError as error:
             raise TypeError(f"status() returned an invalid {name}: {error}") from None
-        plain = _without_nulls(msgspec.json.decode(encoded))
+        plain = without_nulls(msgspec.json.decode(encoded))
         return {f"own_{field.name}": plain.get(field.encode_name) for field in self._fields}
 
 
@@ -67,12 +67,3 @@ def _returned_by(method: Callable[..., object]) -> OwnStatus:
             "If it is not meant to give the job's status fields, rename it"
         )
     return OwnStatus(model)
-
-
-def _without_nulls(value: Any) -> Any:
-    """The API server drops a null field, and refuses a null in a list."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return [_without_nulls(item) for item in value if item is not None]
-    return value

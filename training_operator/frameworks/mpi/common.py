@@ -59,7 +59,7 @@ class Transport(Framework[MPIJobSpec]):
         return "MPIJobEvicted" if evicted else "MPIJobFailed"
 
     def roles_under_agent(self, job: MPIJob) -> list[str]:
-        """The ranks are started by mpirun, and their output goes to it."""
+        """Only the launcher, since mpirun starts the ranks and collects their output."""
         return [LAUNCHER] if LAUNCHER in job.groups else []
 
     def warnings(self, job: MPIJob) -> Iterator[str]:
@@ -71,7 +71,7 @@ class Transport(Framework[MPIJobSpec]):
 
 
 def is_eviction(failure: Failure) -> bool:
-    """A pod that exits with 0 when the kubelet evicts it has only the second of these reasons."""
+    """An evicted pod that exits with 0 has the reason TerminationByKubelet, and not Evicted."""
     return failure.reason in (FailureReason.EVICTED, FailureReason.TERMINATION_BY_KUBELET)
 
 

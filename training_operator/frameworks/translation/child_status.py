@@ -25,7 +25,7 @@ class _Child(Object, frozen=True):
 
 @cache
 def status_reference(resource: Resource) -> Reference:
-    """A watch of its own, since the one that keeps the children is shared and has no status."""
+    """A second watch of the resource, since the shared watch of children drops their status."""
     return Reference(Source(resource, _Child, label_selector=OPERATOR_NAME), job_names=_owner_name)
 
 

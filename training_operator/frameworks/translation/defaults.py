@@ -13,7 +13,7 @@ from training_operator.model.spec import JobDefaults
 
 
 def defaults_taken(loaded: Loaded, offered: JobDefaults) -> JobDefaults:
-    """Those that the job leaves unset and can run with."""
+    """The offered defaults that the job leaves unset and can run with."""
     framework, job = loaded.framework, loaded.job
     offered = left_unset(offered, job.spec.run_policy)
     if not framework.replica_services:
@@ -22,7 +22,7 @@ def defaults_taken(loaded: Loaded, offered: JobDefaults) -> JobDefaults:
         # The kind has said what restarts together, and only the job itself may overrule it.
         recovery = msgspec.structs.replace(offered.recovery, restart_scope="Replica")
         offered = msgspec.structs.replace(offered, recovery=recovery)
-    # An invalid job cannot tell which will work, and is asked again once it has been corrected.
+    # Defaults cannot be tried on an invalid job. They are tried once it has been corrected.
     if not loaded.errors:
         roles = {*(role.name for role in framework.roles), *job.groups}
         offered = usable(offered, roles, lambda candidate: _works(loaded, candidate))

@@ -52,7 +52,7 @@ class FrameworkManifests:
 
     @cached_property
     def _roles_by_prefix(self) -> dict[str, str]:
-        """An indexed role under its names less the index, and any other under its one name."""
+        """Maps `job-worker-` to an indexed role, and `job-launcher` to a role with no index."""
         return {
             self.job.host(role)[: -1 if group.role.indexed else None]: role
             for role, group in self.job.groups.items()

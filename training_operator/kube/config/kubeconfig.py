@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from training_operator.kube.errors import ConfigError
+from training_operator.kube.objects import without_nulls
 
 _EXEC_EXTENSION = "client.authentication.k8s.io/exec"
 
@@ -189,7 +190,8 @@ def _replace(path: Path, content: bytes) -> None:
 
 def _read(path: Path) -> _File:
     try:
-        return msgspec.convert(_without_nulls(_parse(path.read_bytes()) or {}), _File)
+        # kubectl writes null for an empty field.
+        return msgspec.convert(without_nulls(_parse(path.read_bytes()) or {}), _File)
     except OSError as error:
         problem = f"{error.strerror}; check the path given by --kubeconfig or KUBECONFIG"
     except (msgspec.ValidationError, ConfigError) as error:
@@ -217,15 +219,6 @@ def _parse(content: bytes) -> Any:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise ConfigError(f"it is not valid YAML{where}") from None
-
-
-def _without_nulls(value: Any) -> Any:
-    """Drops null values, which kubectl writes for empty fields."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return [_without_nulls(item) for item in value]
-    return value
 
 
 def _absolute(base: Path, path: str) -> str:

@@ -10,7 +10,7 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from functools import lru_cache
 from urllib.parse import urlencode
 
@@ -129,6 +129,14 @@ class Transport:
             retries += 1
             self.metrics.retried(code, method)
 
+    async def chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        """The body of a watch or a log, as it arrives."""
+        try:
+            while chunk := await response.content.readany():
+                yield chunk
+        except NETWORK_ERRORS as error:
+            raise self.unreachable(error) from None
+
     def unreachable(self, error: BaseException) -> Unreachable:
         remedy = "check that the cluster is up and that the kubeconfig names the right server"
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
@@ -174,6 +182,20 @@ class Transport:
                 self._warnings.add(warning)
                 text = warning.removeprefix('299 - "').removesuffix('"').replace('\\"', '"')
                 log.warning("The API server warns: %s", one_line(text))
+
+
+async def split_lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """Whole lines of any length, without their line feeds. An unfinished last one is dropped."""
+    unfinished: list[bytes] = []
+    async for chunk in chunks:
+        *lines, rest = chunk.split(b"\n")
+        if lines and unfinished:
+            lines[0] = b"".join([*unfinished, lines[0]])
+            unfinished.clear()
+        if rest:
+            unfinished.append(rest)
+        for line in lines:
+            yield line
 
 
 @lru_cache(maxsize=128)

@@ -8,7 +8,7 @@ no more than before, because init containers have ended by the time the main one
 from itertools import count
 
 from training_operator.kube import templates
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import Json, without_nulls
 
 NOBODY = 65534
 """The helper's user, in a pod that forbids root and leaves the choice of user to each image."""
@@ -53,17 +53,13 @@ def _resources(main: Json) -> Json:
 
 def _security_context(pod: Json, main: Json, *, same_image: bool) -> Json:
     """The restrictions of the main container, without its privileges."""
-    context = _without_nulls(main.get("securityContext"))
+    context: Json = without_nulls(main.get("securityContext") or {})
     if context.get("privileged"):
         del context["privileged"]
     if dropped := context.pop("capabilities", {}).get("drop"):
         context["capabilities"] = {"drop": dropped}
-    effective = _without_nulls(pod["spec"].get("securityContext")) | context
+    effective = without_nulls(pod["spec"].get("securityContext") or {}) | context
     if effective.get("runAsNonRoot") and "runAsUser" not in effective and not same_image:
         # The kubelet would refuse to start an image whose own user is root.
         context["runAsUser"] = NOBODY
     return context
-
-
-def _without_nulls(fields: Json | None) -> Json:
-    return {key: value for key, value in (fields or {}).items() if value is not None}

@@ -12,6 +12,7 @@ from training_operator.model.job import JobModel, Replica
 from training_operator.model.ledger import Ledger, short_uid
 from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
 from training_operator.model.status import Failure
+from training_operator.runtime.workqueue.backoff import doubled
 
 FIRST_DELAY = timedelta(seconds=1)
 MAX_DELAY = timedelta(minutes=5)
@@ -130,5 +131,5 @@ def _backed_off(
     since = began or observed.created or now
     streak = 0 if now - since > HEALTHY_AFTER else ledger.streak
     streak = max(1, min(streak + 1, MAX_STREAK))
-    delay = min(FIRST_DELAY * 2 ** (streak - 1), MAX_DELAY)
-    return replace(ledger, streak=streak, backoff_until=now + delay)
+    delay = doubled(FIRST_DELAY.total_seconds(), streak - 1, MAX_DELAY.total_seconds())
+    return replace(ledger, streak=streak, backoff_until=now + timedelta(seconds=delay))

@@ -155,6 +155,7 @@ class Reflector(Generic[T]):
         try:
             objects, version = await self.api.list_all()
         except (NotFound, Forbidden) as error:
+            self._refusals += isinstance(error, Forbidden)
             if not await self._may_be_missing(error):
                 raise
             await self._treat_as_empty(error)
@@ -180,7 +181,6 @@ class Reflector(Generic[T]):
             return False
         if isinstance(error, NotFound):
             return True
-        self._refusals += 1
         if self.available and self._refusals < FORBIDDEN_ATTEMPTS:
             return False
         if not source.resource.namespaced:

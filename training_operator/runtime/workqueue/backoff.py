@@ -1,4 +1,4 @@
-"""How long to wait before a reconnect. This only computes delays; its callers do the waiting."""
+"""How long to wait before the next try. This only computes delays; its callers do the waiting."""
 
 import random
 

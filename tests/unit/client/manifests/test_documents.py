@@ -66,6 +66,8 @@ def test_changing_an_alias_leaves_its_anchor_alone(saved):
 MISTAKES = {
     "duplicate": (HEAD + "  name: b\n", ":5: duplicate key 'name', first on line 4"),
     "duplicate in JSON": ('{"a": 1,\n"a": 2}', ":2: duplicate key 'a'"),
+    "in a second JSON document": (json.dumps(OBJECT) + '\n\n{"a": 1}', ":3: apiVersion: is req"),
+    "JSON just too deep": ("[" * 101 + "]" * 101, ":1: nested more than 100"),
     "no separator": (HEAD + HEAD, ":5: .*put --- between"),
     "tab": (HEAD + "spec:\n\ta: 1\n", ":6: a tab cannot indent"),
     "tab after a value": (HEAD + "\tb: 1\n", ":5: a tab cannot indent"),
