@@ -5713,6 +5713,10 @@ spec:
                 type: string
                 format: date-time
                 description: When the job ended.
+              backoffLimit:
+                type: integer
+                format: int64
+                description: 'The limit in force: the job''s own, its annotation''s, its runtime''s or the cluster''s.'
               ledger:
                 description: The operator's own records.
                 type: object

@@ -12,6 +12,7 @@ Guarantees:
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from training_operator.agent.inbox import AgentReport, Directive, Inbox
@@ -23,6 +24,7 @@ from training_operator.controller.watches import Watches
 from training_operator.controller.writes.executor import Executor, NamespaceGone
 from training_operator.history.log_keeper import keep_log
 from training_operator.history.metrics import GoodputMetrics
+from training_operator.kube.errors import KubeError
 from training_operator.kube.objects import Key, Meta
 from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.children import Owner
@@ -43,6 +45,10 @@ CACHE_PATIENCE = 2.0
 AGENT_PAUSE = 0.05
 # Planning takes up to 75 ms for this many pods. A job with more is planned in a thread.
 MAX_PODS_ON_LOOP = 1000
+
+
+class _PlanFailed(Exception):
+    """Holds the job, and the exception that its planner raised."""
 
 
 class JobController:
@@ -79,6 +85,20 @@ class JobController:
         return await mailbox.next_directive(pod_uid, report.directive)
 
     async def _sync(self, key: Key) -> float | None:
+        try:
+            return await self._plan_and_act(key)
+        except _PlanFailed as failed:
+            job, error = failed.args
+        # With no plan there is no new status, so only the reason is stored. The next plan drops it.
+        if (waiting := self._kind.waiting_for(error)) != job.waiting():
+            patch = {"metadata": {"uid": job.metadata.uid}, "status": {"waiting": waiting}}
+            with suppress(KubeError):
+                await self._manager.client.patch(
+                    self._kind.resource, *key, patch, subresource="status", metadata_only=True
+                )
+        raise error
+
+    async def _plan_and_act(self, key: Key) -> float | None:
         turns, large = self._manager.turns, self._watches.has_more_pods(key, MAX_PODS_ON_LOOP)
         async with (turns.take_thread if large else turns.take)(key.namespace):
             job = self._watches.jobs.get(key)
@@ -140,7 +160,10 @@ class JobController:
 
     def _timed_plan(self, snapshot: Snapshot, inbox: Inbox) -> tuple[JobPlan, float]:
         started = time.thread_time()
-        return self._kind.plan(snapshot, inbox), time.thread_time() - started
+        try:
+            return self._kind.plan(snapshot, inbox), time.thread_time() - started
+        except Exception as error:
+            raise _PlanFailed(snapshot.job, error) from None
 
     async def _store(
         self, job: StoredJob, plan: JobPlan, sync_state: JobSyncState, executor: Executor

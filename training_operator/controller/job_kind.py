@@ -12,6 +12,7 @@ from training_operator.kube.objects import Json, Projection
 from training_operator.kube.resources import CONFIG_MAPS, PODS, Resource
 from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.snapshot import Caches, Reference, Snapshot, StoredJob
+from training_operator.model.waiting import Waiting, WaitingReason, shorten
 from training_operator.runtime.informer import Source
 from training_operator.runtime.manager import Manager
 from training_operator.schema.model import FieldError
@@ -90,6 +91,10 @@ class JobKind(ABC):
     @abstractmethod
     def admissions(self, caches: Caches) -> list[Admission]:
         """The webhooks' checks. They may read the kind's references from `caches`."""
+
+    def waiting_for(self, error: Exception) -> Waiting:
+        """What a job's status says of an exception from its plan, or from building a child."""
+        return Waiting(WaitingReason.INTERNAL_ERROR, shorten(f"{type(error).__name__}: {error}"))
 
     def state(self, job: StoredJob) -> str:
         """The `state` label under which metrics count a job."""

@@ -26,6 +26,7 @@ class WaitingReason(StrEnum):
     WRITE_UNDONE = "WriteUndone"
     INVALID_SPEC = "InvalidSpec"
     PLUGIN_ERROR = "PluginError"
+    INTERNAL_ERROR = "InternalError"
     NO_VERDICT = "NoVerdict"
     UNSCHEDULABLE = "Unschedulable"
     FAILED_MOUNT = "FailedMount"

@@ -15,6 +15,7 @@ from typing import Any
 from training_operator.frameworks.api.definition import (
     PluginError,
     declaration_mistake,
+    is_ours,
     resource_of,
 )
 from training_operator.frameworks.api.framework import Framework
@@ -29,7 +30,6 @@ BUILT_IN_KINDS = (
     *("TrainJob", "TrainingRuntime", "ClusterTrainingRuntime"),
 )
 _BASES = (Framework, MLPolicy)
-_NOT_PLUGINS = sys.stdlib_module_names | {"training_operator"}
 
 Plugin = type[Framework[Any]] | type[MLPolicy[Any]]
 
@@ -83,7 +83,7 @@ def describe_exception(error: BaseException) -> str:
     frames = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in _NOT_PLUGINS
+        if not is_ours(frame.f_globals.get("__name__", ""))
     ]
     lines = [line for file, line in frames if file == frames[0][0]]
     where = f"{frames[0][0]}:{lines[-1]}: " if frames else ""

@@ -191,6 +191,8 @@ class Trial(ABC):
             status = bytes(self._latest[0].status) if self._latest else b""
             if WaitingReason.PLUGIN_ERROR.encode() in status:
                 raise RuntimeError("the plugin raised an exception: see the captured log")
+            if WaitingReason.INTERNAL_ERROR.encode() in status:
+                raise RuntimeError("the operator raised an exception: see the captured log")
             if self._operator and self._operator.done():
                 raise RuntimeError("the operator stopped") from self._operator.exception()
             return await check()

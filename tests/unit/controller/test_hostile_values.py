@@ -100,7 +100,10 @@ def test_no_value_crashes_a_review_or_a_plan(case, variants, caplog):
         kind.admissions(run.caches)[0].validate(run.job, None)
         for _ in range(2):
             run.apply(run.plan())
-        assert run.status.get("waiting", {}).get("reason") != "PluginError", (key, run.status)
+        assert run.status.get("waiting", {}).get("reason") not in (
+            "PluginError",
+            "InternalError",
+        ), (key, run.status)
     assert not caplog.records
 
 

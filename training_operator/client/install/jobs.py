@@ -25,6 +25,7 @@ _ENDED = ("Succeeded", "Complete", "Failed")
 _FOR_GOOD = (
     WaitingReason.INVALID_SPEC,
     WaitingReason.PLUGIN_ERROR,
+    WaitingReason.INTERNAL_ERROR,
     WaitingReason.RUNTIME_NOT_FOUND,
     WaitingReason.POD_GROUP_CRD_MISSING,
 )

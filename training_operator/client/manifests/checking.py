@@ -10,6 +10,7 @@ from training_operator.controller.dry_run import MemoryCaches
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json, api_group
 from training_operator.kube.resources import PRIORITY_CLASSES, Resource
+from training_operator.model.waiting import WaitingReason
 from training_operator.plugins import describe_exception
 from training_operator.schema.check import check_object, did_you_mean, with_defaults
 from training_operator.schema.model import FieldError
@@ -49,14 +50,18 @@ def shipped_runtimes_for(objects: Sequence[Json], kinds: Sequence[JobKind]) -> l
 
 
 @contextmanager
-def plugin_errors_reported(document: Document) -> Iterator[None]:
+def exceptions_reported(document: Document, kind: JobKind) -> Iterator[None]:
     """Turns an exception from a kind's own code into an error about the job that it was given."""
     try:
         yield
     except ManifestError:
         raise
     except Exception as error:  # A plugin may raise anything.
-        problem = f"the {document.object['kind']} plugin failed: {describe_exception(error)}"
+        is_bug = kind.waiting_for(error).reason == WaitingReason.INTERNAL_ERROR
+        what = (
+            "training-operator has a bug" if is_bug else f"the {kind.resource.kind} plugin failed"
+        )
+        problem = f"{what}: {describe_exception(error)}"
         raise document.error([FieldError("kind", problem)]) from error
 
 
@@ -87,12 +92,12 @@ class Checker:
         references = self.references(documents)
         caches = MemoryCaches(references, absent=self.absent(references))
         kinds = [kind for kind in self.kinds if complete or not kind.runtime_resources]
-        admissions = [admission for kind in kinds for admission in kind.admissions(caches)]
+        admissions = [(kind, admission) for kind in kinds for admission in kind.admissions(caches)]
         found = []
         for document in documents:
-            for admission in admissions:
+            for kind, admission in admissions:
                 if _is(document.object, admission.resource):
-                    with plugin_errors_reported(document):
+                    with exceptions_reported(document, kind):
                         stored = self.stored(document.object)
                         errors = admission.validate(stored, None)
                         found.append((document, errors))

@@ -80,7 +80,9 @@ def preview(
         if not (_advance(others, _final_status) or _advance(run.objects.values(), _final_status)):
             break
     else:
-        raise RuntimeError(f"its objects still change after {MAX_SYNCS} syncs")
+        return iter(()), {
+            "waiting": {"message": f"its objects still change after {MAX_SYNCS} syncs"}
+        }
     return map(run.whole, created.values()), run.status
 
 

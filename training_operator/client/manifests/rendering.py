@@ -9,10 +9,10 @@ from typing import Any
 from training_operator.client.errors import Warn
 from training_operator.client.manifests.checking import (
     Checker,
+    exceptions_reported,
     kind_of,
     kinds_among,
     no_job_error,
-    plugin_errors_reported,
 )
 from training_operator.client.manifests.documents import Document
 from training_operator.client.manifests.preview import preview
@@ -61,7 +61,7 @@ def _objects(
     policy = kind.run_policy(job)
     if policy.pop("suspend", False):
         explain(f"{name} is suspended; these are its objects once it is resumed")
-    with plugin_errors_reported(document), _raising_logged_errors():
+    with exceptions_reported(document, kind), _raising_logged_errors():
         objects, status = preview(kind, job, references, checker.absent(references))
     no_verdict = mapping_at(status, "waiting").get("reason") == WaitingReason.NO_VERDICT
     if no_verdict and kind.hears_reports(job):
@@ -75,7 +75,7 @@ def _objects(
 
 @contextmanager
 def _raising_logged_errors() -> Iterator[None]:
-    """Raises a plugin's exception, which the planner would only log, so that the user sees it."""
+    """Raises an exception that the planner would only log, so that the user sees it."""
 
     def reraise(record: logging.LogRecord) -> bool:
         if record.exc_info and record.exc_info[1]:

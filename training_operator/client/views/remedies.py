@@ -44,6 +44,10 @@ WAITING: Table = {
         "The kind's plugin raised an exception on this job. "
         "The manager's log has the traceback. Fix the plugin, or the field that upsets it."
     ),
+    "InternalError": (
+        "The operator has a bug that this job brings out. The job's pods are left as they are. "
+        "Report the traceback in the manager's log, with the job's manifest."
+    ),
     "NoVerdict": (
         "Nothing is left to run, yet the kind does not call the job a success. "
         "Fix the plugin's `succeeded`, or the field that it reads."

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import msgspec
@@ -10,11 +11,12 @@ from msgspec.structs import replace
 
 from training_operator.client.job import natural_order
 from training_operator.client.views import remedies
-from training_operator.controller.job_kind import STATES, JobKind
+from training_operator.controller.job_kind import STATES, JobKind, mapping_at
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
 from training_operator.kube.objects import Json
 from training_operator.model.failures import describe
 from training_operator.model.pods import BatchJob, Pod
+from training_operator.model.settings import BACKOFF_LIMIT, annotated_count
 from training_operator.model.spec import JobDefaults
 from training_operator.model.status import (
     Attempt,
@@ -25,7 +27,7 @@ from training_operator.model.status import (
     TrainerStatus,
 )
 from training_operator.model.waiting import Waiting
-from training_operator.schema.model import Model, read_leniently
+from training_operator.schema.model import InvalidJob, Model, read_leniently
 from training_operator.schema.names import NAME
 
 
@@ -98,6 +100,7 @@ class _Status(Model):
     trainer_status: TrainerStatus | None = None
     restarts: int = 0
     free_restarts: int = 0
+    backoff_limit: int | None = None
     failure_cause: str = ""
     defaults: JobDefaults = msgspec.field(default_factory=JobDefaults)
     waiting: Waiting | None = None
@@ -115,7 +118,6 @@ def summarize(kind: JobKind, job: Json) -> JobSummary:
     # Another controller may have written the conditions since ours wrote the state.
     state = condition.type if states else status.state or "Created"
     policy = kind.run_policy(job)
-    limit = policy.get("backoffLimit", status.defaults.backoff_limit)
     report, now = status.trainer_status, datetime.now(UTC)
     metrics = {each.name: each.value for each in report.metrics} if report else {}
     spent = status.time_spent.seconds(now) if status.time_spent else {}
@@ -127,7 +129,7 @@ def summarize(kind: JobKind, job: Json) -> JobSummary:
         state=state,
         restarts=status.restarts,
         free_restarts=status.free_restarts,
-        backoff_limit=limit if isinstance(limit, int) else None,
+        backoff_limit=_backoff_limit(kind, job, status),
         progress=report.progress_percentage if report else None,
         step=metrics.get("step") or metrics.get("global_step", ""),
         report=report,
@@ -166,6 +168,18 @@ def remedy_for(job: JobSummary, failure: Failure) -> str:
 
 def _status_of(job: Json) -> _Status:
     return read_leniently(job.get("status"), _Status)
+
+
+def _backoff_limit(kind: JobKind, job: Json, status: _Status) -> int | None:
+    """In the order of precedence. Only the status knows the limit of the job's runtime."""
+    limits = [kind.run_policy(job).get("backoffLimit")]
+    if "backoffLimit" in kind.own_fields:
+        with suppress(InvalidJob):
+            limits.append(
+                annotated_count(mapping_at(job, "metadata", "annotations"), BACKOFF_LIMIT)
+            )
+    limits += [status.backoff_limit, status.defaults.backoff_limit]
+    return next((limit for limit in limits if isinstance(limit, int)), None)
 
 
 def _started(status: _Status) -> datetime | None:

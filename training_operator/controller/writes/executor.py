@@ -234,10 +234,10 @@ class Executor:
             return
         self._interference.before_write(child, "create")
         if self._sync_state.is_cheap:  # Skip fair scheduling for cheap builds.
-            manifest = _build(create)
+            manifest = _build(self._kind, create)
         else:
             async with self._manager.turns.take(job.namespace):
-                manifest = _build(create)
+                manifest = _build(self._kind, create)
         self._expectations.expect_create(job.uid, child)
         version = None
         try:
@@ -293,7 +293,9 @@ class Executor:
     async def _adopt(self, child: Create) -> None:
         meta = await self._labeller.find(child.resource, child.name)
         if meta and self._owns(meta):
-            await self._label(child.resource, meta, _build(child)["metadata"].get("labels", {}))
+            await self._label(
+                child.resource, meta, _build(self._kind, child)["metadata"].get("labels", {})
+            )
 
     async def _relabel(self, resource: Resource, meta: LabelledMeta, operator_name: str) -> None:
         child = resource, meta.name
@@ -340,9 +342,10 @@ class Executor:
             self._done.clear()
 
 
-def _build(create: Create) -> Json:
+def _build(kind: JobKind, create: Create) -> Json:
     try:
         return create.build()
     except Exception as error:  # A plugin may raise anything, and only this job should suffer.
         log.exception("cannot build %s %s", create.resource.kind, create.name)
-        raise Refused(WaitingReason.PLUGIN_ERROR, f"{type(error).__name__}: {error}") from None
+        waiting = kind.waiting_for(error)
+        raise Refused(WaitingReason(waiting.reason), waiting.message) from None

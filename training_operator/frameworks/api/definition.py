@@ -1,6 +1,7 @@
 """Derives a kind's resource, spec model and CRD from its plugin, and checks the plugin."""
 
 import re
+import sys
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import cache
@@ -44,6 +45,12 @@ _COLUMNS = (
 
 class PluginError(Exception):
     """A plugin cannot be used. The message names it, and its mistake."""
+
+
+def is_ours(module: str) -> bool:
+    """Whether a module is this package's or Python's, and so no plugin's."""
+    package = module.partition(".")[0]
+    return package == "training_operator" or package in sys.stdlib_module_names
 
 
 def resource_of(framework: Framework[Any]) -> Resource:

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from traceback import walk_tb
 from typing import Any
 
 import msgspec
@@ -9,7 +10,12 @@ import msgspec
 from training_operator.agent.inbox import EMPTY_INBOX, Inbox
 from training_operator.agent.reporting import StatusEndpoint
 from training_operator.controller.job_kind import Admission, JobKind, mapping_at
-from training_operator.frameworks.api.definition import crd_of, owned_resources, resource_of
+from training_operator.frameworks.api.definition import (
+    crd_of,
+    is_ours,
+    owned_resources,
+    resource_of,
+)
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Job, WithStatus
 from training_operator.frameworks.api.own_status import own_status
@@ -37,6 +43,8 @@ from training_operator.schema.model import FieldError, InvalidJob, decode_lenien
 
 log = logging.getLogger(__name__)
 
+# An exception from these modules is a plugin's fault too: its hook returned the wrong thing.
+_READ_HOOK_RESULTS = {each.__module__ for each in (FrameworkManifests, Loaded, own_status)}
 _UNREADABLE = FieldError("spec", "cannot be read")
 
 
@@ -81,12 +89,19 @@ class FrameworkKind(JobKind):
         except InvalidJob as error:
             blocked_reason = _invalid(error.errors)
         except Exception as error:  # A plugin may raise anything, and only this job should suffer.
-            log.exception("the %s plugin failed", self.resource.kind)
-            blocked_reason = Waiting(
-                WaitingReason.PLUGIN_ERROR, shorten(f"{type(error).__name__}: {error}")
-            )
+            log.exception("cannot plan the job")
+            blocked_reason = self.waiting_for(error)
         unreadable = Loaded(self.plugin, _unreadable(snapshot.job), [_UNREADABLE])
         return self._plan(unreadable, snapshot, inbox, blocked_reason)
+
+    def waiting_for(self, error: Exception) -> Waiting:
+        waiting = super().waiting_for(error)
+        modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
+        if not is_ours(type(self.plugin).__module__) and any(
+            not is_ours(module) or module in _READ_HOOK_RESULTS for module in modules
+        ):
+            return Waiting(WaitingReason.PLUGIN_ERROR, waiting.message)
+        return waiting
 
     def crds(self) -> list[Json]:
         return [crd_of(self.plugin)]

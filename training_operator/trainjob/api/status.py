@@ -77,6 +77,8 @@ class TrainJobStatus(StoredStatus):
     """When the job ended."""
     restarts: int = 0
     """Retries that count against backoffLimit, or else against the runtime's own limits."""
+    backoff_limit: int | None = None
+    """The limit in force: the job's own, its annotation's, its runtime's or the cluster's."""
     ledger: TrainJobLedger = msgspec.field(default_factory=TrainJobLedger)
     """The operator's own records."""
 

@@ -63,6 +63,7 @@ class TrainJobTranslation:
         status, events = with_state(stored, decision, self._snapshot.timestamp)
         if not decision.previous.ended:
             status.execution = self._found.execution
+            status.backoff_limit = self.model.backoff_limit
         if not self._keeps_defaults:
             status.defaults = self._found.defaults
         if (counts := self.backend.job_counts(decision)) is not None:

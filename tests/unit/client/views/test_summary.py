@@ -74,3 +74,16 @@ def test_a_summary_has_the_duration_the_report_and_the_goodput():
 def test_a_job_that_has_only_waited_has_no_duration_and_no_goodput():
     found = summary(train_job() | {"status": {"state": "Suspended", "timeSpent": {"queued": 9}}})
     assert (found.duration, found.goodput, found.ended) == (None, None, None)
+
+
+def test_a_train_jobs_limit_is_shown_wherever_it_comes_from():
+    job = train_job() | {"status": {"defaults": {"backoffLimit": 4}}}
+    assert summary(job).backoff_limit == 4
+    job["status"]["backoffLimit"] = 3
+    assert summary(job).backoff_limit == 3
+    job["metadata"]["annotations"] = {"training.kubeflow.org/backoff-limit": "many"}
+    assert summary(job).backoff_limit == 3
+    job["metadata"]["annotations"] = {"training.kubeflow.org/backoff-limit": "0"}
+    assert summary(job).backoff_limit == 0
+    job["spec"]["backoffLimit"] = 1
+    assert summary(job).backoff_limit == 1

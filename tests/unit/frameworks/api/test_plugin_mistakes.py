@@ -16,7 +16,7 @@ JOB = {
 
 def plugin(**members):
     declared = {"group": "example.org", "kind": "SweepJob", "roles": (Role("Trial"), Role("Judge"))}
-    return type("Sweep", (Framework,), declared | members)()
+    return type("Sweep", (Framework,), declared | {"__module__": __name__} | members)()
 
 
 QUESTIONS = [
@@ -69,3 +69,22 @@ def test_a_variable_that_has_no_obvious_text_is_refused():
     world = World(JOB, plugin(env=lambda self, job, replica: {"PEERS": job.hosts("Trial")}))
     with pytest.raises(TypeError, match=r"env\(\) gives PEERS a list; turn it into text"):
         world.plan().parallel_creates[0].build()
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        {"env": lambda self, job, replica: None},
+        {"objects": lambda self, job, progress: None},
+        {"validate": lambda self, job: None},
+        {"running": lambda self, job, progress: 1 / 0},
+    ],
+    ids=lambda members: min(members),
+)
+def test_a_hook_that_raises_or_returns_the_wrong_thing_is_the_plugins_fault(members):
+    assert World(JOB, plugin(**members)).start().waiting == "PluginError"
+
+
+def test_a_bug_in_the_operator_is_not_blamed_on_the_plugin(monkeypatch):
+    monkeypatch.setattr("training_operator.frameworks.translation.to_model.accelerators", None)
+    assert World(JOB, plugin()).settle().waiting == "InternalError"

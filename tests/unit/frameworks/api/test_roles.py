@@ -50,7 +50,7 @@ def test_a_job_goes_on_when_a_named_role_is_renamed(old):
     roles = world.job["spec"]["replicaSpecs"]
     roles["b"] = roles.pop(old)
     assert "j-b-1" in world.settle().pods
-    assert world.waiting != "PluginError"
+    assert world.waiting not in ("PluginError", "InternalError")
 
 
 def test_a_kind_with_no_port_of_its_own_must_name_a_roles_port():
