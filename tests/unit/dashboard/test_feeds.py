@@ -29,7 +29,7 @@ class Probe(Feed):
 @pytest.mark.looptime
 async def test_a_feed_runs_while_it_is_asked_for_and_the_stalest_makes_way():
     feeds = Feeds()
-    used, idle = feeds.keep_open("used", Probe), feeds.get("idle", Probe)
+    used, idle = feeds.keep_open("used", Probe), feeds.keep_open("idle", Probe)
     for _ in range(2):
         await asyncio.sleep(IDLE_SECONDS - 1)
         assert feeds.keep_open("used", Probe) is used
