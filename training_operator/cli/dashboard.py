@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Sequence
 from training_operator.cli import options, values
 from training_operator.cli.screen import Screen
 from training_operator.cli.target import connect
+from training_operator.client.cluster import Cluster
 from training_operator.client.job import ClusterJob
-from training_operator.dashboard.cluster import Cluster
 from training_operator.dashboard.server import serving
 from training_operator.kube.client import Client
 

@@ -13,13 +13,13 @@ from training_operator.client.errors import CommandError, Warn
 from training_operator.client.job import ClusterJob
 from training_operator.client.views.remedies import OUTDATED_CRD
 from training_operator.client.views.summary import JobSummary, detail
-from training_operator.controller.job_kind import JobKind, mapping_at
+from training_operator.controller.job_kind import JobKind
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.translation.job_kind import FrameworkKind
 from training_operator.history.kept_logs import log_key, logs_name
 from training_operator.kube.client import Client
 from training_operator.kube.errors import ApiError, Forbidden, NotFound
-from training_operator.kube.objects import Json, Object, OwnerReference, api_group
+from training_operator.kube.objects import Json, Object, OwnerReference, api_group, mapping_at
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, EVENTS, PODS, Resource
 from training_operator.model.pods import BatchJob, Pod
 from training_operator.model.status import Attempt

@@ -8,7 +8,7 @@ from typing import Any
 from prometheus_client.registry import Collector
 
 from training_operator.agent.inbox import EMPTY_INBOX, Inbox
-from training_operator.kube.objects import Json, Projection
+from training_operator.kube.objects import Json, Projection, mapping_at
 from training_operator.kube.resources import CONFIG_MAPS, PODS, Resource
 from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.snapshot import Caches, Reference, Snapshot, StoredJob
@@ -48,13 +48,6 @@ def allow(resource: Resource, *verbs: str, subresource: str = "") -> Json:
     """An RBAC rule."""
     name = f"{resource.plural}/{subresource}" if subresource else resource.plural
     return {"apiGroups": [resource.group], "resources": [name], "verbs": list(verbs)}
-
-
-def mapping_at(value: Any, *path: str) -> Json:
-    """The mapping at a path, or an empty one if anything else is there or on the way."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
 
 
 class JobKind(ABC):

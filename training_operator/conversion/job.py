@@ -12,7 +12,7 @@ from training_operator.conversion.ranks import POLICIES, ranked_layout
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Job
 from training_operator.frameworks.api.validation import load
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import LAST_APPLIED, Json
 from training_operator.kube.resources import Resource
 from training_operator.model.children import SERVICES_MODE
 from training_operator.model.schedulers import VOLCANO_QUEUE, GangScheduler, Volcano
@@ -23,8 +23,8 @@ from training_operator.trainjob.api.common import GROUP, RUNTIMES, STEP_LABEL, T
 
 KINDS = (*POLICIES, "MPIJob")
 
-# The first two become fields. The last describes the old object.
-_DROPPED_ANNOTATIONS = (RECOVERY, SERVICES_MODE, "kubectl.kubernetes.io/last-applied-configuration")
+# Recovery and services become fields, and kubectl's last applied manifest is the old job's.
+_DROPPED_ANNOTATIONS = (RECOVERY, SERVICES_MODE, LAST_APPLIED)
 _GONE = (
     r"training\.kubeflow\.org/(?:replica-type|replica-index|job-name|job-role|operator-name)",
     r"/etc/mpi/(?:discover_hosts|kubexec)\.sh",

@@ -64,7 +64,7 @@ def mpi_layout(framework: Framework[Any], job: MPIJob) -> Layout:
 
 
 def _prepare(pod: Json, node: Json, env: dict[str, str]) -> None:
-    """The entry points of mpi-operator's images read the role."""
+    """Sets the role's variable, which the entry points of mpi-operator's images read."""
     add_variables(node, env, [_ROLE])
     spec = pod["spec"]
     if spec.get("hostNetwork") and spec.get("dnsPolicy") in (None, "ClusterFirst"):

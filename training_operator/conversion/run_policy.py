@@ -45,7 +45,7 @@ def controls(policy: RunPolicy, layout: Layout) -> Json:
 
 
 def _operator_retries(policy: RunPolicy, layout: Layout) -> bool:
-    """A batch Job cannot share a limit with others, nor spare it on a disruption."""
+    """Whether the operator must retry: batch Jobs share no limit, and count disruptions too."""
     groups = [part.groups[0] for part in layout.parts]
     retried = [each for each in groups if each.restart_policy != "Never" and not each.role.batch]
     return (

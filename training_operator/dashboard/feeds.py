@@ -9,12 +9,12 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
+from training_operator.client.cluster import keep_watching, problem_of
 from training_operator.client.job import ClusterJob
 from training_operator.client.logs import JobLogs, LogLine
 from training_operator.client.lookup import kept_logs_of
 from training_operator.client.views.events import events_source
 from training_operator.client.views.replicas import LabelledPod
-from training_operator.dashboard.cluster import keep_watching, problem_of
 from training_operator.kube.client import Client
 from training_operator.kube.errors import KubeError
 from training_operator.kube.resources import PODS

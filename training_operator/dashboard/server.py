@@ -10,12 +10,12 @@ from pathlib import Path
 
 from aiohttp import web
 
+from training_operator.client.cluster import Cluster, keep_watching, problem_of
 from training_operator.client.views.events import newest_first
 from training_operator.client.views.fleet import FleetJob
 from training_operator.client.views.replicas import RoleReplicas, replicas_by_role
 from training_operator.client.views.timeline import timeline
 from training_operator.dashboard import access
-from training_operator.dashboard.cluster import Cluster, keep_watching, problem_of
 from training_operator.dashboard.feeds import MAX_LINES, Feeds, JobFeed, LogFeed
 from training_operator.dashboard.listing import listing, up_to_now
 from training_operator.dashboard.pages import render

@@ -121,3 +121,16 @@ def without_nulls(value: Any) -> Any:
     if isinstance(value, list):
         return [without_nulls(item) for item in value if item is not None]
     return value
+
+
+def value_at(value: Any, *path: str) -> Any:
+    """The value at a path of keys, or None if anything but a mapping is on the way."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def mapping_at(value: Any, *path: str) -> Json:
+    """The mapping at a path, or an empty one if anything else is there or on the way."""
+    value = value_at(value, *path)
+    return value if isinstance(value, dict) else {}

@@ -13,8 +13,8 @@ from training_operator.client.errors import CommandError
 from training_operator.client.manifests.checking import Checker, kind_of
 from training_operator.client.manifests.documents import Document
 from training_operator.client.manifests.rendering import rendered
-from training_operator.controller.job_kind import JobKind, mapping_at
-from training_operator.kube.objects import Json
+from training_operator.controller.job_kind import JobKind
+from training_operator.kube.objects import Json, mapping_at
 from training_operator.sandbox.node import limits
 from training_operator.sandbox.node.local_spec import Entrypoints, local_spec
 from training_operator.sandbox.node.machine import no_such_program

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from training_operator.kube.objects import LAST_APPLIED, Json
+from training_operator.kube.objects import LAST_APPLIED, Json, value_at
 
 # The field managers of `kubectl edit` and `kubectl patch`, which drop no field by accident.
 _EDITORS = ("kubectl-edit", "kubectl-patch")
@@ -30,7 +30,7 @@ def mirror(fields: Sequence[str], new: Json, old: Json | None, manager: str = ""
 
     Each of `fields` is a path below `spec`, such as `runPolicy.recovery`.
     """
-    if _at(new, "metadata", "deletionTimestamp"):
+    if value_at(new, "metadata", "deletionTimestamp"):
         return {}  # A changed annotation would be validated, and could hold up a finalizer.
     changes = {}
     for field in fields:
@@ -42,7 +42,7 @@ def mirror(fields: Sequence[str], new: Json, old: Json | None, manager: str = ""
 
 
 def _wanted(path: list[str], name: str, new: Json, old: Json, manager: str) -> str | None:
-    if (value := _at(new, *path)) is not None:
+    if (value := value_at(new, *path)) is not None:
         return _text(value)
     present = _annotation(new, name)
     if present != _annotation(old, name) or _is_applied(name, new, manager):
@@ -50,29 +50,29 @@ def _wanted(path: list[str], name: str, new: Json, old: Json, manager: str) -> s
     if _is_removed_on_purpose(path, new, old, manager):
         return None
     # A job that an earlier release stored has no copy yet.
-    erased = _at(old, *path)
+    erased = value_at(old, *path)
     return present if erased is None else _text(erased)
 
 
 def _is_removed_on_purpose(path: list[str], new: Json, old: Json, manager: str) -> bool:
-    if _at(old, *path) is not None and (manager in _EDITORS or _applies(manager, old, path)):
+    if value_at(old, *path) is not None and (manager in _EDITORS or _applies(manager, old, path)):
         return True
     before, after = _last_applied(old), _last_applied(new)
-    return bool(after) and _at(before, *path) is not None and _at(after, *path) is None
+    return bool(after) and value_at(before, *path) is not None and value_at(after, *path) is None
 
 
 def _is_applied(name: str, job: Json, manager: str) -> bool:
     """Whether the annotation is in the user's own manifest."""
     path = ["metadata", "annotations", name]
-    return _at(_last_applied(job), *path) is not None or _applies(manager, job, path)
+    return value_at(_last_applied(job), *path) is not None or _applies(manager, job, path)
 
 
 def _applies(manager: str, job: Json, path: list[str]) -> bool:
     """Whether `manager` has set this field with a server-side apply."""
     return any(
         (entry.get("manager"), entry.get("operation")) == (manager, "Apply")
-        and _at(entry, "fieldsV1", *(f"f:{step}" for step in path)) is not None
-        for entry in _at(job, "metadata", "managedFields") or ()
+        and value_at(entry, "fieldsV1", *(f"f:{step}" for step in path)) is not None
+        for entry in value_at(job, "metadata", "managedFields") or ()
     )
 
 
@@ -85,7 +85,7 @@ def _last_applied(job: Json) -> Any:
 
 
 def _annotation(job: Json, name: str) -> str | None:
-    text: str | None = _at(job, "metadata", "annotations", name)
+    text: str | None = value_at(job, "metadata", "annotations", name)
     return text
 
 
@@ -93,9 +93,3 @@ def _text(value: object) -> str:
     if isinstance(value, str):
         return value
     return msgspec.json.encode(value, order="sorted").decode()
-
-
-def _at(value: Any, *path: str) -> Any:
-    for step in path:
-        value = value.get(step) if isinstance(value, dict) else None
-    return value

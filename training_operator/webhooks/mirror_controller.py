@@ -33,7 +33,7 @@ class MirrorController:
         self._jobs.subscribe(self._job_changed)
 
     def _job_changed(self, change: Change[StoredJob]) -> None:
-        """Decides here and not in the sync, by which time the field may have been erased."""
+        """The changes are worked out here, since the field may be erased before the sync runs."""
         old, new = change.old, change.new
         if new is None:
             assert old

@@ -10,10 +10,10 @@ import msgspec
 from training_operator.backends.jobset_spec import JOBSETS
 from training_operator.client.install.crds import installed_crd
 from training_operator.client.install.findings import Finding, Target, some
-from training_operator.controller.job_kind import JobKind, mapping_at
+from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import BATCH_JOBS, PODS
 from training_operator.model.plan import Plan
 from training_operator.model.snapshot import Snapshot, StoredJob, T

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 from training_operator.client.install.findings import Finding, Target, some
 from training_operator.client.install.rights import DEPLOYMENTS
-from training_operator.controller.job_kind import mapping_at
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS
 
 _NAME = "app.kubernetes.io/name"

@@ -16,9 +16,9 @@ from training_operator.client.manifests.checking import (
 )
 from training_operator.client.manifests.documents import Document
 from training_operator.client.manifests.preview import preview
-from training_operator.controller.job_kind import JobKind, mapping_at
+from training_operator.controller.job_kind import JobKind
 from training_operator.frameworks.translation import job_kind
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import SECRETS
 from training_operator.model.waiting import WaitingReason
 from training_operator.schema.model import FieldError

@@ -15,10 +15,9 @@ from training_operator.client.manifests.documents import Document
 from training_operator.client.manifests.syntax import Node
 from training_operator.client.project import start
 from training_operator.client.project.archive import files_to_send, pack
-from training_operator.controller.job_kind import mapping_at
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden, NotFound
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import Json, mapping_at
 from training_operator.trainjob.api.common import (
     CLUSTER_RUNTIMES,
     RUNTIME_KINDS,

@@ -7,8 +7,8 @@ from datetime import datetime
 
 from training_operator.client.job import ClusterJob
 from training_operator.client.views.summary import JobSummary, summarize
-from training_operator.controller.job_kind import mapping_at
 from training_operator.history.bad_nodes import node_to_blame
+from training_operator.kube.objects import mapping_at
 from training_operator.model.status import Failure, TimeSpent
 from training_operator.schema.model import read_leniently
 

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from training_operator.client.job import natural_order
 from training_operator.client.views import remedies
-from training_operator.controller.job_kind import STATES, JobKind, mapping_at
+from training_operator.controller.job_kind import STATES, JobKind
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import Json, mapping_at
 from training_operator.model.failures import describe
 from training_operator.model.pods import BatchJob, Pod
 from training_operator.model.settings import BACKOFF_LIMIT, annotated_count

@@ -9,7 +9,7 @@ import msgspec
 
 from training_operator.agent.inbox import EMPTY_INBOX, Inbox
 from training_operator.agent.reporting import StatusEndpoint
-from training_operator.controller.job_kind import Admission, JobKind, mapping_at
+from training_operator.controller.job_kind import Admission, JobKind
 from training_operator.frameworks.api.definition import (
     crd_of,
     is_ours,
@@ -26,7 +26,7 @@ from training_operator.frameworks.translation.child_status import status_referen
 from training_operator.frameworks.translation.defaults import defaults_taken, with_cluster_defaults
 from training_operator.frameworks.translation.manifests import FrameworkManifests, ignored_variables
 from training_operator.frameworks.translation.translation import FrameworkTranslation
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, PODS, SERVICES
 from training_operator.lifecycle.gangs import GANG_REFERENCES
 from training_operator.lifecycle.planner import JobPlan, plan_job

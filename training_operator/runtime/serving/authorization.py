@@ -27,7 +27,7 @@ ACCESS_REVIEWS = Resource(
     "authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", False
 )
 
-# A withdrawn token or right counts no longer than the first, and a new right waits for the second.
+# How long a verdict is remembered, and so how late a withdrawn or a new right takes effect.
 ALLOWED_SECONDS = 60.0
 REFUSED_SECONDS = 10.0
 MAX_REMEMBERED = 1024

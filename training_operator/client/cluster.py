@@ -67,7 +67,7 @@ class Cluster:
             informer.subscribe(partial(self._on_change, resource))
 
     def jobs(self) -> dict[str, FleetJob]:
-        """By the path of their page. Only those that have changed are summarized again."""
+        """By `path_of`. Summaries are made on demand, and kept until their job changes."""
         while self._changed:
             path, (resource, stored) = self._changed.popitem()
             job = stored.json(resource)
