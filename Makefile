@@ -36,7 +36,7 @@ test: $(SETUP)
 
 # docs/contributing.md lists the options that ARGS takes.
 e2e: $(SETUP)
-	$(BIN)/pytest tests/e2e $(ARGS)
+	$(BIN)/pytest tests/e2e tests/workloads $(ARGS)
 
 generate: $(SETUP)
 	$(BIN)/python -m hack.generate

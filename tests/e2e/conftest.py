@@ -29,7 +29,6 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "ci: an end-to-end test that CI has the time to run")
     if sum(bool(config.getoption(name, None)) for name in ("node", "k3s", "kubeconfig")) > 1:
         raise pytest.UsageError("give only one of --node, --k3s and --kubeconfig")
 

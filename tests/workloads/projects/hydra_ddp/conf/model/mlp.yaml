@@ -1,0 +1,3 @@
+_target_: regression.model.MLP
+features: ${data.features}
+hidden: 32
