@@ -4105,10 +4105,13 @@ spec:
                     type: integer
                     format: int64
                     description: How many of the latest attempts began in the pods of the one before.
+                  released:
+                    type: boolean
+                    description: The agents may start the latest of those attempts.
                   stalled:
                     type: integer
                     format: int64
-                    description: How many attempts in a row have ended with no progress.
+                    description: How many attempts in a row got no further than the one before.
                   jobRestarts:
                     type: integer
                     format: int64
@@ -8426,10 +8429,13 @@ spec:
                     type: integer
                     format: int64
                     description: How many of the latest attempts began in the pods of the one before.
+                  released:
+                    type: boolean
+                    description: The agents may start the latest of those attempts.
                   stalled:
                     type: integer
                     format: int64
-                    description: How many attempts in a row have ended with no progress.
+                    description: How many attempts in a row got no further than the one before.
                   jobRestarts:
                     type: integer
                     format: int64
@@ -12756,10 +12762,13 @@ spec:
                     type: integer
                     format: int64
                     description: How many of the latest attempts began in the pods of the one before.
+                  released:
+                    type: boolean
+                    description: The agents may start the latest of those attempts.
                   stalled:
                     type: integer
                     format: int64
-                    description: How many attempts in a row have ended with no progress.
+                    description: How many attempts in a row got no further than the one before.
                   jobRestarts:
                     type: integer
                     format: int64

@@ -4302,10 +4302,13 @@ spec:
                     type: integer
                     format: int64
                     description: How many of the latest attempts began in the pods of the one before.
+                  released:
+                    type: boolean
+                    description: The agents may start the latest of those attempts.
                   stalled:
                     type: integer
                     format: int64
-                    description: How many attempts in a row have ended with no progress.
+                    description: How many attempts in a row got no further than the one before.
                   jobRestarts:
                     type: integer
                     format: int64

@@ -184,8 +184,7 @@ class Operator:
             from training_operator.agent.server.app import status_app
             from training_operator.agent.server.connections import serve_untrusted
 
-            caches = self.manager.informers
-            app = status_app(self._status_client, caches, self._controllers)
+            app = status_app(self._status_client, self._controllers)
             https.serve("progress reports", app, settings.status_address, serve_untrusted)
 
     async def _check_crds(self) -> None:

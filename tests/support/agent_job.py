@@ -4,7 +4,8 @@ from datetime import timedelta
 
 from tests.support.trainjob_cluster import Cluster
 from tests.support.world import World, pytorch
-from training_operator.agent.inbox import AgentFailure, AgentReport, Received, Stack
+from training_operator.agent.inbox import Received
+from training_operator.agent.protocol import VERSION, Failure, Report, Stack
 
 COMMAND = {"containers": [{"name": "pytorch", "image": "train", "command": ["torchrun"]}]}
 SITE = "/usr/lib/python3.11/site-packages"
@@ -13,6 +14,15 @@ ALL_REDUCE = (
     f"{SITE}/torch/distributed/c10d.py:9 in all_reduce",
 )
 LOADING = ("train.py:12 in load",)
+
+
+def send_report(world, pod, state, attempt=0, *, failed_ago=0, acknowledged=True, **fields):
+    """The report of an agent that has acted on the present directive."""
+    fields = {"version": VERSION, "progressed": True, "advanced": True} | fields
+    report, uid = Report(attempt, state, **fields), pod["metadata"]["uid"]
+    failed_at = world.now - timedelta(seconds=failed_ago) if report.failure else None
+    told = world.plan().directives.of(uid) if acknowledged else None
+    world.agent_reports[uid] = Received(report, world.now, failed_at, told)
 
 
 class Job:
@@ -36,10 +46,7 @@ class Job:
         return [pods[index] for index in indices] or pods
 
     def report(self, rank, state, attempt=0, *, failed_ago=0, **fields):
-        now, report = self.world.now, AgentReport(attempt, state, **{"progressed": True} | fields)
-        failed_at = now - timedelta(seconds=failed_ago) if report.failure else None
-        uid = self.pods[rank]["metadata"]["uid"]
-        self.world.agent_reports[uid] = Received(report, now, failed_at)
+        send_report(self.world, self.pods[rank], state, attempt, failed_ago=failed_ago, **fields)
 
     def all_report(self, state, attempt=0, **fields):
         for rank in range(3):
@@ -47,12 +54,16 @@ class Job:
         self.world.settle()
 
     def fail(self, rank, certainty="Cause", code=1, attempt=0, **fields):
-        failure = AgentFailure(certainty, rank, code, f"{certainty} in rank {rank}")
+        failure = Failure(certainty, rank, code, f"{certainty} in rank {rank}")
         self.report(rank, "Running", attempt, failure=failure, **fields)
         self.world.settle()
 
+    def directive(self, rank=0):
+        return self.world.plan().directives.of(self.pods[rank]["metadata"]["uid"])
+
     def told(self, rank=0):
-        directive = self.world.plan().directives.of(self.pods[rank]["metadata"]["uid"])
+        self.world.settle()
+        directive = self.directive(rank)
         return directive.action, directive.attempt
 
     def restart(self, attempt):

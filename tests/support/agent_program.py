@@ -11,17 +11,19 @@ from aiohttp import web
 
 from tests.support.local_server import local_server
 from training_operator.agent.pod_edit import program_files
-from training_operator.agent.server.mailbox import HOLD_SECONDS
+from training_operator.agent.protocol import HOLD_SECONDS
 from training_operator.testing.waiting import eventually
 
 # To try the oldest Python that the agent supports, name its interpreter here.
 PYTHON = os.environ.get("AGENT_PYTHON", sys.executable)
 _WITH_LIMITS = """
 import json, sys
-__path__ = [sys.argv.pop(1)]
-from __main__ import main
-vars(main).update(json.loads(sys.argv.pop(1)))
-main.main()
+from importlib import import_module
+program, limits = sys.argv.pop(1), json.loads(sys.argv.pop(1))
+__path__ = [program]
+sys.modules["__main__.program"] = sys.modules["__main__"]
+vars(import_module("__main__.program.machine")).update(limits)
+import_module("__main__.program.main").main()
 """
 
 
@@ -61,6 +63,8 @@ class ScriptedOperator:
     def __init__(self, server):
         self.server, self.directory = server, server.directory
         self.reports, self.agents = [], []
+        """Each report is given the `directive` that it acknowledges."""
+        self._answers = {}
         self.refusals = []
         """The statuses with which the next requests are refused."""
         self._changed = asyncio.Event()
@@ -72,13 +76,9 @@ class ScriptedOperator:
         for name, source in program_files().items():
             (self.directory / "program" / name).write_text(source)
 
-    def direct(self, action, attempt, probe=0, stacks_after=0):
-        self._directive = {
-            "action": action,
-            "attempt": attempt,
-            "probe": probe,
-            "stacksAfterSeconds": stacks_after,
-        }
+    def direct(self, action, attempt, probe=0, stacks_after=0, **more):
+        self._directive = {"action": action, "attempt": attempt, "probe": probe, **more}
+        self._directive["stacksAfterSeconds"] = stacks_after
         self._changed.set()
         self._changed = asyncio.Event()
 
@@ -94,7 +94,7 @@ class ScriptedOperator:
         return (await self.report("failure", **fields))["failure"]
 
     async def start(self, *command, limits=None, as_shipped=False, **variables):
-        """`limits` replaces constants of main.py. A variable that is None is left out."""
+        """`limits` replaces constants of machine.py. A variable that is None is left out."""
         directory = self.directory
         (directory / "termination-log").touch()
         url = f"https://127.0.0.1:{self.server.port}/jobs/status/status"
@@ -127,11 +127,13 @@ class ScriptedOperator:
         if self.refusals:
             return web.Response(status=self.refusals.pop(0))
         report = await request.json()
+        report["directive"] = self._answers.get(report["answered"])
         self.reports.append(report)
         if report["directive"] == self._directive:
             with suppress(TimeoutError):
                 async with asyncio.timeout(HOLD_SECONDS):
                     await self._changed.wait()
+        self._answers[report["sequence"]] = self._directive
         return web.json_response(self._directive)
 
 

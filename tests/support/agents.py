@@ -6,6 +6,7 @@ import random
 
 import aiohttp
 
+from training_operator.agent.protocol import VERSION
 from training_operator.agent.reporting import agent_route, audience
 from training_operator.kube.objects import Key
 from training_operator.kube.resources import SERVICE_ACCOUNTS
@@ -26,7 +27,7 @@ class SimulatedAgent:
         self.state, self.attempt, self.failure = "Waiting", 0, None
         self._path, self._servers = agent_route(resource, job), servers
         self._headers, self._on_start = {"Authorization": f"Bearer {token}"}, on_start
-        self._directive, self._news = None, asyncio.Event()
+        self._news, self._sequence, self._answered = asyncio.Event(), 0, 0
 
     @classmethod
     async def of_pod(cls, client, resource, job, pod, servers, **options):
@@ -62,8 +63,10 @@ class SimulatedAgent:
                     await asyncio.sleep(random.uniform(0.05, 0.3))
 
     async def _ask(self, session, server):
-        report = {"attempt": self.attempt, "state": self.state, "progressed": True}
-        report |= {"failure": self.failure, "directive": self._directive}
+        report = {"attempt": self.attempt, "state": self.state, "failure": self.failure}
+        self._sequence += 1
+        report |= {"version": VERSION, "sequence": self._sequence, "answered": self._answered}
+        report |= {"progressed": True, "advanced": True}
         if server is None:
             return None
         url = server + self._path
@@ -74,7 +77,7 @@ class SimulatedAgent:
             return None
 
     def _follow(self, directive):
-        self._directive, action, attempt = directive, directive["action"], directive["attempt"]
+        self._answered, action, attempt = self._sequence, directive["action"], directive["attempt"]
         if action == "Stop" and self.state == "Running" and self.attempt < attempt:
             self.state = "Stopped"
         elif action == "Run" and (self.state == "Waiting" or self.attempt < attempt):

@@ -3,75 +3,31 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Annotated, Literal
 
-import msgspec
+from training_operator.agent.protocol import HOLD_SECONDS, Directive, Report
 
-from training_operator.model.failures import Certainty
-from training_operator.schema.model import Count, Model, at_most
-
-_Age = Annotated[float, msgspec.Meta(ge=0, le=2**31)]
-
-
-class AgentFailure(Model):
-    certainty: Certainty = "Unknown"
-    rank: Count | None = None
-    exit_code: Annotated[int, msgspec.Meta(ge=0, le=255)] = 1
-    message: str = ""
-    age_seconds: _Age = 0
-    log_tail: str = ""
-
-
-class Stack(Model):
-    rank: Count | None = None
-    frames: Annotated[tuple[str, ...], at_most(100)] = ()
-    """`file:line in function`, innermost last."""
-
-
-class Directive(Model, omit_defaults=False):
-    """Run starts `attempt`, Stop ends all before it, and Exit says that no restart will come."""
-
-    action: Literal["Run", "Stop", "Exit"]
-    attempt: int = 0
-    probe: int = 0
-    """A new value asks for a report at once, with stacks after so many seconds of silence."""
-    stacks_after_seconds: float = 0
-
-
-class AgentReport(Model):
-    attempt: Count
-    state: Literal["Waiting", "Running", "Stopped"]
-    silent_seconds: _Age = 0
-    progressed: bool = False
-    failure: AgentFailure | None = None
-    stacks: Annotated[tuple[Stack, ...], at_most(256)] | None = None
-    directive: Directive | None = None
-    """The latest that the agent has had."""
+# An agent that is in touch reports at least every HOLD_SECONDS, plus the time-out of one request.
+CONTACT_LOST_AFTER = timedelta(seconds=2 * HOLD_SECONDS + 5)
 
 
 @dataclass(frozen=True)
 class Received:
     """A report, with its ages turned into times on the operator's clock."""
 
-    report: AgentReport
+    report: Report
     time: datetime
     failed_at: datetime | None = None
-    allowance: float = 30
-    """How many more reports the pod may send at once."""
+    acknowledged: Directive | None = None
+    """The latest directive that the agent had acted on when it made the report."""
+    heard_since: datetime | None = None
+    """The agent has been in touch with this process, without a gap, since then."""
 
     @property
     def last_progress(self) -> datetime:
         return self.time - timedelta(seconds=self.report.silent_seconds)
 
-
-@dataclass(frozen=True)
-class Directives:
-    default: Directive
-    leaving: Collection[str] = ()
-    """The UIDs of pods that are being replaced. They must not start another attempt."""
-
-    def of(self, uid: str) -> Directive:
-        return Directive("Exit", self.default.attempt) if uid in self.leaving else self.default
+    def is_fresh(self, now: datetime) -> bool:
+        return now < self.time + CONTACT_LOST_AFTER
 
 
 @dataclass(frozen=True)
@@ -80,6 +36,22 @@ class Inbox:
     """The latest of each pod's agent, by the pod's UID."""
     listening_since: datetime | None = None
     """No agent can have reported to this process before this time."""
+    progress_reported_at: datetime | None = None
+    """When this process learnt of the training code's latest progress report."""
+    last_refusal: str = ""
+    """Why the server last refused an agent that spoke for this job."""
 
 
 EMPTY_INBOX = Inbox()
+
+
+@dataclass(frozen=True)
+class Directives:
+    default: Directive
+    leaving: Collection[str] = ()
+    """The UIDs of pods that are being replaced. They must not start a command."""
+
+    def of(self, uid: str) -> Directive:
+        if uid in self.leaving and self.default.action in ("Run", "Exit"):
+            return Directive("Wait", self.default.attempt)
+        return self.default

@@ -21,7 +21,8 @@ def program_map(job: str) -> Child:
     return Child(CONFIG_MAPS, _map_name(job), lambda: {"data": dict(program_files())})
 
 
-def add_agent(pod: Json, job: str, main: str, settings: Agent) -> None:
+def add_agent(pod: Json, job: str, main: str, settings: Agent, wait: str | Json) -> None:
+    """`wait` is `true` if the command may not start without the operator, or refers to that."""
     container = templates.find_container(pod, main)
     assert container is not None
     container["command"] = [
@@ -32,6 +33,7 @@ def add_agent(pod: Json, job: str, main: str, settings: Agent) -> None:
     ]
     variables = {
         "TRAINING_AGENT_DIR": _WORK_DIRECTORY,
+        "TRAINING_AGENT_WAIT": wait,
         "TRAINING_AGENT_GRACE_SECONDS": pod["spec"].get("terminationGracePeriodSeconds"),
         # The kubelet would expand $(NAME) in the pattern.
         "TRAINING_AGENT_PROGRESS_PATTERN": settings.progress_pattern.replace("$", "$$") or None,
@@ -70,5 +72,6 @@ def _map_name(job: str) -> str:
 @cache
 def program_files() -> Mapping[str, str]:
     """The agent's source, by file name."""
-    found = files("training_operator").joinpath("agent", "program").iterdir()
+    package = files("training_operator.agent")
+    found = [package.joinpath("protocol.py"), *package.joinpath("program").iterdir()]
     return {each.name: each.read_text("utf-8") for each in found if each.name.endswith(".py")}

@@ -54,6 +54,8 @@ class DryRun:
         self.objects: dict[tuple[str, str], Json] = {}
         """By kind and name. They may be changed in place between syncs."""
         self.agent_reports: dict[str, Received] = {}
+        self.listening_since: datetime | None = None
+        self.progress_reported_at: datetime | None = None
         self.edited: set[tuple[Resource, str]] = set()
         """Children whose content the caller has changed, as the watches would note."""
         self.last_write_error: Waiting | None = None
@@ -80,7 +82,8 @@ class DryRun:
         snapshot = Snapshot(
             job, self.now, self.caches, self.last_write_error, tombstones, set(self.edited)
         )
-        return self.kind.plan(snapshot, Inbox(self.agent_reports))
+        inbox = Inbox(self.agent_reports, self.listening_since, self.progress_reported_at)
+        return self.kind.plan(snapshot, inbox)
 
     def apply(self, plan: JobPlan, max_writes: int | None = None) -> bool:
         """Carries out a plan, and says whether the next plan may differ because of it.

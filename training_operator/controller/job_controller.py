@@ -15,7 +15,8 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from training_operator.agent.inbox import AgentReport, Directive, Inbox
+from training_operator.agent.inbox import EMPTY_INBOX, Inbox
+from training_operator.agent.server.mailbox import Mailbox
 from training_operator.controller.caches import CopiedCaches
 from training_operator.controller.job_kind import JobKind
 from training_operator.controller.metrics import JobMetrics
@@ -26,10 +27,11 @@ from training_operator.history.log_keeper import keep_log
 from training_operator.history.metrics import GoodputMetrics
 from training_operator.kube.errors import KubeError
 from training_operator.kube.objects import Key, Meta
+from training_operator.kube.resources import Resource
 from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.children import Owner
 from training_operator.model.plan import MAX_BATCH
-from training_operator.model.snapshot import Caches, Snapshot, StoredJob
+from training_operator.model.snapshot import Cache, Caches, Snapshot, StoredJob
 from training_operator.model.waiting import Refused, stored_refusal
 from training_operator.runtime.clock import now
 from training_operator.runtime.controller import WORKERS, Controller
@@ -64,25 +66,27 @@ class JobController:
         self._goodput = GoodputMetrics(manager, kind.framework, self._watches.jobs)
 
     @property
-    def kind(self) -> JobKind:
-        return self._kind
+    def resource(self) -> Resource:
+        return self._kind.resource
 
     @property
     def leading(self) -> bool:
         return self._manager.leading.is_set()
 
-    async def exchange(self, job: Meta, pod_uid: str, report: AgentReport) -> Directive | None:
-        """Takes an agent's report, and answers once there is something new to say.
+    @property
+    def jobs(self) -> Cache[StoredJob]:
+        return self._watches.jobs
 
-        None if the job has no agents, as far as this process knows yet.
-        """
+    def has_pod(self, job: Meta, name: str, uid: str) -> bool:
+        return self._watches.has_pod(job, name, uid)
+
+    def mailbox(self, job: Meta) -> Mailbox | None:
+        """None if the job has been planned, and has no agents."""
         sync_state = self._watches.sync_state(job.uid)
-        if sync_state.planned and sync_state.mailbox is None:
-            return None
-        mailbox = sync_state.open_mailbox()
-        if mailbox.receive(pod_uid, report):
-            self._controller.enqueue(job.key, after=AGENT_PAUSE)
-        return await mailbox.next_directive(pod_uid, report.directive)
+        return sync_state.mailbox if sync_state.planned else sync_state.open_mailbox()
+
+    def wake(self, job: Meta) -> None:
+        self._controller.enqueue(job.key, after=AGENT_PAUSE)
 
     async def _sync(self, key: Key) -> float | None:
         try:
@@ -119,7 +123,7 @@ class JobController:
             if first:
                 sync_state.last_write_error = stored_refusal(job.waiting())
             mailbox = sync_state.mailbox
-            inbox = Inbox(dict(mailbox.reports) if mailbox else {}, sync_state.created)
+            inbox = mailbox.inbox(sync_state.created) if mailbox else EMPTY_INBOX
             if large:
                 caches = CopiedCaches(self._manager.informers, key.namespace)
                 snapshot = _snapshot(job, caches, sync_state)

@@ -1,8 +1,10 @@
 """Turns what the informers see into syncs of the jobs that it concerns."""
 
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+from training_operator.agent.server.progress import ProgressReport
 from training_operator.controller.job_kind import JobKind
 from training_operator.controller.repairs.interference import KEPT_AS_WRITTEN, Interference
 from training_operator.controller.sync_state import MIN_PAUSE, JobSyncState
@@ -15,6 +17,7 @@ from training_operator.runtime.controller import Controller
 from training_operator.runtime.informer import Change, Informer, Source
 from training_operator.runtime.manager import Manager
 from training_operator.runtime.workqueue.queue import LOW
+from training_operator.schema.model import decode_leniently
 
 MAX_DEPTH = 3  # A pod, its batch Job, its JobSet. Owner references can form a loop.
 # The Job controller too waits this long for more of a Job's pods to change.
@@ -78,6 +81,11 @@ class Watches:
             owners = [child.metadata.uid for child in found if not isinstance(child, Pod)]
         return False
 
+    def has_pod(self, job: Meta, name: str, uid: str) -> bool:
+        pod = self.children[PODS].get(Key(job.namespace, name))
+        owner = self._job_of(pod.metadata) if pod and pod.metadata.uid == uid else None
+        return owner is not None and owner.uid == job.uid
+
     def watch_shared_children(self, job: Meta) -> None:
         if job.uid in self._sync_states:
             self._sharing[job.uid] = job.key
@@ -93,6 +101,9 @@ class Watches:
             return
         meta = new.metadata
         sync_state = self._sync_states.get(meta.uid)
+        mailbox = sync_state.mailbox if sync_state else None
+        if mailbox and old and _progress_report(old) != _progress_report(new):
+            mailbox.progress_reported_at = datetime.now(UTC)  # A standby may have stored it.
         if old is None or sync_state is None:
             # After a restart, jobs that were running anyway give way to new ones.
             old_news = change.initial and len(new.status) > NO_STATUS
@@ -215,6 +226,10 @@ class Watches:
     def _wake_all(self) -> None:
         for job in self.jobs.all():
             self._controller.enqueue(job.metadata.key, priority=LOW)
+
+
+def _progress_report(job: StoredJob) -> object:
+    return decode_leniently(job.status, ProgressReport).trainer_status
 
 
 def _note_interference(

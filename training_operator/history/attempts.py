@@ -35,6 +35,8 @@ def next_attempts(decision: Decision, now: datetime) -> tuple[tuple[Attempt, ...
         # An earlier release, or another operator, began this attempt.
         attempts.append(Attempt(before, previous.start_time or now))
     if attempts and (failure := root_cause(decision)):
+        if attempts[-1].number < before:  # A pod has failed before its attempt could begin.
+            attempts.append(Attempt(before, now))
         attempts[-1] = _with_failure(attempts[-1], failure)
     elif attempts and (failure := _answered_by_others(decision)):
         index = _index_of(attempts, failure)
@@ -45,7 +47,7 @@ def next_attempts(decision: Decision, now: datetime) -> tuple[tuple[Attempt, ...
         else:
             # The peers that a failure takes down would push that failure out of the list.
             attempts[-1] = replace(attempts[-1], number=number)
-    if not (idle or _is_open(attempts)):
+    if not (idle or _is_open(attempts) or _is_between_attempts(decision)):
         # A job that is suspended before it has started keeps its number.
         attempts = [*(each for each in attempts if each.number != number), Attempt(number, now)]
     return tuple(attempts[-MAX_ATTEMPTS:]), ended
@@ -58,6 +60,13 @@ def root_cause(decision: Decision) -> Failure | None:
 
 def ended_by_failure(attempt: Attempt) -> bool:
     return attempt.failure is not None and attempt.cause == attempt.failure.reason
+
+
+def _is_between_attempts(decision: Decision) -> bool:
+    """An attempt is listed only once it may start, since the job can end or pause before that."""
+    state = decision.state
+    held = state.at_barrier or (decision.on_hold and not state.ledger.in_place)
+    return state.restarts_whole_job and state.phase is Phase.RESTARTING and held
 
 
 def _answered_by_others(decision: Decision) -> Failure | None:

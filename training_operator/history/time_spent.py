@@ -46,8 +46,8 @@ def next_time_spent(
         spent = _enter(spent, "recovering", ended.end_time)
     elif decision.restarting_because:
         spent = _enter(spent, "recovering", now)
-    elif (hang := decision.silence.hang) and _is_stalled(state) and spent.phase == "running":
-        spent = _enter(spent, "recovering", hang.failure.time)  # onHang is Report.
+    elif (hang := decision.hang) and _is_stalled(state) and spent.phase == "running":
+        spent = _enter(spent, "recovering", hang.time)  # onHang is Report.
     if state.ended:
         return _enter(spent, None, state.completion_time or now)
     accelerators = spent.accelerators

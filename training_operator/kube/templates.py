@@ -72,3 +72,9 @@ def containers(pod: Json) -> list[Json]:
     """The init containers, and then the others."""
     spec = pod.get("spec") or {}
     return [*(spec.get("initContainers") or ()), *(spec.get("containers") or ())]
+
+
+def has_fatal_probe(template: Json, container: str) -> bool:
+    """Whether the container has a probe whose failure makes the kubelet kill it."""
+    found = find_container(template, container) or {}
+    return bool(found.get("livenessProbe") or found.get("startupProbe"))

@@ -10,16 +10,18 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from training_operator.agent.assess.assessment import Assessment, assess
 from training_operator.agent.assess.barrier import (
-    can_restart_in_place,
-    stalled_attempts,
-    while_restarting,
+    Barrier,
 )
-from training_operator.agent.assess.hang import Silence, find_hang
-from training_operator.agent.assess.reports import AgentPod, agent_pods, with_reported_failures
-from training_operator.agent.inbox import Inbox
+from training_operator.agent.inbox import Directives, Inbox
 from training_operator.lifecycle.gangs import gang_state
-from training_operator.lifecycle.recovery.job_restart import keep_pods, replace_all
+from training_operator.lifecycle.recovery.job_restart import (
+    from_earlier_attempt,
+    keep_pods,
+    replace_all,
+    replace_failed,
+)
 from training_operator.lifecycle.recovery.policy import judge_failure
 from training_operator.lifecycle.recovery.retry import permanent_failure, retry
 from training_operator.lifecycle.recovery.root_cause import (
@@ -29,7 +31,7 @@ from training_operator.lifecycle.recovery.root_cause import (
 )
 from training_operator.lifecycle.replicas.classify import classify_replicas
 from training_operator.lifecycle.replicas.resize import follow_resize
-from training_operator.lifecycle.start import at_the_barrier, release_replicas, slow_to_start
+from training_operator.lifecycle.start import release_replicas, slow_to_start
 from training_operator.model.decision import Decision, ReplicaStates
 from training_operator.model.failures import Scope, Verdict
 from training_operator.model.job import JobModel
@@ -37,39 +39,57 @@ from training_operator.model.ledger import Ledger
 from training_operator.model.observation import Observation
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
-from training_operator.model.timers import due, reached
+from training_operator.model.timers import due, earliest, reached
 
 
 def decide(
     model: JobModel, previous: JobState, observation: Observation, snapshot: Snapshot, inbox: Inbox
-) -> Decision:
-    now = snapshot.timestamp
+) -> tuple[Decision, Directives | None]:
+    """Also returns what the job's agents are told, once the decision is stored."""
+    state = previous
+    if not previous.ended:
+        state = _carried_over(model, previous, observation, snapshot.now)
+    agents = assess(model, state, observation, inbox, snapshot.now)
     if previous.ended:
-        return _after_the_end(previous, observation, now)
+        decision = _after_the_end(previous, observation, snapshot.timestamp)
+    else:
+        decision = _next_state(model, previous, state, agents, snapshot)
+    if agents.agents and not decision.state.ended:
+        hang = agents.hang.failure
+        decision = replace(
+            decision,
+            recheck_at=earliest([decision.recheck_at, agents.recheck_at], snapshot.now),
+            hang=hang.failure if hang else None,
+            agent_waiting=agents.waiting,
+        )
+    return decision, agents.directives(decision)
 
-    state = _carried_over(model, previous, observation, snapshot.now)
-    agents = agent_pods(model, state, observation, inbox)
-    silence = find_hang(model, state, agents, snapshot)
-    if agents:
-        observation = _with_agents(model, state, observation, agents, silence)
+
+def _next_state(
+    model: JobModel, previous: JobState, state: JobState, agents: Assessment, snapshot: Snapshot
+) -> Decision:
+    now, observation = snapshot.timestamp, agents.observation
     replicas = classify_replicas(model, observation, state.ledger, now)
-    ledger, resizes = follow_resize(model, observation, replicas.ledger)
-    failures = failures_to_answer([*replicas.failures, *resizes])
+    decision = Decision(previous, replace(state, ledger=replicas.ledger), replicas)
+    if agents.barrier:
+        decision = _at_the_barrier(model, decision, agents.barrier, observation, now)
+        replicas = decision.replicas
+    ledger, resizes = follow_resize(model, observation, decision.state.ledger)
+    decision = replace(decision, state=replace(state, ledger=ledger))
+    failures = failures_to_answer([*replicas.failures, *resizes, *_agents_verdicts(model, agents)])
     first = failures[0] if failures else None
-    decision = Decision(previous, replace(state, ledger=ledger), replicas, silence=silence)
 
     failed = permanent_failure(failures)
     terminal = _rejection(model) or (None if failed else _outcome(model, observation, replicas))
     if terminal is None and first and not (model.suspend or snapshot.tombstones):
         # A tombstone is shown to one sync only, so a sync that has one cannot wait.
-        heard = not any(agent.is_unheard for agent in agents)
         waits = (
-            root_cause_due(each, observation, snapshot.now, all_agents_heard=heard)
+            root_cause_due(each, observation, snapshot.now, all_agents_heard=agents.all_heard)
             for each in failures
         )
         wait = max(filter(None, waits), default=None)
         if wait and snapshot.now < wait:
-            # Restarts in place must still be uncounted when the wait is over.
+            # Restarts by the kubelet must still be uncounted when the wait is over.
             ledger = replace(replicas.ledger, container_restarts=state.ledger.container_restarts)
             gang = gang_state(model, replicas.progress, snapshot)
             state = replace(state, ledger=ledger)
@@ -83,12 +103,12 @@ def decide(
             decision = replace(decision, new_failure_log=first.observed.log)
     terminal = terminal or failed or _past_deadline(model, decision.state, snapshot.now)
     if failures and not terminal:
-        decision, terminal = _retried(model, decision, failures, observation, agents, snapshot)
+        decision, terminal = _retried(model, decision, failures, agents, snapshot)
     if model.suspend and not terminal:
         return _suspended(model, decision, observation, now)
     if not terminal:
         decision = release_replicas(model, decision, snapshot)
-        decision = at_the_barrier(decision, observation, agents, inbox, snapshot)
+        decision = _held_or_released(decision, agents)
         terminal = slow_to_start(model, decision, snapshot.now)
     return _ended(decision, terminal, now) if terminal else decision
 
@@ -118,22 +138,47 @@ def _carried_over(
     return state
 
 
-def _with_agents(
-    model: JobModel,
-    state: JobState,
-    observation: Observation,
-    agents: Sequence[AgentPod],
-    silence: Silence,
-) -> Observation:
-    """Adds what only the agents know: failed ranks, a hang, and commands that have yet to start."""
-    observation = with_reported_failures(model, state, observation, agents)
-    restart = model.agent is not None and model.agent.on_hang == "Restart"
-    if restart and silence.hang and silence.suspect:
-        hang = judge_failure(model, silence.suspect, silence.hang, Scope.JOB)
-        observation = replace(
-            observation, job_failures=[*observation.job_failures, *filter(None, [hang])]
-        )
-    return while_restarting(model, state, observation, agents)
+def _agents_verdicts(model: JobModel, agents: Assessment) -> Sequence[Verdict]:
+    hang = agents.hang
+    if hang.failure and hang.suspect and model.agent and model.agent.on_hang == "Restart":
+        verdict = judge_failure(model, hang.suspect, hang.failure, Scope.JOB)
+        return [verdict] if verdict else ()
+    return agents.failures
+
+
+def _at_the_barrier(
+    model: JobModel, decision: Decision, barrier: Barrier, observation: Observation, now: datetime
+) -> Decision:
+    """Replaces pods as part of the retry that is under way, so that one fault costs one retry."""
+    state, failures = decision.state, decision.replicas.failures
+    answered = [each for each in failures if from_earlier_attempt(state, each)]
+    if barrier.needs_new_pods:
+        ledger, failures = replace_all(observation, state.ledger), []
+    elif answered:
+        ledger = replace_failed(observation, answered, state.ledger)
+        failures = [each for each in failures if not from_earlier_attempt(state, each)]
+    else:
+        return decision
+    replicas = classify_replicas(model, observation, ledger, now)
+    return replace(
+        decision,
+        state=replace(state, ledger=ledger),
+        replicas=replace(replicas, failures=failures),
+        restarting_because=barrier.needs_new_pods,
+    )
+
+
+def _held_or_released(decision: Decision, agents: Assessment) -> Decision:
+    """A retry that has only just begun holds its pods, as the agents have yet to hear of it."""
+    state = decision.state
+    if not state.at_barrier:
+        return decision
+    if agents.barrier is None or agents.barrier.holds_pods or decision.retries:
+        return replace(decision, on_hold=True)
+    if not agents.may_release(decision):
+        return decision
+    ledger = replace(state.ledger, released=True, stalled=agents.barrier.stalled)
+    return replace(decision, state=replace(state, ledger=ledger))
 
 
 def _rejection(model: JobModel) -> TerminalCondition | None:
@@ -163,16 +208,16 @@ def _retried(
     model: JobModel,
     decision: Decision,
     failures: Sequence[Verdict],
-    observation: Observation,
-    agents: Sequence[AgentPod],
+    agents: Assessment,
     snapshot: Snapshot,
 ) -> tuple[Decision, TerminalCondition | None]:
-    state = decision.state
+    state, observation = decision.state, agents.observation
+    if state.ledger.in_place and not state.at_barrier:
+        # Release 0.2.0 did not store this, and only `keep_pods` may raise the barrier again.
+        state = replace(state, ledger=replace(state.ledger, released=True))
     restart_job: Callable[[Ledger], Ledger] = partial(replace_all, observation)
-    # A resize, or a Job that has given up, has no pod to blame and needs new pods.
-    if failures[0].observed and not model.suspend and can_restart_in_place(model, state, agents):
-        stalled = stalled_attempts(state, agents)
-        restart_job = partial(keep_pods, observation, decision.replicas.failures, stalled)
+    if agents.can_keep_pods(failures[0]) and not model.suspend:
+        restart_job = partial(keep_pods, observation, decision.replicas.failures)
     earlier = decision.previous.last_failure
     result = retry(model, state, failures, observation.replicas, restart_job, earlier, snapshot.now)
     decision = replace(
@@ -182,7 +227,7 @@ def _retried(
         restarting_because=result.restarting_because,
     )
     if result.restarting_because:
-        observation = while_restarting(model, result.state, observation, agents)
+        observation = agents.observation_in(result.state)
         decision = _reclassified(model, decision, observation, snapshot.timestamp)
     return decision, result.terminal_condition
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from training_operator.agent.assess.termination import read_termination
+from training_operator.agent.assess.causes import read_termination
 from training_operator.model.failures import DELETED, FailureReason
 from training_operator.model.pods import ContainerStatus, Pod, Terminated, grace_period
 from training_operator.model.status import Failure

@@ -1,13 +1,12 @@
 """One sync of a job of any kind, as a pure function from a snapshot to a plan."""
 
+import dataclasses
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Protocol
 
 from msgspec.structs import astuple, replace
 
-from training_operator.agent.assess.barrier import directives
-from training_operator.agent.assess.reports import agent_pods
 from training_operator.agent.inbox import Directives, Inbox
 from training_operator.agent.reporting import StatusEndpoint
 from training_operator.history.attempts import next_attempts
@@ -86,7 +85,9 @@ def plan_job(
     blocked = model.blocked_reason or (_NO_CERTIFICATE if awaits_certificate else None)
     if blocked and not observation.replicas:
         model = replace(model, blocked_reason=blocked)
-    decision = decide(model, previous, observation, snapshot, inbox)
+    if endpoint is None:  # No agent can be heard, so none is missed.
+        inbox = dataclasses.replace(inbox, listening_since=None)
+    decision, directives = decide(model, previous, observation, snapshot, inbox)
     decision = avoid_bad_nodes(model, decision, observation, now)
     edits = PodEdits(job.owner, model, decision.state, endpoint, blocked=blocked is not None)
     plan = backend.plan_children(decision, edits)
@@ -114,7 +115,7 @@ def plan_job(
         milestones=list(_milestones(previous, state)),
         restarts=list(decision.retries),
         operator_name=job.owner.operator_name,
-        directives=_directives(model, decision, observation, inbox),
+        directives=directives,
         deletes=[*plan.deletes, *(Delete(PODS, m.name, m.uid, force=True) for m in overdue)],
         delete_job=reached(expiry(model, state), now),
         wake_at=earliest(timers, now),
@@ -124,16 +125,6 @@ def plan_job(
         skip_resync=(previous.phase, state.phase) == (Phase.NEW, Phase.CREATED)
         and not (plan.builds or plan.deletes or waiting or model.agent_roles),
     )
-
-
-def _directives(
-    model: JobModel, decision: Decision, observation: Observation, inbox: Inbox
-) -> Directives | None:
-    if not model.agent_roles:
-        return None
-    state = decision.state
-    agents = agent_pods(model, state, observation, inbox)
-    return directives(model, state, observation, agents, decision.released, decision.silence)
 
 
 def _force_delete_at(model: JobModel, pod: Pod) -> datetime | None:
@@ -156,7 +147,7 @@ def _timers(
     if state.ended:
         return
     yield from (deadline(model, state), start_deadline(model, state), state.ledger.backoff_until)
-    yield from (decision.recheck_at, observation.recheck_at, decision.silence.due)
+    yield from (decision.recheck_at, observation.recheck_at)
     for replica, observed in observation.replicas.items():
         if group := model.groups.get(replica.role):
             for pod in observed.pods:

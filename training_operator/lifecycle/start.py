@@ -5,14 +5,9 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from training_operator.agent.assess.barrier import barrier_deadline, holdouts
-from training_operator.agent.assess.reports import AgentPod
-from training_operator.agent.inbox import Inbox
 from training_operator.lifecycle.gangs import gang_state
-from training_operator.lifecycle.recovery.job_restart import replace_all
 from training_operator.model.decision import Decision, ReplicaStates
 from training_operator.model.job import JobModel, Progress
-from training_operator.model.observation import Observation
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
 from training_operator.model.timers import due, reached
@@ -21,27 +16,6 @@ from training_operator.model.timers import due, reached
 def start_deadline(model: JobModel, state: JobState) -> datetime | None:
     limit = model.recovery.start_timeout_seconds if model.recovery else None
     return due(state.ledger.starting_since, limit)
-
-
-def at_the_barrier(
-    decision: Decision,
-    observation: Observation,
-    agents: Sequence[AgentPod],
-    inbox: Inbox,
-    snapshot: Snapshot,
-) -> Decision:
-    """No pod is made while an old attempt may run. If an agent never answers, all are replaced."""
-    state = decision.state
-    if not (late := holdouts(state, agents)):
-        return decision
-    limit = barrier_deadline(state, late, inbox, snapshot)
-    if not reached(limit, snapshot.now):
-        return replace(decision, on_hold=True, recheck_at=limit)
-    ledger = replace(replace_all(observation, state.ledger), attempt=state.ledger.attempt + 1)
-    because = f"the agent in pod {min(each.pod.metadata.name for each in late)} did not answer"
-    return replace(
-        decision, state=replace(state, ledger=ledger), on_hold=True, restarting_because=because
-    )
 
 
 def release_replicas(model: JobModel, decision: Decision, snapshot: Snapshot) -> Decision:

@@ -50,6 +50,7 @@ def waiting_reason(
         or _back_off(decision)
         or _hang(decision)
         or _size_mismatch(model, decision)
+        or decision.agent_waiting
     )
 
 
@@ -141,8 +142,8 @@ def _back_off(decision: Decision) -> Waiting | None:
 
 def _hang(decision: Decision) -> Waiting | None:
     """For a job that only reports its hangs. Any other is restarting by now."""
-    hang = None if decision.restarting_because else decision.silence.hang
-    return Waiting(WaitingReason.HANG, hang.failure.message) if hang else None
+    hang = None if decision.restarting_because else decision.hang
+    return Waiting(WaitingReason.HANG, hang.message) if hang else None
 
 
 def _size_mismatch(model: JobModel, decision: Decision) -> Waiting | None:

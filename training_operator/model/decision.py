@@ -6,7 +6,6 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
-from training_operator.agent.assess.hang import Silence
 from training_operator.model.children import Child
 from training_operator.model.failures import ObservedFailure, Verdict
 from training_operator.model.job import Progress
@@ -56,7 +55,9 @@ class Decision(Struct, frozen=True):
     recheck_at: datetime | None = None
     new_failure_log: str = ""
     """The `ObservedFailure.log` that came with `new_failure`."""
-    silence: Silence = field(default_factory=Silence)
+    hang: Failure | None = None
+    agent_waiting: Waiting | None = None
+    """Set if an agent is out of touch."""
 
     @property
     def resumed(self) -> bool:

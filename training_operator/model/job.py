@@ -113,6 +113,8 @@ class ReplicaGroup(Struct, frozen=True):
     """How many GPUs and other accelerators each pod asks for."""
     restart_group: str = ""
     """Roles with the same restart group restart together. Unset under restartScope Job."""
+    probed: bool = False
+    """The kubelet kills the main container if a probe of it fails."""
     retried_by: RetriedBy = RetriedBy.KUBELET
 
     @property
@@ -226,7 +228,13 @@ class JobModel(Struct, frozen=True, kw_only=True):
 
     @property
     def restarts_in_place(self) -> bool:
-        return self.restarts_whole_job and self.agent is not None and self.agent.restart_in_place
+        """A probe would fail between two attempts, and a startup probe never runs again."""
+        return (
+            self.restarts_whole_job
+            and self.agent is not None
+            and self.agent.restart_in_place
+            and not any(self.groups[role].probed for role in self.agent_roles)
+        )
 
     @property
     def recreates_all_pods(self) -> bool:

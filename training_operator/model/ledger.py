@@ -34,8 +34,10 @@ class _Records(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     """How many times the job was suspended after it had started."""
     in_place: int = 0
     """How many of the latest attempts began in the pods of the one before."""
+    released: bool = False
+    """The agents may start the latest of those attempts."""
     stalled: int = 0
-    """How many attempts in a row have ended with no progress."""
+    """How many attempts in a row got no further than the one before."""
     job_restarts: int = 0
     """Restarts by a JobSet failurePolicy that count against its maxRestarts."""
     free_job_restarts: int = 0
@@ -123,6 +125,7 @@ class Ledger(_Records, frozen=True):
             container_restarts={},
             resized=frozenset(),
             in_place=0,
+            released=False,
             stalled=0,
         )
 

@@ -71,6 +71,12 @@ class JobState(CommonStatus, frozen=True, kw_only=True):  # type: ignore[misc]  
         return restarts + self.ledger.suspensions
 
     @property
+    def at_barrier(self) -> bool:
+        """Whether the job is restarting in place, and no agent may start the new attempt yet."""
+        ledger = self.ledger
+        return self.phase is Phase.RESTARTING and ledger.in_place > 0 and not ledger.released
+
+    @property
     def ended(self) -> bool:
         return self.phase in (Phase.SUCCEEDED, Phase.FAILED)
 

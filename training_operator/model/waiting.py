@@ -36,6 +36,7 @@ class WaitingReason(StrEnum):
     POD_STUCK_TERMINATING = "PodStuckTerminating"
     SIDECAR_STILL_RUNNING = "SidecarStillRunning"
     HANG = "Hang"
+    AGENT_NOT_HEARD = "AgentNotHeard"
     SIZE_MISMATCH = "SizeMismatch"
     RUNTIME_NOT_FOUND = "RuntimeNotFound"
     RUNTIME_UNREADABLE = "RuntimeUnreadable"

@@ -72,7 +72,7 @@ def test_a_new_manager_gives_every_agent_time_to_reach_it_before_it_blames_an_ec
 def test_a_rule_matches_the_ranks_own_exit_code(backend):
     job = Job(backend, rules=[{"action": "FailJob", "exitCodes": [75]}])
     job.fail(1, code=75)
-    assert (job.state, job.told()[0]) == ("Failed", "Exit")
+    assert (job.state, job.told()[0]) == ("Failed", "End")
 
 
 def test_a_lost_pod_is_replaced_alone_and_the_others_wait_for_it(backend):
@@ -81,7 +81,7 @@ def test_a_lost_pod_is_replaced_alone_and_the_others_wait_for_it(backend):
     job.fail(0, "Echo")
     world.delete(lost)
     world.settle()
-    assert (world.retries, job.told(1)[0]) == ((0, 1), "Exit")
+    assert (world.retries, job.directive(0).sigterm) == ((0, 1), True)
     job.report(0, "Stopped")
     job.report(2, "Stopped")
     world.finish_deletion(lost)
@@ -101,17 +101,7 @@ def test_an_agent_that_does_not_stop_has_all_pods_replaced_for_the_same_retry(ba
     job.world.wait(30)
     assert not job.replaces_all
     job.world.wait(1)
-    assert (job.replaces_all, job.told()[0], job.world.retries) == (True, "Exit", (1, 0))
-
-
-def test_two_attempts_in_a_row_with_no_progress_have_all_pods_replaced(backend):
-    job = Job(backend)
-    for attempt in range(2):
-        job.all_report("Running", attempt, progressed=False)
-        job.fail(1, attempt=attempt, progressed=False)
-        assert job.replaces_all == bool(attempt)
-        if not attempt:
-            job.restart(1)
+    assert (job.replaces_all, job.told()[0], job.world.retries) == (True, "Stop", (1, 0))
 
 
 def test_without_restarts_in_place_the_cause_is_still_named(backend):
@@ -121,15 +111,16 @@ def test_without_restarts_in_place_the_cause_is_still_named(backend):
     assert (job.replaces_all, job.failure["rank"]) == (True, 1)
 
 
-def test_a_new_leader_carries_a_restart_on_from_the_reports_alone(backend):
+def test_a_new_leader_carries_a_restart_on(backend):
     job = Job(backend)
     job.fail(1)
     job.all_report("Stopped")
-    job.world.wait(1)
     job.world.agent_reports.clear()
+    job.world.wait(5)
     assert job.told() == ("Stop", 1)
-    job.report(0, "Running", 1)
-    assert job.told(1) == ("Run", 1)
+    job.all_report("Stopped")
+    job.world.agent_reports.clear()
+    assert job.told() == ("Run", 1)
 
 
 def test_a_hang_names_the_rank_outside_the_collective_and_its_line(backend):
@@ -160,7 +151,7 @@ def test_neither_a_busy_rank_nor_an_agent_out_of_reach_is_a_hang(backend):
 
 def test_a_progress_report_is_progress(backend):
     job = Job(backend, hangTimeoutSeconds=60)
-    job.world.status["trainerStatus"] = {"lastUpdatedTime": job.world.time(50)}
+    job.world.progress_reported_at = job.world.now + timedelta(seconds=50)
     job.fall_silent(100)
     assert job.state == "Running"
 

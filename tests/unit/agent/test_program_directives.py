@@ -1,11 +1,13 @@
 """How the agent follows the report server, and what it does without one."""
 
 import json
-
-import pytest
+import os
+import signal
 
 from tests.support.agent_program import alive, python
-from training_operator.agent.program import https, server
+from training_operator.agent.program.server import fit
+from training_operator.agent.protocol import Failure, Report, Stack
+from training_operator.testing.waiting import eventually
 
 PRINT_ATTEMPT = ("sh", "-c", "echo $TRAINING_ATTEMPT; exec sleep 600")
 
@@ -43,30 +45,42 @@ time.sleep(600)
     assert await agent.lines(2) == ["ready", "saved"]
 
 
-async def test_torchruns_traceback_is_left_out_only_when_a_restart_has_caused_it(operator):
+async def test_torchruns_traceback_is_left_out_only_when_the_agent_has_sent_the_signal(operator):
     script = """
-import signal, time
+import os, signal, time
 class SignalException(Exception): pass
 def stop(*_): raise SignalException("got signal 15")
 signal.signal(signal.SIGTERM, stop)
-print("ready")
+print(os.getpid())
 time.sleep(600)
 """
     agent = await operator.start(*python(script))
     await agent.lines(1)
+    operator.direct("Stop", 1)
+    await operator.report(state="Stopped")
     operator.direct("Run", 1)
-    await agent.lines(2)
+    _, pid = await agent.lines(2)
     assert agent.stderr == b"training-agent: restarting in place, attempt 1\n"
-    agent.process.terminate()
-    assert await agent.exit_code() == 1
-    assert agent.stderr.endswith(b"SignalException: got signal 15\n")
+    os.kill(int(pid), signal.SIGTERM)
+    await eventually(lambda: agent.stderr.endswith(b"SignalException: got signal 15\n"))
 
 
-async def test_an_agent_that_missed_the_stop_still_restarts(operator):
+async def test_a_restarted_container_does_not_run_its_attempt_again(operator):
+    first = await operator.start(*PRINT_ATTEMPT)
+    await first.lines(1)
+    first.process.terminate()
+    await first.exit_code()
+    second = await operator.start(*PRINT_ATTEMPT)
+    report = await operator.report("directive", containerRestarts=1)
+    assert (report["state"], report["attempt"], second.stdout) == ("Stopped", 0, b"")
+    operator.direct("Run", 1)
+    assert await second.lines(1) == ["1"]
+
+
+async def test_a_directive_with_a_field_of_a_later_version_is_followed(operator):
+    operator.direct("Run", 0, version=3, peers={"count": 2})
     agent = await operator.start(*PRINT_ATTEMPT)
-    await agent.lines(1)
-    operator.direct("Run", 2)
-    assert await agent.lines(2) == ["0", "2"]
+    assert await agent.lines(1) == ["0"]
 
 
 async def test_a_new_pod_waits_at_the_barrier(operator):
@@ -108,7 +122,8 @@ async def test_without_a_verdict_the_agent_exits_with_the_evidence(operator):
     agent = await operator.start(*python("1 / 0"), limits={"VERDICT_SECONDS": 0.1}, RANK=4)
     assert await agent.exit_code() == 1
     assert agent.termination_message == (
-        'training-agent: {"certainty": "Cause", "rank": 4, "exitCode": 1}\n'
+        'training-agent: {"certainty": "Cause", "rank": 4, "exitCode": 1, "attempt": 0, '
+        '"gaveUp": false}\n'
         "ZeroDivisionError: division by zero\n  <string>:1 in <module>"
     )
 
@@ -118,7 +133,7 @@ async def test_a_stopped_agent_gives_up_when_the_server_stays_away(operator):
     await agent.lines(1)
     operator.direct("Stop", 1)
     assert await agent.exit_code() == 143
-    assert b"giving up the restart" in agent.stderr
+    assert b"giving up, as the operator does not answer" in agent.stderr
 
 
 async def test_training_outlasts_an_outage(operator):
@@ -156,23 +171,10 @@ async def test_only_output_that_matches_the_pattern_is_progress(operator):
 
 
 def test_a_report_is_cut_to_what_the_server_accepts():
-    frames = [f"{'x' * 180}:{line} in f" for line in range(30)]
-    stacks = [{"rank": rank, "frames": frames} for rank in range(64)]
-    body = server.encode({"failure": {"logTail": "\0" * 16380 + "end"}, "stacks": stacks})
+    frames = tuple(f"{'x' * 180}:{line} in f" for line in range(30))
+    stacks = tuple(Stack(rank, frames) for rank in range(64))
+    body = fit(Report(0, "Running", failure=Failure(log_tail="\0" * 16380 + "end"), stacks=stacks))
     report = json.loads(body)
     assert len(body) <= 65536
     assert report["failure"]["logTail"].endswith("end")
     assert [stack["frames"][-1] for stack in report["stacks"]] == [frames[-1]] * 64
-
-
-@pytest.mark.parametrize(
-    ("address", "host", "port"),
-    [
-        ("a.b.svc:10443", "a.b.svc", "10443"),
-        ("a", "a", None),
-        ("[::1]:8", "::1", "8"),
-        ("[::1]", "::1", None),
-    ],
-)
-def test_the_servers_url_is_taken_apart(address, host, port):
-    assert https.URL.fullmatch(f"https://{address}/x/y").groups() == (address, host, port, "/x/y")

@@ -42,7 +42,7 @@ async def test_the_exit_code_is_the_commands(operator, command, code, message):
     assert await agent.exit_code() == code
     first, _, rest = agent.termination_message.partition("\n")
     summary = json.loads(first.removeprefix("training-agent: "))
-    assert summary == {"certainty": "Unknown", "rank": None, "exitCode": code}
+    assert summary.items() >= {"certainty": "Unknown", "exitCode": code, "attempt": 0}.items()
     assert rest.endswith(message)
 
 
@@ -80,7 +80,7 @@ time.sleep(600)
     agent.process.terminate()
     assert await agent.exit_code() == 1
     assert b"ZeroDivisionError" in agent.stderr
-    assert not agent.termination_message
+    assert agent.termination_message.endswith("exited with code 1 after SIGTERM")
     assert not any(report["failure"] for report in operator.reports)
 
 

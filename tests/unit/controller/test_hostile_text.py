@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from training_operator.agent.assess.termination import read_termination
+from training_operator.agent.assess.causes import read_termination
 from training_operator.backends.batch_jobs import patterns
 from training_operator.model import settings as annotations
 from training_operator.model.ledger import Ledger, StoredLedger, parse_ranges

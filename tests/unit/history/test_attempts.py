@@ -39,7 +39,7 @@ def test_each_attempt_has_its_start_its_end_and_its_cause():
     world.edit(suspend=False).start().wait(7).exit("j-master-0", 0).settle()
     assert attempts(world) == [
         (0, 0, 10, "OOMKilled"),
-        (1, 10, 35, "Suspended"),
+        (1, 11, 35, "Suspended"),
         (2, 135, 142, "Succeeded"),
     ]
     failure = world.status["attempts"][0]["failure"]

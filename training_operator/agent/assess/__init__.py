@@ -1,1 +1,1 @@
-"""What the life cycle makes of the agents' reports: causes, hangs and restarts in place."""
+"""What the operator makes of the agents' reports: causes, hangs and restarts in place."""

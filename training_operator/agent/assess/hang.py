@@ -10,19 +10,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-import msgspec
 from msgspec import Struct
 
-from training_operator.agent.assess.reports import AgentPod, agent_failure
-from training_operator.agent.inbox import Stack
-from training_operator.kube.objects import Projection
+from training_operator.agent.assess.causes import failure_in
+from training_operator.agent.assess.pods import AgentPod
+from training_operator.agent.inbox import Inbox
+from training_operator.agent.protocol import Stack
 from training_operator.model.failures import FailureReason, ObservedFailure
 from training_operator.model.job import JobModel, Replica
 from training_operator.model.ledger import format_ranges
-from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import JobState
 
-# Ages are measured in the pod and times here, so the two differ by the way between them.
+# This allows for network delay.
 _LATENCY = timedelta(milliseconds=500)
 # Where a rank stands when it waits for its peers.
 _COLLECTIVE = re.compile(
@@ -31,55 +30,58 @@ _COLLECTIVE = re.compile(
 _MAX_STACKS_TEXT = 32_768
 
 
-class Silence(Struct, frozen=True):
+class HangCheck(Struct, frozen=True):
     due: datetime | None = None
     """When to ask the agents, unless one has made progress by then."""
     allowance: float = 0
+    """How long the job may be silent."""
     probe: int = 0
-    """Not 0 from then on. It changes with the time of the last progress."""
+    """Nonzero after the time-out; asks the agents for stacks. Each time-out has its own value."""
     suspect: Replica | None = None
-    hang: ObservedFailure | None = None
+    failure: ObservedFailure | None = None
 
 
-class _Reported(Projection, frozen=True):
-    last_updated_time: datetime | None = None
-
-
-class _Status(Projection, frozen=True):
-    trainer_status: _Reported = _Reported()
-
-
-def find_hang(
-    model: JobModel, state: JobState, agents: Sequence[AgentPod], snapshot: Snapshot
-) -> Silence:
-    settings, now = model.agent, snapshot.now
-    # While pods are still starting, their peers wait in silence. The start time-out covers that.
-    if not (settings and settings.hang_timeout_seconds) or state.ledger.starting_since:
-        return Silence()
-    attempt = state.attempt_number if model.restarts_whole_job else 0
-    live = [each for each in agents if not (each.leaving or each.pod.finished)]
-    received = [each.received for each in live if each.received and each.has_begun(attempt)]
-    if not live or len(received) < len(live) or any(each.report.failure for each in received):
-        return Silence()
+def check_for_hang(
+    model: JobModel, state: JobState, agents: Sequence[AgentPod], inbox: Inbox, now: datetime
+) -> HangCheck:
+    settings, live = model.agent, [each for each in agents if each.is_live]
+    if not (settings and settings.hang_timeout_seconds and live):
+        return HangCheck()
+    received = [
+        each.received
+        for each in live
+        if each.received and each.has_begun and each.report.state == "Running"
+    ]
+    if len(received) < len(live) or any(e.report.interrupted or e.report.terminating for e in live):
+        return HangCheck()
 
     heard = [each.last_progress for each in received]
-    others = [time for time in _other_progress(agents, snapshot) if min(heard) < time <= now]
+    others = [time for time in _other_progress(agents, inbox) if min(heard) < time <= now]
     progressed = bool(others) or any(each.report.progressed for each in received)
+    # Peers wait in silence for a pod that is still starting, unless the job can train without it.
+    if state.ledger.starting_since and not (model.elastic and progressed):
+        return HangCheck()
     allowance = settings.hang_timeout_seconds
-    if not progressed:
-        allowance = settings.first_progress_seconds or allowance
+    if not progressed and (first := settings.first_progress_seconds):
+        # An earlier manager may have had progress reports that this one knows nothing of.
+        unknown = inbox.listening_since is not None and inbox.listening_since > min(heard)
+        allowance = max(first, allowance) if unknown else first
     last = max(heard + others)
-    timeout = last + timedelta(seconds=allowance)
+    # Progress reports are lost while the manager is away, so the allowance then begins anew.
+    in_touch = max((each.heard_since for each in received if each.heard_since), default=last)
+    timeout = max(last, in_touch) + timedelta(seconds=allowance)
     if now < timeout + _LATENCY:
-        return Silence(timeout + _LATENCY, allowance)
+        return HangCheck(timeout + _LATENCY, allowance)
     probe = int(timeout.timestamp())
-    if not all(each.time >= timeout and each.report.stacks is not None for each in received):
-        return Silence(None, allowance, probe)
-    suspect, hang = _blame(model, state, live, last, allowance)
-    return Silence(None, allowance, probe, suspect, hang)
+    if not all(
+        each.time >= timeout and each.is_fresh(now) and each.report.stacks is not None
+        for each in received
+    ):
+        return HangCheck(None, allowance, probe)
+    return HangCheck(None, allowance, probe, *_blame(state, live, last, allowance))
 
 
-def _other_progress(agents: Sequence[AgentPod], snapshot: Snapshot) -> list[datetime]:
+def _other_progress(agents: Sequence[AgentPod], inbox: Inbox) -> list[datetime]:
     """A progress report is progress, and so is a pod that finishes."""
     times = [
         container.state.terminated.finished_at
@@ -88,21 +90,16 @@ def _other_progress(agents: Sequence[AgentPod], snapshot: Snapshot) -> list[date
         for container in each.pod.status.container_statuses
         if container.state.terminated
     ]
-    try:
-        status = msgspec.json.decode(snapshot.job.status, type=_Status)
-    except msgspec.DecodeError:
-        status = _Status()
-    times.append(status.trainer_status.last_updated_time)
-    return [time for time in times if time and time.tzinfo]
+    return [time for time in (*times, inbox.progress_reported_at) if time and time.tzinfo]
 
 
 def _blame(
-    model: JobModel, state: JobState, agents: Sequence[AgentPod], since: datetime, allowance: float
+    state: JobState, agents: Sequence[AgentPod], since: datetime, allowance: float
 ) -> tuple[Replica, ObservedFailure]:
     """The suspects are the ranks outside a collective, or else those with the rarest stack."""
     groups: dict[tuple[str, ...], list[tuple[AgentPod, Stack]]] = defaultdict(list)
     for agent in sorted(agents, key=lambda each: each.pod.metadata.name):
-        for stack in (agent.received.report.stacks or ()) if agent.received else ():
+        for stack in agent.report.stacks or ():
             if stack.frames:
                 groups[stack.frames].append((agent, stack))
     message = f"no progress for {allowance:g} s"
@@ -114,7 +111,7 @@ def _blame(
         # If every rank stands at the same line, none of them stands out.
         rank = stack.rank if len(groups) > 1 or len(suspects) == 1 else None
         message += "".join(f"; {_ranks(groups[each])} at {_place(each)}" for each in order[:3])
-    failure = agent_failure(model, agent, FailureReason.HANG, since, message)
+    failure = failure_in(agent, FailureReason.HANG, since, message)
     failure.rank = rank
     stacks = "\n\n".join("\n  ".join([f"{_ranks(groups[each])}:", *each]) for each in order)
     evidence = ObservedFailure(

@@ -6,32 +6,32 @@ An agent's report goes to that job's controller, and is kept in memory.
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from datetime import UTC, datetime
 from http import HTTPStatus
+from typing import Protocol, TypeVar
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from training_operator.agent.inbox import AgentReport
+from training_operator.agent.protocol import MAX_BODY, Report, encode
 from training_operator.agent.reporting import agent_route, audience, route
 from training_operator.agent.server.connections import KEEP_FOR_POD
-from training_operator.agent.server.mailbox import TooManyReports
-from training_operator.agent.server.progress import Report, ReportWriter
+from training_operator.agent.server.mailbox import Mailbox, TooManyReports, decode_report
+from training_operator.agent.server.progress import ProgressReport, ReportWriter
 from training_operator.agent.server.tokens import BadToken, Bearer, TokenVerifier
-from training_operator.controller.job_controller import JobController
-from training_operator.controller.watches import MAX_DEPTH, job_source
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Conflict, Invalid, KubeError, NotFound
-from training_operator.kube.objects import Key, Meta, OwnerReference
-from training_operator.kube.resources import PODS
-from training_operator.model.snapshot import Caches
-from training_operator.schema.model import M
+from training_operator.kube.objects import Key, Meta
+from training_operator.kube.resources import Resource
+from training_operator.model.snapshot import Cache, StoredJob
 
 log = logging.getLogger(__name__)
 
-MAX_BODY = 65536
+T = TypeVar("T")
+
 _REASONS = {
     429: "TooManyRequests",
     503: "ServiceUnavailable",
@@ -42,15 +42,26 @@ _REASONS = {
 }
 
 
-def status_app(
-    client: Client, caches: Caches, controllers: Iterable[JobController]
-) -> web.Application:
+class JobsOfKind(Protocol):
+    """What the server needs of one kind's controller."""
+
+    @property
+    def resource(self) -> Resource: ...
+    @property
+    def leading(self) -> bool: ...
+    @property
+    def jobs(self) -> Cache[StoredJob]: ...
+    def has_pod(self, job: Meta, name: str, uid: str) -> bool: ...
+    def mailbox(self, job: Meta) -> Mailbox | None: ...
+    def wake(self, job: Meta) -> None: ...
+
+
+def status_app(client: Client, kinds: Iterable[JobsOfKind]) -> web.Application:
     app = web.Application(client_max_size=MAX_BODY + 1, middlewares=[_errors_as_status])
     tokens, writers = TokenVerifier(client), []
-    for controller in controllers:
-        kind = controller.kind
-        writers.append(ReportWriter(client, kind.resource, caches.get(job_source(kind))))
-        reports = _Reports(controller, caches, tokens, writers[-1])
+    for kind in kinds:
+        writers.append(ReportWriter(client, kind.resource, kind.jobs))
+        reports = _Reports(kind, tokens, writers[-1])
         # A kind may have several versions, as MPIJob has. The token names the one in the path.
         any_version = replace(kind.resource, version="{version}")
         any_job = Key("{namespace}", "{name}")
@@ -67,20 +78,15 @@ def status_app(
 class _Reports:
     """Receives the reports of one kind."""
 
-    def __init__(
-        self, controller: JobController, caches: Caches, tokens: TokenVerifier, writer: ReportWriter
-    ) -> None:
-        self._controller, kind = controller, controller.kind
-        self._resource, self._tokens, self._writer = kind.resource, tokens, writer
-        self._jobs = caches.get(job_source(kind))
-        self._descendants = [
-            (source.resource.kind, caches.get(source))
-            for source in (*kind.children, *kind.descendants)
-        ]
+    def __init__(self, kind: JobsOfKind, tokens: TokenVerifier, writer: ReportWriter) -> None:
+        self._kind, self._resource, self._tokens, self._writer = kind, kind.resource, tokens, writer
 
     async def receive(self, request: web.Request) -> web.Response:
         job, _ = await self._authorize(request)
-        report = await _read(request, Report)
+        report = await _read(request, lambda body: msgspec.json.decode(body, type=ProgressReport))
+        if self._kind.leading and (mailbox := self._kind.mailbox(job)):
+            # The time in the report is not used, as its node's clock may be ahead or behind.
+            mailbox.progress_reported_at = datetime.now(UTC)
         try:
             if report.trainer_status:
                 await self._writer.submit(job, report.trainer_status)
@@ -94,21 +100,41 @@ class _Reports:
 
     async def exchange(self, request: web.Request) -> web.Response:
         """An agent's report. The answer is held back until there is a new directive."""
-        if not self._controller.leading:
+        if not self._kind.leading:
             raise web.HTTPServiceUnavailable(text="this manager is not the leader")
+        try:
+            job, pod_uid, report = await self._admit_agent(request)
+        except web.HTTPException as error:
+            self._note_refusal(request, error)
+            raise
+        directive = None
+        if mailbox := self._kind.mailbox(job):
+            try:
+                if mailbox.receive(pod_uid, report, datetime.now(UTC)):
+                    self._kind.wake(job)
+            except TooManyReports:
+                raise web.HTTPTooManyRequests(text="this pod reports too often") from None
+            directive = await mailbox.next_answer(pod_uid, report.sequence)
+        if directive is None:
+            raise web.HTTPServiceUnavailable(text="the job has no agents, or is not planned yet")
+        return web.Response(body=encode(directive), content_type="application/json")
+
+    async def _admit_agent(self, request: web.Request) -> tuple[Meta, str, Report]:
         job, bearer = await self._authorize(request)
         if bearer.pod is None:
             raise web.HTTPForbidden(text="an agent's token must be bound to its pod")
-        report = await _read(request, AgentReport)
+        report = await _read(request, decode_report)
         if not request.app[KEEP_FOR_POD](request, bearer.pod.uid):
             raise web.HTTPServiceUnavailable(text="too many agents are connected")
-        try:
-            directive = await self._controller.exchange(job, bearer.pod.uid, report)
-        except TooManyReports:
-            raise web.HTTPTooManyRequests(text="this pod reports too often") from None
-        if directive is None:
-            raise web.HTTPServiceUnavailable(text="the job has no agents, or is not planned yet")
-        return web.Response(body=msgspec.json.encode(directive), content_type="application/json")
+        return job, bearer.pod.uid, report
+
+    def _note_refusal(self, request: web.Request, error: web.HTTPException) -> None:
+        """Anyone can send such a request, so nothing from it may reach the job's status."""
+        path = request.match_info
+        job = self._kind.jobs.get(Key(path["namespace"], path["name"]))
+        if job and (mailbox := self._kind.mailbox(job.metadata)):
+            quotes_request = error.status == HTTPStatus.UNPROCESSABLE_ENTITY
+            mailbox.last_refusal = "its report is not valid" if quotes_request else error.text or ""
 
     async def _authorize(self, request: web.Request) -> tuple[Meta, Bearer]:
         key = Key(request.match_info["namespace"], request.match_info["name"])
@@ -125,45 +151,22 @@ class _Reports:
             raise web.HTTPInternalServerError(text="the token could not be checked") from None
         if bearer.namespace != key.namespace:
             raise web.HTTPForbidden(text="the token is from another namespace")
-        job, named = self._jobs.get(key), f"{self._resource.kind} {key}"
+        job, named = self._kind.jobs.get(key), f"{self._resource.kind} {key}"
         if job is None:
             raise web.HTTPNotFound(text=f"there is no {named}")
-        if not self._may_report(bearer, job.metadata):
+        # Any pod can have a token projected for any audience, so the audience is not enough. A
+        # token that is bound to no pod comes from someone who may issue the namespace's tokens.
+        if bearer.pod and not self._kind.has_pod(job.metadata, bearer.pod.name, bearer.pod.uid):
             raise web.HTTPForbidden(text=f"the token's pod does not belong to {named}")
         return job.metadata, bearer
 
-    def _may_report(self, bearer: Bearer, job: Meta) -> bool:
-        """Any pod can have a token projected for any audience, so the audience is not enough.
 
-        A token that is bound to no pod comes from someone who may issue the namespace's tokens.
-        """
-        if bearer.pod is None:
-            return True
-        child = OwnerReference(kind=PODS.kind, name=bearer.pod.name, uid=bearer.pod.uid)
-        for _ in range(MAX_DEPTH):
-            owner = self._controller_of(child, job.namespace)
-            if owner is None:
-                return False
-            if owner.uid == job.uid:
-                return True
-            child = owner
-        return False
-
-    def _controller_of(self, child: OwnerReference, namespace: str) -> OwnerReference | None:
-        for kind, cache in self._descendants:
-            found = cache.get(Key(namespace, child.name)) if kind == child.kind else None
-            if found and found.metadata.uid == child.uid:
-                controller: OwnerReference | None = found.metadata.controller
-                return controller
-        return None
-
-
-async def _read(request: web.Request, model: type[M]) -> M:
+async def _read(request: web.Request, decode: Callable[[bytes], T]) -> T:
     try:
         body = await request.read()
         if len(body) > MAX_BODY:
             raise web.HTTPRequestEntityTooLarge(MAX_BODY, len(body))
-        return msgspec.json.decode(body, type=model)
+        return decode(body)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise web.HTTPUnprocessableEntity(text=str(error)) from None
     except (web.RequestPayloadError, ConnectionError):

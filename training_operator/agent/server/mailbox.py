@@ -1,4 +1,4 @@
-"""What the agents in a job's pods tell the operator, and what it tells them.
+"""Keeps the reports of one job's agents, and answers them with the planner's directives.
 
 Reports live in the leader's memory only. An agent sends its whole state each time, so a new leader
 knows everything again after one round.
@@ -6,81 +6,151 @@ knows everything again after one round.
 
 import asyncio
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
-from training_operator.agent.inbox import (
-    AgentFailure,
-    AgentReport,
-    Directive,
-    Directives,
-    Received,
-)
+import msgspec
 
-# A request is answered after this long even if there is nothing new to say.
-HOLD_SECONDS = 10
+from training_operator.agent.inbox import Directives, Inbox, Received
+from training_operator.agent.protocol import HOLD_SECONDS, Directive, Report, snake_case
+
 # A restart takes a handful of reports from each pod. These are a pod's burst, and its steady rate.
 MAX_REPORTS, REPORTS_PER_SECOND = 30, 3
+# A sequence number further behind than this comes from a node that has been rebooted.
+_MAX_OVERTAKEN = 1000
 
 
 class TooManyReports(Exception):
     """A pod has used up its share."""
 
 
+def decode_report(body: bytes) -> Report:
+    """Raises msgspec.DecodeError."""
+    return msgspec.convert(snake_case(msgspec.json.decode(body)), Report)
+
+
+@dataclass
+class _Sender:
+    received: Received
+    allowance: float
+    """How many more reports the pod may send at once."""
+    answered: tuple[int, Directive] | None = None
+    """The sequence number of the latest report that got an answer, and that answer."""
+    request: asyncio.Event | None = None
+
+
 class Mailbox:
-    """The reports of one job's agents, and their open requests for the next directive."""
+    """The times are given by the caller, so that a simulation can use it too."""
 
     def __init__(self) -> None:
-        self.reports: dict[str, Received] = {}
-        """By pod UID."""
+        self.progress_reported_at: datetime | None = None
+        self.last_refusal = ""
+        self._senders: dict[str, _Sender] = {}
         self._directives: Directives | None = None
-        self._requests: dict[str, asyncio.Event] = {}
 
-    def receive(self, uid: str, report: AgentReport) -> bool:
+    def inbox(self, listening_since: datetime) -> Inbox:
+        reports = {uid: sender.received for uid, sender in self._senders.items()}
+        return Inbox(reports, listening_since, self.progress_reported_at, self.last_refusal)
+
+    def receive(self, uid: str, report: Report, now: datetime) -> bool:
         """Keeps the report, and says whether it can change the plan. Raises TooManyReports."""
-        time, known = datetime.now(UTC), self.reports.get(uid)
-        allowance: float = MAX_REPORTS
-        if known:
-            earned = max((time - known.time).total_seconds(), 0) * REPORTS_PER_SECOND
-            if (allowance := min(known.allowance + earned, MAX_REPORTS) - 1) < 0:
-                raise TooManyReports
-        old = known.report if known and known.report.attempt == report.attempt else None
-        failed_at = time - timedelta(seconds=report.failure.age_seconds) if report.failure else None
-        same_failure = old is not None and _outline(old.failure) == _outline(report.failure)
-        if known and same_failure:
-            failed_at = known.failed_at
-        if old and report.stacks is None and report.silent_seconds >= old.silent_seconds:
-            report.stacks = old.stacks
-        self.reports[uid] = Received(report, time, failed_at, allowance)
+        if report.version == 1:
+            report = _from_version_1(report)
+        failed_at = now - timedelta(seconds=report.failure.age_seconds) if report.failure else None
+        new = Received(report, now, failed_at, report.directive, heard_since=now)
+        if (sender := self._senders.get(uid)) is None:
+            self._senders[uid] = _Sender(new, MAX_REPORTS)
+            return True
+        old = sender.received
+        earned = max((now - old.time).total_seconds(), 0) * REPORTS_PER_SECOND
+        if (allowance := min(sender.allowance + earned, MAX_REPORTS) - 1) < 0:
+            raise TooManyReports
+        sender.allowance = allowance
+        if 0 < old.report.sequence - report.sequence < _MAX_OVERTAKEN:
+            return False
+        sender.received = new = _continued(sender, new)
         probing = self._directives is not None and self._directives.default.probe != 0
-        # The first progress ends the allowance for starting, which brings a hang's time-out nearer.
-        moved = old is None or (old.state, old.progressed) != (report.state, report.progressed)
-        return moved or probing or not same_failure
+        return probing or _outline(old) != _outline(new)
 
-    async def next_directive(self, uid: str, known: Directive | None) -> Directive | None:
-        """Waits for one that differs from `known`. None if the job has not been planned yet."""
-        if earlier := self._requests.get(uid):
-            earlier.set()  # A pod has one open request.
-        changed = self._requests[uid] = asyncio.Event()
-        try:
-            if self._directives is None or self._directives.of(uid) == known:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(HOLD_SECONDS):
-                        await changed.wait()
-        finally:
-            if self._requests.get(uid) is changed:
-                del self._requests[uid]
-        return self._directives.of(uid) if self._directives else None
+    def has_news(self, uid: str) -> bool:
+        """Whether the pod's open request should be answered now."""
+        directive = self._directive_for(uid)
+        return directive is not None and directive != self._senders[uid].received.acknowledged
+
+    def answer(self, uid: str, sequence: int) -> Directive | None:
+        """The answer to one of the pod's reports. None if the job has not been planned yet."""
+        directive = self._directive_for(uid)
+        if directive and sequence == self._senders[uid].received.report.sequence:
+            self._senders[uid].answered = sequence, directive
+        return directive
+
+    async def next_answer(self, uid: str, sequence: int) -> Directive | None:
+        """Waits for a directive that the agent lacks, at most HOLD_SECONDS."""
+        sender = self._senders[uid]
+        if sequence == sender.received.report.sequence and not self.has_news(uid):
+            if sender.request:
+                sender.request.set()  # A pod has one open request.
+            sender.request = asyncio.Event()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(HOLD_SECONDS):
+                    await sender.request.wait()
+        return self.answer(uid, sequence)
 
     def publish(self, directives: Directives) -> None:
         before, self._directives = self._directives, directives
-        if before != directives:
-            for uid, request in self._requests.items():
-                if before is None or before.of(uid) != directives.of(uid):
-                    request.set()
+        for uid, sender in self._senders.items() if before != directives else ():
+            if sender.request and self.has_news(uid):
+                sender.request.set()
 
     def forget(self, uid: str) -> None:
-        self.reports.pop(uid, None)
+        self._senders.pop(uid, None)
+
+    def _directive_for(self, uid: str) -> Directive | None:
+        if self._directives is None or uid not in self._senders:
+            return None
+        directive, report = self._directives.of(uid), self._senders[uid].received.report
+        return _for_version_1(directive, report) if report.version == 1 else directive
 
 
-def _outline(failure: AgentFailure | None) -> object:
+def _continued(sender: _Sender, new: Received) -> Received:
+    """Adds to a report what the pod's earlier reports and answers tell."""
+    old, report = sender.received, new.report
+    if old.is_fresh(new.time):
+        new = replace(new, heard_since=old.heard_since)
+    if report.version > 1 and sender.answered and sender.answered[0] == report.answered:
+        new = replace(new, acknowledged=sender.answered[1])
+    if old.report.attempt != report.attempt:
+        return new
+    if _failure_outline(old.report) == _failure_outline(report):
+        new = replace(new, failed_at=old.failed_at)
+    if report.stacks is None and report.silent_seconds >= old.report.silent_seconds:
+        new = replace(new, report=replace(report, stacks=old.report.stacks))
+    return new
+
+
+def _outline(received: Received) -> object:
+    """The parts of a report that a plan depends on, apart from the time of the last progress."""
+    report = received.report
+    return (
+        (report.attempt, report.state, report.progressed, _failure_outline(report)),
+        (report.interrupted, report.in_grace_period, report.terminating, report.container_restarts),
+        received.heard_since,
+        report.state != "Running" and received.acknowledged,
+    )
+
+
+def _failure_outline(report: Report) -> object:
+    failure = report.failure
     return failure and (failure.certainty, failure.rank, failure.exit_code)
+
+
+def _from_version_1(report: Report) -> Report:
+    return replace(report, advanced=report.progressed)
+
+
+def _for_version_1(directive: Directive, report: Report) -> Directive:
+    """Only what such an agent repeats, or each of its reports would seem to lack a directive."""
+    action = directive.action
+    if action in ("Wait", "End"):
+        action = "Stop" if report.state == "Waiting" else "Exit"
+    return replace(directive, action=action, sigterm=False, suspects=())

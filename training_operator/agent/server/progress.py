@@ -37,7 +37,7 @@ FLUSH_SECONDS = 0.5
 _CLEARED = dict.fromkeys(each.encode_name for each in msgspec.structs.fields(TrainerStatus))
 
 
-class Report(Model):
+class ProgressReport(Model):
     """The body of a request, and the same part of a job's status."""
 
     trainer_status: TrainerStatus | None = None
@@ -118,7 +118,7 @@ class ReportWriter:
         if written is None or cached is None:
             return False
         try:
-            stored = msgspec.json.decode(cached.status, type=Report).trainer_status
+            stored = msgspec.json.decode(cached.status, type=ProgressReport).trainer_status
         except msgspec.DecodeError:
             return False
         return bool(stored and stored.last_updated_time > max(written, report.last_updated_time))

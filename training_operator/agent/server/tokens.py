@@ -68,7 +68,7 @@ class TokenVerifier:
             )
             return msgspec.convert(claims.get("kubernetes.io"), Bearer)
         except jwt.InvalidAudienceError:
-            raise BadToken(f"the token's audience is not {audience}") from None
+            raise BadToken("the token's audience is another job") from None
         except jwt.ExpiredSignatureError:
             raise BadToken("the token has expired") from None
         except (jwt.PyJWTError, ValueError, RecursionError, msgspec.ValidationError):

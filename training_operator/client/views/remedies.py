@@ -100,6 +100,11 @@ WAITING: Table = {
         "too, or move it to initContainers with `restartPolicy: Always`, which Kubernetes stops."
     ),
     "Hang": f"{_HANG} Suspend and resume the job to restart it, or set `onHang: Restart`.",
+    "AgentNotHeard": (
+        "The job trains on, but without hang detection or restarts in place. Let its pods reach "
+        "the manager's port 10443, which a NetworkPolicy may block. If a token was refused, check "
+        "that the manager may read the API server's signing keys, and that the clocks agree."
+    ),
     "SizeMismatch": (
         "The framework will not use the replicas that the job now has. Scale it back, or delete "
         "the old pods, or suspend and resume it. With `recovery: {restartScope: Job}` a resize "

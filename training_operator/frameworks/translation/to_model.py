@@ -10,6 +10,7 @@ from training_operator.frameworks.api.job import Job, no_progress
 from training_operator.frameworks.translation.manifests import FrameworkManifests
 from training_operator.kube.objects import LAST_APPLIED, Json
 from training_operator.kube.requests import accelerators
+from training_operator.kube.templates import has_fatal_probe
 from training_operator.model.job import (
     Gang,
     JobModel,
@@ -43,6 +44,7 @@ def to_model(
             group.container,
             partial(_container_names, manifests, role) if blocked_reason is None else None,
             accelerators=accelerators(group.template["spec"]) if blocked_reason is None else 0,
+            probed=has_fatal_probe(group.template, group.container),
             restart_group="" if whole_job else group.role.restart_group,
             retried_by=manifests.retried_by(role),
         )

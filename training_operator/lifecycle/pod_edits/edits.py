@@ -13,10 +13,11 @@ from training_operator.lifecycle.pod_edits.node_affinity import avoid_nodes
 from training_operator.model.children import ATTEMPT, Child, Owner
 from training_operator.model.environment import add_variables
 from training_operator.model.job import Gang, JobModel
-from training_operator.model.state import JobState
+from training_operator.model.state import JobState, Phase
 
 ATTEMPT_VARIABLE = "TRAINING_ATTEMPT"
 _ATTEMPT_KEY = "attempt"
+_WAIT_KEY = "agents-wait"
 
 
 class PodEdits(Struct, frozen=True):
@@ -50,12 +51,18 @@ class PodEdits(Struct, frozen=True):
         """Wraps the command in the agent. Call it last, since other edits may change it."""
         if (settings := self.model.agent) and role in self.model.agent_roles:
             main = self.model.groups[role].main_container
-            agent.add_agent(pod, self.owner.meta.name, main, settings)
+            wait: str | Json = self._agents_wait
+            if self.attempt_in_config_map:
+                # An edit can remove the agent from the job, but not from its Jobs' templates.
+                wait = self._from_map(_WAIT_KEY, optional=True)
+            agent.add_agent(pod, self.owner.meta.name, main, settings, wait)
 
     def children(self) -> Iterator[Child]:
         """The objects that the edited pods refer to."""
         if self.model.recovery and self.attempt_in_config_map:
             data = {_ATTEMPT_KEY: str(self.state.attempt_number)}
+            if self.model.agent:
+                data[_WAIT_KEY] = self._agents_wait
             yield Child(CONFIG_MAPS, self._attempt_map, {"data": data})
         if self.model.agent_roles:
             yield agent.program_map(self.owner.meta.name)
@@ -66,10 +73,24 @@ class PodEdits(Struct, frozen=True):
     def _attempt_map(self) -> str:
         return f"{self.owner.meta.name}-attempt"
 
+    @property
+    def _agents_wait(self) -> str:
+        """Whether a pod that starts now joins older ones, and so must not start by itself.
+
+        A batch Job makes such a pod without being asked, at any time after all have started.
+        """
+        ledger = self.state.ledger
+        all_started = self.state.phase is Phase.RUNNING and ledger.starting_since is None
+        joins = ledger.in_place > 0 or (self.attempt_in_config_map and all_started)
+        return "true" if joins and self.model.restarts_in_place else "false"
+
+    def _from_map(self, key: str, **more: bool) -> Json:
+        return {"configMapKeyRef": {"name": self._attempt_map, "key": key, **more}}
+
     def _add_attempt(self, pod: Json, attempt: int) -> None:
         value: str | Json = str(attempt)
         if self.attempt_in_config_map:
-            value = {"configMapKeyRef": {"name": self._attempt_map, "key": _ATTEMPT_KEY}}
+            value = self._from_map(_ATTEMPT_KEY)
         else:
             templates.mark(pod, "annotations", {ATTEMPT: str(attempt)})
         for container in templates.containers(pod):

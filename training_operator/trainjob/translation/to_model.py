@@ -13,6 +13,7 @@ from training_operator.backends.jobset_spec import (
     pod_spec,
 )
 from training_operator.kube.requests import accelerators
+from training_operator.kube.templates import has_fatal_probe
 from training_operator.model.job import JobModel, Progress, Replica, ReplicaGroup, RetriedBy, Rules
 from training_operator.model.settings import TTL, annotated_count
 from training_operator.model.snapshot import Snapshot
@@ -123,9 +124,11 @@ def _retried_by(
 
 def _group(job: ReplicatedJob, retried_by: RetriedBy) -> ReplicaGroup:
     names = [container.get("name", "") for container in pod_spec(job).get("containers", ())]
+    main = STEP_CONTAINERS.get(step_of(job)) or next(iter(names), "")
     return ReplicaGroup(
         job.replicas,
-        main_container=STEP_CONTAINERS.get(step_of(job)) or next(iter(names), ""),
+        main_container=main,
+        probed=bool(names) and has_fatal_probe({"spec": pod_spec(job)}, main),
         containers=names.copy if names else None,
         pods_per_replica=pod_count(job),
         accelerators=accelerators(pod_spec(job)),

@@ -4,11 +4,12 @@ import pytest
 
 from tests.integration.controller.kinds import samples
 from tests.integration.webhooks.test_mirror import DASK
+from tests.support.agent_job import send_report
 from tests.support.trainjobs import within
 from tests.support.world import World
 from tests.unit.frameworks.samples import manifest
-from training_operator.agent.inbox import AgentFailure, AgentReport, Received
 from training_operator.agent.pod_edit import own_command
+from training_operator.agent.protocol import Failure
 from training_operator.plugins import load_plugins
 from training_operator.testing.sample import Sample
 
@@ -33,13 +34,12 @@ def test_a_reported_exception_restarts_every_wrapped_command_in_its_pod(sample):
 
     def report(names, attempt, state, failure=None):
         for name in names:
-            sent = AgentReport(attempt, state, progressed=True, failure=failure)
-            world.agent_reports[uids[name]] = Received(sent, world.now, failure and world.now)
+            send_report(world, world.pods[name], state, attempt, failure=failure)
         directive = world.wait(1).plan().directives.default
         return directive.action, directive.attempt
 
     assert report(wrapped, 0, "Running") == ("Run", 0)
-    assert report(wrapped[-1:], 0, "Running", AgentFailure("Cause", rank=1)) == ("Stop", 1)
+    assert report(wrapped[-1:], 0, "Running", Failure("Cause", rank=1)) == ("Stop", 1)
     assert report(wrapped, 0, "Stopped") == ("Run", 1)
     assert report(wrapped, 1, "Running") == ("Run", 1)
 

@@ -1,0 +1,122 @@
+"""The one question that the life cycle asks: what do this job's agents say?"""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from msgspec import Struct
+
+from training_operator.agent.assess import barrier
+from training_operator.agent.assess.barrier import Barrier
+from training_operator.agent.assess.causes import with_agents_evidence
+from training_operator.agent.assess.directives import directives, terminating
+from training_operator.agent.assess.hang import HangCheck, check_for_hang
+from training_operator.agent.assess.pods import AgentPod, agent_pods
+from training_operator.agent.inbox import Directives, Inbox
+from training_operator.model.decision import Decision
+from training_operator.model.failures import Scope, Verdict
+from training_operator.model.job import JobModel
+from training_operator.model.observation import Observation
+from training_operator.model.state import JobState, Phase
+from training_operator.model.timers import earliest
+from training_operator.model.waiting import Waiting, WaitingReason, shorten
+
+_NO_HANG = HangCheck()
+_STRANDED = Verdict(
+    action="RetryForFree", scope=Scope.JOB, message="its ranks stopped with a pod that got SIGTERM"
+)
+
+
+class Assessment(Struct, frozen=True):
+    model: JobModel
+    inbox: Inbox
+    now: datetime
+    observation: Observation
+    """The backend's, with the failures of ranks, and without commands that have yet to start."""
+    agents: Sequence[AgentPod] = ()
+    hang: HangCheck = _NO_HANG
+    barrier: Barrier | None = None
+    """Set while a restart in place has not been released."""
+    failures: Sequence[Verdict] = ()
+    """Reasons to restart that are no pod's failure."""
+    waiting: Waiting | None = None
+    recheck_at: datetime | None = None
+
+    @property
+    def all_heard(self) -> bool:
+        return all(each.received for each in self.agents if each.is_live)
+
+    def can_keep_pods(self, cause: Verdict) -> bool:
+        """A resize, or a Job that has given up, has no pod to blame and needs new pods."""
+        versions = {each.report.version for each in self.agents if each.received and each.is_live}
+        if not (self.model.restarts_in_place and versions and cause.failure):
+            return False
+        # An agent of version 1 would leave its ranks no time to save.
+        return not (cause.failure.disrupted and 1 in versions)
+
+    def observation_in(self, state: JobState) -> Observation:
+        """The observation once a retry has brought the job to this state."""
+        return barrier.while_restarting(self.model, state, self.observation, self.agents)
+
+    def may_release(self, decision: Decision) -> bool:
+        agents = self._agents_after(decision)
+        return barrier.is_complete(self.model, decision, self.observation, agents, self.now)
+
+    def directives(self, decision: Decision) -> Directives | None:
+        """None if the job has no agents, or if its spec cannot be read."""
+        if not (self.model.agent_roles or self.agents):
+            return None
+        agents = self._agents_after(decision)
+        return directives(self.model, decision.state, agents, self.hang, self.now)
+
+    def _agents_after(self, decision: Decision) -> Sequence[AgentPod]:
+        if decision.state == decision.previous:
+            return self.agents
+        return agent_pods(self.model, decision.state, self.observation, self.inbox, self.now)
+
+
+def assess(
+    model: JobModel, state: JobState, observation: Observation, inbox: Inbox, now: datetime
+) -> Assessment:
+    if not (model.agent_roles or inbox.reports or state.at_barrier):
+        return Assessment(model, inbox, now, observation)
+    agents = agent_pods(model, state, observation, inbox, now)
+    if state.ended:
+        return Assessment(model, inbox, now, observation, agents)
+    observation = with_agents_evidence(model, state, observation, agents)
+    observation = barrier.while_restarting(model, state, observation, agents)
+    held = barrier.check_barrier(model, state, agents, inbox, now) if state.at_barrier else None
+    hang = _NO_HANG if held else check_for_hang(model, state, agents, inbox, now)
+
+    live = [each for each in agents if each.is_live]
+    ending = terminating(agents, now)
+    stopped = not held and any(each.has_begun and each.report.interrupted for each in live)
+    # The kubelet's word on the pod that got SIGTERM is the better cause, and it may be on its way.
+    awaited = any(now < e.report_due and (e.status_is_late or not e.received) for e in live)
+    # A healthy job's reports cause no sync, so only those that something depends on are timed.
+    depends = ending or stopped or hang.probe or state.phase is Phase.RESTARTING
+    timed = [each for each in (*live, *ending) if depends or not each.received]
+    times = [hang.due, held.recheck_at if held else None]
+    if inbox.listening_since:
+        times += [each.report_due for each in timed]
+    return Assessment(
+        model,
+        inbox,
+        now,
+        observation,
+        agents,
+        hang,
+        held,
+        failures=[_STRANDED] if stopped and not (ending or awaited) else (),
+        waiting=_unheard(live, inbox, now) if model.agent else None,
+        recheck_at=earliest(times, now),
+    )
+
+
+def _unheard(live: Sequence[AgentPod], inbox: Inbox, now: datetime) -> Waiting | None:
+    names = sorted(each.pod.metadata.name for each in live if now >= each.report_due)
+    if not (names and inbox.listening_since):
+        return None
+    more = f" and {len(names) - 1} more" if names[1:] else ""
+    why = f"an agent was refused: {inbox.last_refusal}" if inbox.last_refusal else "nothing arrives"
+    message = f"pod {names[0]}{more}: no hang can be noticed without the agent's reports, and {why}"
+    return Waiting(WaitingReason.AGENT_NOT_HEARD, shorten(message))

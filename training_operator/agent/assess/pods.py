@@ -1,0 +1,101 @@
+"""Joins the agents' reports to the pods that sent them."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from training_operator.agent.inbox import CONTACT_LOST_AFTER, Inbox, Received
+from training_operator.agent.protocol import Report
+from training_operator.model.job import JobModel, Replica
+from training_operator.model.observation import Observation
+from training_operator.model.pods import Pod
+from training_operator.model.state import JobState
+
+_NO_REPORT = Report(0, "Waiting", version=0)
+
+
+class AgentPod(Struct, frozen=True):
+    replica: Replica
+    pod: Pod
+    container: str
+    received: Received | None
+    leaving: bool
+    """The pod is being replaced, so it has no part in the next attempt."""
+    outdated: bool
+    """The command that it ran last belongs to an earlier attempt."""
+    expected_since: datetime
+    """The agent could have reached this manager from then on."""
+
+    @property
+    def report(self) -> Report:
+        return self.received.report if self.received else _NO_REPORT
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the pod runs, and is to go on running."""
+        return self.pod.status.phase == "Running" and not self.leaving
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether it has started the job's present attempt."""
+        return self.report.state != "Waiting" and not self.outdated
+
+    @property
+    def report_due(self) -> datetime:
+        """An agent that has not reported by then is out of touch."""
+        return (self.received.time if self.received else self.expected_since) + CONTACT_LOST_AFTER
+
+    @property
+    def status_is_late(self) -> bool:
+        """Whether its container is ending or has restarted, and the kubelet has yet to say so."""
+        statuses = self.pod.status.container_statuses
+        shown = sum(each.restart_count for each in statuses if each.name == self.container)
+        unseen = self.report.terminating or shown < self.report.container_restarts
+        return unseen and not self.pod.finished
+
+    def is_idle(self, attempt: int, now: datetime) -> bool:
+        """Whether no command runs in the pod, and none before `attempt` can still start.
+
+        A report of Waiting does not prove that, since a Run may have been on its way.
+        """
+        if self.pod.finished or (self.leaving and not self.pod.spec.node_name):
+            return True
+        if self.received is None or self.report.state == "Running" or self.status_is_late:
+            return False
+        told = self.received.acknowledged
+        held = told is not None and told.action in ("Stop", "Wait") and told.attempt >= attempt
+        return held and self.received.is_fresh(now)
+
+
+def agent_pods(
+    model: JobModel, state: JobState, observation: Observation, inbox: Inbox, now: datetime
+) -> list[AgentPod]:
+    """The pods that should have an agent, and those that still have one after an edit."""
+    ledger, found = state.ledger, []
+    # A pod can outlast its attempt only in a restart in place, or a suspend that is soon undone.
+    lasting = ledger.in_place or (ledger.suspensions and model.restarts_in_place)
+    attempt = state.attempt_number if lasting else 0
+    for replica, observed in observation.replicas.items():
+        if (group := model.groups.get(replica.role)) is None:
+            continue
+        replaced = observed.outdated or observed.terminating or replica in ledger.pending_deletion
+        for pod in observed.pods:
+            meta = pod.metadata
+            received = inbox.reports.get(meta.uid)
+            if received is None and replica.role not in model.agent_roles:
+                continue
+            failed = pod.status.phase == "Failed" or ledger.has_counted(meta.uid)
+            changes = [each.last_transition_time for each in pod.status.conditions]
+            times = (inbox.listening_since, meta.creation_timestamp, *changes)
+            found.append(
+                AgentPod(
+                    replica,
+                    pod,
+                    group.main_container,
+                    received,
+                    leaving=replaced or failed or meta.deletion_timestamp is not None,
+                    outdated=received is not None and received.report.attempt < attempt,
+                    expected_since=max(filter(None, times), default=now),
+                )
+            )
+    return found

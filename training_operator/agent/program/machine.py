@@ -1,0 +1,314 @@
+"""The agent's decisions, as a state machine with no clock, process or socket of its own.
+
+`Machine.step` takes the time and what the command is doing, and returns the actions to take. The
+agent's loop carries them out in a pod, and a simulation does so in virtual time.
+
+Guarantees:
+- An attempt runs at most once in a pod, and never beside an earlier one.
+- A pod that may have peers in another attempt starts nothing until the operator says so.
+- The exit code is 0 only if the command finished by itself, with 0, and no rank failed.
+- A rank that may be saving has the pod's whole grace period.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from ..protocol import VERSION, Directive, Failure, Report, Stack
+from .conversation import Conversation
+
+# The command starts without an answer after this long.
+FIRST_ANSWER_SECONDS = 2.0
+# After the command has failed, the operator has this long to order a restart.
+VERDICT_SECONDS = 15.0
+# An idle agent whose operator is away for this long exits, so that it holds no GPU for ever.
+OUTAGE_SECONDS = 60.0
+# A SIGTERM waits at most this long for a Stop, which gives it to all ranks at the same moment.
+SIGTERM_SECONDS = 0.5
+# While the command is being stopped, its processes are looked at this often.
+POLL_SECONDS = 0.05
+# Most stops take less than this, and then need only one report.
+QUIET_STOP_SECONDS = 0.5
+# A process that outlasts SIGKILL for this long is stuck in the kernel.
+KILL_SECONDS = 10.0
+
+_SIGTERM_CODE = 143
+
+
+class Command(Protocol):
+    """One run of the command, as the machine sees it. Reading these changes nothing."""
+
+    @property
+    def code(self) -> int | None:
+        """The command's exit code, once it has ended."""
+
+    @property
+    def running(self) -> bool:
+        """Whether any process is left."""
+
+    @property
+    def training(self) -> bool:
+        """Whether a launcher or a rank is left."""
+
+    @property
+    def failure(self) -> Failure | None: ...
+
+    @property
+    def progressed(self) -> bool: ...
+
+    @property
+    def progress_at(self) -> float:
+        """The time of the latest progress, or of the start."""
+
+    @property
+    def position(self) -> str:
+        """The last step that the output shows, if any."""
+
+    def may_be_saving(self, suspects: tuple[int, ...]) -> bool | None:
+        """None if no rank can be seen."""
+
+    def stacks(self) -> tuple[Stack, ...]: ...
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the pod's spec tells the agent."""
+
+    attempt: int = 0
+    grace_seconds: float = 30
+    has_server: bool = True
+    waits_for_operator: bool = False
+    """The pod joins a job whose other pods may be in any attempt."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What must outlast a restart of the container."""
+
+    attempt: int | None = None
+    """The latest attempt that ran in the pod."""
+    in_place: bool = False
+    """The operator restarts this job in place, so the peers may be in a later attempt."""
+    container_restarts: int = 0
+
+
+@dataclass
+class Actions:
+    """What to do, in the order of the fields."""
+
+    notices: list[str] = field(default_factory=list)
+    remember: Memory | None = None
+    start: int | None = None
+    """Start this attempt, and pass it to every later step."""
+    terminate: bool = False
+    kill: bool = False
+    report: Report | None = None
+    """Post this in place of any open request, and give its outcome to the conversation."""
+    exit_code: int | None = None
+    last_words: Failure | None = None
+    """The termination message that goes with `exit_code`."""
+    wake_at: float | None = None
+    """Step again by this time, or when anything happens."""
+
+
+@dataclass
+class _Run:
+    """What the machine has noticed of the latest attempt, and done to it."""
+
+    failed_at: float | None = None
+    ended_at: float | None = None
+    stop: Directive | None = None
+    interrupted_at: float | None = None
+    terminated: bool = False
+    kill_at: float | None = None
+    stacks: tuple[Stack, ...] | None = None
+    stacks_at: float = 0
+
+
+class Machine:
+    def __init__(self, now: float, settings: Settings, memory: Memory | None = None) -> None:
+        """`memory` is what an earlier container of the same pod was told to remember."""
+        self.conversation = Conversation(now)
+        self._settings, self._began_at, self._remembered = settings, now, memory
+        self._memory = (
+            replace(memory, container_restarts=memory.container_restarts + 1)
+            if memory
+            else Memory()
+        )
+        self._now, self._actions, self._run = now, Actions(), _Run()
+        self._sigterm_at: float | None = None
+        self._earlier_position = ""
+        self._probe = 0
+
+    def sigterm(self, now: float) -> None:
+        if self._sigterm_at is None:
+            self._sigterm_at = now
+
+    def step(self, now: float, command: Command | None) -> Actions:
+        self._now, self._actions = now, Actions()
+        directive = self.conversation.directive
+        if not self._settings.has_server:
+            directive = Directive("Exit", self._settings.attempt)
+        if directive and directive.action != "Wait":
+            self._memory = replace(self._memory, in_place=directive.action in ("Run", "Stop"))
+        if command is None:
+            self._before_start(directive)
+        else:
+            self._stop_if_due(directive, command)
+            self._after_the_end(directive, command)
+        actions = self._actions
+        if self._memory != self._remembered:
+            actions.remember = self._remembered = self._memory
+        if self._settings.has_server and actions.start is None and actions.exit_code is None:
+            self._report(directive, command)
+        return actions
+
+    def _before_start(self, directive: Directive | None) -> None:
+        action, memory = directive and directive.action, self._memory
+        if self._sigterm_at is not None or action == "End":
+            self._exit(_SIGTERM_CODE, Failure("Echo", message="stopped before the command began"))
+        elif directive and action == "Exit":
+            self._start(max(directive.attempt, self._settings.attempt))
+        elif directive and self._may_run(directive):
+            self._start(directive.attempt)
+        elif directive or memory.in_place or self._settings.waits_for_operator:
+            self._give_up_if_alone()
+        elif self._reached(self._began_at + FIRST_ANSWER_SECONDS):
+            self._actions.notices.append(
+                f"starting without the operator: {self.conversation.error}"
+            )
+            self._start(self._settings.attempt)
+
+    def _stop_if_due(self, directive: Directive | None, command: Command) -> None:
+        run, now, grace = self._run, self._now, self._settings.grace_seconds
+        if run.failed_at is None and self._sigterm_at is None and command.failure:
+            run.failed_at = now
+        if directive and directive.action == "Stop" and directive.attempt > self._attempt:
+            run.stop = directive
+            if run.interrupted_at is None:
+                run.interrupted_at, run.kill_at = now, run.kill_at or now + grace
+        if not command.running:
+            return
+
+        if self._sigterm_at is not None:
+            shared = self._memory.in_place and run.interrupted_at is None
+            if not shared or self._reached(self._sigterm_at + SIGTERM_SECONDS):
+                self._terminate()
+        elif run.stop and not run.terminated:
+            saving = None if run.stop.sigterm else command.may_be_saving(run.stop.suspects)
+            if saving is None:
+                self._terminate()
+            elif not saving:
+                run.kill_at = min(run.kill_at or now, now)
+        elif run.failed_at is not None and run.kill_at is None:
+            # A thread that is no daemon can keep a failed rank alive. It may be saving.
+            run.kill_at = run.failed_at + grace
+
+        if command.code is not None and not (run.terminated and command.training):
+            run.kill_at = min(run.kill_at or now, now)  # A container's end would kill them too.
+        if run.kill_at is not None:
+            self._actions.kill = self._reached(run.kill_at)
+            if self._actions.kill or run.terminated or run.interrupted_at is not None:
+                self._reached(now + POLL_SECONDS)
+
+    def _terminate(self) -> None:
+        run = self._run
+        if not run.terminated and (run.kill_at is None or run.kill_at > self._now):
+            self._actions.terminate = run.terminated = True
+            run.kill_at = self._now + self._settings.grace_seconds
+
+    def _after_the_end(self, directive: Directive | None, command: Command) -> None:
+        run, action = self._run, directive and directive.action
+        if command.code is None or (command.running and not self._actions.kill):
+            return
+        run.ended_at = self._now if run.ended_at is None else run.ended_at
+        failure = self._failure(command)
+        # A script may answer SIGTERM by exiting with 0, and a pipe may hide a rank's exit code.
+        code = command.code or (failure.exit_code if failure else _SIGTERM_CODE)
+        if self._sigterm_at is not None:
+            message = f"exited with code {command.code} after SIGTERM"
+            self._exit(code, failure or Failure(message=message, exit_code=code))
+        elif run.interrupted_at is None and not (command.code or failure):
+            self._exit(0, None)
+        elif action in ("Exit", "End"):
+            stopped = Failure("Echo", message="stopped for a restart", exit_code=code)
+            self._exit(code, failure or stopped)
+        elif directive and self._may_run(directive) and not command.running:
+            self._actions.notices.append(f"restarting in place, attempt {directive.attempt}")
+            self._earlier_position = command.position
+            self._start(directive.attempt)
+        elif run.interrupted_at is not None:
+            self._give_up_if_alone()
+        elif self._reached(run.ended_at + VERDICT_SECONDS):
+            self._exit(code, failure)
+
+    def _may_run(self, directive: Directive) -> bool:
+        ran = self._memory.attempt
+        return directive.action == "Run" and (ran is None or ran < directive.attempt)
+
+    def _start(self, attempt: int) -> None:
+        self._memory, self._run = replace(self._memory, attempt=attempt), _Run()
+        self._actions.start, self._actions.wake_at = attempt, self._now
+
+    def _give_up_if_alone(self) -> None:
+        if self._reached(self.conversation.answered_at + OUTAGE_SECONDS):
+            message = f"giving up, as the operator does not answer: {self.conversation.error}"
+            self._actions.notices.append(message)
+            failure = Failure("Echo", exit_code=_SIGTERM_CODE, message=message, gave_up=True)
+            self._exit(_SIGTERM_CODE, failure)
+
+    def _exit(self, code: int, failure: Failure | None) -> None:
+        self._actions.exit_code = code
+        self._actions.last_words = failure and replace(failure, attempt=self._attempt)
+
+    def _report(self, directive: Directive | None, command: Command | None) -> None:
+        run, now, conversation = self._run, self._now, self.conversation
+        silent = now - (command.progress_at if command else self._began_at)
+        if directive and directive.probe not in (0, self._probe):
+            self._probe, run.stacks = directive.probe, None
+            if command and silent >= directive.stacks_after_seconds:
+                run.stacks_at, run.stacks = now, command.stacks()
+        running, interrupted = bool(command and command.running), run.interrupted_at is not None
+        # Each abandoned request costs the server a TLS handshake, so a quick stop reports once.
+        quiet_until = (run.interrupted_at or 0) + QUIET_STOP_SECONDS
+        if interrupted and running and not self._reached(quiet_until):
+            return
+        failure = self._failure(command) if command else None
+        report = Report(
+            self._attempt,
+            "Running" if running else "Waiting" if self._memory.attempt is None else "Stopped",
+            VERSION,
+            progressed=bool(command and command.progressed),
+            interrupted=interrupted,
+            in_grace_period=interrupted and running and now < (run.kill_at or 0) + KILL_SECONDS,
+            terminating=self._sigterm_at is not None,
+            container_restarts=self._memory.container_restarts,
+        )
+        news = report, failure and (failure.certainty, failure.rank), self._probe
+        if (due := conversation.due(now, news)) is not None and self._reached(due):
+            self._actions.report = replace(
+                report,
+                sequence=conversation.post(now, news),
+                answered=conversation.answered,
+                silent_seconds=max(silent, 0),
+                advanced=bool(command and command.position not in ("", self._earlier_position)),
+                failure=failure,
+                stacks=run.stacks if command and command.progress_at < run.stacks_at else None,
+            )
+
+    def _failure(self, command: Command) -> Failure | None:
+        """Whatever fails after a SIGTERM fails because of it."""
+        failure = command.failure if self._run.failed_at is not None else None
+        return failure and replace(failure, attempt=self._attempt)
+
+    @property
+    def _attempt(self) -> int:
+        return self._settings.attempt if self._memory.attempt is None else self._memory.attempt
+
+    def _reached(self, moment: float) -> bool:
+        """Whether the moment has come. If not, the machine asks to be woken for it."""
+        if self._now < moment:
+            wake_at = self._actions.wake_at
+            self._actions.wake_at = moment if wake_at is None else min(wake_at, moment)
+        return self._now >= moment

@@ -1,0 +1,152 @@
+"""What an agent and the operator say to each other. Both ends run this file.
+
+An agent posts a Report with its whole state, and the answer is a Directive. The server holds the
+answer back until it has a directive that the agent lacks, for at most HOLD_SECONDS. An agent with
+news abandons its open request and posts again.
+
+A job keeps its agents while the operator is upgraded. So messages only gain fields, each with a
+default, and both ends ignore the fields that they do not know. Version 1 is release 0.2.0's: it
+has no sequence numbers, and neither Wait nor End.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal
+
+VERSION = 2
+HOLD_SECONDS = 10
+MAX_BODY = 64 * 1024
+TERMINATION_PREFIX = "training-agent: "
+MAX_TERMINATION_MESSAGE = 4096
+
+_MAX_NUMBER = 2**31 - 1
+_MAX_FRAMES = 100
+_MAX_STACKS = 256
+
+
+@dataclass(frozen=True)
+class Directive:
+    """What the operator wants of an agent.
+
+    Run: start `attempt` unless it has run here. A restart in place may follow.
+    Exit: start the command unless it has run here, and exit when it does.
+    Stop: end the attempts before `attempt`, and start nothing.
+    Wait: start nothing, and leave a running command alone.
+    End: the job is over. Start nothing, and exit when no command runs.
+    """
+
+    action: Literal["Run", "Exit", "Stop", "Wait", "End"]
+    attempt: int = 0
+    sigterm: bool = False
+    """With Stop, every rank gets SIGTERM. Otherwise a rank is killed once it cannot be saving."""
+    suspects: tuple[int, ...] = ()
+    """With Stop, the ranks that are suspected of a hang."""
+    probe: int = 0
+    """A new value asks for a report at once, with stacks after so many seconds of silence."""
+    stacks_after_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an attempt failed in one pod."""
+
+    certainty: Literal["Cause", "Unknown", "Echo"] = "Unknown"
+    """Cause is a rank's own exception or signal, and Echo an error in talking to a peer."""
+    rank: int | None = None
+    exit_code: int = 1
+    message: str = ""
+    age_seconds: float = 0
+    log_tail: str = ""
+    attempt: int | None = None
+    """Version 1 leaves it out."""
+    gave_up: bool = False
+    """The agent exits because it has waited too long for the operator, with no fault of its own."""
+
+    def __post_init__(self) -> None:
+        _check(rank=self.rank, ageSeconds=self.age_seconds, attempt=self.attempt)
+        _check(255, exitCode=self.exit_code)
+
+
+@dataclass(frozen=True)
+class Stack:
+    rank: int | None = None
+    frames: tuple[str, ...] = ()
+    """`file:line in function`, innermost last."""
+
+    def __post_init__(self) -> None:
+        _check(rank=self.rank)
+        _check(_MAX_FRAMES, frames=len(self.frames))
+
+
+@dataclass(frozen=True)
+class Report:
+    attempt: int
+    """The latest attempt that ran in the pod. While Waiting, the one that the pod was made for."""
+    state: Literal["Waiting", "Running", "Stopped"]
+    """Running means that some process of the command is left."""
+    version: int = 1
+    sequence: int = 0
+    """It grows with each report, so that a late one cannot replace a newer one."""
+    answered: int = 0
+    """The sequence number of the latest report whose answer the agent has acted on."""
+    silent_seconds: float = 0
+    progressed: bool = False
+    advanced: bool = False
+    """The attempt's output shows a step that the attempt before did not end on."""
+    interrupted: bool = False
+    """The agent has ended the command for a Stop, or is doing so."""
+    in_grace_period: bool = False
+    """The command is being stopped, and its time is not up yet."""
+    terminating: bool = False
+    """The agent got SIGTERM, so its container is about to end."""
+    container_restarts: int = 0
+    failure: Failure | None = None
+    stacks: tuple[Stack, ...] | None = None
+    directive: Directive | None = field(default=None, repr=False)
+    """Version 1 repeats its latest directive in place of `answered`."""
+
+    def __post_init__(self) -> None:
+        _check(attempt=self.attempt, silentSeconds=self.silent_seconds)
+        _check(_MAX_STACKS, stacks=len(self.stacks or ()))
+
+
+def encode(message: Directive | Report) -> bytes:
+    return json.dumps({"version": VERSION, **_to_json(message)}).encode()
+
+
+def decode_directive(body: bytes) -> Directive:
+    """Raises ValueError or TypeError. The server checks reports by type, as it cannot trust one."""
+    given = snake_case(json.loads(body))
+    known = {each.name: given[each.name] for each in fields(Directive) if each.name in given}
+    return Directive(**{**known, "suspects": tuple(known.get("suspects", ()))})
+
+
+def termination_message(failure: Failure) -> bytes:
+    """A line of JSON after a prefix, and then the failure's own message."""
+    head = _to_json(failure)
+    del head["message"], head["ageSeconds"], head["logTail"]
+    text = f"{TERMINATION_PREFIX}{json.dumps(head)}\n{failure.message}"
+    return text.encode()[:MAX_TERMINATION_MESSAGE]
+
+
+def snake_case(value: Any) -> Any:
+    """Renames the keys of a decoded message to the names of the fields above."""
+    if isinstance(value, dict):
+        return {re.sub("(?=[A-Z])", "_", k).lower(): snake_case(v) for k, v in value.items()}
+    return [snake_case(each) for each in value] if isinstance(value, list) else value
+
+
+def _to_json(message: Directive | Report | Failure) -> dict[str, Any]:
+    def camel_case(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        return {re.sub("_(.)", lambda found: found[1].upper(), k): v for k, v in pairs}
+
+    return asdict(message, dict_factory=camel_case)
+
+
+def _check(most: int = _MAX_NUMBER, **numbers: float | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and not 0 <= number <= most:
+            raise ValueError(f"{name} must be from 0 to {most}")
