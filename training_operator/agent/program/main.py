@@ -19,6 +19,7 @@ from .machine import Actions, Machine, Memory, Settings
 from .output import Output
 from .processes import adopt_orphans, read
 from .server import Request
+from .sinks import drain, say
 from .stacks import take_stacks
 
 FORWARDED_SIGNALS = (
@@ -30,11 +31,6 @@ FORWARDED_SIGNALS = (
     signal.SIGUSR2,
     signal.SIGWINCH,
 )
-
-
-def say(text: str) -> None:
-    with suppress(OSError):
-        os.write(2, f"training-agent: {text}\n".encode(errors="replace"))
 
 
 class ObservedAttempt(Attempt):
@@ -189,6 +185,8 @@ class Agent:
                     file.write(termination_message(last_words))
         if self._attempt:
             self._attempt.finish()
+        else:
+            drain()
 
 
 def main() -> None:
