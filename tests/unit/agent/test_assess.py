@@ -4,8 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from tests.support.agent_job import COMMAND, Job
+from tests.support.agent_job import ALL_REDUCE, COMMAND, LOADING, SITE, Job
 from tests.support.world import World, pytorch
+
+BACKWARD = ("train.py:19 in step", f"{SITE}/torch/autograd/graph.py:9 in _engine_run_backward")
 
 
 @pytest.fixture(params=["pods", "batch-jobs", "jobset"])
@@ -138,6 +140,23 @@ def test_a_hang_names_the_rank_outside_the_collective_and_its_line(backend):
     )
     job.restart(1)
     assert job.world.retries == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("stacks", "rank", "has_node"),
+    [
+        ((BACKWARD, LOADING, ALL_REDUCE), 1, True),
+        ((LOADING, ("train.py:7 in evaluate",), ALL_REDUCE), None, False),
+        ((LOADING,) * 3, None, False),
+    ],
+)
+def test_a_hang_blames_only_a_rank_that_stands_out(stacks, rank, has_node):
+    job = Job("pods", hangTimeoutSeconds=60)
+    job.fall_silent(61, stacks)
+    assert (job.failure.get("rank"), "node" in job.failure) == (rank, has_node)
+    assert (job.directive().suspects, job.directive().sigterm) == (
+        ((rank,), False) if has_node else ((), True)
+    )
 
 
 def test_neither_a_busy_rank_nor_an_agent_out_of_reach_is_a_hang(backend):

@@ -104,15 +104,20 @@ def _blame(
                 groups[stack.frames].append((agent, stack))
     message = f"no progress for {allowance:g} s"
     agent, rank = min(agents, key=lambda each: each.pod.metadata.name), None
-    order = sorted(groups, key=lambda frames: (_in_collective(frames), len(groups[frames])))
+    alone = False
+    innocence = {frames: (_in_collective(frames), len(groups[frames])) for frames in groups}
+    order = sorted(groups, key=innocence.__getitem__)
     if order:
         suspects = groups[order[0]]
         agent, stack = min(suspects, key=lambda each: each[1].rank or 0)
-        # If every rank stands at the same line, none of them stands out.
-        rank = stack.rank if len(groups) > 1 or len(suspects) == 1 else None
+        # No rank stands out if all are at the same line, or if two lines are equally suspect.
+        alone = innocence[order[0]] < innocence[order[1]] if order[1:] else len(suspects) == 1
+        rank = stack.rank if alone else None
         message += "".join(f"; {_ranks(groups[each])} at {_place(each)}" for each in order[:3])
     failure = failure_in(agent, FailureReason.HANG, since, message)
     failure.rank = rank
+    if agents[1:] and not alone:
+        failure.node = ""
     stacks = "\n\n".join("\n  ".join([f"{_ranks(groups[each])}:", *each]) for each in order)
     evidence = ObservedFailure(
         failure,
@@ -126,7 +131,9 @@ def _blame(
 
 
 def _in_collective(frames: Sequence[str]) -> bool:
-    return any(_COLLECTIVE.search(frame) for frame in frames[-3:])
+    # DistributedDataParallel waits for its all-reduce at the end of backward().
+    in_backward = frames[-1].endswith(" in _engine_run_backward")
+    return in_backward or any(_COLLECTIVE.search(frame) for frame in frames[-3:])
 
 
 def _place(frames: Sequence[str]) -> str:
