@@ -15,7 +15,7 @@ from typing import Any
 
 import msgspec
 
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import Json, without_nulls
 from training_operator.schema.model import FieldError
 from training_operator.schema.openapi import INT_OR_STRING, PRESERVE_UNKNOWN, kubernetes_schema
 
@@ -67,6 +67,8 @@ def check_object(obj: Json, schema: Json) -> list[FieldError]:
     metadata["properties"] |= {name: {PRESERVE_UNKNOWN: True} for name in _SERVER_METADATA.split()}
     # The server ignores the status of an object that is being created.
     replaced = {"metadata": metadata, "status": {PRESERVE_UNKNOWN: True}}
+    # It also takes a null anywhere in the metadata, such as an empty `labels:`.
+    obj = obj | {"metadata": without_nulls(obj.get("metadata") or {})}
     return check(obj, schema | {"properties": schema["properties"] | replaced})
 
 

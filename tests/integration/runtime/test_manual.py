@@ -37,7 +37,8 @@ def test_the_page_shows_the_example_as_it_is():
 def test_the_reference_has_every_name_of_the_runtime_and_the_client():
     reference = (ROOT / "docs/runtime.md").read_text()
     layers = ("runtime.", "kube.", "schema.crd")
-    names = [name for name, home in op._HOMES.items() if home.startswith(layers) and name != "Env"]
+    homes = re.findall(r"from \.(\S+) import (\w+)", Path(op.__file__ + "i").read_text())
+    names = [name for home, name in homes if home.startswith(layers) and name != "Env"]
     assert "WorkQueue" in names
     assert [name for name in names if not re.search(rf"`[^`\n]*\b{name}\b", reference)] == []
 
