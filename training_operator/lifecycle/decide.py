@@ -219,7 +219,7 @@ def _retried(
     if agents.can_keep_pods(failures[0]) and not model.suspend:
         restart_job = partial(keep_pods, observation, decision.replicas.failures)
     earlier = decision.previous.last_failure
-    result = retry(model, state, failures, observation.replicas, restart_job, earlier, snapshot.now)
+    result = retry(model, state, failures, observation.replicas, restart_job, earlier, snapshot)
     decision = replace(
         decision,
         state=result.state,

@@ -89,6 +89,8 @@ class Snapshot:
     """Descendants as they were when someone else deleted them, until a plan has seen them."""
     edited: Collection[tuple[Resource, str]] = ()
     """Children whose content others may have changed. The caches hold only their metadata."""
+    first_backoff_seconds: float = 1
+    """The wait before a first retry, which doubles from then on. Tests shorten it."""
 
     @property
     def timestamp(self) -> datetime:

@@ -5,6 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 from training_operator.agent.inbox import EMPTY_INBOX, Inbox
@@ -37,6 +38,7 @@ class Trial(ABC):
 
     job_label: ClassVar[str]
     """The label that holds the job's name on its pods."""
+    first_backoff_seconds = 0.1
 
     def __init__(self, resource: Resource, client: Client, namespace: str) -> None:
         self.resource, self.client, self.namespace = resource, client, namespace
@@ -151,6 +153,7 @@ class Trial(ABC):
         decide = kind.plan
 
         def recorded(snapshot: Snapshot, inbox: Inbox = EMPTY_INBOX) -> JobPlan:
+            snapshot = replace(snapshot, first_backoff_seconds=self.first_backoff_seconds)
             self._latest = snapshot.job, decide(snapshot, inbox)
             return self._latest[1]
 

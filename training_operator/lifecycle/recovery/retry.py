@@ -1,7 +1,7 @@
 """Turns failures into retries, or into the reason why the job fails."""
 
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,11 +10,11 @@ from training_operator.lifecycle.recovery.restart_groups import restart_groups
 from training_operator.model.failures import ObservedFailure, Scope, Verdict
 from training_operator.model.job import JobModel, Replica
 from training_operator.model.ledger import Ledger, short_uid
+from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
 from training_operator.model.status import Failure
 from training_operator.runtime.workqueue.backoff import doubled
 
-FIRST_DELAY = timedelta(seconds=1)
 MAX_DELAY = timedelta(minutes=5)
 MAX_STREAK = 10  # Enough doublings to reach MAX_DELAY.
 # A pod that ran this long resets the back-off, as it does the kubelet's.
@@ -47,7 +47,7 @@ def retry(
     present: Iterable[Replica],
     restart_job: Callable[[Ledger], Ledger],
     previous_failure: Failure | None,
-    now: datetime,
+    snapshot: Snapshot,
 ) -> Retry:
     """Counts the retries, and marks for deletion what they replace, unless too few are left.
 
@@ -76,8 +76,8 @@ def retry(
         ledger = replace(restart_job(ledger), attempt=attempt)
     # The Job controller has its own back-off, and a verdict without a failed pod gets none.
     if first.observed and first.scope is not Scope.POD:
-        ledger = _backed_off(ledger, first.observed, previous_failure, now)
-    ledger = replace(ledger, starting_since=ledger.backoff_until or now)
+        ledger = _backed_off(ledger, first.observed, previous_failure, snapshot)
+    ledger = replace(ledger, starting_since=ledger.backoff_until or snapshot.now)
     state = replace(_counted(state, asked), ledger=ledger, phase=Phase.RESTARTING)
     return Retry(state, _causes(failures), first.message)
 
@@ -121,15 +121,16 @@ def _causes(failures: Sequence[Verdict]) -> tuple[str, ...]:
 
 
 def _backed_off(
-    ledger: Ledger, observed: ObservedFailure, previous: Failure | None, now: datetime
+    ledger: Ledger, observed: ObservedFailure, previous: Failure | None, snapshot: Snapshot
 ) -> Ledger:
     # Peers that fail during the wait do not prolong it, or a large job might never get its pods.
     if ledger.backoff_until:
         return ledger
+    now = snapshot.now
     # A pod that is restarted in place is older than its attempt.
     began = previous.time if previous and (ledger.in_place or not observed.created) else None
     since = began or observed.created or now
     streak = 0 if now - since > HEALTHY_AFTER else ledger.streak
     streak = max(1, min(streak + 1, MAX_STREAK))
-    delay = doubled(FIRST_DELAY.total_seconds(), streak - 1, MAX_DELAY.total_seconds())
+    delay = doubled(snapshot.first_backoff_seconds, streak - 1, MAX_DELAY.total_seconds())
     return replace(ledger, streak=streak, backoff_until=now + timedelta(seconds=delay))
