@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import sys
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -14,8 +13,8 @@ from training_operator.agent.pod_edit import program_files
 from training_operator.agent.protocol import HOLD_SECONDS
 from training_operator.testing.waiting import eventually
 
-# To try the oldest Python that the agent supports, name its interpreter here.
-PYTHON = os.environ.get("AGENT_PYTHON", sys.executable)
+# The fixture `interpreter` chooses which one this is, by the PATH.
+PYTHON = "python3"
 _WITH_LIMITS = """
 import json, sys
 from importlib import import_module
