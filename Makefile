@@ -31,8 +31,10 @@ lint: $(SETUP)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Tests spend much of their time waiting, so there are more workers than cores. Each takes 2 GiB.
+WORKERS ?= 4
 test: $(SETUP)
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # docs/contributing.md lists the options that ARGS takes.
 e2e: $(SETUP)

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -9,15 +10,43 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 pytest_plugins = ["training_operator.testing.fixtures"]
 collect_ignore = ["fixtures"]
 
-# Its tests share a cluster of their own, which takes half a minute of CPU to start and install.
-DEPLOY = "tests/integration/deploy/"
+# Each of these goes to one worker, which sets up its cluster once. The longest start first.
+LONG = (
+    "tests/integration/deploy/",
+    "tests/integration/trainjob/test_conformance.py::TestOnJobSet",
+    "tests/integration/trainjob/test_conformance.py::TestBuiltIn",
+    "tests/integration/cli/run/test_in_sandbox.py",
+    "tests/integration/sandbox/test_examples.py",
+    "tests/integration/frameworks/test_conformance.py",
+    "tests/integration/chaos/",
+)
+# The unit tests are short, so they come last and keep every worker busy to the end.
+ORDER = (*LONG, "tests/integration/", "tests/unit/agent/", "")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [*map(item.nodeid.startswith, ORDER)].index(True))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported stays to the end, so the garbage collector need never look at it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class _Scheduling(LoadFileScheduling):
-    """Hands out files, but DEPLOY in one piece, so that its cluster is set up only once."""
-
     def _split_scope(self, nodeid):
-        return DEPLOY if nodeid.startswith(DEPLOY) else super()._split_scope(nodeid)
+        return next(filter(nodeid.startswith, LONG), None) or super()._split_scope(nodeid)
+
+    def _reschedule(self, node):
+        """xdist would queue more work behind the last two tests, which may take minutes."""
+        if not self.workqueue or self._pending_of(self.assigned_work[node]) < 2:
+            super()._reschedule(node)
 
 
 @pytest.hookimpl(optionalhook=True)

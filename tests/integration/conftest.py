@@ -1,7 +1,13 @@
 import pytest
 
+from tests.support.namespaces import new_namespace
 from tests.support.proxy import FaultProxy
 from training_operator import Client, load_config
+
+
+@pytest.fixture
+async def namespace(client):
+    return await new_namespace(client)
 
 
 @pytest.fixture

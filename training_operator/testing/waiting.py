@@ -10,6 +10,8 @@ T = TypeVar("T")
 # Checks start fast, then slow down so that a long wait leaves the processor to what it waits for.
 FIRST_INTERVAL = 0.01
 LAST_INTERVAL = 0.25
+# A check that makes requests is followed by a rest of this many times its own length.
+REST_FACTOR = 5
 
 
 @overload
@@ -23,6 +25,7 @@ async def eventually(check: Callable[[], Any], *, timeout: float = 60) -> Any:
     deadline = loop.time() + timeout
     interval = FIRST_INTERVAL
     while True:
+        began = loop.time()
         try:
             result = check()
             if inspect.isawaitable(result):
@@ -33,5 +36,6 @@ async def eventually(check: Callable[[], Any], *, timeout: float = 60) -> Any:
         except AssertionError as error:
             if loop.time() >= deadline:
                 raise AssertionError(f"still not true after {timeout} s: {error}") from error
-        await asyncio.sleep(interval)
+        took = loop.time() - began
+        await asyncio.sleep(min(max(interval, REST_FACTOR * took), LAST_INTERVAL))
         interval = min(interval * 1.5, LAST_INTERVAL)

@@ -1,11 +1,9 @@
 import asyncio
-import contextlib
 
 import pytest
 
 from tests.integration.controller.kinds import samples
-from training_operator.kube.errors import AlreadyExists
-from training_operator.kube.resources import NAMESPACES, SERVICE_ACCOUNTS
+from tests.support.namespaces import new_namespace
 from training_operator.testing.plugin_trial import PluginTrial
 
 
@@ -14,12 +12,7 @@ def every_kind(crds, client):
     """Runs a scenario for all built-in kinds at once, each with its own namespace and operator."""
 
     async def run_one(scenario, sample):
-        created = await client.create(NAMESPACES, {"metadata": {"generateName": "test-"}})
-        name = created["metadata"]["name"]
-        with contextlib.suppress(AlreadyExists):
-            account = {"metadata": {"namespace": name, "name": "default"}}
-            await client.create(SERVICE_ACCOUNTS, account)
-        trial = PluginTrial(sample, client, name)
+        trial = PluginTrial(sample, client, await new_namespace(client))
         try:
             await scenario(trial)
         except Exception as error:

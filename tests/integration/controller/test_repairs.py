@@ -5,18 +5,14 @@ import json
 import pytest
 
 from tests.integration.controller.kinds import WORKER, samples, waits_for
-from tests.support.jobset_controller import JOBSETS, jobset_controller
 from tests.support.trainjob_trial import TrainJobTrial
-from tests.support.trainjobs import crd_without_schema
 from tests.support.webhook import webhook
 from training_operator.backends.jobset_spec import NAME_LABEL
 from training_operator.controller.repairs.interference import FREE_REPEATS
 from training_operator.kube.resources import CONFIG_MAPS, PODS, SERVICES
 from training_operator.model.children import CONTENT_HASH, OPERATOR_NAME
-from training_operator.sandbox.control_plane import ControlPlane
 from training_operator.testing.plugin_trial import PluginTrial
 from training_operator.testing.trial import uids
-from training_operator.trainjob.api.crds import crds as trainjob_crds
 
 WHOLE = {"restartScope": "Job"}
 
@@ -153,20 +149,3 @@ async def test_admission_that_drops_a_config_maps_annotation_is_named_and_blocks
     await waits_for(trial, "WriteUndone", f"ConfigMap {trial.name}-config")
     admission.stop()
     await trial.reaches("Running", waiting=None)
-
-
-class TestUnderJobSet:
-    @pytest.fixture(scope="class")
-    @classmethod
-    def control_plane(cls, tmp_path_factory):
-        with ControlPlane(tmp_path_factory.mktemp("jobset")) as plane:
-            plane.install_crds([*trainjob_crds(), crd_without_schema(JOBSETS)])
-            yield plane
-
-    async def test_a_healthy_pod_gets_its_label_back(self, client, namespace):
-        trial = TrainJobTrial(client, namespace, "JobSet")
-        async with jobset_controller(client, namespace):
-            try:
-                await loses_label_and_runs_on(trial, operator_down=False)
-            finally:
-                await trial.stop_operator()

@@ -1,7 +1,11 @@
-"""Every built-in kind passes the suite that outside plugins run."""
+"""Every built-in kind passes the suite that outside plugins run.
+
+PyTorch runs all of it on a cluster with bare pods, and MPI with a batch Job.
+"""
 
 import pytest
 
+from tests.support.memory_trial import MostlyInMemory
 from tests.support.world import configured
 from tests.unit.frameworks.samples import manifest
 from training_operator import Framework, JobSpec, Role
@@ -16,46 +20,45 @@ from training_operator.testing import Conformance
 from training_operator.testing.plugin_trial import PluginTrial
 from training_operator.testing.sample import Sample
 
+
 # All CRDs at once, which is quicker than one by one.
-pytestmark = pytest.mark.usefixtures("crds")
-
-
+@pytest.mark.usefixtures("crds")
 class TestPyTorch(Conformance):
     plugin = PyTorch
     sample = manifest(PyTorch, {"Master": 1, "Worker": 1})
 
 
-class TestTensorFlow(Conformance):
+class TestTensorFlow(MostlyInMemory):
     plugin = configured(TensorFlow(), cluster_domain="cluster.local")
     sample = manifest(TensorFlow, {"ps": 1, "worker": 1})
 
 
-class TestXGBoost(Conformance):
+class TestXGBoost(MostlyInMemory):
     plugin = XGBoost
     sample = manifest(XGBoost, {"Master": 1, "Worker": 1})
 
 
-class TestMXNet(Conformance):
+class TestMXNet(MostlyInMemory):
     plugin = MXNet
     sample = manifest(MXNet, {"Scheduler": 1, "Server": 1, "Worker": 1}, jobMode="MXTrain")
 
 
-class TestPaddle(Conformance):
+class TestPaddle(MostlyInMemory):
     plugin = Paddle
     sample = manifest(Paddle, {"Worker": 2})
 
 
-class TestJAX(Conformance):
+class TestJAX(MostlyInMemory):
     plugin = JAX
     sample = manifest(JAX, {"Worker": 2})
 
 
-class TestMPIv1alpha2(Conformance):
+class TestMPIv1alpha2(MostlyInMemory):
     plugin = MPI
     sample = manifest(MPI, {"Launcher": 1, "Worker": 1}, version="v1alpha2")
 
 
-class TestMPIv1(Conformance):
+class TestMPIv1(MostlyInMemory):
     plugin = MPI
     sample = manifest(MPI, {"Launcher": 1, "Worker": 2})
 
@@ -84,7 +87,7 @@ class Pipeline(Framework[JobSpec]):
         return len(progress.succeeded["Eval"]) == job.count("Eval")
 
 
-class TestRolesThatRunInTurn(Conformance):
+class TestRolesThatRunInTurn(MostlyInMemory):
     plugin = Pipeline
     sample = manifest(Pipeline, {"Train": 2, "Eval": 1})
 
@@ -94,7 +97,7 @@ class Broken(JAX):
         raise KeyError("typo")
 
 
-async def test_a_plugin_that_raises_fails_the_suite_without_a_time_out(client, namespace):
+async def test_a_plugin_that_raises_fails_the_suite_without_a_time_out(crds, client, namespace):
     trial = PluginTrial(Sample(Broken(), TestJAX.sample), client, namespace)
     try:
         with pytest.raises(RuntimeError, match="the plugin raised"):

@@ -6,9 +6,9 @@ import shlex
 
 import yaml
 
+from tests.support.memory_trial import MostlyInMemory
 from tests.support.running import ROOT, run, write
 from training_operator.plugins import load_plugins
-from training_operator.testing import Conformance
 
 DASK = ROOT / "examples/dask"
 
@@ -57,6 +57,6 @@ def test_the_dask_kind_is_short_and_uses_only_the_public_names():
     assert len(source.splitlines()) <= 50
 
 
-class TestDask(Conformance):
+class TestDask(MostlyInMemory):
     plugin = load_plugins([str(DASK / "dask_job.py")])[-1]
     sample = DASK / "job.yaml"

@@ -5,6 +5,7 @@ The CRDs of JobSet and of PodGroups change how jobs run, so each class has its o
 
 import pytest
 
+from tests.integration.controller.test_repairs import loses_label_and_runs_on
 from tests.support.jobset_controller import JOBSETS, jobset_controller
 from tests.support.trainjob_trial import COSCHEDULING_GROUPS, VOLCANO_GROUPS, TrainJobTrial
 from tests.support.trainjobs import crd_without_schema
@@ -23,8 +24,8 @@ class TrainJobTests(LifeCycleTests):
     @pytest.fixture(scope="class")
     @classmethod
     def control_plane(cls, tmp_path_factory):
-        with ControlPlane(tmp_path_factory.mktemp("trainjobs")) as plane:
-            plane.install_crds([*crds(), *map(crd_without_schema, cls.neighbours)])
+        installed = [*crds(), *map(crd_without_schema, cls.neighbours)]
+        with ControlPlane(tmp_path_factory.mktemp("trainjobs"), crds=installed) as plane:
             yield plane
 
     async def test_the_limit_and_the_time_to_live_can_be_annotations(self, trial):
@@ -96,6 +97,9 @@ class TestOnJobSet(TrainJobTests):
         trial = TrainJobTrial(client, namespace, "JobSet")
         yield trial
         await trial.stop_operator()
+
+    async def test_a_healthy_pod_gets_its_label_back(self, trial):
+        await loses_label_and_runs_on(trial, operator_down=False)
 
     async def test_a_rule_that_jobset_cannot_express_is_refused_by_name(self, trial):
         rules = [{"action": "FailJob", "reasons": ["OOMKilled"]}]

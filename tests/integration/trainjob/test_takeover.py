@@ -31,8 +31,9 @@ NEIGHBOURS = (JOBSETS, *(scheduler.resource for scheduler in SCHEDULERS))
 
 @pytest.fixture(scope="module")
 def control_plane(tmp_path_factory):
-    with ControlPlane(tmp_path_factory.mktemp("jobsets"), controller_manager=False) as plane:
-        plane.install_crds([*crds(), *map(crd_without_schema, NEIGHBOURS)])
+    directory = tmp_path_factory.mktemp("jobsets")
+    installed = [*crds(), *map(crd_without_schema, NEIGHBOURS)]
+    with ControlPlane(directory, controller_manager=False, crds=installed) as plane:
         yield plane
 
 
