@@ -27,7 +27,7 @@ async def trial(request, crds, client, namespace, monkeypatch):
 def before_each_plan(trial, call):
     kind = trial.kind()
     plan = kind.plan
-    kind.plan = lambda snapshot: (call(snapshot), plan(snapshot))[1]
+    kind.plan = lambda snapshot, inbox: (call(snapshot), plan(snapshot, inbox))[1]
     trial.kind = lambda: kind
 
 

@@ -1,6 +1,7 @@
 """TrainJobs under the built-in execution, with Kubernetes' own Job controller making the pods."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 from kubeflow.trainer import KubernetesBackendConfig, TrainerClient
@@ -9,7 +10,7 @@ from tests.integration.deploy.workloads import claiming_runtime
 from tests.support.trainjobs import mpi_runtime, pod_patch, replicated, runtime, train_job
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
-from training_operator.kube.errors import Invalid
+from training_operator.kube.errors import Invalid, NotFound
 from training_operator.kube.resources import (
     BATCH_JOBS,
     CLAIMS,
@@ -189,8 +190,9 @@ async def test_a_shared_service_and_a_retained_claim_are_made_again_by_a_job_tha
         assert "t" not in [owner["name"] for owner in old["metadata"].get("ownerReferences", ())]
         await client.delete(resource, namespace, name)
         if resource == CLAIMS:
-            # Its finalizer holds it while the pod runs, and returns if removed before the delete.
-            await client.patch(resource, namespace, name, {"metadata": {"finalizers": None}})
+            # Its finalizer returns if it is removed before the delete.
+            with suppress(NotFound):  # The pod is on no node, so its controller may be quicker.
+                await client.patch(resource, namespace, name, {"metadata": {"finalizers": None}})
         found = await jobs.objects(resource, name, *others)
         assert old["metadata"]["uid"] not in [each["metadata"]["uid"] for each in found]
 

@@ -58,7 +58,10 @@ async def start_two(installation, client=None):
             port,
             # Certificates are backdated by as much, so the API server accepts those of the future.
             webhooks={"lifetime": 3600},
-            election=ElectionConfig("lease", installation.namespace),
+            # A busy machine must not cost the lease.
+            election=ElectionConfig(
+                "lease", installation.namespace, lease_duration=600, renew_deadline=500
+            ),
             **TWO_KINDS,
         )
         for port in ports
