@@ -53,16 +53,18 @@ def memory_trial(sample):
 
 
 class _MemoryTrial(PluginTrial):
-    world = None
-
     def __init__(self, sample):
+        self.world = World(sample.manifest(), sample.framework)
+        """Until `create`, it only holds the objects that come before the job."""
         super().__init__(sample, _Edits(self), "ns")
         self.kubelet = _Kubelet(self.client, self.namespace)
 
     async def create(self, manifest):
         manifest["metadata"] |= {"namespace": self.namespace, "generation": 1}
-        plugin = self.sample.framework
+        plugin, earlier = self.sample.framework, self.world.objects.values()
         self.world = World(self._defaulted(manifest), plugin, self._scheduler, keep_tombstones=True)
+        for obj in earlier:
+            self.world.add(obj)
         self.remember(self.world.job)
 
     async def update(self, **spec):
@@ -78,8 +80,9 @@ class _MemoryTrial(PluginTrial):
         self._scheduler = _Scheduler("gang-scheduler")
         return _Scheduler.resource
 
-    def start_operator(self):
+    def start_operator(self, gang=None):
         """The planner has no memory, and runs whenever a step waits."""
+        self._scheduler = gang or self._scheduler
 
     async def stop_operator(self):
         self.world.tombstones.clear()
@@ -131,6 +134,10 @@ class _Edits:
 
     async def get(self, resource, namespace, name):
         return plain(self._trial.world.named(resource.kind)[name])
+
+    async def create(self, resource, obj):
+        kind = {"apiVersion": resource.api_version, "kind": resource.kind}
+        return plain(self._trial.world.put(kind | obj))
 
     async def replace(self, resource, obj, subresource=""):
         return plain(self._trial.world.put(obj))

@@ -29,7 +29,7 @@ async def test_a_quota_refusal_shows_in_the_servers_words_until_the_quota_is_rai
         await trial.run()
         await trial.reaches("Running", waiting=None)
 
-    await every_kind(scenario)
+    await every_kind(scenario, on_cluster=True)
 
 
 async def test_an_admission_refusal_shows_until_the_policy_is_lifted(every_kind):
@@ -51,7 +51,7 @@ async def test_an_admission_refusal_shows_until_the_policy_is_lifted(every_kind)
         await trial.run()
         await trial.reaches("Running", waiting=None)
 
-    await every_kind(scenario)
+    await every_kind(scenario, on_cluster=True)
 
 
 async def test_a_template_that_the_server_refuses_fails_the_job_in_its_words(every_kind):
@@ -67,7 +67,7 @@ async def test_a_template_that_the_server_refuses_fails_the_job_in_its_words(eve
         assert "Limit must be set" in (await event(trial, "FailedCreatePod"))["message"]
         await trial.gone(PODS)
 
-    await every_kind(scenario)
+    await every_kind(scenario, on_cluster=True)
 
 
 async def test_a_pod_that_cannot_start_is_named_and_can_time_the_job_out(every_kind):
@@ -114,7 +114,7 @@ async def test_a_name_that_another_object_holds_is_reported_and_never_taken_from
         assert not uids(foreign) & uids(*(await trial.run()).values())
         await trial.reaches("Running", waiting=None)
 
-    await every_kind(scenario)
+    await every_kind(scenario, on_cluster=True)
 
 
 async def test_a_new_operator_does_not_take_back_a_refusal_that_still_holds(every_kind):
@@ -158,7 +158,11 @@ async def test_a_name_that_no_host_can_have_is_refused_with_the_limit(every_kind
         assert ("start with a letter" if name == "7up" else "63") in message
 
     # MPI over exec resolves no names.
-    await every_kind(scenario, lambda s: s.framework.replica_services or s.resource.version != "v1")
+    await every_kind(
+        scenario,
+        lambda s: s.framework.replica_services or s.resource.version != "v1",
+        on_cluster=True,
+    )
 
 
 async def test_an_absurd_number_of_replicas_is_refused_on_submission(every_kind):
@@ -168,4 +172,4 @@ async def test_an_absurd_number_of_replicas_is_refused_on_submission(every_kind)
         with pytest.raises(Invalid, match="20000"):
             await trial.create(manifest)
 
-    await every_kind(scenario)
+    await every_kind(scenario, on_cluster=True)

@@ -117,4 +117,4 @@ async def test_a_missing_pod_group_crd_shows_in_the_status_until_it_is_installed
         await admit(trial, scheduler)
         await trial.run()
 
-    await every_kind(scenario)
+    await every_kind(scenario, on_cluster=True)

@@ -2,8 +2,6 @@
 
 from datetime import datetime, timedelta
 
-import pytest
-
 from tests.integration.controller.kinds import (
     WORKER,
     event,
@@ -11,32 +9,12 @@ from tests.integration.controller.kinds import (
     has_exit_code_policy,
     pod_of,
     restart_operator,
-    samples,
     waits_for,
 )
-from tests.support.memory_trial import memory_trial
 from training_operator.kube.resources import PODS, SERVICES
 from training_operator.model.job import Replica
 from training_operator.sandbox import pod_status
 from training_operator.testing.trial import holding, uids
-
-
-@pytest.fixture
-def every_kind(every_kind):
-    """PyTorch, and MPI with its batch Job, run on a cluster. The other kinds run in memory."""
-
-    def on_cluster(sample):
-        return sample.resource.kind == "PyTorchJob" or sample.resource.version == "v2beta1"
-
-    async def run(scenario, only=lambda sample: True):
-        for sample in filter(only, samples()):
-            if not on_cluster(sample):
-                print("In memory:", sample.resource.kind)  # pytest shows it if the test fails.
-                with memory_trial(sample) as trial:
-                    await scenario(trial)
-        await every_kind(scenario, lambda sample: only(sample) and on_cluster(sample))
-
-    return run
 
 
 def counted(status, state):
