@@ -62,7 +62,8 @@ class ManagerProcess:
             assert status == 200, f"{text}\n{self.log}"
             return self
 
-        return await eventually(answers)
+        # On a busy machine, the imports alone can take most of a minute.
+        return await eventually(answers, timeout=180)
 
     async def families(self):
         _, text = await fetch(self.metrics_port, "/metrics")
