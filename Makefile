@@ -43,8 +43,9 @@ e2e: $(SETUP)
 generate: $(SETUP)
 	$(BIN)/python -m hack.generate
 
-# See docs/faults.md. For another run: make chaos CHAOS="--seed 7"
+# See docs/faults.md. For another run: make chaos CHAOS="--seed 7" SIMULATION="--first 100000"
 chaos: $(SETUP)
+	$(BIN)/python -m tests.simulation $(SIMULATION)
 	$(BIN)/python -m tests.chaos $(CHAOS)
 
 # See docs/performance.md. With the Go operator: make bench BENCH="--go PATH"

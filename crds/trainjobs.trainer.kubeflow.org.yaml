@@ -5789,6 +5789,10 @@ spec:
                     type: integer
                     format: int64
                     description: How many attempts in a row got no further than the one before.
+                  newestPod:
+                    type: string
+                    format: date-time
+                    description: When the last of this attempt's pods was made. Kept with the agent, once all have started.
                   jobRestarts:
                     type: integer
                     format: int64

@@ -3,9 +3,10 @@
 from datetime import timedelta
 
 from tests.support.trainjob_cluster import Cluster
+from tests.support.trainjobs import replicated, runtime
 from tests.support.world import World, pytorch
 from training_operator.agent.inbox import Received
-from training_operator.agent.protocol import VERSION, Failure, Report, Stack
+from training_operator.agent.protocol import VERSION, Failure, Report, Stack, termination_message
 
 COMMAND = {"containers": [{"name": "pytorch", "image": "train", "command": ["torchrun"]}]}
 SITE = "/usr/lib/python3.11/site-packages"
@@ -16,26 +17,29 @@ ALL_REDUCE = (
 LOADING = ("train.py:12 in load",)
 
 
-def send_report(world, pod, state, attempt=0, *, failed_ago=0, acknowledged=True, **fields):
+def send_report(
+    world, pod, state, attempt=0, *, failed_ago=0, acknowledged=True, heard_since=None, **fields
+):
     """The report of an agent that has acted on the present directive."""
     fields = {"version": VERSION, "progressed": True, "advanced": True} | fields
     report, uid = Report(attempt, state, **fields), pod["metadata"]["uid"]
     failed_at = world.now - timedelta(seconds=failed_ago) if report.failure else None
     told = world.plan().directives.of(uid) if acknowledged else None
-    world.agent_reports[uid] = Received(report, world.now, failed_at, told)
+    world.agent_reports[uid] = Received(report, world.now, failed_at, told, heard_since)
 
 
 class Job:
     """Three pods, whose agents the test plays. `pods[n]` holds rank n."""
 
-    def __init__(self, backend, *, limit=3, scope="Job", rules=(), **agent):
+    def __init__(self, backend, *, limit=3, scope="Job", rules=(), container=None, **agent):
         recovery = {"restartScope": scope, "agent": agent, "failureRules": list(rules)}
-        self.backend = backend
+        self.backend, policy = backend, {"backoffLimit": limit, "recovery": recovery}
         if backend == "pods":
-            self.world = World(pytorch(pod=COMMAND, backoffLimit=limit, recovery=recovery))
+            pod = {"containers": [COMMAND["containers"][0] | (container or {})]}
+            self.world = World(pytorch(pod=pod, **policy))
         else:
-            jobset = backend == "jobset"
-            self.world = Cluster(nodes=3, jobset=jobset, backoffLimit=limit, recovery=recovery)
+            blueprint = runtime(replicated(container=container))
+            self.world = Cluster(blueprint, nodes=3, jobset=backend == "jobset", **policy)
         self.pods = self.start_pods()
         self.all_report("Running")
 
@@ -56,6 +60,15 @@ class Job:
     def fail(self, rank, certainty="Cause", code=1, attempt=0, **fields):
         failure = Failure(certainty, rank, code, f"{certainty} in rank {rank}")
         self.report(rank, "Running", attempt, failure=failure, **fields)
+        self.world.settle()
+
+    def exit(self, rank, code, last_words=None):
+        """The kubelet reports the end of the rank's container."""
+        status = self.pods[rank]["status"]
+        end = {"exitCode": code, "finishedAt": self.world.time()}
+        end["message"] = termination_message(last_words).decode() if last_words else ""
+        status["containerStatuses"][0]["state"] = {"terminated": end}
+        status["phase"] = "Failed" if code else "Succeeded"
         self.world.settle()
 
     def directive(self, rank=0):

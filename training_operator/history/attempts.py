@@ -34,10 +34,14 @@ def next_attempts(decision: Decision, now: datetime) -> tuple[tuple[Attempt, ...
     if was_active and not attempts:
         # An earlier release, or another operator, began this attempt.
         attempts.append(Attempt(before, previous.start_time or now))
+    unlisted = was_active and not (_is_open(attempts) or previous.at_barrier)
+    if unlisted and (root_cause(decision) or _succeeded_just_now(decision)):
+        # Another controller made the attempt's pods while no manager ran.
+        attempts.append(Attempt(before, attempts[-1].end_time or now))
     if attempts and (failure := root_cause(decision)):
-        if attempts[-1].number < before:  # A pod has failed before its attempt could begin.
-            attempts.append(Attempt(before, now))
-        attempts[-1] = _with_failure(attempts[-1], failure)
+        # Between two attempts, a new pod's failure belongs to neither.
+        if _is_open(attempts) or attempts[-1].failure is None:
+            attempts[-1] = _with_failure(attempts[-1], failure)
     elif attempts and (failure := _answered_by_others(decision)):
         index = _index_of(attempts, failure)
         attempts[index] = _with_failure(attempts[index], failure)
@@ -62,11 +66,18 @@ def ended_by_failure(attempt: Attempt) -> bool:
     return attempt.failure is not None and attempt.cause == attempt.failure.reason
 
 
+def _succeeded_just_now(decision: Decision) -> bool:
+    """A JobSet can also complete with pods of the attempt before, which do not count here."""
+    replicas = decision.replicas.progress.succeeded.values()
+    return decision.state.phase is Phase.SUCCEEDED and any(replicas)
+
+
 def _is_between_attempts(decision: Decision) -> bool:
     """An attempt is listed only once it may start, since the job can end or pause before that."""
     state = decision.state
-    held = state.at_barrier or (decision.on_hold and not state.ledger.in_place)
-    return state.restarts_whole_job and state.phase is Phase.RESTARTING and held
+    restarting = state.phase is Phase.RESTARTING and not state.ledger.in_place
+    held = decision.on_hold and (restarting or bool(state.ledger.pending_deletion))
+    return state.at_barrier or (state.restarts_whole_job and held)
 
 
 def _answered_by_others(decision: Decision) -> Failure | None:

@@ -71,8 +71,9 @@ def _next_state(
     now, observation = snapshot.timestamp, agents.observation
     replicas = classify_replicas(model, observation, state.ledger, now)
     decision = Decision(previous, replace(state, ledger=replicas.ledger), replicas)
-    if agents.barrier:
-        decision = _at_the_barrier(model, decision, agents.barrier, observation, now)
+    paused = previous.phase is Phase.SUSPENDED and model.agents_act_together
+    if agents.barrier or paused:
+        decision = _between_attempts(model, decision, agents.barrier, observation, now)
         replicas = decision.replicas
     ledger, resizes = follow_resize(model, observation, decision.state.ledger)
     decision = replace(decision, state=replace(state, ledger=ledger))
@@ -84,8 +85,7 @@ def _next_state(
     if terminal is None and first and not (model.suspend or snapshot.tombstones):
         # A tombstone is shown to one sync only, so a sync that has one cannot wait.
         waits = (
-            root_cause_due(each, observation, snapshot.now, all_agents_heard=agents.all_heard)
-            for each in failures
+            root_cause_due(each, observation, snapshot.now, agents.causes_due) for each in failures
         )
         wait = max(filter(None, waits), default=None)
         if wait and snapshot.now < wait:
@@ -132,7 +132,12 @@ def _carried_over(
     if reached(state.ledger.backoff_until, now):
         state = replace(state, ledger=replace(state.ledger, backoff_until=None))
     if state.phase is Phase.SUSPENDED:
-        state = replace(state, ledger=_paused(state.ledger, observation), start_time=None)
+        ledger = _paused(state.ledger, observation)
+        survivors = not (model.suspend or all(pod.finished for pod in observation.pods()))
+        if survivors and model.agents_act_together:
+            # The suspend was undone before these pods had gone, and their attempt is over.
+            ledger = replace_all(observation, ledger)
+        state = replace(state, ledger=ledger, start_time=None)
     if state.phase is Phase.NEW or (state.phase is Phase.SUSPENDED and not model.suspend):
         state = replace(state, phase=Phase.CREATED)
     return state
@@ -146,25 +151,33 @@ def _agents_verdicts(model: JobModel, agents: Assessment) -> Sequence[Verdict]:
     return agents.failures
 
 
-def _at_the_barrier(
-    model: JobModel, decision: Decision, barrier: Barrier, observation: Observation, now: datetime
+def _between_attempts(
+    model: JobModel,
+    decision: Decision,
+    barrier: Barrier | None,
+    observation: Observation,
+    now: datetime,
 ) -> Decision:
-    """Replaces pods as part of the retry that is under way, so that one fault costs one retry."""
+    """At a barrier or in a suspend, replaces pods for free, since their attempt is over already."""
     state, failures = decision.state, decision.replicas.failures
-    answered = [each for each in failures if from_earlier_attempt(state, each)]
-    if barrier.needs_new_pods:
-        ledger, failures = replace_all(observation, state.ledger), []
+    answered: list[Verdict] = []
+    new: list[Verdict] = []
+    for each in failures:
+        over = from_earlier_attempt(state, each) if barrier else each.observed is not None
+        (answered if over else new).append(each)
+    because = barrier.needs_new_pods if barrier else ""
+    if because:
+        ledger, new = replace_all(observation, state.ledger), []
     elif answered:
         ledger = replace_failed(observation, answered, state.ledger)
-        failures = [each for each in failures if not from_earlier_attempt(state, each)]
     else:
         return decision
     replicas = classify_replicas(model, observation, ledger, now)
     return replace(
         decision,
         state=replace(state, ledger=ledger),
-        replicas=replace(replicas, failures=failures),
-        restarting_because=barrier.needs_new_pods,
+        replicas=replace(replicas, failures=new),
+        restarting_because=because,
     )
 
 
@@ -172,12 +185,19 @@ def _held_or_released(decision: Decision, agents: Assessment) -> Decision:
     """A retry that has only just begun holds its pods, as the agents have yet to hear of it."""
     state = decision.state
     if not state.at_barrier:
+        # It joins the write that says that all pods have started.
+        starting = decision.previous.ledger.starting_since and not state.ledger.starting_since
+        if starting and (newest := agents.newest_pod):
+            state = replace(state, ledger=replace(state.ledger, newest_pod=newest))
+            return replace(decision, state=state)
         return decision
     if agents.barrier is None or agents.barrier.holds_pods or decision.retries:
         return replace(decision, on_hold=True)
     if not agents.may_release(decision):
         return decision
-    ledger = replace(state.ledger, released=True, stalled=agents.barrier.stalled)
+    ledger = replace(
+        state.ledger, released=True, stalled=agents.barrier.stalled, newest_pod=agents.newest_pod
+    )
     return replace(decision, state=replace(state, ledger=ledger))
 
 
@@ -251,7 +271,7 @@ def _suspended(
 
 def _paused(ledger: Ledger, observation: Observation) -> Ledger:
     if observation.can_pause:
-        return replace(ledger, seen=frozenset())
+        return replace(ledger, seen=frozenset(), newest_pod=None)
     return ledger.started_over(observation.replicas)
 
 

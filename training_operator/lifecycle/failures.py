@@ -191,5 +191,5 @@ def _failure(
         exit_code=state.exit_code if failed else None,
         message=shorten(message or state.message),
         disrupted=disrupted,
-        rank=found.rank if found else None,
+        rank=found.rank if found and not disrupted else None,
     )

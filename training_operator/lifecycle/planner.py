@@ -1,6 +1,5 @@
 """One sync of a job of any kind, as a pure function from a snapshot to a plan."""
 
-import dataclasses
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Protocol
@@ -85,9 +84,9 @@ def plan_job(
     blocked = model.blocked_reason or (_NO_CERTIFICATE if awaits_certificate else None)
     if blocked and not observation.replicas:
         model = replace(model, blocked_reason=blocked)
-    if endpoint is None:  # No agent can be heard, so none is missed.
-        inbox = dataclasses.replace(inbox, listening_since=None)
     decision, directives = decide(model, previous, observation, snapshot, inbox)
+    if endpoint is None:  # No agent can be heard, which an event says once.
+        decision = replace(decision, agent_waiting=None)
     decision = avoid_bad_nodes(model, decision, observation, now)
     edits = PodEdits(job.owner, model, decision.state, endpoint, blocked=blocked is not None)
     plan = backend.plan_children(decision, edits)

@@ -227,6 +227,11 @@ class JobModel(Struct, frozen=True, kw_only=True):
         return self.recovery.agent if self.recovery else None
 
     @property
+    def agents_act_together(self) -> bool:
+        """Whether agents keep all pods in one attempt. No such pod outlasts a suspend."""
+        return self.restarts_whole_job and bool(self.agent_roles)
+
+    @property
     def restarts_in_place(self) -> bool:
         """A probe would fail between two attempts, and a startup probe never runs again."""
         return (

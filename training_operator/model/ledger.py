@@ -38,6 +38,8 @@ class _Records(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     """The agents may start the latest of those attempts."""
     stalled: int = 0
     """How many attempts in a row got no further than the one before."""
+    newest_pod: datetime | None = None
+    """When the last of this attempt's pods was made. Kept with the agent, once all have started."""
     job_restarts: int = 0
     """Restarts by a JobSet failurePolicy that count against its maxRestarts."""
     free_job_restarts: int = 0
@@ -126,6 +128,7 @@ class Ledger(_Records, frozen=True):
             resized=frozenset(),
             in_place=0,
             released=False,
+            newest_pod=None,
             stalled=0,
         )
 

@@ -99,6 +99,11 @@ class BatchJobSpec(Projection, frozen=True):
     parallelism: int = 1
     completions: int | None = None
     backoff_limit: int = 6
+    backoff_limit_per_index: int | None = None
+
+    @property
+    def replaces_pods(self) -> bool:
+        return self.backoff_limit != 0 and self.backoff_limit_per_index != 0
 
 
 class BatchJobStatus(_WithConditions, frozen=True):

@@ -52,23 +52,28 @@ def test_an_echo_waits_for_its_cause_even_if_that_comes_later(backend):
     assert (job.failure["rank"], job.world.retries) == (1, (1, 0))
 
 
-def test_an_echo_with_no_cause_is_the_failure(backend):
+def test_an_echo_with_no_cause_is_the_failure_but_blames_no_rank_or_node(backend):
     job = Job(backend)
     job.fail(2, "Echo")
     job.world.wait(3)
-    assert (job.state, job.failure["rank"]) == ("Restarting", 2)
+    assert (job.state, job.failure["message"]) == ("Restarting", "Echo in rank 2")
+    assert job.failure.keys().isdisjoint({"rank", "node"})
 
 
-@pytest.mark.parametrize(("cause_after", "rank"), [(19, 1), (20, 2)])
+@pytest.mark.parametrize(("cause_after", "rank"), [(24, 1), (25, None)])
 def test_a_new_manager_gives_every_agent_time_to_reach_it_before_it_blames_an_echo(
     backend, cause_after, rank
 ):
     job = Job(backend)
+    job.world.wait(100)
     job.world.agent_reports.clear()
-    job.fail(2, "Echo")
-    job.world.wait(cause_after)
+    job.world.listening_since = job.world.now
+    job.fail(2, "Echo", failed_ago=50)
+    job.world.wait(20)
+    job.fail(2, "Echo", failed_ago=70)
+    job.world.wait(cause_after - 20)
     job.fail(1)
-    assert (job.failure["rank"], job.world.retries) == (rank, (1, 0))
+    assert (job.failure.get("rank"), job.world.retries) == (rank, (1, 0))
 
 
 def test_a_rule_matches_the_ranks_own_exit_code(backend):

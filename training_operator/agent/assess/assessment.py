@@ -40,10 +40,17 @@ class Assessment(Struct, frozen=True):
     """Reasons to restart that are no pod's failure."""
     waiting: Waiting | None = None
     recheck_at: datetime | None = None
+    causes_due: datetime | None = None
+    """Until then, an agent or a kubelet that has yet to be heard may bring the cause of an echo."""
 
     @property
-    def all_heard(self) -> bool:
-        return all(each.received for each in self.agents if each.is_live)
+    def newest_pod(self) -> datetime | None:
+        """When the last pod was made, if all are there and any later one must mean a loss."""
+        model, live = self.model, [each.pod for each in self.agents if each.is_live]
+        expected = sum(model.groups[role].pods for role in model.agent_roles)
+        if not model.restarts_whole_job or model.elastic or len(live) < expected:
+            return None
+        return max(filter(None, (pod.metadata.creation_timestamp for pod in live)), default=None)
 
     def can_keep_pods(self, cause: Verdict) -> bool:
         """A resize, or a Job that has given up, has no pod to blame and needs new pods."""
@@ -82,7 +89,7 @@ def assess(
     agents = agent_pods(model, state, observation, inbox, now)
     if state.ended:
         return Assessment(model, inbox, now, observation, agents)
-    observation = with_agents_evidence(model, state, observation, agents)
+    observation = with_agents_evidence(model, state, observation, agents, now)
     observation = barrier.while_restarting(model, state, observation, agents)
     held = barrier.check_barrier(model, state, agents, inbox, now) if state.at_barrier else None
     hang = _NO_HANG if held else check_for_hang(model, state, agents, inbox, now)
@@ -91,7 +98,8 @@ def assess(
     ending = terminating(agents, now)
     stopped = not held and any(each.has_begun and each.report.interrupted for each in live)
     # The kubelet's word on the pod that got SIGTERM is the better cause, and it may be on its way.
-    awaited = any(now < e.report_due and (e.status_is_late or not e.received) for e in live)
+    silent = (each.report_due for each in live if each.status_is_late or not each.received)
+    awaited = max((due for due in silent if now < due), default=None)
     # A healthy job's reports cause no sync, so only those that something depends on are timed.
     depends = ending or stopped or hang.probe or state.phase is Phase.RESTARTING
     timed = [each for each in (*live, *ending) if depends or not each.received]
@@ -109,6 +117,7 @@ def assess(
         failures=[_STRANDED] if stopped and not (ending or awaited) else (),
         waiting=_unheard(live, inbox, now) if model.agent else None,
         recheck_at=earliest(times, now),
+        causes_due=awaited,
     )
 
 

@@ -52,9 +52,7 @@ def check_barrier(
             return Barrier(holds_pods=True, recheck_at=limit)
         return Barrier(needs_new_pods=f"the agent in pod {name} did not stop its command")
 
-    # A pod that has succeeded has no agent left, and a batch Job would not run it again.
-    finished = any(each.pod.status.phase == "Succeeded" and not each.leaving for each in agents)
-    if finished or any(each.role in model.agent_roles for each in state.ledger.succeeded):
+    if _has_finished_pod(model, state, agents):
         return Barrier(needs_new_pods="a pod has finished, and all must take part in a restart")
     stalled = 0 if _got_further(state, agents, inbox) else state.ledger.stalled + 1
     last_retry = model.backoff_limit is not None and state.restarts >= model.backoff_limit
@@ -113,6 +111,12 @@ def while_restarting(
         for replica, observed in observation.replicas.items()
     }
     return replace(observation, replicas=replicas)
+
+
+def _has_finished_pod(model: JobModel, state: JobState, agents: Sequence[AgentPod]) -> bool:
+    """A pod that has succeeded has no agent left, and a batch Job would not run it again."""
+    finished = any(each.pod.status.phase == "Succeeded" and not each.leaving for each in agents)
+    return finished or any(each.role in model.agent_roles for each in state.ledger.succeeded)
 
 
 def _deadline(state: JobState, agent: AgentPod) -> datetime:

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from training_operator.agent import protocol
 from training_operator.agent.assess.pods import AgentPod
-from training_operator.model.failures import FailureReason, ObservedFailure
+from training_operator.model.failures import FailureReason, ObservedFailure, lost
 from training_operator.model.job import JobModel, Replica
-from training_operator.model.observation import Observation
+from training_operator.model.observation import Observation, ObservedReplica
 from training_operator.model.state import JobState
 from training_operator.model.status import Failure
 from training_operator.model.waiting import shorten
@@ -29,7 +29,11 @@ def read_termination(message: str) -> protocol.Failure | None:
 
 
 def with_agents_evidence(
-    model: JobModel, state: JobState, observation: Observation, agents: Sequence[AgentPod]
+    model: JobModel,
+    state: JobState,
+    observation: Observation,
+    agents: Sequence[AgentPod],
+    now: datetime,
 ) -> Observation:
     """Under restartScope Job, a rank's failure is answered without waiting for its pod to end."""
     reported: dict[Replica, list[ObservedFailure]] = {}
@@ -37,15 +41,27 @@ def with_agents_evidence(
         if agent.is_live and agent.has_begun and (failure := _reported_failure(state, agent)):
             reported.setdefault(agent.replica, []).append(failure)
     attempt = state.attempt_number if state.ledger.in_place else 0
+    missing = any(
+        each.is_live and each.received and (each.report.terminating or now >= each.report_due)
+        for each in agents
+    )
+
+    def explained(observed: ObservedFailure) -> ObservedFailure:
+        if observed.pod and (end := observed.pod.end_of(observed.failure.container)):
+            observed = with_last_words(observed, end.message, attempt)
+        # A peer that has fallen silent or got SIGTERM explains an echo, before its kubelet does.
+        excused = missing and observed.certainty == "Echo"
+        return replace(observed, failure=_disrupted(observed.failure)) if excused else observed
+
     replicas = dict(observation.replicas)
-    for replica, observed in observation.replicas.items():
-        if observed.failure or observed.failed_pods or replica in reported:
-            failed_pods = [_with_last_words(each, attempt) for each in observed.failed_pods]
-            replicas[replica] = replace(
-                observed,
-                failure=observed.failure and _with_last_words(observed.failure, attempt),
-                failed_pods=failed_pods + reported.get(replica, []),
-            )
+    for replica, found in observation.replicas.items():
+        failed_pods = [*found.failed_pods, *reported.get(replica, ())]
+        if replica.role in model.agent_roles:
+            failed_pods += filter(None, [_lost_pod(model, state, replica, found, now)])
+        if found.failure or failed_pods:
+            failure = found.failure and explained(found.failure)
+            failed_pods = [explained(each) for each in failed_pods]
+            replicas[replica] = replace(found, failure=failure, failed_pods=failed_pods)
     return replace(observation, replicas=replicas)
 
 
@@ -67,7 +83,7 @@ def _reported_failure(state: JobState, agent: AgentPod) -> ObservedFailure | Non
     failure = failure_in(agent, FailureReason.ERROR, received.failed_at, found.message)
     failure.exit_code, failure.rank = found.exit_code, found.rank
     return ObservedFailure(
-        failure,
+        _blameless(failure) if found.certainty == "Echo" else failure,
         agent.pod,
         state.ledger.attempt,
         certainty=found.certainty,
@@ -76,15 +92,39 @@ def _reported_failure(state: JobState, agent: AgentPod) -> ObservedFailure | Non
     )
 
 
-def _with_last_words(observed: ObservedFailure, attempt: int) -> ObservedFailure:
-    """An agent that exits before it has started `attempt` is no failure of that attempt."""
+def with_last_words(observed: ObservedFailure, message: str, attempt: int = 0) -> ObservedFailure:
+    """Adds what a termination message says. An exit before `attempt` is no failure of that."""
     failure = observed.failure
-    end = observed.pod.end_of(failure.container) if observed.pod else None
-    found = read_termination(end.message) if end and not failure.disrupted else None
+    found = None if failure.disrupted else read_termination(message)
     if found is None:
         return observed
     if found.gave_up or (found.attempt is not None and found.attempt < attempt):
-        reason = FailureReason.DISRUPTED.value
-        blameless = replace(failure, reason=reason, disrupted=True, node="", rank=None)
-        return replace(observed, failure=blameless, certainty="Echo")
-    return replace(observed, certainty=found.certainty)
+        failure = _disrupted(failure)
+    elif found.certainty != "Echo":
+        return replace(observed, certainty=found.certainty)
+    return replace(observed, failure=_blameless(failure), certainty="Echo")
+
+
+def _disrupted(failure: Failure) -> Failure:
+    return replace(failure, reason=FailureReason.DISRUPTED.value, disrupted=True)
+
+
+def _blameless(failure: Failure) -> Failure:
+    """An echo tells only where a failure was noticed, so it names no rank and no node."""
+    return replace(failure, rank=None, node="")
+
+
+def _lost_pod(
+    model: JobModel, state: JobState, replica: Replica, observed: ObservedReplica, now: datetime
+) -> ObservedFailure | None:
+    """A batch Job replaces a pod that is lost while no manager runs, and keeps no trace of it."""
+    ledger, size = state.ledger, model.groups[replica.role].pods_per_replica
+    if (newest := ledger.newest_pod) is None:
+        return None
+    pods = [pod.metadata for pod in observed.pods if not ledger.has_counted(pod.metadata.uid)]
+    left = sum((each.creation_timestamp or newest) <= newest for each in pods)
+    # A pod that has succeeded may have been removed, and still counts as started.
+    if left >= size or (left == len(pods) and observed.started_pods >= size):
+        return None
+    failure = lost(model.rules.name_of(replica), now.replace(microsecond=0))
+    return ObservedFailure(failure, attempt=state.ledger.attempt, reported_at=now)

@@ -54,15 +54,8 @@ def _directive(
         # The attempt is lost, whatever the kubelet will give as the reason. A collective save needs
         # all ranks to know now.
         return Directive("Stop", max(attempt, 1 + max(e.attempt for e in ending)), sigterm=True)
-    if model.restarts_whole_job and any(_may_run_on(each, attempt, now) for each in agents):
+    if model.restarts_whole_job and any(e.leaving and not e.is_idle(attempt, now) for e in agents):
         return Directive("Stop", attempt, sigterm=True) if can_stop else Directive("Wait", attempt)
     if state.phase is Phase.SUSPENDED:
         return Directive("Wait", attempt)
     return Directive("Run" if model.restarts_in_place else "Exit", attempt)
-
-
-def _may_run_on(agent: AgentPod, attempt: int, now: datetime) -> bool:
-    """Whether an earlier attempt may still run in the pod."""
-    if agent.leaving:
-        return not agent.is_idle(attempt, now)
-    return agent.outdated and agent.report.state == "Running" and not agent.pod.finished

@@ -72,9 +72,7 @@ def agent_pods(
 ) -> list[AgentPod]:
     """The pods that should have an agent, and those that still have one after an edit."""
     ledger, found = state.ledger, []
-    # A pod can outlast its attempt only in a restart in place, or a suspend that is soon undone.
-    lasting = ledger.in_place or (ledger.suspensions and model.restarts_in_place)
-    attempt = state.attempt_number if lasting else 0
+    attempt = state.attempt_number if ledger.in_place else 0
     for replica, observed in observation.replicas.items():
         if (group := model.groups.get(replica.role)) is None:
             continue
@@ -84,7 +82,8 @@ def agent_pods(
             received = inbox.reports.get(meta.uid)
             if received is None and replica.role not in model.agent_roles:
                 continue
-            failed = pod.status.phase == "Failed" or ledger.has_counted(meta.uid)
+            uids = (meta.uid, meta.controller.uid if meta.controller else "")
+            failed = pod.status.phase == "Failed" or any(map(ledger.has_counted, uids))
             changes = [each.last_transition_time for each in pod.status.conditions]
             times = (inbox.listening_since, meta.creation_timestamp, *changes)
             found.append(

@@ -88,8 +88,8 @@ class Memory:
 
     attempt: int | None = None
     """The latest attempt that ran in the pod."""
-    in_place: bool = False
-    """The operator restarts this job in place, so the peers may be in a later attempt."""
+    waits_for_operator: bool = False
+    """The peers may be in a later attempt by now, or the job may be over."""
     container_restarts: int = 0
 
 
@@ -151,7 +151,7 @@ class Machine:
         if not self._settings.has_server:
             directive = Directive("Exit", self._settings.attempt)
         if directive and directive.action != "Wait":
-            self._memory = replace(self._memory, in_place=directive.action in ("Run", "Stop"))
+            self._memory = replace(self._memory, waits_for_operator=directive.action != "Exit")
         if command is None:
             self._before_start(directive)
         else:
@@ -172,7 +172,7 @@ class Machine:
             self._start(max(directive.attempt, self._settings.attempt))
         elif directive and self._may_run(directive):
             self._start(directive.attempt)
-        elif directive or memory.in_place or self._settings.waits_for_operator:
+        elif directive or memory.waits_for_operator or self._settings.waits_for_operator:
             self._give_up_if_alone()
         elif self._reached(self._began_at + FIRST_ANSWER_SECONDS):
             self._actions.notices.append(
@@ -192,7 +192,7 @@ class Machine:
             return
 
         if self._sigterm_at is not None:
-            shared = self._memory.in_place and run.interrupted_at is None
+            shared = directive and directive.action == "Run" and run.interrupted_at is None
             if not shared or self._reached(self._sigterm_at + SIGTERM_SECONDS):
                 self._terminate()
         elif run.stop and not run.terminated:

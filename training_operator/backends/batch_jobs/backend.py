@@ -123,7 +123,7 @@ class BatchJobsBackend:
                 continue
             # Under restartScope Job a failed pod fails its Job, and it is the pod that is judged.
             by_a_pod = condition.reason in ("FailedIndexes", "BackoffLimitExceeded")
-            if not (by_a_pod and self._model.recreates_all_pods):
+            if not (by_a_pod and self._model.restarts_whole_job and not job.spec.replaces_pods):
                 failed.append(FailedJob(job.metadata.name, replica.role, condition))
         if failed and (spec := self._workload.spec):
             failed.sort(key=lambda job: job.condition.last_transition_time or self._snapshot.now)

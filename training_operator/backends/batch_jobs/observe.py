@@ -63,7 +63,7 @@ def _observe_job(
     now, ledger = snapshot.timestamp, state.ledger
     pods = snapshot.children_of(job, POD_SOURCE)
     own = [without_injected_containers(pod, group, now) for pod in pods]
-    failures = _failures(own, group, job, state, now)
+    failures = _failures(own, model, group, job, state, now)
     failed = {each.failure.pod for each in failures}
     healthy = [p for p in own if p.metadata.name not in failed and not _is_leaving(p)]
     interrupted = _interrupted(job, failures, healthy)
@@ -117,7 +117,7 @@ def _observe_job(
         replica = replace(
             replica, failed_pods=[each for each in failures if each is not interrupted]
         )
-    elif model.recreates_all_pods and _has_lost_a_pod(job, pods):
+    elif not job.spec.replaces_pods and _has_lost_a_pod(job, pods):
         gone = ObservedFailure(lost(job.metadata.name, now), attempt=job.attempt)
         replica = replace(replica, failure=gone)
     return ObservedJob(job, replica, (), counted, interrupted, recheck_at)
@@ -128,7 +128,12 @@ def _is_leaving(pod: Pod) -> bool:
 
 
 def _failures(
-    pods: Sequence[Pod], group: ReplicaGroup, job: ChildJob, state: JobState, now: datetime
+    pods: Sequence[Pod],
+    model: JobModel,
+    group: ReplicaGroup,
+    job: ChildJob,
+    state: JobState,
+    now: datetime,
 ) -> list[ObservedFailure]:
     """Leaves out the pods that were deleted in order to suspend, restart or end the job."""
     found = []
@@ -136,7 +141,7 @@ def _failures(
         failure = pod_failure(pod, now, main=group.main_container, any_container=True)
         if failure is None and group.operator_retries and _is_leaving(pod):
             failure = lost(pod.metadata.name, now)  # The Job counts a deleted pod as failed.
-        if failure and not _stopped_on_purpose(pod, failure.reason, job, state):
+        if failure and not _stopped_on_purpose(model, pod, failure.reason, job, state):
             found.append(ObservedFailure(failure, pod, job.attempt))
     if not group.operator_retries:
         # A Job that gives up deletes its other pods a moment before its status says so.
@@ -147,13 +152,17 @@ def _failures(
     return found
 
 
-def _stopped_on_purpose(pod: Pod, reason: str, job: ChildJob, state: JobState) -> bool:
+def _stopped_on_purpose(
+    model: JobModel, pod: Pod, reason: str, job: ChildJob, state: JobState
+) -> bool:
     meta = pod.metadata
     if meta.deletion_timestamp is None:
         return False
     if state.ledger.suspensions:
         created, resumed = meta.creation_timestamp, state.start_time
-        if resumed is None or (created is not None and created <= resumed and reason == DELETED):
+        # A pod that is made in the second of the resume cannot be told from an older one.
+        older = bool(created and resumed and created <= resumed and not model.agents_act_together)
+        if resumed is None or (older and reason == DELETED):
             return True
     # A Job deletes no pods when all have completed, so someone else deleted this one.
     met = job.status.holds("SuccessCriteriaMet") or job.status.holds("Complete")

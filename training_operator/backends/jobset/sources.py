@@ -13,8 +13,17 @@ class _Named(Projection, frozen=True):
     name: str = ""
 
 
+class _JobSpec(Projection, frozen=True):
+    backoff_limit: int | None = None
+
+
+class _JobTemplate(Projection, frozen=True):
+    spec: _JobSpec = _JobSpec()
+
+
 class _ReplicatedJob(_Named, frozen=True):
     replicas: int = 1
+    template: _JobTemplate = _JobTemplate()
 
 
 class _JobSetSpec(Projection, frozen=True):

@@ -80,9 +80,9 @@ class PodEdits(Struct, frozen=True):
         A batch Job makes such a pod without being asked, at any time after all have started.
         """
         ledger = self.state.ledger
-        all_started = self.state.phase is Phase.RUNNING and ledger.starting_since is None
-        joins = ledger.in_place > 0 or (self.attempt_in_config_map and all_started)
-        return "true" if joins and self.model.restarts_in_place else "false"
+        restarting = ledger.in_place > 0 and self.state.phase is Phase.RESTARTING
+        joins = restarting or (self.attempt_in_config_map and ledger.newest_pod is not None)
+        return "true" if joins else "false"
 
     def _from_map(self, key: str, **more: bool) -> Json:
         return {"configMapKeyRef": {"name": self._attempt_map, "key": key, **more}}

@@ -22,7 +22,7 @@ def replace_all(observation: Observation, ledger: Ledger) -> Ledger:
 def keep_pods(observation: Observation, failures: Sequence[Verdict], ledger: Ledger) -> Ledger:
     """Begins a restart in place. `failures` are all that are known, the echoes included."""
     ledger = replace_failed(observation, failures, ledger)
-    return replace(ledger, in_place=ledger.in_place + 1, released=False)
+    return replace(ledger, in_place=ledger.in_place + 1, released=False, newest_pod=None)
 
 
 def from_earlier_attempt(state: JobState, verdict: Verdict) -> bool:
@@ -51,9 +51,4 @@ def replace_failed(observation: Observation, failures: Sequence[Verdict], ledger
             uids.add(short_uid(each.observed.pod.metadata.uid))
         else:
             lost.add(each.replica)
-    return replace(
-        ledger,
-        pending_deletion=ledger.pending_deletion | lost,
-        seen=ledger.seen - lost,
-        counted_uids=ledger.counted_uids | uids,
-    )
+    return replace(ledger.replacing(lost), counted_uids=ledger.counted_uids | uids)

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from training_operator.agent.assess.causes import with_last_words
 from training_operator.lifecycle.failures import container_failure
 from training_operator.lifecycle.replicas.containers import container_restarts
 from training_operator.model.failures import (
@@ -15,6 +16,7 @@ from training_operator.model.failures import (
 )
 from training_operator.model.job import JobModel, Replica, ReplicaGroup
 from training_operator.model.observation import ObservedReplica
+from training_operator.model.pods import Pod
 from training_operator.model.spec import Action, RestartPolicy
 from training_operator.model.state import FailureCause
 from training_operator.model.status import Failure
@@ -60,7 +62,7 @@ def judge_restarts(
 ) -> Verdict:
     """For the retries that the kubelet or a batch Job has made beyond the `counted` ones."""
     crashes = (
-        ObservedFailure(container_failure(pod, now), pod, found.attempt)
+        _latest_crash(pod, found.attempt, now)
         for pod in found.pods
         if container_restarts(pod, model.waiters)
     )
@@ -73,7 +75,7 @@ def judge_restarts(
     )
     spreads = _together(model, group) if noticed else None
     return Verdict(
-        action=action or "Retry",
+        action=action or ("RetryForFree" if latest and latest.failure.disrupted else "Retry"),
         scope=spreads or Scope.NOTHING,
         message=describe(latest.failure) if latest else "a batch Job replaced a pod",
         observed=latest,
@@ -81,6 +83,14 @@ def judge_restarts(
         count=1 if spreads else found.restarts - counted,
         restart_group=group.restart_group,
     )
+
+
+def _latest_crash(pod: Pod, attempt: int, now: datetime) -> ObservedFailure:
+    observed = ObservedFailure(container_failure(pod, now), pod, attempt)
+    for each in pod.status.container_statuses:
+        if each.name == observed.failure.container and each.last_state.terminated:
+            return with_last_words(observed, each.last_state.terminated.message)
+    return observed
 
 
 def _together(model: JobModel, group: ReplicaGroup) -> Scope | None:

@@ -19,8 +19,6 @@ from training_operator.model.state import JobState
 CASCADE_WINDOW = timedelta(minutes=1)
 # A kubelet reports a crash a second or two late, and pods that ended together in any order.
 ROOT_CAUSE_WAIT = timedelta(seconds=3)
-# After a change of leader, an agent tries every 2 s, and each try may reach the standby.
-RECONNECT_WAIT = timedelta(seconds=20)
 _SIGTERM = FIRST_SIGNAL_CODE + 15
 
 
@@ -52,7 +50,7 @@ def _cause_first(observed: ObservedFailure) -> tuple[object, ...]:
 
 
 def root_cause_due(
-    first: Verdict, observation: Observation, now: datetime, *, all_agents_heard: bool
+    first: Verdict, observation: Observation, now: datetime, agents_due: datetime | None
 ) -> datetime | None:
     """Until when a restart of a job or a group waits for an earlier failure to be reported.
 
@@ -64,12 +62,13 @@ def root_cause_due(
         return None
     failure, end = observed.failure, observed.pod.end_of(observed.failure.container)
     ordinary = failure.exit_code in (*range(FIRST_SIGNAL_CODE), _SIGTERM)
-    if failure.disrupted or observed.certainty == "Cause":
+    echo = observed.certainty == "Echo"
+    if observed.certainty == "Cause" or (not echo and (failure.disrupted or not ordinary)):
         return None
-    if not ordinary and observed.certainty != "Echo":
-        return None
+    if agents_due and (echo or observed.reported_at):
+        return agents_due
     if observed.reported_at:
-        return observed.reported_at + (ROOT_CAUSE_WAIT if all_agents_heard else RECONNECT_WAIT)
+        return observed.reported_at + ROOT_CAUSE_WAIT
     # A node whose clock is ahead must not hold the job up.
     if not (end and end.finished_at and end.finished_at <= now):
         return None

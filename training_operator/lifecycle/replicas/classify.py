@@ -126,7 +126,7 @@ def _judge(
     if observed.failure and replica not in ledger.succeeded:
         yield judge_failure(model, replica, observed.failure, Scope.REPLICA) or observed.failure
     for each in observed.failed_pods:
-        if each.pod and not ledger.has_counted(each.pod.metadata.uid):
+        if not (each.pod and ledger.has_counted(each.pod.metadata.uid)):
             yield judge_failure(model, replica, each, Scope.POD) or each
     counted = ledger.container_restarts.get(replica, 0)
     if observed.restarts > counted and model.groups[replica.role].restart_policy != "Never":

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from training_operator.backends.batch_jobs.retries import NO_LIMIT
 from training_operator.backends.jobset.sources import JOBSET_SOURCE
 from training_operator.backends.jobset_spec import (
     JobSetSpec,
@@ -44,7 +45,7 @@ def to_model(
     spec = found.spec or _spec_of_jobset(snapshot)
     recovery = recovery_of(job, found.runtime) if job else None
     limit = backoff_limit_of(job, found.runtime) if job else None
-    retried_by = _retried_by(recovery, limit, execution)
+    retried_by = _retried_by(snapshot, recovery, limit, execution)
     jobs = spec.replicated_jobs if found.execution else ()
     groups = {each.name: _group(each, retried_by) for each in jobs}
     ttl = controls.ttl_seconds_after_finished
@@ -108,18 +109,20 @@ class _JobSetRules(Rules):
 
 
 def _retried_by(
-    recovery: Recovery | None, limit: int | None, execution: Execution | None
+    snapshot: Snapshot, recovery: Recovery | None, limit: int | None, execution: Execution | None
 ) -> RetriedBy:
     if recovery is None and limit is None:
         return RetriedBy.JOB  # The Job templates decide the retries, as under Trainer.
-    if (
-        execution == "JobSet"
-        and recovery
-        and recovery.restart_scope == "Job"
-        and not recovery.agent
-    ):
-        return RetriedBy.JOBSET
-    return RetriedBy.OPERATOR
+    if execution != "JobSet" or recovery is None or recovery.restart_scope != "Job":
+        return RetriedBy.OPERATOR
+    # A JobSet's templates cannot change, so it goes on as it was made if the agent is edited.
+    jobset = snapshot.owned(JOBSET_SOURCE).get(snapshot.job.metadata.name)
+    made = (
+        {job.template.spec.backoff_limit for job in jobset.spec.replicated_jobs} if jobset else ()
+    )
+    if made == {NO_LIMIT} or (recovery.agent and made != {0}):
+        return RetriedBy.OPERATOR
+    return RetriedBy.JOBSET
 
 
 def _group(job: ReplicatedJob, retried_by: RetriedBy) -> ReplicaGroup:

@@ -1,0 +1,284 @@
+"""One seeded schedule: a job, the faults that strike it, and the invariants that must hold.
+
+0. An agent kills no rank that is saving.
+1. Two attempts never run together, and nothing starts after the end or during a suspend.
+2. One fault costs at most one retry, and a disruption none. Only attempts that ran are listed.
+3. Succeeded means that the work of one attempt was finished.
+4. A healthy job is never restarted, and no healthy rank or node is blamed.
+5. Once faults stop, the job ends. That is more than that it trains or says why it waits.
+"""
+
+import random
+from functools import cache
+
+import msgspec
+
+from tests.simulation.controllers import Controllers
+from tests.simulation.kubelet import Pod
+from tests.simulation.manager import Manager
+from tests.simulation.training import Training
+from tests.simulation.world import Violation, World, terminating
+from tests.support.trainjobs import replicated, runtime, train_job
+from tests.support.world import pytorch
+from training_operator.frameworks.pytorch import PyTorch
+from training_operator.frameworks.translation.job_kind import FrameworkKind
+from training_operator.trainjob.job_kind import TrainJobKind
+
+BACKENDS = ("pods", "batch-jobs", "jobset")
+GRACE_SECONDS = 8
+HANG_SECONDS = 40
+SETTLE_SECONDS = 1500
+MAX_FAULTS = 3
+
+
+@cache
+def _kind(backend):
+    return FrameworkKind(PyTorch()) if backend == "pods" else TrainJobKind()
+
+
+class Schedule:
+    def __init__(self, seed):
+        rng, self.seed = random.Random(f"job {seed}"), seed
+        self.backend = BACKENDS[seed % len(BACKENDS)]
+        self.size = rng.choice((2, 2, 3))
+        # Starting Python and its libraries takes longer than a kubelet needs to report a start.
+        self.load_seconds = rng.choice((4, 8))
+        self.drop_rate = rng.choice((0, 0, 0.05))
+        self.limit = rng.choice((0, 1, 9, 9, 9, 9))
+        self.detects_hangs = rng.random() < 0.5
+        self.always = self.backend == "pods" and rng.random() < 0.2
+        self.world = world = self._world(rng)
+        self.training = Training(
+            world, self.size, peers_raise=rng.random() < 0.7, exits_with_0=rng.random() < 0.5
+        )
+        self.pods = {}
+        self.faults = self.disturbances = 0
+        """Faults may cost a retry each. Disturbances may restart the job, but only for free."""
+        self.culprits, self.allowed = set(), set()
+        self._has_deadline = self._frozen = False
+        self._quiet_at = 0.0
+        if self.backend != "pods":
+            Controllers(world)
+        world.watchers.append(self._watch)
+        world.changed()
+        self.manager = Manager(world, self._planned)
+
+    def _world(self, rng):
+        agent = {"restartInPlace": rng.random() < 0.9}
+        agent |= {"hangTimeoutSeconds": HANG_SECONDS} if self.detects_hangs else {}
+        # An agent may wait at a barrier, or start without the operator, long before its peers.
+        agent |= {"firstProgressSeconds": 600} if self.detects_hangs else {}
+        policy = {"backoffLimit": self.limit, "recovery": {"restartScope": "Job", "agent": agent}}
+        probe = {"exec": {"command": ["healthy"]}}
+        main = {"startupProbe": probe, "livenessProbe": probe} if rng.random() < 0.1 else {}
+        pod, kind = {"terminationGracePeriodSeconds": GRACE_SECONDS}, _kind(self.backend)
+        if self.backend == "pods":
+            main |= {"name": "pytorch", "image": "train", "command": ["train"]}
+            restart = "Always" if self.always else "OnFailure"
+            job = pytorch(self.size - 1, restart, pod=pod | {"containers": [main]}, **policy)
+            return World(self.seed, kind, job)
+        job = train_job(trainer={"numNodes": self.size, "command": ["train"]}, **policy)
+        blueprint = runtime(replicated(container=main, pod=pod))
+        absent = () if self.backend == "jobset" else ("JobSet",)
+        return World(self.seed, kind, job, [blueprint], absent)
+
+    def _watch(self, obj, deleted):
+        if obj["kind"] == "Pod":
+            uid = obj["metadata"]["uid"]
+            if uid not in self.pods:
+                self.pods[uid] = Pod(self, obj)
+            self.pods[uid].watch(deleted)
+        elif obj is self.world.job:
+            self._check_status()
+
+    def _planned(self, plan):
+        """Notes the attempts that an agent would now start, or that need no agent's consent."""
+        status = msgspec.to_builtins(plan.status) if plan.status else self.world.status
+        directive = plan.directives and plan.directives.default
+        if directive and directive.action in ("Run", "Exit"):
+            self.allowed.add(directive.attempt)
+        elif not status.get("ledger", {}).keys() & {"inPlace", "backoffUntil", "retired"}:
+            self.allowed.update(each["number"] for each in status.get("attempts", ())[-1:])
+
+    def run(self):
+        """Raises Violation."""
+        world, rng = self.world, self.world.rng
+        world.run(60, done=self._all_train)
+        time = world.clock + rng.uniform(1, 4)
+        for _ in range(rng.randint(0, MAX_FAULTS)):
+            world.after(time - world.clock, self._strike)
+            time += rng.choice((rng.uniform(0, 2), rng.uniform(0, 8), rng.uniform(8, 25)))
+        world.run(time)
+        world.run(self._quiet_at)
+        self.drop_rate = 0
+        if rng.random() < 0.25 and not self._frozen:
+            self.training.last_rank_raises = self._raise_at_the_end
+        # A pod that is always restarted cannot succeed, so that job only has to train.
+        if not self.always:
+            self.training.finish()
+        world.run(world.clock + SETTLE_SECONDS, done=self._has_settled)
+        if not self._has_settled():
+            raise Violation(5, f"the job is stuck: {[rank.doing for rank in self.training.ranks]}")
+        return self
+
+    def story(self):
+        def text(entry):
+            is_status = isinstance(entry, msgspec.Struct)
+            return msgspec.json.encode(entry).decode() if is_status else entry
+
+        head = f"seed {self.seed} on {self.backend}: {self._policy}"
+        return "\n".join([head, *(f"{time:7.2f} {text(each)}" for time, each in self.world.story)])
+
+    def _all_train(self):
+        return sum(rank.doing == "training" for rank in self.training.ranks) == self.size
+
+    def _has_settled(self):
+        if self.world.ended:
+            # No agent is left holding its pod, unless the pod's own policy restarts it.
+            waiting = (p.container for p in self.pods.values() if p.container and not self.always)
+            return not any(c.running and not (c.rank and c.rank.running) for c in waiting)
+        return self.always and self._all_train() and not self.world.holds("Restarting")
+
+    def _check_status(self):
+        world, status = self.world, self.world.status
+        restarts, free = status.get("restarts", 0), status.get("freeRestarts", 0)
+        if restarts + free and not self.faults + self.disturbances:
+            raise Violation(4, "a healthy job was restarted")
+        failed = world.holds("Failed") and not self._has_deadline
+        if restarts + failed > self.faults or (failed and restarts < self.limit):
+            raise Violation(2, f"{self.faults} faults cost {restarts} retries; failed: {failed}")
+        attempts = status.get("attempts", ())
+        if never := {each["number"] for each in attempts} - self.allowed:
+            raise Violation(2, f"attempt {min(never)} is listed, and was never allowed to run")
+        if world.succeeded and attempts[-1]["number"] not in self.training.finished:
+            raise Violation(3, f"attempt {attempts[-1]['number']} has not finished the work")
+        failure = status.get("lastFailure", {})
+        blamed = "rank" in failure or ("node" in failure and not failure.get("disrupted"))
+        if blamed and failure["pod"] not in self.culprits:
+            raise Violation(4, f"{failure['pod']} is blamed, and was healthy")
+
+    # The faults.
+
+    def _strike(self):
+        world = self.world
+        if self._frozen or world.ended:
+            return
+        ranks = [rank for rank in self.training.ranks if rank.doing == "training"]
+        live = [p for p in self.pods.values() if p.container and p.container.running]
+        live = [pod for pod in live if world.exists(pod.obj) and not terminating(pod.obj)]
+        choices = [self._manager_away, self._manager_crashes, self._api_away]
+        if world.clock >= world.away_until:
+            choices += [self._suspend, self._edit, self._deadline]
+            choices += [self._evict, self._vanish] if live else []
+        choices += [self._kill, self._kill, self._cut_off, self._shut_down] if live else []
+        if ranks:
+            choices += [self._raise] * 4 + [self._crash_during_save] * 2
+            choices += [self._hang] * 2 * self.detects_hangs
+        fault = world.rng.choice(choices)
+        pod = world.rng.choice(live) if live else None
+        rank = world.rng.choice(ranks) if ranks else None
+        world.say(f"FAULT {fault.__name__}, with {pod and pod.name} or rank {rank and rank.index}")
+        fault(pod=pod, rank=rank, live=live)
+
+    def _lasts(self, *choices):
+        seconds = self.world.rng.choice(choices)
+        self._quiet_at = max(self._quiet_at, self.world.clock + seconds)
+        self.world.say(f"for {seconds} s")
+        return seconds
+
+    def _at_fault(self, rank):
+        self.faults += 1
+        self.culprits.add(rank.container._pod.name)
+
+    def _raise(self, rank, **_):
+        self._at_fault(rank)
+        rank.raises(lingers=self.world.rng.random() < 0.2)
+
+    def _raise_at_the_end(self, rank):
+        self.training.last_rank_raises = None
+        self.world.say("FAULT the last rank raises after the last step")
+        self._at_fault(rank)
+        self.world.after(0, rank.raises)
+
+    def _crash_during_save(self, rank, **_):
+        next(peer for peer in rank.peers if peer is not rank).saves()
+        self._raise(rank)
+
+    def _hang(self, rank, **_):
+        self._at_fault(rank)
+        rank.hangs()
+
+    def _kill(self, live, **_):
+        """One fault kills several containers, whose ends are reported one after the other."""
+        self.faults += 1
+        rng = self.world.rng
+        for order, pod in enumerate(rng.sample(live, rng.randint(1, len(live)))):
+            self.culprits.add(pod.name)
+            pod.lateness = 0.1 + order * rng.choice((0.6, 1.2))
+            pod.container.sigkill()
+
+    def _evict(self, pod, **_):
+        self.disturbances += 1
+        pod.evict()
+
+    def _shut_down(self, pod, **_):
+        self.disturbances += 1
+        pod.shut_down()
+
+    def _vanish(self, pod, **_):
+        self.disturbances += 1
+        pod.vanish()
+
+    def _cut_off(self, pod, **_):
+        pod.cut_off_until = self.world.clock + self._lasts(5, 20, 70)
+
+    def _api_away(self, **_):
+        world = self.world
+        world.away_until = max(world.away_until, world.clock + self._lasts(3, 20, 45))
+
+    def _manager_away(self, **_):
+        if self.manager.alive:
+            self.manager.die()
+        self.world.request(self._lasts(1, 17, 66), self._new_manager)
+
+    def _manager_crashes(self, **_):
+        """It dies between two writes, right after it has next stored a status."""
+        self.manager.dies_after_writes = self.world.rng.randint(0, 2)
+        self._replace_when_dead(self.manager)
+
+    def _replace_when_dead(self, manager):
+        if manager.alive:
+            self.world.after(5, self._replace_when_dead, manager)
+        else:
+            self.world.request(self.world.delay(17), self._new_manager)
+
+    def _new_manager(self):
+        if not self.manager.alive:
+            # A pod that came and went unseen leaves no trace, so its peers' errors cost a retry.
+            if self.disturbances and "startingSince" in self.world.status.get("ledger", ()):
+                self.faults += 1
+            self.manager = Manager(self.world, self._planned)
+
+    @property
+    def _policy(self):
+        spec = self.world.job["spec"]
+        return spec.get("runPolicy", spec)
+
+    def _set(self, **fields):
+        self._policy.update(fields)
+        self.world.changed(self.world.job)
+
+    def _suspend(self, **_):
+        self._set(suspend=True)
+        self.world.request(self._lasts(0.3, 2, 15), lambda: self._set(suspend=False))
+
+    def _deadline(self, **_):
+        self._has_deadline = True
+        self._set(activeDeadlineSeconds=1)
+
+    def _edit(self, **_):
+        """Without an agent no cause is known, so no fault follows its removal."""
+        answered = self._all_train() or self.world.holds("Restarting")
+        self._frozen = answered and self.world.rng.random() < 0.5
+        agent = self._policy["recovery"]["agent"] | {"restartInPlace": False}
+        self._set(recovery={"restartScope": "Job"} | ({} if self._frozen else {"agent": agent}))

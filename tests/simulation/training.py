@@ -1,0 +1,151 @@
+"""The user's program: one rank in each pod, which trains only together with all its peers."""
+
+from tests.simulation.world import Violation
+from training_operator.agent.protocol import Failure, Stack
+
+SAVE_SECONDS = 4
+WATCHDOG_SECONDS = 600
+WAITING = ("train.py:20 in step", "/site-packages/torch/distributed/c10d.py:9 in all_reduce")
+STUCK = ("train.py:12 in load",)
+
+
+class Training:
+    """What really happens, which the operator can only infer."""
+
+    def __init__(self, world, size, *, peers_raise, exits_with_0):
+        self.world, self.size = world, size
+        self.peers_raise = peers_raise
+        """With gloo a rank raises when a peer has gone. With NCCL it waits for its watchdog."""
+        self.exits_with_0 = exits_with_0
+        """The script answers SIGTERM by saving, and exiting with 0."""
+        self.ranks = []
+        self.finished = set()
+        """The attempts whose ranks have done all the work together."""
+        self.may_finish = False
+        self.last_rank_raises = None
+        """Is called with the last rank when the work is done, and may make it fail instead."""
+
+    def start(self, container, index, attempt):
+        for other in self.ranks:
+            if other.attempt != attempt:
+                text = f"attempt {attempt} starts while rank {other.index} runs {other.attempt}"
+                raise Violation(1, text)
+        self.ranks.append(rank := Rank(self, container, index, attempt))
+        self.world.after(container.load_seconds, self._rendezvous, rank)
+        return rank
+
+    def finish(self):
+        """The work is done. Until this call it has no end, so that every fault can strike."""
+        self.may_finish = True
+        group = self.ranks[0].peers if self.ranks else ()
+        if group and all(rank.doing == "training" for rank in group):
+            self.finished.add(group[0].attempt)
+            for rank in group:
+                rank.doing = "finishing"
+                self.world.after(self.world.delay(1), rank.finish)
+            if self.last_rank_raises:
+                self.last_rank_raises(max(group, key=lambda rank: rank.index))
+
+    def _rendezvous(self, rank):
+        if rank.doing != "loading":
+            return
+        rank.doing, rank.loaded = "meeting", True
+        group = [each for each in self.ranks if each.doing == "meeting"]
+        if len({each.index for each in group}) == self.size:
+            for each in group:
+                each.doing, each.peers, each.progressed = "training", group, True
+                each.position = f"step {self.world.clock}"
+                each.container.wake()
+            if self.may_finish:
+                self.world.after(1, self.finish)
+
+
+class Rank:
+    """The machine's `Command`."""
+
+    def __init__(self, training, container, index, attempt):
+        self._training, self._world, self.container = training, training.world, container
+        self.index, self.attempt, self.peers = index, attempt, ()
+        self.doing, self.loaded, self._told_to_stop = "loading", False, False
+        self.code, self.running, self.progressed, self.position = None, True, False, ""
+        self._failure, self._failed_at, self._stood_still_at = None, 0, self._world.clock
+
+    @property
+    def training(self):
+        return self.running
+
+    @property
+    def failure(self):
+        age = self._world.clock - self._failed_at
+        return self._failure and Failure(*self._failure, age_seconds=age)
+
+    @property
+    def progress_at(self):
+        return self._world.clock if self.doing == "training" else self._stood_still_at
+
+    def may_be_saving(self, suspects):
+        return self.doing in ("saving", "stuck") and self.index not in suspects
+
+    def stacks(self):
+        return (Stack(self.index, STUCK if self.doing == "stuck" else WAITING),)
+
+    def terminate(self):
+        self._told_to_stop = True
+        if self._training.exits_with_0 and self.doing in ("training", "blocked"):
+            self._leave("saving on SIGTERM", peers_notice=False)
+            self._world.after(self._world.delay(SAVE_SECONDS), self.exit, 0)
+        else:
+            self._world.after(0.01, self.exit, 0 if self._training.exits_with_0 else 143)
+
+    def kill(self):
+        self._told_to_stop = True
+        self._world.after(0.01, self.exit, 137)
+
+    def raises(self, certainty="Cause", *, lingers=False):
+        """With `lingers`, a thread that is no daemon keeps the process alive."""
+        if not self.running or self.doing == "failed":
+            return
+        if not self._told_to_stop:
+            self._failure, self._failed_at = (certainty, self.index, 1), self._world.clock
+        self._leave("failed", peers_notice=False)
+        if not lingers:
+            self._world.after(self._world.delay(2), self.exit, 1)
+        self.container.wake()
+
+    def hangs(self):
+        self._leave("stuck", peers_notice=False)
+
+    def saves(self):
+        """A checkpoint that this rank writes alone, while its peers wait."""
+        self._leave("saving", peers_notice=False)
+        self._world.after(SAVE_SECONDS, self._saved)
+
+    def _saved(self):
+        if self.doing == "saving":
+            self.doing = "blocked"
+            self._notice_lost_peer()
+
+    def finish(self):
+        if self.doing == "finishing":
+            self.exit(0)
+
+    def exit(self, code):
+        if self.running:
+            self._leave("gone", peers_notice=True)
+            self.code, self.running = code, False
+            self._training.ranks.remove(self)
+            self.container.wake()
+
+    def _leave(self, doing, *, peers_notice):
+        for rank in self.peers:
+            if rank.doing == "training":
+                rank.doing, rank._stood_still_at = "blocked", self._world.clock
+            if peers_notice and rank is not self:
+                self._world.after(self._world.delay(1), rank._notice_lost_peer)
+        self.doing = doing
+
+    def _notice_lost_peer(self):
+        gone = not all(rank.running for rank in self.peers)
+        if gone and self.doing == "blocked":
+            seconds = 0 if self._training.peers_raise else WATCHDOG_SECONDS
+            self._world.after(seconds, self.raises, "Echo")
