@@ -56,7 +56,7 @@ class Container:
             self.rank.terminate()
         if actions.kill:
             if self.rank.doing.startswith("saving"):
-                raise Violation(0, f"the agent in {self._pod.name} tears a checkpoint")
+                raise Violation(6, f"the agent in {self._pod.name} tears a checkpoint")
             self.rank.kill()
         if actions.report:
             self._post(actions.report)

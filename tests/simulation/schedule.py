@@ -1,11 +1,11 @@
 """One seeded schedule: a job, the faults that strike it, and the invariants that must hold.
 
-0. An agent kills no rank that is saving.
 1. Two attempts never run together, and nothing starts after the end or during a suspend.
 2. One fault costs at most one retry, and a disruption none. Only attempts that ran are listed.
 3. Succeeded means that the work of one attempt was finished.
 4. A healthy job is never restarted, and no healthy rank or node is blamed.
 5. Once faults stop, the job ends. That is more than that it trains or says why it waits.
+6. No agent kills a rank that is saving.
 """
 
 import random
@@ -109,7 +109,9 @@ class Schedule:
             world.after(time - world.clock, self._strike)
             time += rng.choice((rng.uniform(0, 2), rng.uniform(0, 8), rng.uniform(8, 25)))
         world.run(time)
-        world.run(self._quiet_at)
+        while world.clock < (quiet_at := self._quiet_at):
+            world.after(quiet_at - world.clock + 0.001, lambda: None)
+            world.run(quiet_at + 0.002)
         self.drop_rate = 0
         if rng.random() < 0.25 and not self._frozen:
             self.training.last_rank_raises = self._raise_at_the_end
@@ -169,7 +171,7 @@ class Schedule:
         choices = [self._manager_away, self._manager_crashes, self._api_away]
         if world.clock >= world.away_until:
             choices += [self._suspend, self._edit, self._deadline]
-            choices += [self._evict, self._vanish] if live else []
+            choices += [self._evict, self._vanish, self._interrupt_the_barrier] if live else []
         choices += [self._kill, self._kill, self._cut_off, self._shut_down] if live else []
         if ranks:
             choices += [self._raise] * 4 + [self._crash_during_save] * 2
@@ -228,6 +230,22 @@ class Schedule:
     def _vanish(self, pod, **_):
         self.disturbances += 1
         pod.vanish()
+
+    def _interrupt_the_barrier(self, pod, **_):
+        """The job ends or is suspended just as a pod's replacement comes to the barrier."""
+        world, give_up_at = self.world, self.world.clock + self._lasts(30)
+
+        def look():
+            containers = (each.container for each in self.pods.values() if each.container)
+            if world.ended or world.clock > give_up_at:
+                return
+            if any(each.running and each.rank is None for each in containers):
+                world.rng.choice((self._suspend, self._deadline))()
+            else:
+                world.request(0.1, look)
+
+        self._evict(pod)
+        look()
 
     def _cut_off(self, pod, **_):
         pod.cut_off_until = self.world.clock + self._lasts(5, 20, 70)

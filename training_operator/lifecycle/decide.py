@@ -11,17 +11,13 @@ from functools import partial
 from msgspec.structs import replace
 
 from training_operator.agent.assess.assessment import Assessment, assess
-from training_operator.agent.assess.barrier import (
-    Barrier,
-)
 from training_operator.agent.inbox import Directives, Inbox
 from training_operator.lifecycle.gangs import gang_state
-from training_operator.lifecycle.recovery.job_restart import (
-    from_earlier_attempt,
-    keep_pods,
-    replace_all,
-    replace_failed,
+from training_operator.lifecycle.recovery.between_attempts import (
+    between_attempts,
+    held_or_released,
 )
+from training_operator.lifecycle.recovery.job_restart import keep_pods, replace_all
 from training_operator.lifecycle.recovery.policy import judge_failure
 from training_operator.lifecycle.recovery.retry import permanent_failure, retry
 from training_operator.lifecycle.recovery.root_cause import (
@@ -73,7 +69,7 @@ def _next_state(
     decision = Decision(previous, replace(state, ledger=replicas.ledger), replicas)
     paused = previous.phase is Phase.SUSPENDED and model.agents_act_together
     if agents.barrier or paused:
-        decision = _between_attempts(model, decision, agents.barrier, observation, now)
+        decision = between_attempts(model, decision, agents.barrier, observation, now)
         replicas = decision.replicas
     ledger, resizes = follow_resize(model, observation, decision.state.ledger)
     decision = replace(decision, state=replace(state, ledger=ledger))
@@ -108,7 +104,7 @@ def _next_state(
         return _suspended(model, decision, observation, now)
     if not terminal:
         decision = release_replicas(model, decision, snapshot)
-        decision = _held_or_released(decision, agents)
+        decision = held_or_released(decision, agents)
         terminal = slow_to_start(model, decision, snapshot.now)
     return _ended(decision, terminal, now) if terminal else decision
 
@@ -133,8 +129,8 @@ def _carried_over(
         state = replace(state, ledger=replace(state.ledger, backoff_until=None))
     if state.phase is Phase.SUSPENDED:
         ledger = _paused(state.ledger, observation)
-        survivors = not (model.suspend or all(pod.finished for pod in observation.pods()))
-        if survivors and model.agents_act_together:
+        left = (pod.metadata.deletion_timestamp or not pod.finished for pod in observation.pods())
+        if model.agents_act_together and not model.suspend and any(left):
             # The suspend was undone before these pods had gone, and their attempt is over.
             ledger = replace_all(observation, ledger)
         state = replace(state, ledger=ledger, start_time=None)
@@ -149,56 +145,6 @@ def _agents_verdicts(model: JobModel, agents: Assessment) -> Sequence[Verdict]:
         verdict = judge_failure(model, hang.suspect, hang.failure, Scope.JOB)
         return [verdict] if verdict else ()
     return agents.failures
-
-
-def _between_attempts(
-    model: JobModel,
-    decision: Decision,
-    barrier: Barrier | None,
-    observation: Observation,
-    now: datetime,
-) -> Decision:
-    """At a barrier or in a suspend, replaces pods for free, since their attempt is over already."""
-    state, failures = decision.state, decision.replicas.failures
-    answered: list[Verdict] = []
-    new: list[Verdict] = []
-    for each in failures:
-        over = from_earlier_attempt(state, each) if barrier else each.observed is not None
-        (answered if over else new).append(each)
-    because = barrier.needs_new_pods if barrier else ""
-    if because:
-        ledger, new = replace_all(observation, state.ledger), []
-    elif answered:
-        ledger = replace_failed(observation, answered, state.ledger)
-    else:
-        return decision
-    replicas = classify_replicas(model, observation, ledger, now)
-    return replace(
-        decision,
-        state=replace(state, ledger=ledger),
-        replicas=replace(replicas, failures=new),
-        restarting_because=because,
-    )
-
-
-def _held_or_released(decision: Decision, agents: Assessment) -> Decision:
-    """A retry that has only just begun holds its pods, as the agents have yet to hear of it."""
-    state = decision.state
-    if not state.at_barrier:
-        # It joins the write that says that all pods have started.
-        starting = decision.previous.ledger.starting_since and not state.ledger.starting_since
-        if starting and (newest := agents.newest_pod):
-            state = replace(state, ledger=replace(state.ledger, newest_pod=newest))
-            return replace(decision, state=state)
-        return decision
-    if agents.barrier is None or agents.barrier.holds_pods or decision.retries:
-        return replace(decision, on_hold=True)
-    if not agents.may_release(decision):
-        return decision
-    ledger = replace(
-        state.ledger, released=True, stalled=agents.barrier.stalled, newest_pod=agents.newest_pod
-    )
-    return replace(decision, state=replace(state, ledger=ledger))
 
 
 def _rejection(model: JobModel) -> TerminalCondition | None:
@@ -305,7 +251,7 @@ def _ended(decision: Decision, terminal: TerminalCondition, now: datetime) -> De
 def _after_the_end(previous: JobState, observation: Observation, now: datetime) -> Decision:
     state = previous
     if state.failed_by_pod and state.last_failure is None:
-        # The cache of pods can be behind that of the Job or JobSet which failed.
+        # The cache of pods can be behind that of the controller which failed the job.
         found = record_first_failure(state, None, observation.retried_by_others, (), now)
         state = replace(state, last_failure=found.last_failure)
     return Decision(previous, state, ReplicaStates(state.ledger))

@@ -6,7 +6,7 @@ from tests.simulation.schedule import BACKENDS, Schedule
 from tests.simulation.world import Violation
 from training_operator.agent.assess import barrier, directives
 from training_operator.agent.protocol import Directive
-from training_operator.lifecycle import decide
+from training_operator.lifecycle.recovery import between_attempts
 from training_operator.model.state import Phase
 
 SCHEDULES = 600
@@ -41,7 +41,7 @@ def broken_invariant(seed):
 
 
 def count_every_failed_pod(monkeypatch):
-    monkeypatch.setattr(decide, "from_earlier_attempt", lambda state, verdict: False)
+    monkeypatch.setattr(between_attempts, "from_earlier_attempt", lambda state, verdict: False)
 
 
 def overlook_a_finished_pod(monkeypatch):

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from training_operator.model.failures import Scope, Verdict
+from training_operator.model.failures import Verdict
 from training_operator.model.ledger import Ledger, short_uid
 from training_operator.model.observation import Observation
-from training_operator.model.state import JobState
 
 
 def replace_all(observation: Observation, ledger: Ledger) -> Ledger:
@@ -23,19 +22,6 @@ def keep_pods(observation: Observation, failures: Sequence[Verdict], ledger: Led
     """Begins a restart in place. `failures` are all that are known, the echoes included."""
     ledger = replace_failed(observation, failures, ledger)
     return replace(ledger, in_place=ledger.in_place + 1, released=False, newest_pod=None)
-
-
-def from_earlier_attempt(state: JobState, verdict: Verdict) -> bool:
-    """At the barrier, whether a failure is one that the restart answers already.
-
-    No pod has run the new attempt. A pod that was made for it can still fail to start, and that
-    is a failure of its own, unless it only gave up waiting.
-    """
-    observed, cause = verdict.observed, state.last_failure
-    if observed is None or verdict.scope is Scope.NOTHING:
-        return False
-    made_since = bool(cause and observed.created and observed.created > cause.time)
-    return not made_since or observed.certainty == "Echo"
 
 
 def replace_failed(observation: Observation, failures: Sequence[Verdict], ledger: Ledger) -> Ledger:
