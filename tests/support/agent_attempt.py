@@ -14,17 +14,19 @@ from training_operator.agent.pod_edit import program_files
 _DRIVER = """
 import os, re, select, sys, time
 __path__ = [sys.argv[1]]
-from __main__ import processes, sinks
-from __main__.attempt import Attempt
-from __main__.hook import Hook
-from __main__.output import Output
+sys.modules["__main__.program"] = sys.modules["__main__"]
+import __main__.program.attempt, __main__.program.hook
+from __main__.program import processes, sinks
+from __main__.program.attempt import Attempt
+from __main__.program.hook import Hook
+from __main__.program.output import Output
 
 processes.adopt_orphans()
 hook, attempt, control = Hook(os.getcwd()), None, int(sys.argv[2])
 
 def start(command, pattern, variables):
     global attempt
-    attempt = Attempt(0, Output(pattern and re.compile(pattern), lambda: None), hook)
+    attempt = Attempt(Output(pattern and re.compile(pattern), lambda: None), hook)
     attempt.start(command, {**os.environ, "PYTHONPATH": hook.directory, **variables})
 
 while True:

@@ -38,8 +38,8 @@ class Inbox:
     """No agent can have reported to this process before this time."""
     progress_reported_at: datetime | None = None
     """When this process learnt of the training code's latest progress report."""
-    last_refusal: str = ""
-    """Why the server last refused an agent that spoke for this job."""
+    last_refusal: tuple[datetime, str] | None = None
+    """When the server last refused an agent that spoke for this job, and why."""
 
 
 EMPTY_INBOX = Inbox()

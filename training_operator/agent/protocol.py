@@ -19,12 +19,15 @@ from typing import Any, Literal
 VERSION = 2
 HOLD_SECONDS = 10
 MAX_BODY = 64 * 1024
+MAX_STACKS = 256
 TERMINATION_PREFIX = "training-agent: "
 MAX_TERMINATION_MESSAGE = 4096
 
 _MAX_NUMBER = 2**31 - 1
 _MAX_FRAMES = 100
-_MAX_STACKS = 256
+
+
+Certainty = Literal["Cause", "Unknown", "Echo"]
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Directive:
 class Failure:
     """Why an attempt failed in one pod."""
 
-    certainty: Literal["Cause", "Unknown", "Echo"] = "Unknown"
+    certainty: Certainty = "Unknown"
     """Cause is a rank's own exception or signal, and Echo an error in talking to a peer."""
     rank: int | None = None
     exit_code: int = 1
@@ -110,7 +113,7 @@ class Report:
 
     def __post_init__(self) -> None:
         _check(attempt=self.attempt, silentSeconds=self.silent_seconds)
-        _check(_MAX_STACKS, stacks=len(self.stacks or ()))
+        _check(MAX_STACKS, stacks=len(self.stacks or ()))
 
 
 def encode(message: Directive | Report) -> bytes:
@@ -130,6 +133,11 @@ def termination_message(failure: Failure) -> bytes:
     del head["message"], head["ageSeconds"], head["logTail"]
     text = f"{TERMINATION_PREFIX}{json.dumps(head)}\n{failure.message}"
     return text.encode()[:MAX_TERMINATION_MESSAGE]
+
+
+def valid_rank(number: int | None) -> int | None:
+    """A rank is read from a variable such as RANK, which a user may have set to anything."""
+    return number if number is not None and 0 <= number <= _MAX_NUMBER else None
 
 
 def snake_case(value: Any) -> Any:

@@ -110,6 +110,12 @@ def test_a_pod_whose_peers_may_be_in_another_attempt_never_starts_by_itself(how)
     assert pod.step(1).last_words.gave_up
 
 
+def test_a_command_is_restarted_only_after_a_stop():
+    pod = Pod(RUN)
+    pod.end(1, failure=Failure())
+    assert pod.tell(Directive("Run", 1)).start is None
+
+
 def test_any_other_pod_starts_without_the_operator():
     assert Pod(attempt=4).step(2).start == 4
 
@@ -124,6 +130,7 @@ def test_only_run_and_exit_start_the_command(action, exit_code):
 def test_an_attempt_has_advanced_if_it_ends_on_another_step(position, advanced):
     pod = Pod(RUN)
     pod.end(1, position="80", failure=Failure())
+    pod.tell(STOP)
     pod.tell(Directive("Run", 1))
     pod.end(1, position=position, failure=Failure())
     assert (pod.report.attempt, pod.report.advanced) == (1, advanced)

@@ -1,5 +1,7 @@
 """What the agent says of a failure or a hang. The real launchers are in the end-to-end tests."""
 
+import re
+
 import pytest
 
 from tests.support.agent_program import PYTHON, python
@@ -72,7 +74,8 @@ async def test_the_rank_that_failed_by_itself_is_named(operator, ranks, expected
 )
 async def test_an_exception_that_the_command_survives_is_no_failure(operator, command, variables):
     agent = await operator.start(*command, **variables)
-    await eventually(lambda: b"Error" in agent.stderr)
+    # Output after the probe would make its stacks out of date.
+    await eventually(lambda: re.search(rb"Error.*\n", agent.stderr) and agent.stdout)
     operator.direct("Run", 0, probe=1)
     await eventually(lambda: any(report["stacks"] is not None for report in operator.reports))
     assert not any(report["failure"] for report in operator.reports)
@@ -127,3 +130,9 @@ async def test_a_probe_takes_the_stacks_of_the_ranks_alone(operator):
     ]
     await agent.process.communicate(b"\n" * 100_000)
     assert await agent.exit_code() == 0
+
+
+async def test_a_rank_variable_that_is_out_of_range_does_not_break_the_agent(operator):
+    await operator.start(*python("1 / 0"), RANK=2**40)
+    failure = await operator.failure()
+    assert (failure["rank"], failure["exitCode"]) == (None, 1)

@@ -176,6 +176,21 @@ def test_a_disruption_replaces_the_pods_of_agents_that_would_leave_no_time_to_sa
     assert len(job.world.terminating_objects()) > 1
 
 
+@pytest.mark.parametrize("released", [False, True])
+def test_a_restart_that_release_0_2_began_is_completed_from_its_agents_reports(backend, released):
+    job = Job(backend)
+    job.fail(1)
+    job.world.now += timedelta(seconds=2)
+    assert "released" not in job.world.status["ledger"]
+    job.report(0, "Running", int(released), version=1)
+    for rank in (1, 2):
+        job.report(rank, "Stopped", version=1)
+    assert job.told(1) == ("Run" if released else "Stop", 1)
+    if not released:
+        job.report(0, "Stopped", version=1)
+    assert (job.told(1), job.replaces_all, job.world.retries) == (("Run", 1), False, (1, 0))
+
+
 def test_a_reported_failure_does_not_turn_hang_detection_off(backend):
     job = Job(backend, scope="Replica", hangTimeoutSeconds=60)
     job.world.wait(61)

@@ -11,7 +11,7 @@ from training_operator.agent.assess.causes import with_agents_evidence
 from training_operator.agent.assess.directives import directives, terminating
 from training_operator.agent.assess.hang import HangCheck, check_for_hang
 from training_operator.agent.assess.pods import AgentPod, agent_pods
-from training_operator.agent.inbox import Directives, Inbox
+from training_operator.agent.inbox import CONTACT_LOST_AFTER, Directives, Inbox
 from training_operator.model.decision import Decision
 from training_operator.model.failures import Scope, Verdict
 from training_operator.model.job import JobModel
@@ -126,6 +126,8 @@ def _unheard(live: Sequence[AgentPod], inbox: Inbox, now: datetime) -> Waiting |
     if not (names and inbox.listening_since):
         return None
     more = f" and {len(names) - 1} more" if names[1:] else ""
-    why = f"an agent was refused: {inbox.last_refusal}" if inbox.last_refusal else "nothing arrives"
+    why = "nothing arrives"
+    if inbox.last_refusal and now < inbox.last_refusal[0] + CONTACT_LOST_AFTER:
+        why = f"an agent was refused: {inbox.last_refusal[1]}"
     message = f"pod {names[0]}{more}: no hang can be noticed without the agent's reports, and {why}"
     return Waiting(WaitingReason.AGENT_NOT_HEARD, shorten(message))

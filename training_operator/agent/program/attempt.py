@@ -6,10 +6,12 @@ import os
 import subprocess
 from time import monotonic, sleep
 
+from ..protocol import Failure, Stack
 from .evidence import Evidence
 from .output import Output
 from .processes import kill_descendants, reads_from_pipeline, send
 from .sinks import drain
+from .stacks import take_stacks
 from .termination import Termination
 
 TYPE_CHECKING = False
@@ -26,14 +28,13 @@ FINISH_SECONDS = 5.0
 
 
 class Attempt:
-    """One run of the command, with all the processes that come from it."""
+    """One run of the command, with all the processes that come from it: the machine's `Command`."""
 
-    def __init__(self, number: int, output: Output, hook: Hook | None) -> None:
-        self.number, self.output, self._hook = number, output, hook
+    def __init__(self, output: Output, hook: Hook | None) -> None:
+        self.output, self._hook = output, hook
         self.evidence = Evidence()
         self.code: int | None = None
         """The command's exit code, once it has ended."""
-        self.ended_at = 0.0
         self.running = True
         """Whether any process is left."""
         self._process: subprocess.Popen[bytes] | None = None
@@ -55,7 +56,6 @@ class Attempt:
         except OSError as error:
             os.write(err, os.fsencode(f"training-agent: {command[0]}: {error.strerror}\n"))
             self.code = 127 if isinstance(error, FileNotFoundError) else 126
-            self.ended_at = monotonic()
         finally:
             os.close(out)
             os.close(err)
@@ -71,7 +71,7 @@ class Attempt:
                 if self._process and pid == self._process.pid and self.code is None:
                     killed = os.WIFSIGNALED(status)
                     self.code = 128 + os.WTERMSIG(status) if killed else os.WEXITSTATUS(status)
-                    self._process.returncode, self.ended_at = self.code, monotonic()
+                    self._process.returncode = self.code
         except ChildProcessError:
             self.running = False
             self.output.close()
@@ -87,6 +87,25 @@ class Attempt:
             self._exit_noted = True
             self.output.flush(0.2)
             self.evidence.add_exit(self.code, self.tail)
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.evidence.failure.report(self.tail) if self.evidence.failure else None
+
+    @property
+    def progressed(self) -> bool:
+        return self.output.progressed
+
+    @property
+    def progress_at(self) -> float:
+        return self.output.progress_at
+
+    @property
+    def position(self) -> str:
+        return self.output.position
+
+    def stacks(self) -> tuple[Stack, ...]:
+        return take_stacks()
 
     def terminate(self) -> None:
         """Does what deleting the pod should: one SIGTERM for the command, and for each rank."""

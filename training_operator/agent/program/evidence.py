@@ -6,6 +6,7 @@ import re
 import signal
 from time import monotonic
 
+from ..protocol import Certainty, Failure, valid_rank
 from .output import MAX_TAIL
 
 TYPE_CHECKING = False
@@ -17,7 +18,8 @@ EXCEPTION_EXPIRES_SECONDS = 30.0
 MAX_MESSAGE = 1000
 
 # From the least to the most certain.
-ECHO, UNKNOWN, CAUSE = CERTAINTIES = ("Echo", "Unknown", "Cause")
+CERTAINTIES: tuple[Certainty, ...] = ("Echo", "Unknown", "Cause")
+ECHO, UNKNOWN, CAUSE = CERTAINTIES
 # What a rank says when a peer has failed.
 COMMUNICATION_ERROR = re.compile(
     r"Dist(Backend|Network|Store)Error|Rendezvous(Connection|Closed|Timeout)Error"
@@ -38,11 +40,13 @@ def shell_code(code: int) -> int:
     return code if code >= 0 else 128 - code
 
 
-class Failure:
+class Finding:
+    """One explanation of the attempt's failure. The most certain one is reported."""
+
     def __init__(
-        self, certainty: str, rank: int | None, code: int, message: str, traceback: str = ""
+        self, certainty: Certainty, rank: int | None, code: int, message: str, traceback: str = ""
     ) -> None:
-        self.certainty, self.rank, self.code = certainty, rank, code
+        self.certainty, self.rank, self.code = certainty, valid_rank(rank), code % 256
         self.message, self.traceback = message[:MAX_MESSAGE], traceback
         self.at = monotonic()
 
@@ -50,19 +54,13 @@ class Failure:
     def weight(self) -> int:
         return CERTAINTIES.index(self.certainty)
 
-    def summary(self) -> Json:
-        return {"certainty": self.certainty, "rank": self.rank, "exitCode": self.code}
-
-    def report(self, tail: str) -> Json:
+    def report(self, tail: str) -> Failure:
         # The hook speaks before Python prints the traceback.
         if self.traceback.rstrip().rpartition("\n")[2] not in tail:
             tail += self.traceback
-        return {
-            **self.summary(),
-            "message": self.message,
-            "ageSeconds": monotonic() - self.at,
-            "logTail": tail.encode(errors="replace")[-MAX_TAIL:].decode(errors="ignore"),
-        }
+        tail = tail.encode(errors="replace")[-MAX_TAIL:].decode(errors="ignore")
+        age = monotonic() - self.at
+        return Failure(self.certainty, self.rank, self.code, self.message, age, tail)
 
 
 def exception_message(summary: str, frames: list[str]) -> str:
@@ -73,16 +71,16 @@ def exception_message(summary: str, frames: list[str]) -> str:
     return "\n".join(lines)[:MAX_MESSAGE].encode(errors="replace").decode()
 
 
-def exception_failure(event: Json) -> Failure:
+def exception_failure(event: Json) -> Finding:
     """The first exception of a chain decides: cleaning up after it often fails as well."""
     first, last = event["first"], event["last"]
     echo = COMMUNICATION_ERROR.search(first["summary"])
     shown = first if COMMUNICATION_ERROR.search(last["summary"]) else last
     message = exception_message(shown["summary"], shown["frames"])
-    return Failure(ECHO if echo else CAUSE, event["rank"], 1, message, event["traceback"])
+    return Finding(ECHO if echo else CAUSE, event["rank"], 1, message, event["traceback"])
 
 
-def exit_failure(certainty: str, rank: int | None, code: int, tail: str) -> Failure:
+def exit_failure(certainty: Certainty, rank: int | None, code: int, tail: str) -> Finding:
     """For a process that left no exception. NCCL and JAX abort when a peer has gone."""
     if code in (1, 128 + signal.SIGABRT) and COMMUNICATION_ERROR.search(tail[-4096:]):
         certainty = ECHO
@@ -92,10 +90,10 @@ def exit_failure(certainty: str, rank: int | None, code: int, tail: str) -> Fail
     if certainty != CAUSE:
         last_lines = "\n".join(tail.strip().splitlines()[-10:])
         message = f"{message}\n{last_lines[len(message) + 1 - MAX_MESSAGE :]}".strip()
-    return Failure(certainty, rank, code, message)
+    return Finding(certainty, rank, code, message)
 
 
-def mpirun_failure(rank: int, code: int, tail: str) -> Failure:
+def mpirun_failure(rank: int, code: int, tail: str) -> Finding:
     """The rank's exception is known only from what it has printed."""
     failure = exit_failure(CAUSE, rank, code, "")
     if printed := PRINTED_EXCEPTION.search(tail):
@@ -109,10 +107,10 @@ class Evidence:
     """What is known of why one attempt failed."""
 
     def __init__(self) -> None:
-        self.failure: Failure | None = None
+        self.failure: Finding | None = None
         # A helper's exception may be expected, and torchrun may retry a rank. So an exception
         # waits here, by rank, until a launcher's verdict or the command's exit confirms it.
-        self._raised: dict[int | None, Failure] = {}
+        self._raised: dict[int | None, Finding] = {}
 
     def add_exception(self, event: Json, command_pid: int, tail: str) -> None:
         if "children" in event:
@@ -138,10 +136,10 @@ class Evidence:
         else:
             self._keep(exit_failure(UNKNOWN, None, code, tail))
 
-    def _recent(self, rank: int | None) -> Failure | None:
+    def _recent(self, rank: int | None) -> Finding | None:
         raised = self._raised.get(rank)
         return raised if raised and monotonic() < raised.at + EXCEPTION_EXPIRES_SECONDS else None
 
-    def _keep(self, failure: Failure) -> None:
+    def _keep(self, failure: Finding) -> None:
         if self.failure is None or failure.weight > self.failure.weight:
             self.failure = failure

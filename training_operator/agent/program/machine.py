@@ -234,7 +234,7 @@ class Machine:
         elif action in ("Exit", "End"):
             stopped = Failure("Echo", message="stopped for a restart", exit_code=code)
             self._exit(code, failure or stopped)
-        elif directive and self._may_run(directive) and not command.running:
+        elif run.stop and directive and self._may_run(directive) and not command.running:
             self._actions.notices.append(f"restarting in place, attempt {directive.attempt}")
             self._earlier_position = command.position
             self._start(directive.attempt)

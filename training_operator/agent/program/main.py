@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from time import monotonic
 
-from ..protocol import Failure, Stack, snake_case, termination_message
+from ..protocol import Failure, termination_message
 from .attempt import Attempt
 from .hook import Hook
 from .machine import Actions, Machine, Memory, Settings
@@ -20,7 +20,6 @@ from .output import Output
 from .processes import adopt_orphans, read
 from .server import Request
 from .sinks import drain, say
-from .stacks import take_stacks
 
 FORWARDED_SIGNALS = (
     signal.SIGHUP,
@@ -33,30 +32,6 @@ FORWARDED_SIGNALS = (
 )
 
 
-class ObservedAttempt(Attempt):
-    """An attempt, in the terms of the machine's `Command`."""
-
-    @property
-    def failure(self) -> Failure | None:
-        found = self.evidence.failure
-        return Failure(**snake_case(found.report(self.tail))) if found else None
-
-    @property
-    def progressed(self) -> bool:
-        return self.output.progressed
-
-    @property
-    def progress_at(self) -> float:
-        return self.output.progress_at
-
-    @property
-    def position(self) -> str:
-        return self.output.position
-
-    def stacks(self) -> tuple[Stack, ...]:
-        return tuple(Stack(each["rank"], tuple(each["frames"])) for each in take_stacks())
-
-
 def _number(variable: str, default: int) -> int:
     text = os.environ.get(variable, "")
     return int(text) if text.isdecimal() else default
@@ -67,7 +42,7 @@ class Agent:
         self._command = command
         self._wakeups, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._signals: list[int] = []
-        self._attempt: ObservedAttempt | None = None
+        self._attempt: Attempt | None = None
         self._request: Request | None = None
         self._url = os.environ.get("KUBEFLOW_TRAINER_SERVER_URL", "")
         self._termination_log = os.environ.get("TRAINING_AGENT_TERMINATION_LOG", "")
@@ -160,7 +135,7 @@ class Agent:
             self._attempt.output.flush(0.2)
             with suppress(OSError):
                 os.truncate(self._termination_log, 0)
-        self._attempt = ObservedAttempt(number, Output(self._pattern, self._wake), self._hook)
+        self._attempt = Attempt(Output(self._pattern, self._wake), self._hook)
         self._attempt.start(self._command, self._environment(number))
 
     def _environment(self, number: int) -> dict[bytes, bytes]:

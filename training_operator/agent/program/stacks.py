@@ -7,11 +7,8 @@ import re
 from contextlib import suppress
 from time import monotonic, sleep
 
+from ..protocol import MAX_STACKS, Stack, valid_rank
 from .processes import descendants, read
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from . import Json
 
 STACKS_SECONDS = 1.0
 MAX_FRAMES = 30
@@ -24,7 +21,7 @@ class Traceable:
 
     def __init__(self, pid: int, path: str, rank: str, launched: bool) -> None:
         self.pid, self.path, self.launched = pid, path, launched
-        self.rank = int(rank) if rank.isdigit() else None
+        self.rank = valid_rank(int(rank)) if rank.isdigit() else None
         self._offset = 0
 
     @classmethod
@@ -45,16 +42,16 @@ class Traceable:
             self._offset = os.stat(self.path).st_size
             os.kill(self.pid, STACKS_SIGNAL)
 
-    def stack(self) -> Json:
+    def stack(self) -> Stack:
         text = ""
         with suppress(OSError):
             text = read(self.path, self._offset).decode(errors="replace")
         found = re.findall(r'File "(.*)", line (\d+) in (.*)\n', text)[:MAX_FRAMES]
         frames = [f"{file}:{line} in {function}"[-200:] for file, line, function in found]
-        return {"rank": self.rank, "frames": frames[::-1]}
+        return Stack(self.rank, tuple(frames[::-1]))
 
 
-def take_stacks() -> list[Json]:
+def take_stacks() -> tuple[Stack, ...]:
     """The main thread of each rank. Launchers and ranks' helpers would only be false suspects."""
     traceable, outermost, covered = [], [], set()
     for pid, parent in descendants().items():
@@ -65,15 +62,15 @@ def take_stacks() -> list[Json]:
                 outermost.append(process)
         if process or parent in covered:
             covered.add(pid)
-    ranks = [process for process in traceable if process.launched] or outermost
+    ranks = ([process for process in traceable if process.launched] or outermost)[:MAX_STACKS]
     for process in ranks:
         process.ask()
-    stacks: list[Json] = []
+    stacks: tuple[Stack, ...] = ()
     deadline = monotonic() + STACKS_SECONDS
     while monotonic() < deadline:
         sleep(0.03)
         # A stack is written line by line, and has no mark at its end.
-        before, stacks = stacks, [process.stack() for process in ranks]
-        if stacks == before and all(stack["frames"] for stack in stacks):
+        before, stacks = stacks, tuple(process.stack() for process in ranks)
+        if stacks == before and all(stack.frames for stack in stacks):
             break
     return stacks

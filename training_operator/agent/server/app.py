@@ -134,7 +134,8 @@ class _Reports:
         job = self._kind.jobs.get(Key(path["namespace"], path["name"]))
         if job and (mailbox := self._kind.mailbox(job.metadata)):
             quotes_request = error.status == HTTPStatus.UNPROCESSABLE_ENTITY
-            mailbox.last_refusal = "its report is not valid" if quotes_request else error.text or ""
+            why = "its report is not valid" if quotes_request else error.text or ""
+            mailbox.last_refusal = datetime.now(UTC), why
 
     async def _authorize(self, request: web.Request) -> tuple[Meta, Bearer]:
         key = Key(request.match_info["namespace"], request.match_info["name"])

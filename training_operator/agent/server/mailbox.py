@@ -44,7 +44,7 @@ class Mailbox:
 
     def __init__(self) -> None:
         self.progress_reported_at: datetime | None = None
-        self.last_refusal = ""
+        self.last_refusal: tuple[datetime, str] | None = None
         self._senders: dict[str, _Sender] = {}
         self._directives: Directives | None = None
 

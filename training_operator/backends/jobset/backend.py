@@ -17,7 +17,7 @@ from training_operator.backends.jobset_spec import JOBSETS
 from training_operator.backends.unseen import with_unseen_pods
 from training_operator.backends.workload import JobSetTemplate, Workload, is_preparing, plan_objects
 from training_operator.kube.objects import Json
-from training_operator.kube.resources import BATCH_JOBS, PODS
+from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, PODS
 from training_operator.lifecycle.pod_edits.edits import PodEdits
 from training_operator.model.children import Owner, plan_delete, plan_patch
 from training_operator.model.decision import Decision
@@ -101,12 +101,14 @@ class JobSetBackend:
         elif state.ledger.has_counted(jobset.metadata.uid):
             plan_delete(plan, JOBSETS, jobset, propagation="Foreground")
         elif not jobset.spec.suspend:
+            # JobSet replaces a Job at once, so the new attempt must be in its ConfigMap before.
+            attempt_is_stored = not any(each.resource == CONFIG_MAPS for each in plan.updates)
             # The suspend is sent alone, so that a refusal of another change cannot keep pods
             # running.
             _patch(plan, jobset, {"/spec/suspend": True} if self._model.suspend else {})
             plan.relabel_pods_of = with_unseen_pods(self._snapshot, self._jobs, POD_SOURCE)
             for observed in self._observed.values():
-                if state.ledger.has_counted(observed.job.metadata.uid):
+                if attempt_is_stored and state.ledger.has_counted(observed.job.metadata.uid):
                     plan_delete(plan, BATCH_JOBS, observed.job, propagation="Foreground")
                 for pod in observed.dead_pods:
                     plan_delete(plan, PODS, pod)

@@ -80,7 +80,8 @@ class PodEdits(Struct, frozen=True):
         A batch Job makes such a pod without being asked, at any time after all have started.
         """
         ledger = self.state.ledger
-        restarting = ledger.in_place > 0 and self.state.phase is Phase.RESTARTING
+        old_pods_left = ledger.in_place or (self.attempt_in_config_map and ledger.counted_uids)
+        restarting = old_pods_left and self.state.phase is Phase.RESTARTING
         joins = restarting or (self.attempt_in_config_map and ledger.newest_pod is not None)
         return "true" if joins else "false"
 
