@@ -41,52 +41,42 @@ class KeyPair:
 
     @property
     def key_pem(self) -> bytes:
-        return self.key.private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.PKCS8,
-            serialization.NoEncryption(),
-        )
+        return key_to_pem(self.key)
+
+
+def key_to_pem(key: PrivateKey) -> bytes:
+    return key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
 
 
 def to_pem(certificates: Sequence[x509.Certificate]) -> bytes:
     return b"".join(each.public_bytes(serialization.Encoding.PEM) for each in certificates)
 
 
-def new_authority(name: str, lifetime: timedelta, *, now: datetime | None = None) -> KeyPair:
+def new_authority(
+    name: str, lifetime: timedelta, *, hosts: Sequence[str] = (), now: datetime | None = None
+) -> KeyPair:
+    """A self-signed CA. With `hosts`, the server at those can present it as its own certificate."""
     key = ec.generate_private_key(ec.SECP256R1())
     now = now or datetime.now(UTC)
-    subject = _subject(name, ())
-    builder = _builder(subject, key, now, now + lifetime, authority=True).issuer_name(subject)
-    return KeyPair(builder.sign(key, hashes.SHA256()), key)
+    builder = _builder(name, key, hosts, now, now + lifetime, authority=True)
+    return KeyPair(builder.issuer_name(_subject(name)).sign(key, hashes.SHA256()), key)
 
 
 def issue(
-    authority: KeyPair,
-    name: str,
-    *,
-    hosts: Sequence[str] = (),
-    groups: Sequence[str] = (),
-    now: datetime | None = None,
+    authority: KeyPair, name: str, *, hosts: Sequence[str] = (), now: datetime | None = None
 ) -> KeyPair:
     """A certificate for the server at `hosts` and the client `name`. It expires with its CA."""
     key = ec.generate_private_key(ec.SECP256R1())
-    issuer = authority.certificate
+    issuer, now = authority.certificate, now or datetime.now(UTC)
     usages = [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]
     builder = (
-        _builder(
-            _subject(name, groups),
-            key,
-            now or datetime.now(UTC),
-            issuer.not_valid_after_utc,
-            authority=False,
-        )
+        _builder(name, key, hosts, now, issuer.not_valid_after_utc, authority=False)
         .issuer_name(issuer.subject)
         .add_extension(_identifier(authority), critical=False)
         .add_extension(x509.ExtendedKeyUsage(usages), critical=False)
     )
-    if hosts:
-        names = x509.SubjectAlternativeName([general_name(host) for host in hosts])
-        builder = builder.add_extension(names, critical=False)
     return KeyPair(builder.sign(authority.key, hashes.SHA256()), key)
 
 
@@ -106,13 +96,12 @@ def _identifier(authority: KeyPair) -> x509.AuthorityKeyIdentifier:
     return x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(own.value)
 
 
-def _subject(name: str, groups: Sequence[str]) -> x509.Name:
-    organizations = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups]
-    return x509.Name([*organizations, x509.NameAttribute(NameOID.COMMON_NAME, name)])
+def _subject(name: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
 
 
 def _builder(
-    subject: x509.Name, key: PrivateKey, now: datetime, expiry: datetime, *, authority: bool
+    name: str, key: PrivateKey, hosts: Sequence[str], now: datetime, end: datetime, authority: bool
 ) -> x509.CertificateBuilder:
     usage = x509.KeyUsage(
         digital_signature=True,
@@ -125,14 +114,18 @@ def _builder(
         encipher_only=False,
         decipher_only=False,
     )
-    return (
+    builder = (
         x509.CertificateBuilder()
-        .subject_name(subject)
+        .subject_name(_subject(name))
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - BACKDATING)
-        .not_valid_after(expiry)
+        .not_valid_after(end)
         .add_extension(x509.BasicConstraints(ca=authority, path_length=None), critical=True)
         .add_extension(usage, critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
     )
+    if hosts:
+        names = x509.SubjectAlternativeName([general_name(host) for host in hosts])
+        builder = builder.add_extension(names, critical=False)
+    return builder
