@@ -19,6 +19,7 @@ from training_operator.controller.watches import tombstone_of
 from training_operator.kube.errors import Conflict
 from training_operator.kube.objects import Json, Key, api_group, without_nulls
 from training_operator.kube.resources import PODS, Resource
+from training_operator.kube.templates import copy
 from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.plan import MAX_BATCH, Create, Delete, Milestone, Update
 from training_operator.model.pods import grace_period
@@ -105,7 +106,7 @@ class DryRun:
 
         A running pod, or an object deleted in the foreground, stays until `finish_deletion`.
         """
-        old = _copy(obj)
+        old = copy(obj)
         self._request_deletion(obj, force, propagation)
         self._leave_tombstone(old, self.objects.get(self._key_of(obj)))
 
@@ -119,7 +120,7 @@ class DryRun:
     def _steps(self, plan: JobPlan) -> Iterator[bool]:
         """Does one step at a time, in the executor's order, and yields whether it was a write."""
         if plan.status is not None:
-            self.job["status"] = _copy(plan.status)
+            self.job["status"] = copy(plan.status)
         self.recorded_events += plan.events
         self.recorded_milestones += plan.milestones
         self.restarts += plan.restarts
@@ -157,7 +158,7 @@ class DryRun:
         obj = self._find(update.resource, update.name)
         if obj is None:
             raise Conflict(409, "Conflict", f"{update.resource.kind} {update.name} is gone")
-        patched = without_nulls(jsonpatch.apply_patch(obj, _copy(update.patch)))
+        patched = without_nulls(jsonpatch.apply_patch(obj, copy(update.patch)))
         if patched["metadata"]["resourceVersion"] != obj["metadata"]["resourceVersion"]:
             raise Conflict(409, "Conflict", f"{update.resource.kind} {update.name} has changed")
         self.edited.discard((update.resource, update.name))
@@ -206,7 +207,7 @@ class DryRun:
         return f"{self.now + timedelta(seconds=later):%Y-%m-%dT%H:%M:%SZ}"
 
     def _as_stored(self, manifest: Json) -> Json:
-        obj: Json = _copy(manifest)
+        obj: Json = copy(manifest)
         meta, serial = obj["metadata"], str(next(self._serial))
         meta.setdefault("uid", f"uid-{serial}")
         meta.setdefault("creationTimestamp", self.time())
@@ -250,10 +251,6 @@ class MemoryCaches:
             decoded = [_decode(obj, source) for obj in stored.values()]
             self._views[source] = ListCache(decoded, resource.kind not in self._absent)
         return self._views[source]
-
-
-def _copy(value: Any) -> Any:
-    return msgspec.json.decode(msgspec.json.encode(value))
 
 
 def _decode(obj: Json, source: Source[T]) -> T:

@@ -206,17 +206,10 @@ class Elector:
             self._observe(lease)
 
     async def _write(self, changes: Json) -> None:
-        body = self._lease or {
-            "apiVersion": LEASES.api_version,
-            "kind": LEASES.kind,
-            "metadata": {"name": self._config.name, "namespace": self._config.namespace},
-        }
-        body = body | {"spec": self._record | changes}
-        if self._lease:
-            lease = await self._client.replace(LEASES, body, urgent=True, timeout=self._timeout())
-        else:
-            lease = await self._client.create(LEASES, body, urgent=True, timeout=self._timeout())
-        self._observe(lease)
+        new = {"metadata": {"name": self._config.name, "namespace": self._config.namespace}}
+        body = (self._lease or new) | {"spec": self._record | changes}
+        write = self._client.replace if self._lease else self._client.create
+        self._observe(await write(LEASES, body, urgent=True, timeout=self._timeout()))
 
     def _observe(self, lease: Json) -> None:
         self._lease = lease

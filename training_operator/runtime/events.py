@@ -13,24 +13,21 @@ import asyncio
 import logging
 import random
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from functools import lru_cache
 
 from prometheus_client import Counter
 
 from training_operator.kube.client import Client
 from training_operator.kube.errors import AlreadyExists, ApiError, NotFound, Unreachable
+from training_operator.kube.http.throttle import Throttle
 from training_operator.kube.objects import Json, Meta, Projection
 from training_operator.kube.resources import EVENTS, Resource
 from training_operator.runtime.clock import now
 from training_operator.runtime.serving.metrics import Metrics
 
 log = logging.getLogger(__name__)
-
-V = TypeVar("V")
 
 # These are client-go's limits, which users of other controllers are used to.
 BUFFER = 1000
@@ -55,34 +52,24 @@ class Event:
 
 @dataclass(slots=True)
 class _Series:
-    """An Event object on the server, or on its way there."""
+    """An Event object on the server, or on its way there. Its required fields identify it."""
 
     resource: Resource
     uid: str
     namespace: str
     subject: str
     component: str
-    event: Event
+    reason: str
+    warning: bool
+    repeats: str | None
+    """The message that it counts, or None if it combines several."""
+    message: str = ""
     name: str = ""
     first: float = 0.0
     last: float = 0.0
     count: int = 0
     queued: bool = False
     stored: bool = False
-
-
-@dataclass(slots=True)
-class _TokenBucket:
-    tokens: float = BURST
-    at: float = field(default_factory=now)
-
-    def take(self) -> bool:
-        self.tokens = min(BURST, self.tokens + (now() - self.at) / REFILL_SECONDS)
-        self.at = now()
-        if self.tokens < 1:
-            return False
-        self.tokens -= 1
-        return True
 
 
 @dataclass(slots=True)
@@ -100,31 +87,16 @@ class _Aggregator:
         return len(self.messages) >= FOLD_FROM
 
 
-class _LRUCache(Generic[V]):
-    """A cache that drops the entry used least recently."""
-
-    def __init__(self) -> None:
-        self._entries: OrderedDict[Hashable, V] = OrderedDict()
-
-    def get_or_make(self, key: Hashable, make: Callable[[], V]) -> V:
-        if key in self._entries:
-            self._entries.move_to_end(key)
-        else:
-            self._entries[key] = make()
-            if len(self._entries) > CACHE_SIZE:
-                self._entries.popitem(last=False)
-        return self._entries[key]
-
-
 class EventRecorder:
     """Sends a manager's events in the background. Recording never blocks and never fails."""
 
     def __init__(self, client: Client, metrics: Metrics | None = None) -> None:
         self._client = client
         self._buffer: asyncio.Queue[_Series] = asyncio.Queue(BUFFER)
-        self._series: _LRUCache[_Series] = _LRUCache()
-        self._aggregators: _LRUCache[_Aggregator] = _LRUCache()
-        self._token_buckets: _LRUCache[_TokenBucket] = _LRUCache()
+        # Each makes an entry the first time that it gets some arguments, and then returns that one.
+        self._series = lru_cache(CACHE_SIZE)(_Series)
+        self._aggregator = lru_cache(CACHE_SIZE)(lambda source, reason: _Aggregator())
+        self._throttle = lru_cache(CACHE_SIZE)(lambda source: Throttle(1 / REFILL_SECONDS, BURST))
         self._serial = 0
         self._dropped = (metrics or Metrics()).get(
             Counter, "training_operator_events_dropped_total", "Events that were not delivered."
@@ -134,15 +106,11 @@ class EventRecorder:
         """Report something about an object. `component` is shown as the event's source."""
         source = (component, meta.uid, event.warning)
         message = event.message[:MAX_MESSAGE]
-        identity: Hashable = (source, event.reason, message)
-        if self._aggregators.get_or_make((source, event.reason), _Aggregator).add(message):
-            identity = (source, event.reason)
-            message = f"(combined from similar events): {message}"[:MAX_MESSAGE]
-        series = self._series.get_or_make(
-            identity,
-            lambda: _Series(resource, meta.uid, meta.namespace, meta.name, component, event),
-        )
-        series.event = Event(event.reason, message, event.warning)
+        combined = self._aggregator(source, event.reason).add(message)
+        about = resource, meta.uid, meta.namespace, meta.name, component
+        series = self._series(*about, event.reason, event.warning, None if combined else message)
+        prefix = "(combined from similar events): " if combined else ""
+        series.message = (prefix + message)[:MAX_MESSAGE]
         series.last = time.time()
         series.count += 1
         if series.count == 1:
@@ -152,7 +120,7 @@ class EventRecorder:
             series.first = series.last
         if series.queued:
             return
-        if self._buffer.full() or not self._token_buckets.get_or_make(source, _TokenBucket).take():
+        if self._buffer.full() or not self._throttle(source).try_take():
             self._dropped.inc()
             return
         series.queued = True
@@ -189,7 +157,7 @@ class EventRecorder:
     async def _write(self, series: _Series) -> None:
         namespace = series.namespace or "default"
         changes = {
-            "message": series.event.message,
+            "message": series.message,
             "count": series.count,
             "lastTimestamp": _timestamp(series.last),
         }
@@ -210,8 +178,6 @@ def _timestamp(seconds: float) -> str:
 
 def _body(series: _Series, namespace: str) -> Json:
     return {
-        "apiVersion": "v1",
-        "kind": "Event",
         "metadata": {"name": series.name, "namespace": namespace},
         "involvedObject": {
             "apiVersion": series.resource.api_version,
@@ -220,8 +186,8 @@ def _body(series: _Series, namespace: str) -> Json:
             "name": series.subject,
             "uid": series.uid,
         },
-        "type": "Warning" if series.event.warning else "Normal",
-        "reason": series.event.reason,
+        "type": "Warning" if series.warning else "Normal",
+        "reason": series.reason,
         "source": {"component": series.component},
         "reportingComponent": series.component,
         "firstTimestamp": _timestamp(series.first),

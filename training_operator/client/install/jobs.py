@@ -3,13 +3,14 @@
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, Generic
+from typing import Any
 
 import msgspec
 
 from training_operator.backends.jobset_spec import JOBSETS
 from training_operator.client.install.crds import installed_crd
 from training_operator.client.install.findings import Finding, Target, some
+from training_operator.controller.caches import ListCache
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden
@@ -19,7 +20,6 @@ from training_operator.model.plan import Plan
 from training_operator.model.snapshot import Snapshot, StoredJob, T
 from training_operator.model.waiting import WaitingReason
 from training_operator.runtime.informer import Source
-from training_operator.runtime.informer.store import OWNER_INDEX, Store
 
 _ENDED = ("Succeeded", "Complete", "Failed")
 _FOR_GOOD = (
@@ -32,35 +32,24 @@ _FOR_GOOD = (
 """The reasons for waiting that do not clear by themselves."""
 
 
-class _Listed(Store[T], Generic[T]):
-    """A cache that was filled by one list."""
-
-    available = True
-
-    def owned_by(self, uid: str) -> list[T]:
-        return self.by_index(OWNER_INDEX, uid)
-
-
 class _Caches:
     def __init__(self, client: Client, namespaces: Sequence[str]) -> None:
         self._client, self._namespaces = client, namespaces
-        self._stores: dict[Source[Any], _Listed[Any]] = {}
+        self._lists: dict[Source[Any], ListCache[Any]] = {}
 
-    def get(self, source: Source[T]) -> _Listed[T]:
-        return self._stores[source]
+    def get(self, source: Source[T]) -> ListCache[T]:
+        return self._lists[source]
 
     async def fill(self, source: Source[Any]) -> None:
         """Ignores label selectors, since the manager adopts children that lack its labels."""
-        if source in self._stores:
+        if source in self._lists:
             return
-        store = self._stores[source] = _Listed()
-        resource = source.resource
-        store.available = not source.optional or await self._client.serves(resource)
-        if source.advisory or not store.available:
-            return
-        for namespace in self._namespaces if resource.namespaced else [""]:
+        resource, found = source.resource, list[Any]()
+        available = not source.optional or await self._client.serves(resource)
+        namespaces = self._namespaces if resource.namespaced else [""]
+        for namespace in namespaces if available and not source.advisory else ():
             try:
-                found = await self._client.list(
+                found += await self._client.list(
                     resource,
                     namespace,
                     field_selector=source.field_selector,
@@ -70,9 +59,8 @@ class _Caches:
             except Forbidden:
                 if resource.namespaced or not source.optional:
                     raise
-                store.available, found = False, []
-            for obj in found:
-                store.put(obj)
+                available = False
+        self._lists[source] = ListCache(found, available)
 
 
 async def check_jobs(target: Target) -> AsyncIterator[Finding]:

@@ -1,4 +1,4 @@
-"""The optional client-side rate limit."""
+"""The rate limit of a client's requests, of retries and of an object's events."""
 
 import asyncio
 
@@ -17,6 +17,13 @@ class Throttle:
         turn = max(self._next, now - self._credit)
         self._next = turn + self._interval
         return max(turn - now, 0.0)
+
+    def try_take(self) -> bool:
+        """Takes a token only if there is one now."""
+        # The microsecond allows for rounding, which could cost a burst its last token.
+        if available := self._next < asyncio.get_running_loop().time() + 1e-6:
+            self.reserve()
+        return available
 
     async def wait(self) -> float:
         """Returns the seconds waited."""

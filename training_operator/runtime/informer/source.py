@@ -18,7 +18,7 @@ from typing import Any, Generic
 
 import msgspec
 
-from training_operator.kube.client import METADATA_LIST, Client
+from training_operator.kube.client import JSON, METADATA, METADATA_LIST, Client
 from training_operator.kube.errors import KubeError
 from training_operator.kube.http.decoding import UNREADABLE, Identity, off_loop, shallow
 from training_operator.kube.http.paging import read_list, read_page, set_aside
@@ -32,8 +32,6 @@ WATCH_OVERTIME = 10  # How long the server may overrun the timeout it was given.
 IDLE_SECONDS = 70  # A live server sends a bookmark about once a minute.
 
 _METADATA_DEPTH = 3  # The event, its object, and the object's metadata.
-_JSON = "application/json"
-_METADATA = _JSON + ";as={};g=meta.k8s.io;v=v1," + _JSON
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,7 @@ class ListWatch(Generic[T]):
 
     async def list_all(self) -> tuple[list[T], str]:
         """Return every object, and the resourceVersion to watch from."""
-        accept = self._accept("PartialObjectMetadataList")
+        accept = METADATA_LIST if self.source.metadata_only else JSON
 
         async def fetch(paging: Params, max_bytes: int | None) -> bytes:
             params = {**self._selectors, **paging}
@@ -153,7 +151,7 @@ class ListWatch(Generic[T]):
         async with self._client.stream(
             self._path,
             params=params,
-            accept=self._accept("PartialObjectMetadata"),
+            accept=METADATA if self.source.metadata_only else JSON,
             idle_timeout=None if self.source.advisory else IDLE_SECONDS,
             total_timeout=seconds + WATCH_OVERTIME,
         ) as lines:
@@ -190,6 +188,3 @@ class ListWatch(Generic[T]):
         elif event.type != "BOOKMARK":
             raise WatchError(f"a line of the watch is no event: its type is {event.type!r}")
         return obj.metadata.resource_version
-
-    def _accept(self, kind: str) -> str:
-        return _METADATA.format(kind) if self.source.metadata_only else _JSON
