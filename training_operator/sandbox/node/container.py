@@ -11,7 +11,7 @@ from typing import Protocol
 
 from training_operator.client.log_lines import BAR_SECONDS
 from training_operator.kube.objects import Json
-from training_operator.sandbox import pod_status, supervisor
+from training_operator.sandbox import pod_status
 from training_operator.sandbox.errors import MissingInput, Unsupported
 from training_operator.sandbox.node.logs import PodLogs, RunLog
 from training_operator.sandbox.node.machine import Launch
@@ -122,17 +122,9 @@ class Container:
     async def _run_once(self, launch: Launch) -> None:
         self._log.clear()
         self._run_log = self._logs.begin(self._pod, self.spec["name"])
-        self._process = process = await asyncio.create_subprocess_exec(
-            *supervisor.COMMAND,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
-            cwd=launch.directory,
-            start_new_session=True,
-        )
+        self._process = process = await launch.start(launch.command, asyncio.subprocess.PIPE)
         assert process.stdin and process.stdout
         try:
-            process.stdin.write(supervisor.encode_command(launch.command, launch.env))
             if self._stopped.is_set():
                 self.kill()
             self.status["restartCount"] += "lastState" in self.status

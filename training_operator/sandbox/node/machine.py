@@ -1,5 +1,6 @@
 """Turns a container's spec into a local command. This machine takes the place of its image."""
 
+import asyncio
 import os
 import shutil
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from training_operator.kube.client import Client
 from training_operator.kube.objects import Json
+from training_operator.sandbox import supervisor
 from training_operator.sandbox.errors import Unsupported
 from training_operator.sandbox.node import limits, network, volumes
 from training_operator.sandbox.node.local_spec import Entrypoints
@@ -26,6 +28,20 @@ class Launch(NamedTuple):
     directory: Path
     termination_log: Path
     mounts: dict[str, Path]
+
+    async def start(self, command: list[str], output: int) -> asyncio.subprocess.Process:
+        """Runs a command of the container under the supervisor. Closing its stdin kills it."""
+        process = await asyncio.create_subprocess_exec(
+            *supervisor.COMMAND,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=output,
+            stderr=asyncio.subprocess.STDOUT,
+            cwd=self.directory,
+            start_new_session=True,
+        )
+        assert process.stdin
+        process.stdin.write(supervisor.encode_command(command, self.env))
+        return process
 
 
 def no_such_program(name: str) -> str:

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 import aiohttp
 
 from training_operator.kube.objects import Json
-from training_operator.sandbox import supervisor
 from training_operator.sandbox.node.machine import Launch
 from training_operator.sandbox.node.variables import expand
 from training_operator.sandbox.node.volumes import relocate
@@ -48,17 +47,9 @@ class Prober:
     async def _exec(self, words: list[str]) -> bool:
         launch = self._launch
         command = [expand(relocate(word, launch.mounts), launch.env) for word in words]
-        process = await asyncio.create_subprocess_exec(
-            *supervisor.COMMAND,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.DEVNULL,
-            stderr=asyncio.subprocess.DEVNULL,
-            cwd=launch.directory,
-            start_new_session=True,
-        )
+        process = await launch.start(command, asyncio.subprocess.DEVNULL)
         assert process.stdin
         try:
-            process.stdin.write(supervisor.encode_command(command, launch.env))
             return await process.wait() == 0
         finally:
             process.stdin.close()
