@@ -22,7 +22,8 @@ from training_operator.kube.client import Client
 from training_operator.kube.errors import ConfigError
 from training_operator.model.defaults import ClusterDefaults
 from training_operator.model.schedulers import gang_scheduler
-from training_operator.plugins import check_plugins, instantiate
+from training_operator.plugins.loading import check_plugins
+from training_operator.plugins.options import instantiate
 from training_operator.runtime.controller import WORKERS
 from training_operator.runtime.election import ElectionConfig
 from training_operator.runtime.manager import Manager

@@ -11,7 +11,7 @@ import yaml
 
 from tests.support.running import ROOT
 from training_operator import Client, Config, ElectionConfig, Operator, Settings, WebhookSettings
-from training_operator.cli.manager import add_arguments
+from training_operator.cli.manager.command import add_arguments
 from training_operator.operator import job_kinds
 
 

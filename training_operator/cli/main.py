@@ -34,7 +34,8 @@ COMMANDS = {
     "convert": "Print a PyTorchJob, MPIJob, JAXJob or XGBoostJob as a TrainJob.",
     "crds": "Print the CustomResourceDefinitions and, on request, RBAC and webhooks.",
 }
-_VERBS = ("wait", "suspend", "resume", "rerun")
+_MODULES = dict.fromkeys(("wait", "suspend", "resume", "rerun"), "verbs")
+_MODULES["manager"] = "manager.command"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -89,7 +90,7 @@ def _split(argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
 
 
 def _module(command: str) -> ModuleType:
-    return import_module(f"{__package__}.{'verbs' if command in _VERBS else command}")
+    return import_module(f"{__package__}.{_MODULES.get(command, command)}")
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:

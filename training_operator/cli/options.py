@@ -8,7 +8,8 @@ from training_operator.cli.values import namespace_name, plugin_option
 from training_operator.kube.config import Config, load_config
 from training_operator.kube.objects import Json
 from training_operator.operator import Settings
-from training_operator.plugins import Plugin, PluginOptions, load_plugins
+from training_operator.plugins.loading import Plugin, load_plugins
+from training_operator.plugins.options import PluginOptions
 
 
 def add_namespace_flag(

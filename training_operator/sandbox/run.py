@@ -24,10 +24,10 @@ from training_operator.kube.resources import NAMESPACES, SERVICE_ACCOUNTS
 from training_operator.operator import Operator, Settings, job_kinds
 from training_operator.sandbox.binaries import environment, kubernetes_bin
 from training_operator.sandbox.control_plane import ControlPlane
-from training_operator.sandbox.node import Node
 from training_operator.sandbox.node.local_spec import Entrypoints
 from training_operator.sandbox.node.machine import Machine
 from training_operator.sandbox.node.network import require_support
+from training_operator.sandbox.node.node import Node
 from training_operator.sandbox.ports import LOOPBACK, reserved_port
 from training_operator.sandbox.preflight import ELSEWHERE, Preflight, admitted
 from training_operator.sandbox.scratch import scratch_directory

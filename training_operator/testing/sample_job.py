@@ -17,7 +17,7 @@ from training_operator.model.children import Owner
 from training_operator.model.job import Progress, Replica, Reports
 from training_operator.model.snapshot import StoredJob
 from training_operator.model.status import Metric
-from training_operator.plugins import check_plugins
+from training_operator.plugins.loading import check_plugins
 from training_operator.schema.check import check, with_defaults
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.testing.sample import read_job, served_schema

@@ -13,7 +13,7 @@ from training_operator.agent.reporting import audience, route
 from training_operator.kube.objects import Key
 from training_operator.kube.resources import SECRETS, SERVICE_ACCOUNTS
 from training_operator.operator import Settings
-from training_operator.plugins import load_plugins
+from training_operator.plugins.loading import load_plugins
 from training_operator.sandbox.ports import LOOPBACK, reserved_port
 from training_operator.testing.running import running_operator
 from training_operator.testing.waiting import eventually

@@ -12,7 +12,7 @@ from tests.support.world import World, pytorch
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.operator import Settings
-from training_operator.plugins import load_plugins
+from training_operator.plugins.loading import load_plugins
 from training_operator.sandbox.binaries import DEFAULT_KUBERNETES
 from training_operator.testing.running import running_operator
 

@@ -9,7 +9,7 @@ from tests.support.running import ROOT
 from tests.unit.frameworks.samples import manifest
 from tests.unit.lifecycle.test_restart_groups import RL
 from training_operator import ApiError, Resource, Settings
-from training_operator.plugins import load_plugins
+from training_operator.plugins.loading import load_plugins
 from training_operator.testing import Conformance, eventually, report_metrics
 
 PAGE = (ROOT / "docs/plugin-features.md").read_text()

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from training_operator.kube.resources import PODS
-from training_operator.sandbox.node import Node
 from training_operator.sandbox.node.machine import Machine
+from training_operator.sandbox.node.node import Node
 from training_operator.testing.waiting import eventually
 
 

@@ -8,7 +8,7 @@ import yaml
 
 from tests.support.memory_trial import MostlyInMemory
 from tests.support.running import ROOT, run, write
-from training_operator.plugins import load_plugins
+from training_operator.plugins.loading import load_plugins
 
 DASK = ROOT / "examples/dask"
 

@@ -12,7 +12,7 @@ import yaml
 from tests.support.running import ROOT
 from tests.unit.frameworks.samples import valid
 from training_operator import Resource
-from training_operator.plugins import load_plugins
+from training_operator.plugins.loading import load_plugins
 from training_operator.sandbox.binaries import kubernetes_bin
 from training_operator.testing import eventually
 

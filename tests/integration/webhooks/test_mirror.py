@@ -16,7 +16,7 @@ from tests.support.proxy import LateRequest
 from tests.support.trainjobs import runtime, train_job, within
 from training_operator.kube.errors import Conflict
 from training_operator.operator import Settings
-from training_operator.plugins import load_plugins
+from training_operator.plugins.loading import load_plugins
 from training_operator.testing import eventually
 from training_operator.testing.running import running_operator
 from training_operator.trainjob.api.common import TRAIN_JOBS

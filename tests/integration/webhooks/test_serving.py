@@ -20,7 +20,7 @@ from training_operator.kube.resources import (
     Resource,
 )
 from training_operator.operator import Settings, job_kinds
-from training_operator.plugins import load_plugins
+from training_operator.plugins.loading import load_plugins
 from training_operator.testing.waiting import eventually
 from training_operator.webhooks import manifests
 

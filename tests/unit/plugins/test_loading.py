@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from training_operator.frameworks.api.definition import crd_of
-from training_operator.plugins import PluginError, check_plugins, load_plugins
+from training_operator.frameworks.api.definition import PluginError, crd_of
+from training_operator.plugins.loading import check_plugins, load_plugins
 
 HEAD = """\
 from training_operator import Framework, JobSpec, Role

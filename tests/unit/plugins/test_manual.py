@@ -12,7 +12,7 @@ from tests.support.commands import command
 from tests.support.running import ROOT
 from training_operator import ConfigError, Framework, MLPolicy, Role, Settings, TrainNodes
 from training_operator.operator import job_kinds
-from training_operator.plugins import load_plugins
+from training_operator.plugins.loading import load_plugins
 from training_operator.testing import SampleJob
 
 REFERENCE, FEATURES, POLICIES = (

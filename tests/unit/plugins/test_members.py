@@ -6,7 +6,7 @@ from tests.support.world import World, plain
 from tests.unit.frameworks.api.test_plugin_mistakes import JOB, plugin
 from tests.unit.plugins.test_loading import SWEEP
 from training_operator import PluginError
-from training_operator.plugins import check_plugins, load_plugins
+from training_operator.plugins.loading import check_plugins, load_plugins
 
 HEAD = "from typing import Annotated\nfrom training_operator import *\n"
 

@@ -7,7 +7,7 @@ import pytest
 from tests.unit.cli.manager.test_flags import HEAD, options
 from training_operator import Framework, MLPolicy, PluginError, Role
 from training_operator.cli.options import plugin_options_from
-from training_operator.plugins import instantiate
+from training_operator.plugins.options import instantiate
 
 
 class Sweep(Framework):

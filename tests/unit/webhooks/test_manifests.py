@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from training_operator.operator import Settings, job_kinds
-from training_operator.plugins import load_plugins
+from training_operator.plugins.loading import load_plugins
 from training_operator.webhooks.manifests import configurations, rules
 
 DASK = Path(__file__).parents[3] / "examples" / "dask" / "dask_job.py"

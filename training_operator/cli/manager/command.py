@@ -7,7 +7,9 @@ import os
 import signal
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+
+import uvloop
 
 from training_operator.cli import values
 from training_operator.cli.manager.flags import WITHOUT_EFFECT, add_flags, defaults
@@ -44,8 +46,7 @@ def run(args: Namespace) -> int:
     settings = read_settings(options, config)
     if ignored := [f"--{flag.names}" for flag in WITHOUT_EFFECT if flag.option in args]:
         log.info("these flags have no effect: %s", " ".join(ignored))
-    with asyncio.Runner(loop_factory=_loop_factory()) as runner:
-        runner.run(_operate(config, options, settings))
+    uvloop.run(_operate(config, options, settings))
     return 0
 
 
@@ -140,14 +141,6 @@ def _status_address(options: Namespace) -> str | None:
     if options.feature_gates.get(values.STATUS_GATE, bool(options.webhook_service_name)):
         return f"{options.webhook_server_host}:{options.status_server_port}"
     return None
-
-
-def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop] | None:
-    try:
-        import uvloop
-    except ImportError:
-        return None
-    return uvloop.new_event_loop
 
 
 async def _operate(config: Config, options: Namespace, settings: Settings) -> None:

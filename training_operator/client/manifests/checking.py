@@ -11,7 +11,7 @@ from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json, api_group
 from training_operator.kube.resources import PRIORITY_CLASSES, Resource
 from training_operator.model.waiting import WaitingReason
-from training_operator.plugins import describe_exception
+from training_operator.plugins.loading import describe_exception
 from training_operator.schema.check import check_object, did_you_mean, with_defaults
 from training_operator.schema.model import FieldError
 from training_operator.schema.names import NAME, NAMESPACE

@@ -12,7 +12,7 @@ from training_operator.controller.job_kind import JobKind
 from training_operator.controller.repairs.interference import ChildName, WriteUndone
 from training_operator.controller.repairs.labels import Labelled, LabelledMeta, Labeller
 from training_operator.controller.sync_state import JobSyncState
-from training_operator.controller.writes.status_writer import Written, write_status
+from training_operator.controller.writes.status_writer import write_status
 from training_operator.kube.errors import (
     AlreadyExists,
     ApiError,
@@ -21,6 +21,7 @@ from training_operator.kube.errors import (
     KubeError,
     NotFound,
 )
+from training_operator.kube.http.decoding import Identified
 from training_operator.kube.objects import Json, Key, Meta
 from training_operator.kube.resources import BATCH_JOBS, PODS, Resource
 from training_operator.model.children import digest
@@ -212,7 +213,7 @@ class Executor:
                 update.name,
                 update.patch,
                 type="json",
-                into=Written,
+                into=Identified,
                 metadata_only=True,
             )
         version = written.metadata.resource_version

@@ -11,7 +11,8 @@ import msgspec
 
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Conflict, Invalid, NotFound
-from training_operator.kube.objects import Json, Projection
+from training_operator.kube.http.decoding import Identified
+from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
 from training_operator.model.snapshot import StoredJob
 from training_operator.schema.model import Model
@@ -22,19 +23,9 @@ _ASIDE = f"/{_REPORT}"
 _GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"}
 
 
-class _Version(Projection, frozen=True):
-    resource_version: str = ""
-
-
-class Written(Projection, frozen=True):
-    """The part of a write's response that the operator reads."""
-
-    metadata: _Version
-
-
 async def write_status(
     client: Client, resource: Resource, job: StoredJob, status: Model
-) -> Written:
+) -> Identified:
     """Raises Conflict if more than the progress report has changed.
 
     The writes are strict, since a CRD that pruned the ledger would let retries go uncounted.
@@ -42,7 +33,7 @@ async def write_status(
     meta = job.metadata
     try:
         return await client.replace_status(
-            resource, meta, status, strict=True, into=Written, metadata_only=True
+            resource, meta, status, strict=True, into=Identified, metadata_only=True
         )
     except NotFound as error:
         conflict = Conflict(409, "Conflict", error.message)
@@ -58,7 +49,7 @@ async def write_status(
                 type="json",
                 subresource="status",
                 strict=True,
-                into=Written,
+                into=Identified,
                 metadata_only=True,
             )
     raise conflict

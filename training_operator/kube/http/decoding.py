@@ -41,7 +41,9 @@ class Identity(Projection, frozen=True):
         return Key(self.namespace, self.name)
 
 
-class _Identified(Projection, frozen=True):
+class Identified(Projection, frozen=True):
+    """What is cheapest to read of any object, such as the response to a write."""
+
     metadata: Identity = Identity()
 
 
@@ -96,7 +98,7 @@ def shallow(data: bytes, depth: int) -> bytes:
 def identify(data: bytes) -> Identity:
     """Names an object that cannot be decoded. The name is empty if even that cannot be read."""
     try:
-        return msgspec.json.decode(shallow(data, 2), type=_Identified).metadata
+        return msgspec.json.decode(shallow(data, 2), type=Identified).metadata
     except UNREADABLE:
         return Identity()
 

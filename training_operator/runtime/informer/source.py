@@ -20,10 +20,10 @@ import msgspec
 
 from training_operator.kube.client import JSON, METADATA, METADATA_LIST, Client
 from training_operator.kube.errors import KubeError
-from training_operator.kube.http.decoding import UNREADABLE, Identity, off_loop, shallow
+from training_operator.kube.http.decoding import UNREADABLE, Identified, off_loop, shallow
 from training_operator.kube.http.paging import read_list, read_page, set_aside
 from training_operator.kube.http.transport import Params
-from training_operator.kube.objects import Key, Projection
+from training_operator.kube.objects import Key
 from training_operator.kube.resources import Resource
 from training_operator.runtime.informer.store import T
 
@@ -74,10 +74,9 @@ class Sink(Generic[T]):
     """Takes a namespace, or "" for all of them, and everything in it."""
 
 
-class _AnyObject(Projection, frozen=True):
+class _AnyObject(Identified, frozen=True):
     """The fields that can be decoded from any object, bookmark or Status."""
 
-    metadata: Identity = Identity()
     code: Any = None
     message: Any = None
 

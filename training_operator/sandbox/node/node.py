@@ -71,8 +71,7 @@ class Node:
                     await pod.finished.wait()
 
     def _pod_changed(self, change: Change[Manifest]) -> None:
-        seen = change.new or change.old
-        assert seen
+        seen = change.object
         meta = seen.metadata
         if change.old is None:
             ip = next(self._addresses)

@@ -10,7 +10,7 @@ from tests.support.manager import PYTORCH_JOBS, fetch, manager_process, pytorch_
 from tests.support.proxy import FaultProxy, LateRequest, Status
 from training_operator.frameworks.translation.job_kind import FrameworkKind
 from training_operator.kube.resources import CRDS, NAMESPACES, PODS, SERVICE_ACCOUNTS
-from training_operator.plugins import load_plugins
+from training_operator.plugins.loading import load_plugins
 from training_operator.sandbox.ports import reserved_port
 from training_operator.testing.kubelet import Kubelet
 from training_operator.testing.waiting import eventually

@@ -10,7 +10,7 @@ from tests.support.world import World
 from tests.unit.frameworks.samples import manifest
 from training_operator.agent.pod_edit import own_command
 from training_operator.agent.protocol import Failure
-from training_operator.plugins import load_plugins
+from training_operator.plugins.loading import load_plugins
 from training_operator.testing.sample import Sample
 
 
