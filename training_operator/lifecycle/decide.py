@@ -16,6 +16,7 @@ from training_operator.lifecycle.gangs import gang_state
 from training_operator.lifecycle.recovery.between_attempts import (
     between_attempts,
     held_or_released,
+    outlasted_suspend,
 )
 from training_operator.lifecycle.recovery.job_restart import keep_pods, replace_all
 from training_operator.lifecycle.recovery.policy import judge_failure
@@ -129,9 +130,7 @@ def _carried_over(
         state = replace(state, ledger=replace(state.ledger, backoff_until=None))
     if state.phase is Phase.SUSPENDED:
         ledger = _paused(state.ledger, observation)
-        left = (pod.metadata.deletion_timestamp or not pod.finished for pod in observation.pods())
-        if model.agents_act_together and not model.suspend and any(left):
-            # The suspend was undone before these pods had gone, and their attempt is over.
+        if model.agents_act_together and not model.suspend and outlasted_suspend(observation):
             ledger = replace_all(observation, ledger)
         state = replace(state, ledger=ledger, start_time=None)
     if state.phase is Phase.NEW or (state.phase is Phase.SUSPENDED and not model.suspend):

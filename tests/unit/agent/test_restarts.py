@@ -147,6 +147,18 @@ def test_a_pod_that_its_job_replaced_while_no_manager_ran_restarts_the_job_for_f
     assert (job.world.retries, job.told()) == ((0, 1), ("Stop", 1))
 
 
+@pytest.mark.parametrize("backend", ["batch-jobs", "jobset"])
+@pytest.mark.parametrize("survivor", ["Running", "Succeeded"])
+def test_a_resume_replaces_the_job_of_a_pod_that_outlasted_the_suspend(backend, survivor):
+    job = Job(backend)
+    job.world.edit(suspend=True)
+    job.pods[0]["status"]["phase"] = survivor
+    for pod in job.pods[1:]:
+        job.world.finish_deletion(pod)
+    job.world.edit(suspend=False)
+    assert (job.replaces_all, job.world.retries) == (True, (0, 0))
+
+
 @pytest.mark.parametrize(("limit", "in_place"), [(3, 1), (1, 0)])
 def test_restarts_that_get_no_further_end_in_new_pods_before_the_retries_do(
     backend, limit, in_place

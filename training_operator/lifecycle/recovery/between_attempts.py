@@ -77,3 +77,11 @@ def from_earlier_attempt(state: JobState, verdict: Verdict) -> bool:
         return False
     made_since = bool(cause and observed.created and observed.created > cause.time)
     return not made_since or observed.certainty == "Echo"
+
+
+def outlasted_suspend(observation: Observation) -> bool:
+    """Whether some pods have yet to go, or have succeeded while their peers must run again."""
+    replicas = observation.replicas.values()
+    return any(each.started_pods and each.phase != "Succeeded" for each in replicas) or any(
+        pod.metadata.deletion_timestamp or not pod.finished for pod in observation.pods()
+    )
