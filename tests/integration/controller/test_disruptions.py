@@ -15,6 +15,7 @@ MASTER = Replica("Master", 0)
 @pytest.fixture
 async def trial(crds, client, namespace):
     trial = PluginTrial(samples()[0], client, namespace)
+    trial.first_backoff_seconds = 1  # As in production: a test below measures it.
     yield trial
     await trial.stop_operator()
 
