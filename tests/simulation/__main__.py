@@ -1,6 +1,7 @@
 """`python -m tests.simulation`: many schedules, or the story of one. See docs/faults.md."""
 
 import argparse
+import gc
 import os
 import sys
 from collections import Counter
@@ -39,6 +40,7 @@ def main():
         finally:
             print(schedule.story())
         return
+    gc.freeze()  # Collections then skip all that was imported.
     totals, seeds = Counter(), range(options.first, options.first + options.schedules)
     with Pool(options.processes) as pool:
         for figures, violation in pool.imap_unordered(outcome, seeds, chunksize=50):

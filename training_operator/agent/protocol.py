@@ -135,6 +135,11 @@ def termination_message(failure: Failure) -> bytes:
     return text.encode()[:MAX_TERMINATION_MESSAGE]
 
 
+def restart_notice(attempt: int) -> str:
+    """The agent prints this before an attempt that follows another in the same container."""
+    return f"restarting in place, attempt {attempt}"
+
+
 def valid_rank(number: int | None) -> int | None:
     """A rank is read from a variable such as RANK, which a user may have set to anything."""
     return number if number is not None and 0 <= number <= _MAX_NUMBER else None

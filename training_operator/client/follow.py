@@ -163,7 +163,7 @@ def _progress(summary: JobSummary, status: Json) -> str:
         field: sum(role.get(field, 0) for role in roles)
         for field in ("pending", "active", "succeeded", "failed")
     }
-    counts["restarts"] = summary.restarts + summary.free_restarts
+    counts |= {"restarts": summary.restarts, "free restarts": summary.free_restarts}
     numbers = [f"{word} {count}" for word, count in counts.items() if count]
     if summary.progress is not None:
         numbers.append(f"{summary.progress}% done")

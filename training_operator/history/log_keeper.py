@@ -6,6 +6,7 @@
 import asyncio
 import logging
 
+from training_operator.agent.protocol import TERMINATION_PREFIX, restart_notice
 from training_operator.history.kept_logs import MAX_LOG_BYTES, KeepLog, log_key, logs_name
 from training_operator.kube.client import Client
 from training_operator.kube.errors import KubeError, NotFound
@@ -41,7 +42,10 @@ async def _read(client: Client, job: Owner, wanted: KeepLog) -> bytes:
         "limitBytes": _MAX_RESPONSE,
     }
     path = PODS.path(job.meta.namespace, wanted.pod, "log")
-    return await client.request("GET", path, params=params)
+    text = await client.request("GET", path, params=params)
+    # After a restart in place, the container's log begins with earlier attempts.
+    notice = f"{TERMINATION_PREFIX}{restart_notice(wanted.attempt)}\n"
+    return text.rpartition(notice.encode())[2]
 
 
 async def _store(client: Client, job: Owner, wanted: KeepLog, text: str) -> None:

@@ -101,7 +101,7 @@ async def test_logs_of_attempts_that_the_status_has_dropped_go_too(node, space, 
     stale = {"data": {"attempt-99.log": "old"}}
     await space.client.patch(CONFIG_MAPS, space.namespace, name_for(job), stale)
 
-    node.answer = answering(b"second")
+    node.answer = answering(b"first\ntraining-agent: restarting in place, attempt 1\nsecond")
     await crash(space, kubelet)
 
     kept = await space.client.get(CONFIG_MAPS, space.namespace, name_for(job))

@@ -69,8 +69,9 @@ class Assessment(Struct, frozen=True):
         return barrier.is_complete(self.model, decision, self.observation, agents, self.now)
 
     def directives(self, decision: Decision) -> Directives | None:
-        """None if the job has no agents, or if its spec cannot be read."""
-        if not (self.model.agent_roles or self.agents):
+        """None if the spec cannot be read, or if the job neither has agents nor has had any."""
+        had_agents = self.agents or self.inbox.listening_since
+        if not (self.model.agent_roles or (had_agents and self.model.groups)):
             return None
         agents = self._agents_after(decision)
         return directives(self.model, decision.state, agents, self.hang, self.now)

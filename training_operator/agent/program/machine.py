@@ -15,7 +15,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from ..protocol import VERSION, Directive, Failure, Report, Stack
+from ..protocol import VERSION, Directive, Failure, Report, Stack, restart_notice
 from .conversation import Conversation
 
 # The command starts without an answer after this long.
@@ -235,7 +235,7 @@ class Machine:
             stopped = Failure("Echo", message="stopped for a restart", exit_code=code)
             self._exit(code, failure or stopped)
         elif run.stop and directive and self._may_run(directive) and not command.running:
-            self._actions.notices.append(f"restarting in place, attempt {directive.attempt}")
+            self._actions.notices.append(restart_notice(directive.attempt))
             self._earlier_position = command.position
             self._start(directive.attempt)
         elif run.interrupted_at is not None:

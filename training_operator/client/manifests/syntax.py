@@ -6,7 +6,6 @@ In JSON, every value has the line on which its document begins.
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -25,6 +24,8 @@ MAX_DEPTH = 100
 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _NO_BREAK = "a no-break space cannot indent YAML; use plain spaces"
+_TAB = "a tab cannot indent YAML; use spaces"
+_JSON_START = re.compile(r"\s*[{\[]")
 _NOT_SPACE = re.compile(r"\S")
 _PASTED = {
     "```": "remove the ``` lines around the text",
@@ -71,12 +72,20 @@ def parse(text: str) -> list[Node]:
     """The documents of a YAML stream, or of a sequence of JSON values."""
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     # JSON is not quite YAML: it allows surrogate pairs, and one value after another.
-    with suppress(ValueError, RecursionError):
+    json_error = None
+    try:
         return list(_json_documents(text))
+    except json.JSONDecodeError as error:
+        json_error = error
+    except (ValueError, RecursionError):
+        pass
     try:
         return _Composer(iter(yaml.parse(text, loader))).documents()
     except yaml.MarkedYAMLError as error:
-        raise _explain(error, text.split("\n")) from None
+        explained = _explain(error, text.split("\n"))
+        if json_error and _JSON_START.match(text) and str(explained) == _TAB:
+            raise ParseError(json_error.lineno, f"not valid JSON: {json_error.msg}") from None
+        raise explained from None
     except yaml.reader.ReaderError as error:
         line = text.partition(chr(error.character))[0].count("\n") + 1
         raise ParseError(line, f"remove the control character U+{error.character:04X}") from None
@@ -91,7 +100,7 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> ParseError:
     if "nesting depth" in problem:  # Newer parsers, which read ahead, have a limit of their own.
         return ParseError(index + 1, _TOO_DEEP)
     if "\t" in lines[index][: len(lines[index]) - len(lines[index].lstrip(" \t-"))]:
-        return ParseError(index + 1, "a tab cannot indent YAML; use spaces")
+        return ParseError(index + 1, _TAB)
     if lines[index].lstrip(" ").startswith("\xa0"):
         return ParseError(index + 1, _NO_BREAK)
     # Pasted text can parse as the start of a plain value, so the mistake may be on an earlier line.

@@ -68,6 +68,7 @@ MISTAKES = {
     "duplicate in JSON": ('{"a": 1,\n"a": 2}', ":2: duplicate key 'a'"),
     "in a second JSON document": (json.dumps(OBJECT) + '\n\n{"a": 1}', ":3: apiVersion: is req"),
     "JSON just too deep": ("[" * 101 + "]" * 101, ":1: nested more than 100"),
+    "no comma in JSON with tabs": ('{\n\t"a": 1\n\t"b": 2\n}', ":3: not valid JSON: Expecting ','"),
     "no separator": (HEAD + HEAD, ":5: .*put --- between"),
     "tab": (HEAD + "spec:\n\ta: 1\n", ":6: a tab cannot indent"),
     "tab after a value": (HEAD + "\tb: 1\n", ":5: a tab cannot indent"),
