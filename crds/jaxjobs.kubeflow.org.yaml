@@ -4058,6 +4058,10 @@ spec:
                     type: string
                     format: date-time
                     description: When the last of this attempt's pods was made. Kept with the agent, once all have started.
+                  generation:
+                    type: integer
+                    format: int64
+                    description: The job's generation when its pods had started. Kept if it restarts in place.
                   jobRestarts:
                     type: integer
                     format: int64

@@ -237,7 +237,7 @@ class Schedule:
 
         def look():
             containers = (each.container for each in self.pods.values() if each.container)
-            if world.ended or world.clock > give_up_at:
+            if world.ended or self._frozen or world.clock > give_up_at:
                 return
             if any(each.running and each.rank is None for each in containers):
                 world.rng.choice((self._suspend, self._deadline))()
@@ -296,7 +296,8 @@ class Schedule:
 
     def _edit(self, **_):
         """Without an agent no cause is known, so no fault follows its removal."""
-        answered = self._all_train() or self.world.holds("Restarting")
+        leaving = any(map(terminating, self.world.all("Pod")))
+        answered = (self._all_train() and not leaving) or self.world.holds("Restarting")
         self._frozen = answered and self.world.rng.random() < 0.5
         agent = self._policy["recovery"]["agent"] | {"restartInPlace": False}
         self._set(recovery={"restartScope": "Job"} | ({} if self._frozen else {"agent": agent}))

@@ -41,7 +41,7 @@ class Training:
         if group and all(rank.doing == "training" for rank in group):
             self.finished.add(group[0].attempt)
             for rank in group:
-                rank.doing = "finishing"
+                rank.doing, rank._stood_still_at = "finishing", self.world.clock
                 self.world.after(self.world.delay(1), rank.finish)
             if self.last_rank_raises:
                 self.last_rank_raises(max(group, key=lambda rank: rank.index))

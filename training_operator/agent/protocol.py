@@ -35,7 +35,7 @@ class Directive:
     """What the operator wants of an agent.
 
     Run: start `attempt` unless it has run here. A restart in place may follow.
-    Exit: start the command unless it has run here, and exit when it does.
+    Exit: the same, but exit when the command does.
     Stop: end the attempts before `attempt`, and start nothing.
     Wait: start nothing, and leave a running command alone.
     End: the job is over. Start nothing, and exit when no command runs.
@@ -46,7 +46,9 @@ class Directive:
     sigterm: bool = False
     """With Stop, every rank gets SIGTERM. Otherwise a rank is killed once it cannot be saving."""
     suspects: tuple[int, ...] = ()
-    """With Stop, the ranks that are suspected of a hang."""
+    """The ranks that are suspected of a hang."""
+    after_crash: bool = False
+    """With Wait or End, a SIGTERM will only clear up after a crash, so a save may finish first."""
     probe: int = 0
     """A new value asks for a report at once, with stacks after so many seconds of silence."""
     stacks_after_seconds: float = 0

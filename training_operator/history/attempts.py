@@ -35,7 +35,8 @@ def next_attempts(decision: Decision, now: datetime) -> tuple[tuple[Attempt, ...
         # An earlier release, or another operator, began this attempt.
         attempts.append(Attempt(before, previous.start_time or now))
     unlisted = was_active and not (_is_open(attempts) or previous.at_barrier)
-    if unlisted and (root_cause(decision) or _succeeded_just_now(decision)):
+    crashed = (cause := root_cause(decision)) and not cause.disrupted
+    if unlisted and (crashed or _succeeded_just_now(decision)):
         # Another controller made the attempt's pods while no manager ran.
         attempts.append(Attempt(before, attempts[-1].end_time or now))
     if attempts and (failure := root_cause(decision)):
@@ -77,7 +78,8 @@ def _is_between_attempts(decision: Decision) -> bool:
     state = decision.state
     restarting = state.phase is Phase.RESTARTING and not state.ledger.in_place
     held = decision.on_hold and (restarting or bool(state.ledger.pending_deletion))
-    return state.at_barrier or (state.restarts_whole_job and held)
+    old_jobs_left = bool(state.ledger.counted_uids) and not state.ledger.in_place
+    return state.at_barrier or (state.restarts_whole_job and (held or old_jobs_left))
 
 
 def _answered_by_others(decision: Decision) -> Failure | None:

@@ -46,7 +46,7 @@ def decide(
     state = previous
     if not previous.ended:
         state = _carried_over(model, previous, observation, snapshot.now)
-    agents = assess(model, state, observation, inbox, snapshot.now)
+    agents = assess(model, state, observation, inbox, snapshot)
     if previous.ended:
         decision = _after_the_end(previous, observation, snapshot.timestamp)
     else:

@@ -40,6 +40,8 @@ class _Records(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     """How many attempts in a row got no further than the one before."""
     newest_pod: datetime | None = None
     """When the last of this attempt's pods was made. Kept with the agent, once all have started."""
+    generation: int = 0
+    """The job's generation when its pods had started. Kept if it restarts in place."""
     job_restarts: int = 0
     """Restarts by a JobSet failurePolicy that count against its maxRestarts."""
     free_job_restarts: int = 0
@@ -128,6 +130,7 @@ class Ledger(_Records, frozen=True):
             resized=frozenset(),
             in_place=0,
             released=False,
+            generation=0,
             newest_pod=None,
             stalled=0,
         )

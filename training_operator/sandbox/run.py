@@ -35,6 +35,8 @@ from training_operator.webhooks.settings import WebhookSettings
 
 # For a pod, 127.0.0.1 is the pod itself.
 _REPORT_HOST = "127.0.0.2"
+# Pods that stop within this time are not worth a line.
+_QUIET_SECONDS = 2
 
 Companion = Callable[[Client, Sequence[ClusterJob]], contextlib.AbstractAsyncContextManager[None]]
 """Gives a block, such as the dashboard's, inside which the jobs are followed."""
@@ -165,7 +167,19 @@ async def _run(
                 companion(client, jobs),
                 alongside(node.run(), observer.fail_refused(client, follower, jobs)),
             ):
-                return await follower.follow(node.idle)
+                try:
+                    return await follower.follow(node.idle)
+                finally:
+                    await _shut_down(node, display)
+
+
+async def _shut_down(node: Node, display: Display) -> None:
+    text = "Some pods are still stopping, within their grace period. Ctrl-C kills them."
+    notice = asyncio.get_running_loop().call_later(_QUIET_SECONDS, display.say, text)
+    try:
+        await node.shut_down()
+    finally:
+        notice.cancel()
 
 
 async def _create_namespaces(client: Client, objects: list[Json], default: str) -> None:

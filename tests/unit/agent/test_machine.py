@@ -74,6 +74,15 @@ def test_a_sigterm_waits_a_moment_so_that_all_ranks_get_it_together():
     assert alone.step(0.5).terminate
 
 
+@pytest.mark.parametrize(("change", "seconds"), [({"saving": False}, 4), ({}, GRACE / 2)])
+def test_a_sigterm_that_clears_up_after_a_crash_waits_for_a_save(change, seconds):
+    pod = Pod(RUN)
+    pod.tell(Directive("End", after_crash=True))
+    pod.machine.sigterm(pod.now)
+    assert not pod.step(seconds - 1).terminate
+    assert pod.step(1, **change).terminate
+
+
 def test_ranks_keep_their_grace_period_when_their_shell_dies_of_sigterm():
     pod = Pod(Directive("Exit"))
     pod.machine.sigterm(pod.now)

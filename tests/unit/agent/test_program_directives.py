@@ -114,7 +114,7 @@ async def test_a_stopped_command_never_counts_as_a_success(operator):
     await agent.lines(1)
     operator.direct("Stop", 1)
     await operator.report(state="Stopped")
-    operator.direct("Exit", 1)
+    operator.direct("End", 1)
     assert await agent.exit_code() == 143
 
 

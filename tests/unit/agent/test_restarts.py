@@ -129,6 +129,27 @@ def test_a_pod_at_the_barrier_does_not_start_when_the_job_ends_or_pauses(backend
     assert job.told()[0] not in ("Run", "Exit")
 
 
+def test_a_restart_after_an_edit_runs_the_new_templates():
+    manifest = pytorch(0, pod=COMMAND, recovery={"restartScope": "Job", "agent": {}})
+    manifest["metadata"]["generation"] = 1
+    world = World(manifest).start()
+    pod = world.pods["j-master-0"]
+    send_report(world, pod, "Stopped", failure=Failure("Cause", 0))
+    world.settle().job["metadata"]["generation"] = 2
+    master = world.job["spec"]["pytorchReplicaSpecs"]["Master"]
+    master["template"]["spec"]["containers"][0]["command"] = ["mended"]
+    send_report(world, pod, "Stopped")
+    world.wait(1).finish_terminations()
+    assert world.pods["j-master-0"]["spec"]["containers"][0]["command"][-1] == "mended"
+    assert world.retries == (1, 0)
+
+
+def test_the_pods_of_a_job_that_a_crash_has_failed_may_finish_a_save(backend):
+    job = Job(backend, limit=0)
+    job.fail(1)
+    assert (job.told()[0], job.directive().after_crash) == ("End", True)
+
+
 def test_a_pod_that_joins_older_ones_is_told_to_wait_for_the_operator():
     job = Job("pods")
     assert job.world.env("j-worker-0")["TRAINING_AGENT_WAIT"] == "false"

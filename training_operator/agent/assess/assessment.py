@@ -16,6 +16,7 @@ from training_operator.model.decision import Decision
 from training_operator.model.failures import Scope, Verdict
 from training_operator.model.job import JobModel
 from training_operator.model.observation import Observation
+from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import JobState, Phase
 from training_operator.model.timers import earliest
 from training_operator.model.waiting import Waiting, WaitingReason, shorten
@@ -40,6 +41,7 @@ class Assessment(Struct, frozen=True):
     """Reasons to restart that are no pod's failure."""
     waiting: Waiting | None = None
     recheck_at: datetime | None = None
+    generation: int = 0
     causes_due: datetime | None = None
     """Until then, an agent or a kubelet that has yet to be heard may bring the cause of an echo."""
 
@@ -83,8 +85,9 @@ class Assessment(Struct, frozen=True):
 
 
 def assess(
-    model: JobModel, state: JobState, observation: Observation, inbox: Inbox, now: datetime
+    model: JobModel, state: JobState, observation: Observation, inbox: Inbox, snapshot: Snapshot
 ) -> Assessment:
+    now, generation = snapshot.now, snapshot.job.metadata.generation
     if not (model.agent_roles or inbox.reports or state.at_barrier):
         return Assessment(model, inbox, now, observation)
     agents = agent_pods(model, state, observation, inbox, now)
@@ -92,12 +95,15 @@ def assess(
         return Assessment(model, inbox, now, observation, agents)
     observation = with_agents_evidence(model, state, observation, agents, now)
     observation = barrier.while_restarting(model, state, observation, agents)
-    held = barrier.check_barrier(model, state, agents, inbox, now) if state.at_barrier else None
+    held = (
+        barrier.check_barrier(model, state, agents, inbox, snapshot) if state.at_barrier else None
+    )
     hang = _NO_HANG if held else check_for_hang(model, state, agents, inbox, now)
 
     live = [each for each in agents if each.is_live]
     ending = terminating(agents, now)
-    stopped = not held and any(each.has_begun and each.report.interrupted for each in live)
+    paused = held or model.suspend or state.phase is Phase.SUSPENDED
+    stopped = not paused and any(each.has_begun and each.report.interrupted for each in live)
     # The kubelet's word on the pod that got SIGTERM is the better cause, and it may be on its way.
     silent = (each.report_due for each in live if each.status_is_late or not each.received)
     awaited = max((due for due in silent if now < due), default=None)
@@ -119,6 +125,7 @@ def assess(
         waiting=_unheard(live, inbox, now) if model.agent else None,
         recheck_at=earliest(times, now),
         causes_due=awaited,
+        generation=generation,
     )
 
 

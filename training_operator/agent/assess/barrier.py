@@ -16,6 +16,7 @@ from training_operator.agent.inbox import Inbox
 from training_operator.model.decision import Decision
 from training_operator.model.job import JobModel
 from training_operator.model.observation import Observation
+from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import JobState, Phase
 
 # An agent that has neither stopped by then nor says that it is stopping has all pods replaced.
@@ -37,8 +38,9 @@ class Barrier(Struct, frozen=True):
 
 
 def check_barrier(
-    model: JobModel, state: JobState, agents: Sequence[AgentPod], inbox: Inbox, now: datetime
+    model: JobModel, state: JobState, agents: Sequence[AgentPod], inbox: Inbox, snapshot: Snapshot
 ) -> Barrier:
+    now = snapshot.now
     if model.blocked_reason and not model.suspend:
         return Barrier(holds_pods=True)  # An invalid edit may be taken back.
     if model.suspend or not model.restarts_in_place:
@@ -54,6 +56,8 @@ def check_barrier(
 
     if _has_finished_pod(model, state, agents):
         return Barrier(needs_new_pods="a pod has finished, and all must take part in a restart")
+    if state.ledger.generation not in (0, snapshot.job.metadata.generation):
+        return Barrier(needs_new_pods="its spec has been edited")
     stalled = 0 if _got_further(state, agents, inbox) else state.ledger.stalled + 1
     last_retry = model.backoff_limit is not None and state.restarts >= model.backoff_limit
     if stalled >= (1 if last_retry else MAX_STALLED):

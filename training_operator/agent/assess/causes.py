@@ -41,7 +41,8 @@ def with_agents_evidence(
         if agent.is_live and agent.has_begun and (failure := _reported_failure(state, agent)):
             reported.setdefault(agent.replica, []).append(failure)
     attempt = state.attempt_number if state.ledger.in_place else 0
-    missing = any(
+    # A suspend cannot wait for the cause, so it excuses an echo too.
+    missing = model.suspend or any(
         each.is_live and each.received and (each.report.terminating or now >= each.report_due)
         for each in agents
     )

@@ -10,7 +10,9 @@ from training_operator.agent.inbox import Directives
 from training_operator.agent.protocol import Directive
 from training_operator.model.failures import FailureReason
 from training_operator.model.job import JobModel
-from training_operator.model.state import JobState, Phase
+from training_operator.model.state import FailureCause, JobState, Phase
+
+_ENDED_BY_A_POD = (FailureCause.REPLICA_FAILED, FailureCause.BACKOFF_LIMIT_EXCEEDED)
 
 
 def directives(
@@ -35,18 +37,18 @@ def _directive(
     model: JobModel, state: JobState, agents: Sequence[AgentPod], now: datetime
 ) -> Directive:
     attempt = state.attempt_number
+    failure = state.last_failure
+    crashed = failure is not None and not failure.disrupted
+    hung = failure is not None and failure.reason == FailureReason.HANG
+    suspects = (failure.rank,) if failure and hung and failure.rank is not None else ()
+    # If no rank of a hang stands out, all are treated as when their pods are deleted.
+    crashed &= bool(suspects) or not hung
     if state.ended:
-        return Directive("End", attempt)
+        after_crash = crashed and state.failure_cause in _ENDED_BY_A_POD
+        return Directive("End", attempt, suspects=suspects, after_crash=after_crash)
     ending = [each.report for each in terminating(agents, now) if each.report.state != "Waiting"]
     if state.at_barrier:
-        failure = state.last_failure
-        if ending or failure is None or failure.disrupted:
-            return Directive("Stop", attempt, sigterm=True)
-        if failure.reason != FailureReason.HANG:
-            return Directive("Stop", attempt)
-        # If no rank stands out, all are treated as when their pods are deleted.
-        suspects = () if failure.rank is None else (failure.rank,)
-        return Directive("Stop", attempt, sigterm=not suspects, suspects=suspects)
+        return Directive("Stop", attempt, sigterm=bool(ending) or not crashed, suspects=suspects)
 
     # An agent of version 1 answers a Stop with SIGKILL, so its pod's delete has to stop it.
     can_stop = model.restarts_in_place and not any(each.report.version == 1 for each in agents)
@@ -55,7 +57,10 @@ def _directive(
         # all ranks to know now.
         return Directive("Stop", max(attempt, 1 + max(e.attempt for e in ending)), sigterm=True)
     if model.restarts_whole_job and any(e.leaving and not e.is_idle(attempt, now) for e in agents):
-        return Directive("Stop", attempt, sigterm=True) if can_stop else Directive("Wait", attempt)
+        if can_stop:
+            return Directive("Stop", attempt, sigterm=True)
+        after_crash = crashed and state.ledger.backoff_until is not None
+        return Directive("Wait", attempt, suspects=suspects, after_crash=after_crash)
     if state.phase is Phase.SUSPENDED:
         return Directive("Wait", attempt)
     return Directive("Run" if model.restarts_in_place else "Exit", attempt)

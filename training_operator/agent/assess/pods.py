@@ -73,6 +73,7 @@ def agent_pods(
     """The pods that should have an agent, and those that still have one after an edit."""
     ledger, found = state.ledger, []
     attempt = state.attempt_number if ledger.in_place else 0
+    roles = model.agent_roles or (model.groups if inbox.reports or inbox.listening_since else ())
     for replica, observed in observation.replicas.items():
         if (group := model.groups.get(replica.role)) is None:
             continue
@@ -80,7 +81,7 @@ def agent_pods(
         for pod in observed.pods:
             meta = pod.metadata
             received = inbox.reports.get(meta.uid)
-            if received is None and replica.role not in model.agent_roles:
+            if received is None and replica.role not in roles:
                 continue
             uids = (meta.uid, meta.controller.uid if meta.controller else "")
             failed = pod.status.phase == "Failed" or any(map(ledger.has_counted, uids))

@@ -119,6 +119,7 @@ class _Run:
     failed_at: float | None = None
     ended_at: float | None = None
     stop: Directive | None = None
+    after_crash: Directive | None = None
     interrupted_at: float | None = None
     terminated: bool = False
     kill_at: float | None = None
@@ -188,12 +189,13 @@ class Machine:
             run.stop = directive
             if run.interrupted_at is None:
                 run.interrupted_at, run.kill_at = now, run.kill_at or now + grace
+        if directive and directive.after_crash:
+            run.after_crash = directive
         if not command.running:
             return
 
         if self._sigterm_at is not None:
-            shared = directive and directive.action == "Run" and run.interrupted_at is None
-            if not shared or self._reached(self._sigterm_at + SIGTERM_SECONDS):
+            if not (run.terminated or self._holds_sigterm(directive, command, self._sigterm_at)):
                 self._terminate()
         elif run.stop and not run.terminated:
             saving = None if run.stop.sigterm else command.may_be_saving(run.stop.suspects)
@@ -211,6 +213,15 @@ class Machine:
             self._actions.kill = self._reached(run.kill_at)
             if self._actions.kill or run.terminated or run.interrupted_at is not None:
                 self._reached(now + POLL_SECONDS)
+
+    def _holds_sigterm(self, directive: Directive | None, command: Command, since: float) -> bool:
+        run = self._run
+        if run.after_crash and command.may_be_saving(run.after_crash.suspects):
+            # A script that saves on SIGTERM keeps the other half of the grace period.
+            self._reached(self._now + POLL_SECONDS)
+            return not self._reached(since + self._settings.grace_seconds / 2)
+        shared = directive and directive.action == "Run" and run.interrupted_at is None
+        return bool(shared) and not self._reached(since + SIGTERM_SECONDS)
 
     def _terminate(self) -> None:
         run = self._run
@@ -231,17 +242,24 @@ class Machine:
             self._exit(code, failure or Failure(message=message, exit_code=code))
         elif run.interrupted_at is None and not (command.code or failure):
             self._exit(0, None)
+        elif directive and self._is_released(directive):
+            if not command.running:
+                self._actions.notices.append(restart_notice(directive.attempt))
+                self._earlier_position = command.position
+                self._start(directive.attempt)
         elif action in ("Exit", "End"):
             stopped = Failure("Echo", message="stopped for a restart", exit_code=code)
             self._exit(code, failure or stopped)
-        elif run.stop and directive and self._may_run(directive) and not command.running:
-            self._actions.notices.append(restart_notice(directive.attempt))
-            self._earlier_position = command.position
-            self._start(directive.attempt)
         elif run.interrupted_at is not None:
             self._give_up_if_alone()
         elif self._reached(run.ended_at + VERDICT_SECONDS):
             self._exit(code, failure)
+
+    def _is_released(self, directive: Directive) -> bool:
+        """An Exit takes the place of the Run if restarts in place are turned off just then."""
+        stop = self._run.stop
+        last_restart = directive.action == "Exit" and stop and stop.attempt == directive.attempt
+        return stop is not None and bool(last_restart or self._may_run(directive))
 
     def _may_run(self, directive: Directive) -> bool:
         ran = self._memory.attempt

@@ -153,4 +153,4 @@ def _for_version_1(directive: Directive, report: Report) -> Directive:
     action = directive.action
     if action in ("Wait", "End"):
         action = "Stop" if report.state == "Waiting" else "Exit"
-    return replace(directive, action=action, sigterm=False, suspects=())
+    return replace(directive, action=action, sigterm=False, suspects=(), after_crash=False)

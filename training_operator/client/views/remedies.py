@@ -87,7 +87,7 @@ WAITING: Table = {
         "A container keeps exiting. Read why: `kubectl logs POD -n NAMESPACE --previous`."
     ),
     "BackOff": (
-        "The failed pods are replaced at the time given. The wait doubles with each quick "
+        "The job goes on at the time given. The wait doubles with each quick "
         "failure, up to 5 minutes."
     ),
     "PodStuckTerminating": (

@@ -49,11 +49,15 @@ def held_or_released(decision: Decision, agents: Assessment) -> Decision:
     """Holds new pods while an old attempt may run, and stores the release once none can."""
     state = decision.state
     if not state.at_barrier:
-        # The newest pod is noted in the write which says that all pods have started.
+        # These are noted in the write which says that all pods have started.
         starting = decision.previous.ledger.starting_since and not state.ledger.starting_since
-        if starting and (newest := agents.newest_pod):
-            state = replace(state, ledger=replace(state.ledger, newest_pod=newest))
-            return replace(decision, state=state)
+        if starting and agents.agents:
+            # Only a job that holds its own pod templates can have them edited.
+            editable = agents.model.restarts_in_place and agents.model.resizable
+            generation = state.ledger.generation or (agents.generation if editable else 0)
+            newest = agents.newest_pod or state.ledger.newest_pod
+            ledger = replace(state.ledger, newest_pod=newest, generation=generation)
+            return replace(decision, state=replace(state, ledger=ledger))
         return decision
     # A retry that has only just begun is held, as the agents have yet to hear of it.
     if agents.barrier is None or agents.barrier.holds_pods or decision.retries:

@@ -47,6 +47,7 @@ class Node:
         self._tasks = asyncio.TaskGroup()
         self._names_changed = asyncio.Event()
         self._new_pods: list[Pod] = []
+        self._shutting_down = False
 
     async def run(self) -> None:
         """Runs until it is cancelled, which kills every container."""
@@ -58,7 +59,8 @@ class Node:
                 while await self._names_changed.wait():
                     self._names_changed.clear()
                     self._publish_names()
-                    while self._new_pods:  # Start new pods once their names resolve.
+                    # New pods start once their names resolve.
+                    while self._new_pods and not self._shutting_down:
                         self._tasks.create_task(self._run_pod(self._new_pods.pop(0)))
             finally:
                 await self._informers.stop()
@@ -69,6 +71,20 @@ class Node:
             async with asyncio.timeout(seconds):
                 for pod in list(self._pods.values()):
                     await pod.finished.wait()
+
+    @property
+    def busy(self) -> list[Pod]:
+        """The pods that have been started, and have not ended."""
+        started = (pod for pod in self._pods.values() if pod not in self._new_pods)
+        return [pod for pod in started if not pod.finished.is_set()]
+
+    async def shut_down(self) -> None:
+        """Stops each pod within its grace period, so that a checkpoint is finished."""
+        self._shutting_down, pods = True, self.busy
+        for pod in pods:
+            pod.shut_down()
+        for pod in pods:
+            await pod.finished.wait()
 
     def _pod_changed(self, change: Change[Manifest]) -> None:
         seen = change.object

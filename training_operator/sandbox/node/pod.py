@@ -74,6 +74,10 @@ class Pod:
         self._deleted.set()
         self._terminate(grace_seconds)
 
+    def shut_down(self) -> None:
+        if not self._deleted.is_set():
+            self._terminate(self._spec["terminationGracePeriodSeconds"])
+
     def remove_files(self) -> None:
         shutil.rmtree(self._machine.pod_directory(self.manifest), ignore_errors=True)
         self._machine.logs.forget(self.manifest)

@@ -135,8 +135,12 @@ def test_a_train_job_gets_its_shipped_runtime_and_reaches_its_head(mixed):
 async def test_it_listens_on_loopback_with_credentials_and_a_signal_leaves_nothing(
     tmp_path, number
 ):
-    script = f'trap "" TERM INT; setsid sleep 999 & "{sys.executable}" -S -c "{LISTEN}"'
-    command = [*running.RUN, write(tmp_path, pytorch_job("long", script))]
+    save = f"trap 'sleep 0.5; touch {tmp_path}/saved' TERM"
+    script = f'setsid sleep 999 & {save}; "{sys.executable}" -S -c "{LISTEN}" & wait; wait'
+    job = pytorch_job("long", script)
+    master = job["spec"]["pytorchReplicaSpecs"]["Master"]
+    master["template"]["spec"]["terminationGracePeriodSeconds"] = 5
+    command = [*running.RUN, write(tmp_path, job)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, **pipes) as process:
         try:
@@ -162,6 +166,7 @@ async def test_it_listens_on_loopback_with_credentials_and_a_signal_leaves_nothi
         await eventually(lambda: not running.alive(started))
     else:
         assert process.returncode == 128 + number
+        assert (tmp_path / "saved").exists()
     assert running.alive(started) == []
     assert not kubeconfig.parents[1].exists()
 
