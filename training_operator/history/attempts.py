@@ -35,9 +35,9 @@ def next_attempts(decision: Decision, now: datetime) -> tuple[tuple[Attempt, ...
         # An earlier release, or another operator, began this attempt.
         attempts.append(Attempt(before, previous.start_time or now))
     unlisted = was_active and not (_is_open(attempts) or previous.at_barrier)
-    crashed = (cause := root_cause(decision)) and not cause.disrupted
+    crashed = (cause := root_cause(decision)) and cause.rank is not None
     if unlisted and (crashed or _succeeded_just_now(decision)):
-        # Another controller made the attempt's pods while no manager ran.
+        # Another controller made the attempt's pods, and its ranks ran, while no manager did.
         attempts.append(Attempt(before, attempts[-1].end_time or now))
     if attempts and (failure := root_cause(decision)):
         # Between two attempts, a new pod's failure belongs to neither.
