@@ -152,8 +152,9 @@ class Schedule:
         attempts = status.get("attempts", ())
         if never := {each["number"] for each in attempts} - self.allowed:
             raise Violation(2, f"attempt {min(never)} is listed, and was never allowed to run")
-        if world.succeeded and attempts[-1]["number"] not in self.training.finished:
-            raise Violation(3, f"attempt {attempts[-1]['number']} has not finished the work")
+        done = {each["number"] for each in attempts if each.get("cause") == "Succeeded"}
+        if (world.succeeded and not self.training.finished) or done - self.training.finished:
+            raise Violation(3, f"it has succeeded in {done}; finished: {self.training.finished}")
         failure = status.get("lastFailure", {})
         blamed = "rank" in failure or ("node" in failure and not failure.get("disrupted"))
         if blamed and failure["pod"] not in self.culprits:

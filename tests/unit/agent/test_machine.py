@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from training_operator.agent.program.conversation import IMMEDIATE_RETRIES
 from training_operator.agent.program.machine import Machine, Memory, Settings
 from training_operator.agent.protocol import Directive, Failure
 
@@ -123,6 +124,15 @@ def test_a_command_is_restarted_only_after_a_stop():
     pod = Pod(RUN)
     pod.end(1, failure=Failure())
     assert pod.tell(Directive("Run", 1)).start is None
+
+
+def test_news_is_not_held_up_by_a_standbys_earlier_refusals():
+    pod = Pod(RUN)
+    for news in ({"progressed": False}, {"progressed": True}, {"failure": Failure("Cause")}):
+        assert pod.step(**news).report
+        for _ in range(IMMEDIATE_RETRIES):
+            pod.machine.conversation.fail(pod.now, pod.report.sequence, "503", 1)
+            assert pod.step().report
 
 
 def test_any_other_pod_starts_without_the_operator():

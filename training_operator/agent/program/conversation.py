@@ -50,6 +50,9 @@ class Conversation:
 
     def post(self, now: float, news: object) -> int:
         """Notes that a report goes out, and returns its sequence number."""
+        if news != self._told:
+            # An abandoned request gets no answer, so the refusals before it would add up.
+            self._errors = 0
         self._told, self._sent_at = news, now
         self._sequence += 1
         return self._sequence
