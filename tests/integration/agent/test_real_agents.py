@@ -102,6 +102,7 @@ async def test_a_progress_report_is_dated_by_its_arrival_and_not_by_its_clock(
     seen, make_inbox = [], Mailbox.inbox
     monkeypatch.setattr(Mailbox, "inbox", lambda *a: seen.append(make_inbox(*a)) or seen[-1])
     job, (pod,) = await start(reporter, kubelet, workers=0)
+    await eventually(lambda: seen)
     report = {"trainerStatus": {"lastUpdatedTime": "2999-01-01T00:00:00Z"}}
     assert await reporter.send(job, await reporter.token(job, pod=pod), report) == 200
     arrived = await eventually(lambda: seen[-1].progress_reported_at)
