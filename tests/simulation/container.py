@@ -1,6 +1,6 @@
 """A container: the real state machine of the agent, its rank, and its way to the manager."""
 
-from tests.simulation.world import Violation
+from tests.simulation.world import Alarm, Violation
 from training_operator.agent.program.machine import Machine, Settings
 from training_operator.agent.program.server import ANSWER_SECONDS, CONNECT_SECONDS
 from training_operator.agent.protocol import termination_message
@@ -22,7 +22,7 @@ class Container:
             waits_for_operator=env.get("TRAINING_AGENT_WAIT") == "true",
         )
         self._machine = Machine(self._world.clock, settings, pod.memory)
-        self._wake_at = self._open = None
+        self.wake, self._open = Alarm(self._world, self._step).set, None
         self._may_start = True
         """False if the job had ended or was suspended when the latest directive was sent."""
         self.wake()
@@ -34,16 +34,10 @@ class Container:
     def sigkill(self):
         self._end(137, "")
 
-    def wake(self, seconds=0):
-        time = self._world.clock + seconds
-        if self._wake_at is None or time < self._wake_at:
-            self._wake_at = time
-            self._world.after(seconds, self._step, time)
-
-    def _step(self, time):
-        if not (self.running and time == self._wake_at):
+    def _step(self):
+        if not self.running:
             return
-        self._wake_at, world = None, self._world
+        world = self._world
         actions = self._machine.step(world.clock, self.rank)
         self._pod.memory = actions.remember or self._pod.memory
         if actions.start is not None:

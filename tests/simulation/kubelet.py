@@ -32,7 +32,7 @@ class Pod:
 
     def watch(self, deleted):
         if not self._stopping and (deleted or terminating(self.obj)):
-            self._world.request(self._world.delay(0.5), self._stop, deleted)
+            self._world.request(self._world.delay(0.5), self._stop)
 
     def evict(self):
         conditions = self.obj.setdefault("status", {}).setdefault("conditions", [])
@@ -103,7 +103,7 @@ class Pod:
         else:
             self._world.after(PROBE_SECONDS, self._probe, container, failures)
 
-    def _stop(self, at_once=False):
+    def _stop(self):
         if self._stopping:
             return
         self._stopping = True

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import msgspec
 
+from tests.simulation.world import Alarm
 from training_operator.agent.protocol import HOLD_SECONDS
 from training_operator.agent.server.mailbox import TooManyReports
 from training_operator.controller.job_controller import AGENT_PAUSE
@@ -53,7 +54,8 @@ class Manager:
         sources = (*(each.source for each in kind.references), *kind.descendants, *kind.children)
         self._sources = {source.resource.kind: source for source in sources}
         self._arrivals, self._held = {}, {}
-        self._writing, self._unseen, self._sync_at = False, 0, None
+        self._writing, self._unseen = False, 0
+        self._enqueue = Alarm(world, self._sync).set
         for obj in world.objects.values():
             self._observe(obj["kind"], msgspec.json.encode(obj), False, False)
         world.watchers.append(self._watch)
@@ -111,17 +113,8 @@ class Manager:
                 self._state.keep_tombstone(source.resource, last)
         self._enqueue(MIN_PAUSE)
 
-    def _enqueue(self, seconds):
-        time = self.world.clock + seconds
-        if self._sync_at is None or time < self._sync_at:
-            self._sync_at = time
-            self.world.after(seconds, self._sync, time)
-
-    def _sync(self, time):
-        if not (self.alive and time == self._sync_at):
-            return
-        self._sync_at = None
-        if self._unseen:
+    def _sync(self):
+        if not self.alive or self._unseen:
             return
         world, state = self.world, self._state
         snapshot = Snapshot(self._job, world.now, self._caches, tombstones=dict(state.tombstones))

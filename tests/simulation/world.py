@@ -109,6 +109,24 @@ class World(DryRun):
         return obj
 
 
+class Alarm:
+    """Calls `action` once, at the earliest of the times that it has been set for."""
+
+    def __init__(self, world, action):
+        self._world, self._action, self._time = world, action, None
+
+    def set(self, seconds=0):
+        time = self._world.clock + seconds
+        if self._time is None or time < self._time:
+            self._time = time
+            self._world.after(seconds, self._ring, time)
+
+    def _ring(self, time):
+        if time == self._time:
+            self._time = None
+            self._action()
+
+
 def terminating(obj):
     return "deletionTimestamp" in obj["metadata"]
 
