@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from training_operator.cli import options
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.install import rbac
 from training_operator.client.manifests.output import to_yaml
 from training_operator.controller.job_kind import JobKind
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.no_crds and not (args.rbac or args.webhooks):
-        raise CommandError("--no-crds leaves nothing to print; add --rbac or --webhooks")
+        raise JobError("--no-crds leaves nothing to print; add --rbac or --webhooks")
     plugins, scheduler = options.plugins_from(args), args.gang_scheduler_name
     kinds = job_kinds(Settings(kinds=args.kind, plugins=plugins, gang_scheduler=scheduler))
     objects = [] if args.no_crds else [crd for kind in kinds for crd in kind.crds()]

@@ -6,7 +6,7 @@ from training_operator.cli import values
 from training_operator.cli.screen import Screen
 from training_operator.cli.target import add_job_arguments, connect
 from training_operator.cli.terminal import note
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.follow import Follower
 from training_operator.client.logs import (
     JobLogs,
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace) -> int:
     if args.previous and args.replica:
-        raise CommandError("an attempt keeps only the log of the pod that failed; drop --replica")
+        raise JobError("an attempt keeps only the log of the pod that failed; drop --replica")
     screen = Screen()
     async with connect(args) as target:
         client, job = target.client, await target.job(args.job, note)
@@ -53,7 +53,7 @@ async def run(args: argparse.Namespace) -> int:
         pods = await logs.pods()
         if pods and (problem := unmatched(pods, args.replica)):
             if not follow:
-                raise CommandError(problem)
+                raise JobError(problem)
             note(f"{problem}. Waiting for one")
         if follow:
             await Follower(client, screen, [job]).follow_with([logs])

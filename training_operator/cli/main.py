@@ -15,7 +15,7 @@ from itertools import pairwise
 from types import ModuleType
 
 from training_operator.cli.terminal import printable
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 
 PROGRAM = "training-operator"
 COMMANDS = {
@@ -113,4 +113,4 @@ def _expected_errors() -> tuple[type[Exception], ...]:
     from training_operator.kube.errors import KubeError
     from training_operator.sandbox.errors import SandboxError
 
-    return CommandError, KubeError, PluginError, SandboxError, OSError
+    return JobError, KubeError, PluginError, SandboxError, OSError

@@ -7,7 +7,7 @@ from dataclasses import replace
 from training_operator.cli import options
 from training_operator.cli.script_flags import add_input_arguments, script_from
 from training_operator.cli.terminal import note
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.manifests.checking import Checker
 from training_operator.client.manifests.documents import read_documents
 from training_operator.client.manifests.output import to_yaml
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.write(to_yaml(document.object for document in documents))
         return 0
     if args.env:
-        raise CommandError("--env: only for a script that ends in .py; edit the manifest")
+        raise JobError("--env: only for a script that ends in .py; edit the manifest")
     for _, obj in rendered(read_documents(*args.files), checker, note):
         sys.stdout.write(to_yaml([without_secrets(obj)]))
     return 0

@@ -14,7 +14,7 @@ from training_operator.cli.screen import Screen
 from training_operator.cli.script_flags import add_input_arguments, script_from
 from training_operator.cli.terminal import note
 from training_operator.client.endless import EndlessJobs
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.follow import Follower
 from training_operator.client.job import ClusterJob
 from training_operator.client.logs import JobLogs
@@ -90,15 +90,15 @@ def run(args: argparse.Namespace) -> int:
     # KUBECONFIG is ignored, so that a job never lands on a real cluster by accident.
     on_cluster = args.kubeconfig is not None or args.context is not None
     if on_cluster and not (args.kubeconfig or args.context):
-        raise CommandError("--kubeconfig or --context is empty; name the cluster to run on")
+        raise JobError("--kubeconfig or --context is empty; name the cluster to run on")
     for flag, instead in _ONLY_FOR_SANDBOX.items():
         if on_cluster and getattr(args, flag.replace("-", "_")):
-            raise CommandError(f"--{flag} is for the sandbox. {instead}")
+            raise JobError(f"--{flag} is for the sandbox. {instead}")
     if args.detach and not on_cluster:
-        raise CommandError("--detach needs --context or --kubeconfig: the sandbox ends with `run`")
+        raise JobError("--detach needs --context or --kubeconfig: the sandbox ends with `run`")
     script = script_from(args)
     if args.env and on_cluster and not script:
-        raise CommandError("--env is for a script, or for the sandbox; edit the manifest")
+        raise JobError("--env is for a script, or for the sandbox; edit the manifest")
     settings, screen = options.settings_from(args), Screen()
 
     def dashboard(client: Client, jobs: Sequence[ClusterJob]) -> AbstractAsyncContextManager[None]:

@@ -6,7 +6,7 @@ import re
 from pathlib import Path, PurePosixPath
 
 from training_operator.cli import values
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.project.manifest import DEFAULT_RETRIES, DEFAULT_RUNTIME, Script
 from training_operator.schema.names import NAME
 
@@ -81,12 +81,12 @@ def script_from(args: argparse.Namespace) -> Script | None:
     if not any(file.endswith(".py") for file in args.files):
         if given:
             flags = ", ".join(f"--{name.replace('_', '-')}" for name in given)
-            raise CommandError(f"{flags}: only for a script that ends in .py; edit the manifest")
+            raise JobError(f"{flags}: only for a script that ends in .py; edit the manifest")
         return None
     if others:
-        raise CommandError("give one script and no other file. The script's arguments follow --")
+        raise JobError("give one script and no other file. The script's arguments follow --")
     if not Path(first).is_file():
-        raise CommandError(f"{first}: no such file")
+        raise JobError(f"{first}: no such file")
     return Script(first, args.script_arguments, args.env, namespace=args.namespace, **given)
 
 

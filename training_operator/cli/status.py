@@ -12,7 +12,7 @@ import msgspec
 from training_operator.cli import values
 from training_operator.cli.target import add_job_arguments, connect
 from training_operator.cli.terminal import note, printable
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.job import ClusterJob
 from training_operator.client.lookup import (
     Target,
@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace) -> int:
     if args.job is not None and (args.failed or args.since is not None):
-        raise CommandError("--failed and --since choose among jobs; drop them, or the job's name")
+        raise JobError("--failed and --since choose among jobs; drop them, or the job's name")
     async with connect(args) as target:
         if args.job is not None:
             await _one(target, args)

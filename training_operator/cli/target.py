@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from training_operator.cli import options
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.lookup import Target
 from training_operator.kube.client import Client
 from training_operator.kube.errors import KubeError
@@ -44,5 +44,5 @@ def _complete(prefix: str, parsed_args: argparse.Namespace, **_: object) -> list
     parsed_args.plugin = []  # Pressing Tab must not run a file's code.
     try:
         return asyncio.run(names())
-    except (CommandError, KubeError, TimeoutError):
+    except (JobError, KubeError, TimeoutError):
         return []

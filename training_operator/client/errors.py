@@ -3,8 +3,16 @@
 from collections.abc import Callable
 
 
-class CommandError(Exception):
+class JobError(Exception):
     """An expected failure. The message, with its remedy, is all that the user sees."""
+
+
+class JobNotFound(JobError):
+    """No job has that name, or the job was deleted."""
+
+
+class JobRefused(JobError):
+    """The job was not submitted, because of its settings, its files or its claims."""
 
 
 Warn = Callable[[str], None]

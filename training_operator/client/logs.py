@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Callable, Iterable
 from typing import NamedTuple
 
 from training_operator.backends.jobset_spec import COMPLETION_INDEX, PREFIX, REPLICATED_JOB_LABEL
-from training_operator.client.errors import CommandError, Warn
+from training_operator.client.errors import JobError, Warn
 from training_operator.client.job import ClusterJob, natural_order
 from training_operator.client.log_lines import LogSplitter, readable
 from training_operator.client.lookup import kept_logs_of
@@ -107,12 +107,12 @@ async def previous_log(
     attempts = summarize(job.kind, job.object).attempts
     failed = [(each.number, each.failure) for each in attempts if each.failure]
     if not failed:
-        raise CommandError(f"no attempt of {job.title} has failed")
+        raise JobError(f"no attempt of {job.title} has failed")
     number, failure = failed[-1]
     kept = await kept_logs_of(client, job, attempts, warn)
     about = f"attempt {number}, in which pod {failure.pod} failed ({failure.reason})"
     if number not in kept:
-        raise CommandError(f"there is no log of {about}; `training-operator status` has its cause")
+        raise JobError(f"there is no log of {about}; `training-operator status` has its cause")
     warn(f"what was kept of {about}")
     lines = re.split(r"\r?\n", kept[number].rstrip())
     start = 0 if tail is None else max(0, len(lines) - tail)

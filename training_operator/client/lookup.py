@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from training_operator.client.errors import CommandError, Warn
+from training_operator.client.errors import JobError, Warn
 from training_operator.client.job import ClusterJob
 from training_operator.client.views.remedies import OUTDATED_CRD
 from training_operator.client.views.summary import JobSummary, detail
@@ -51,7 +51,7 @@ class Target:
     async def discover(cls, client: Client, known: list[JobKind], namespace: str) -> Self:
         if resources := await _job_resources(client, (kind.resource for kind in known)):
             return cls(client, known, resources, namespace)
-        raise CommandError(
+        raise JobError(
             f"{client.config.server} serves no kind of job. Check the context, or install "
             "the kinds: training-operator crds | kubectl apply -f -"
         )
@@ -77,22 +77,22 @@ class Target:
         """The job that the user calls NAME or KIND/NAME."""
         kind, _, name = given.rpartition("/")
         if not NAME.fullmatch(name):
-            raise CommandError(f"{given!r} is not the name of a job; write NAME or KIND/NAME")
+            raise JobError(f"{given!r} is not the name of a job; write NAME or KIND/NAME")
         chosen = [each for each in self.resources if not kind or _is_called(each, kind)]
         if not chosen:
             kinds = ", ".join(sorted(resource.kind for resource in self.resources))
-            raise CommandError(f"the cluster has no kind of job {kind}; it has {kinds}")
+            raise JobError(f"the cluster has no kind of job {kind}; it has {kinds}")
         warnings: list[str] = []
         jobs = await self._find(chosen, name, warnings.append)
         if not jobs:
             for warning in warnings:
                 warn(warning)
-            raise CommandError(
+            raise JobError(
                 f"there is no job {given} {self.where}; `training-operator status -A` lists all"
             )
         if len(jobs) > 1:
             choices = (f"\n  {job.resource.kind}/{name} -n {job.namespace}" for job in jobs)
-            raise CommandError(f"several jobs are called {name}. Name one of:{''.join(choices)}")
+            raise JobError(f"several jobs are called {name}. Name one of:{''.join(choices)}")
         return jobs[0]
 
     async def _find(self, resources: list[Resource], name: str, warn: Warn) -> list[ClusterJob]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.job import CODE, ClusterJob
 from training_operator.client.manifests.checking import kind_of
 from training_operator.controller.job_kind import JobKind
@@ -56,7 +56,7 @@ async def _add_code(client: Client, config_map: Json, owners: list[ClusterJob]) 
     meta = config_map["metadata"] | {"ownerReferences": [job.owner_reference for job in owners]}
     try:
         await _write(client, CONFIG_MAPS, config_map | {"metadata": meta}, apply=len(owners) > 1)
-    except (CommandError, KubeError, asyncio.CancelledError):
+    except (JobError, KubeError, asyncio.CancelledError):
         job = owners[-1]
         await client.delete(job.resource, job.namespace, job.name, uid=job.uid)
         raise
@@ -73,7 +73,7 @@ async def _locate(client: Client, obj: Json, namespace: str) -> tuple[Resource, 
             resource = Resource(group, version, obj["kind"], served["name"], served["namespaced"])
             where = (obj["metadata"].get("namespace") or namespace) if resource.namespaced else ""
             return resource, obj | {"metadata": obj["metadata"] | {"namespace": where}}
-    raise CommandError(
+    raise JobError(
         f"the API server has no kind {obj['kind']} in {obj['apiVersion']}. Check the spelling, or "
         "install its CRD: `training-operator crds` prints those of the job kinds"
     )
@@ -87,7 +87,7 @@ async def _require_absent(client: Client, resource: Resource, job: Json) -> None
         await client.get(resource, namespace, name, metadata_only=True)
     except NotFound:
         return
-    raise CommandError(
+    raise JobError(
         f"{resource.kind} {name} already exists in namespace {namespace}. Rename the job, use "
         f"generateName, or run: kubectl delete {resource.name} {name} -n {namespace}"
     )
@@ -108,4 +108,4 @@ async def _write(
         return await client.create(resource, obj, strict=True, dry_run=dry_run)
     except ApiError as error:
         name = meta.get("name") or meta["generateName"]
-        raise CommandError(f"{resource.kind} {name} was refused: {error}") from None
+        raise JobError(f"{resource.kind} {name} was refused: {error}") from None

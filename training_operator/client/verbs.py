@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from training_operator.client.errors import CommandError, Warn
+from training_operator.client.errors import JobError, Warn
 from training_operator.client.job import CODE, ClusterJob
 from training_operator.client.views.summary import summarize
 from training_operator.kube.client import Client
@@ -82,9 +82,7 @@ async def _create(client: Client, old: ClusterJob, given: str | None) -> Cluster
         except ApiError as error:
             if given or not isinstance(error, AlreadyExists):
                 hint = "" if given else ". If the name is at fault, choose one with --name"
-                raise CommandError(
-                    f"{old.resource.kind} {name} was refused: {error}{hint}"
-                ) from None
+                raise JobError(f"{old.resource.kind} {name} was refused: {error}{hint}") from None
         else:
             return ClusterJob(old.kind, old.resource, stored)
 
@@ -97,7 +95,7 @@ async def _code_of(client: Client, job: ClusterJob) -> str | None:
     try:
         code: Json = await client.get(CONFIG_MAPS, job.namespace, name, metadata_only=True)
     except NotFound:
-        raise CommandError(f"the code of {job.title}, in ConfigMap {name}, is gone") from None
+        raise JobError(f"the code of {job.title}, in ConfigMap {name}, is gone") from None
     return name if code["metadata"].get("ownerReferences") else None
 
 
@@ -105,7 +103,7 @@ async def set_suspended(client: Client, job: ClusterJob, suspend: bool) -> str:
     """Returns what was done, in words."""
     summary = summarize(job.kind, job.object)
     if summary.has_ended:
-        raise CommandError(
+        raise JobError(
             f"{job.title} has ended ({summary.state}). To run it again: "
             f"training-operator rerun {job.name} -n {job.namespace}"
         )
@@ -134,7 +132,7 @@ async def _tell_kueue(client: Client, job: ClusterJob, *, active: bool) -> bool:
                 name = workload["metadata"]["name"]
                 await client.patch(resource, job.namespace, name, {"spec": {"active": active}})
             if active and not workloads:
-                raise CommandError(
+                raise JobError(
                     f"Kueue has no Workload for {job.title}, and resuming it would jump the queue. "
                     f"If Kueue is not to run it, remove its label {QUEUE_LABEL}"
                 )

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from training_operator.agent.pod_edit import own_command
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.manifests.checking import Checker, kind_of
 from training_operator.client.manifests.documents import Document
 from training_operator.client.manifests.rendering import rendered
@@ -47,7 +47,7 @@ class _Pod:
 
 
 class Preflight:
-    """The pods that the documents would lead to. Raises CommandError if a job is invalid."""
+    """The pods that the documents would lead to. Raises JobError if a job is invalid."""
 
     def __init__(
         self, documents: Sequence[Document], checker: Checker, entrypoints: Entrypoints
@@ -66,7 +66,7 @@ class Preflight:
                 lacking |= {c.get("name", "") for c in containers if not c.get("command")}
         if unused := [name for name in entrypoints if name not in (lacking and {"", *lacking})]:
             which = f"no container {unused[0]}" if unused[0] else "no container"
-            raise CommandError(f"--entrypoint is for containers with no command; {which} lacks one")
+            raise JobError(f"--entrypoint is for containers with no command; {which} lacks one")
 
     def devices(self) -> list[str]:
         return sorted({name for pod in self._pods for name in limits.devices(pod.spec)})
@@ -101,7 +101,7 @@ class Preflight:
             errors += [FieldError("spec", reason) for reason in dict.fromkeys(reasons)]
             reports += [str(document.error([error])) for error in errors]
         if reports:
-            raise CommandError("\n".join(["the sandbox cannot run this:", *reports, ELSEWHERE]))
+            raise JobError("\n".join(["the sandbox cannot run this:", *reports, ELSEWHERE]))
 
     def _refusals(self, spec: Json, path: str, variables: Collection[str]) -> Iterator[str]:
         yield from limits.refusals(spec)

@@ -19,7 +19,7 @@ from training_operator.cli.options import (
     plugin_options_from,
     plugins_from,
 )
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.kube.client import Client
 from training_operator.kube.config import Config, with_server
@@ -59,7 +59,7 @@ def read_options(args: Namespace, environ: Mapping[str, str]) -> Namespace:
     try:
         options["namespace"] = values.namespaces(environ.get("KUBEFLOW_NAMESPACE", ""))
     except ArgumentTypeError as error:
-        raise CommandError(f"KUBEFLOW_NAMESPACE: {error}") from None
+        raise JobError(f"KUBEFLOW_NAMESPACE: {error}") from None
     if getattr(args, "config", ""):
         from training_operator.cli.manager.config import read_config
 

@@ -10,7 +10,7 @@ import yaml
 from training_operator.cli import values
 from training_operator.cli.manager.flags import FLAGS
 from training_operator.cli.values import plugin_option
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 
 FLAG_OF_KEY = {
     "health.healthProbeBindAddress": "health-probe-bind-address",
@@ -55,7 +55,7 @@ def read_config(path: str) -> dict[str, Any]:
         try:
             _set(options, key, value)
         except ArgumentTypeError as error:
-            raise CommandError(f"{path}: {key}: {error}") from None
+            raise JobError(f"{path}: {key}: {error}") from None
     return options
 
 
@@ -64,11 +64,11 @@ def _load(path: str) -> dict[str, Any]:
         # Every scalar stays text, to be read as the value of its flag is.
         document = yaml.load(Path(path).read_bytes(), yaml.BaseLoader)
     except OSError as error:
-        raise CommandError(f"cannot read --config {path}: {error.strerror}") from None
+        raise JobError(f"cannot read --config {path}: {error.strerror}") from None
     except (yaml.YAMLError, RecursionError) as error:
-        raise CommandError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        raise JobError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(document, dict) or "kind" not in document:
-        raise CommandError(f"{path} must hold a {ONLY_VALUE['kind']} of {ONLY_VALUE['apiVersion']}")
+        raise JobError(f"{path} must hold a {ONLY_VALUE['kind']} of {ONLY_VALUE['apiVersion']}")
     return document
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.manifests.checking import Checker, kind_of
 from training_operator.client.manifests.documents import Document, ManifestError
 from training_operator.conversion.job import KINDS, convert
@@ -23,7 +23,7 @@ def converted(
     if len(results) == len(documents):
         sources = ", ".join(dict.fromkeys(document.source for document in documents))
         found = ", ".join(dict.fromkeys(document.object["kind"] for document in documents))
-        raise CommandError(f"{sources}: found {found}; only {', '.join(KINDS)} can be converted")
+        raise JobError(f"{sources}: found {found}; only {', '.join(KINDS)} can be converted")
     _refuse_shared_names(results)
     return results
 

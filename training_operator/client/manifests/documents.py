@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.manifests.syntax import MAX_BYTES, Node, ParseError, parse
 from training_operator.kube.objects import Json
 from training_operator.model.defaults import check_defaults
@@ -18,7 +18,7 @@ MAX_REPORTED = 20
 """The most errors shown for one object. A longer list usually has a single cause."""
 
 
-class ManifestError(CommandError):
+class ManifestError(JobError):
     """A file that cannot be used. Each line of the message starts with the file and the line."""
 
 

@@ -33,7 +33,7 @@ _PRIVATE_KEY = re.compile(
 def rendered(
     documents: Sequence[Document], checker: Checker, explain: Warn = lambda message: None
 ) -> Iterator[tuple[Document, Json]]:
-    """What each job would create, secrets included. Raises CommandError if one could not run.
+    """What each job would create, secrets included. Raises JobError if one could not run.
 
     Every job is checked before this returns. The objects are then made one at a time.
     `explain` is told where the result differs from what the files say.

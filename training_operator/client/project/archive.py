@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from training_operator.client.errors import CommandError, Warn
+from training_operator.client.errors import JobError, Warn
 from training_operator.client.project.ignoring import Ignores, never_goes
 
 MAX_PACKED = 1_000_000
@@ -28,7 +28,7 @@ def files_to_send(script: Path) -> list[Path]:
     if len(files) > MAX_FILES:
         places = Counter(file.relative_to(root).parts[0] for file in files)
         most = "".join(f"\n  {n:>6}  {name}" for name, n in places.most_common(LARGEST_NAMED))
-        raise CommandError(
+        raise JobError(
             f"{root} has more than {MAX_FILES} files. {_ADVICE}. Most of the first are in:{most}"
         )
     return sorted({script, *files})
@@ -74,12 +74,12 @@ def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
     return member.replace(mode=mode, uid=0, gid=0, uname="", gname="", deep=False)
 
 
-def _too_large(root: Path, sizes: Counter[Path], amount: str) -> CommandError:
+def _too_large(root: Path, sizes: Counter[Path], amount: str) -> JobError:
     largest = "".join(
         f"\n  {_size(size):>9}  {file.relative_to(root)}"
         for file, size in sizes.most_common(LARGEST_NAMED)
     )
-    return CommandError(
+    return JobError(
         f"{root} holds {amount}, and at most {_size(MAX_PACKED)} compressed can travel with a job. "
         f"{_ADVICE}. The largest files:{largest}"
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.project.start import OWN_DIRECTORY
 
 _SECRETS = re.compile(r"\.git|\.envrc|\.env[._~-].*|.*\.env", re.IGNORECASE | re.DOTALL)
@@ -67,6 +67,6 @@ def _read(file: Path) -> GitIgnoreSpec:
             raise UnicodeError
         return GitIgnoreSpec.from_lines(text.split("\n") if text else [])
     except UnicodeError:
-        raise CommandError(f"{file}: not valid UTF-8; save the file as UTF-8") from None
+        raise JobError(f"{file}: not valid UTF-8; save the file as UTF-8") from None
     except (ValueError, re.error) as error:
-        raise CommandError(f"{file}: {error}") from None
+        raise JobError(f"{file}: {error}") from None

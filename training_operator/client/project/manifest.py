@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from training_operator.client.errors import CommandError, Warn
+from training_operator.client.errors import JobError, Warn
 from training_operator.client.job import CODE
 from training_operator.client.manifests.checking import Checker
 from training_operator.client.manifests.documents import Document
@@ -93,7 +93,7 @@ async def _cluster_runtime(client: Client, script: Script, namespace: str) -> Js
     except Forbidden:
         return shipped_runtime(script)
     except NotFound:
-        raise CommandError(
+        raise JobError(
             f"the cluster has no {resource.kind} {script.runtime['name']}. Choose one with "
             "--runtime; `kubectl get clustertrainingruntimes,trainingruntimes` lists them"
         ) from None
@@ -103,7 +103,7 @@ def launcher_of(runtime: Json | None) -> str:
     """A runtime that cannot be read is taken to be for PyTorch."""
     policy = mapping_at(runtime, "spec", "mlPolicy")
     if "mpi" in policy:
-        raise CommandError("a script cannot run on an MPI runtime; write a manifest for it")
+        raise JobError("a script cannot run on an MPI runtime; write a manifest for it")
     return "torchrun" if runtime is None or "torch" in policy else "python3"
 
 
@@ -153,7 +153,7 @@ def _pip_arguments(wanted: Sequence[str], root: Path, files: Sequence[Path]) -> 
         if each.endswith(".txt"):
             places = (Path(each).resolve(), (root / each).resolve())
             if not (file := next((place for place in places if place in files), None)):
-                raise CommandError(f"--pip {each}: it is not among the files of {root} that go")
+                raise JobError(f"--pip {each}: it is not among the files of {root} that go")
             yield f"--requirement={file.relative_to(root).as_posix()}"
         else:
             yield each
@@ -180,7 +180,7 @@ def _literal(text: str) -> str:
     try:
         text.encode()
     except UnicodeEncodeError:
-        raise CommandError("an argument or a variable is not valid UTF-8") from None
+        raise JobError("an argument or a variable is not valid UTF-8") from None
     return text.replace("$", "$$")
 
 
@@ -196,7 +196,7 @@ def _volumes_patch(runtime: Json | None, code: str, claims: Sequence[tuple[str, 
     names = {claim: f"claim-{index}" for index, claim in enumerate(dict(claims))}
     for claim, path in claims:
         if path in mounts:
-            raise CommandError(f"--volume {claim}:{path}: something else is mounted at {path}")
+            raise JobError(f"--volume {claim}:{path}: something else is mounted at {path}")
         volumes[names[claim]] = {"persistentVolumeClaim": {"claimName": claim}}
         mounts[path] = names[claim]
     containers = mapping_at(job, "template", "spec", "template", "spec").get("containers", ())

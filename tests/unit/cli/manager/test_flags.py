@@ -10,7 +10,7 @@ from training_operator.cli.main import main
 from training_operator.cli.manager.command import add_arguments, read_options, read_settings
 from training_operator.cli.manager.config import FLAG_OF_KEY
 from training_operator.cli.manager.flags import defaults
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.kube.client import Client
 from training_operator.kube.config import Config
@@ -178,7 +178,7 @@ def test_flags_win_over_the_file(config_flag):
     ],
 )
 def test_a_bad_configuration_file_is_refused_by_key(config_flag, text, message):
-    with pytest.raises(CommandError, match=message):
+    with pytest.raises(JobError, match=message):
         options(config_flag(text))
 
 

@@ -8,7 +8,7 @@ import tarfile
 
 import pytest
 
-from training_operator.client.errors import CommandError
+from training_operator.client.errors import JobError
 from training_operator.client.project import archive
 from training_operator.client.project.archive import files_to_send, pack
 
@@ -73,7 +73,7 @@ def test_a_directory_that_its_repository_ignores_still_goes(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
 def test_an_ignore_file_that_would_be_misread_is_an_error(tmp_path, encoding):
     make(tmp_path, "train.py", **{".gitignore": "key.pem\n".encode(encoding)})
-    with pytest.raises(CommandError, match=r"\.gitignore: not valid UTF-8"):
+    with pytest.raises(JobError, match=r"\.gitignore: not valid UTF-8"):
         sent(tmp_path / "train.py")
 
 
@@ -90,16 +90,14 @@ def test_too_much_is_refused_with_the_largest_files(tmp_path, size):
     make(tmp_path, "train.py", **{"model.pt": random.Random(0).randbytes(1_100_000)})
     if size:  # A sparse file, which would take long to read.
         os.truncate(tmp_path / "model.pt", size)
-    with pytest.raises(
-        CommandError, match=r"at most 1.00 MB.*largest files:\n +[\d.]+ MB  model.pt"
-    ):
+    with pytest.raises(JobError, match=r"at most 1.00 MB.*largest files:\n +[\d.]+ MB  model.pt"):
         pack(tmp_path, files_to_send(tmp_path / "train.py"), print)
 
 
 def test_too_many_files_are_refused_with_their_place(tmp_path, monkeypatch):
     monkeypatch.setattr(archive, "MAX_FILES", 5)
     make(tmp_path, "train.py", *(f"images/{n}.jpg" for n in range(9)))
-    with pytest.raises(CommandError, match=r"more than 5 files.*\n +6  images"):
+    with pytest.raises(JobError, match=r"more than 5 files.*\n +6  images"):
         sent(tmp_path / "train.py")
 
 
