@@ -34,7 +34,7 @@ COMMANDS = {
     "convert": "Print a PyTorchJob, MPIJob, JAXJob or XGBoostJob as a TrainJob.",
     "crds": "Print the CustomResourceDefinitions and, on request, RBAC and webhooks.",
 }
-_MODULES = dict.fromkeys(("wait", "suspend", "resume", "rerun"), "verbs")
+_MODULES = dict.fromkeys(("wait", "suspend", "resume"), "verbs")
 _MODULES["manager"] = "manager.command"
 
 

@@ -1,4 +1,4 @@
-"""The commands `wait`, `suspend`, `resume` and `rerun`."""
+"""The commands `wait`, `suspend` and `resume`."""
 
 import argparse
 import asyncio
@@ -8,7 +8,7 @@ from training_operator.cli.screen import Screen
 from training_operator.cli.target import add_job_arguments, connect
 from training_operator.cli.terminal import note
 from training_operator.client.follow import Follower
-from training_operator.client.verbs import rerun, set_suspended
+from training_operator.client.verbs import set_suspended
 
 TIMED_OUT = 124
 """As the `timeout` command exits."""
@@ -23,12 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="DURATION",
             help=f"exit with {TIMED_OUT} after this long, such as 90s or 2h; 0 looks once",
         )
-    elif parser.prog.endswith(" rerun"):
-        parser.add_argument(
-            "--name",
-            type=values.job_name,
-            help="of the new job; by default JOB-r1, JOB-r2 and so on",
-        )
 
 
 async def run(args: argparse.Namespace) -> int:
@@ -36,10 +30,7 @@ async def run(args: argparse.Namespace) -> int:
         return await _wait(args)
     async with connect(args) as target:
         job = await target.job(args.job, note)
-        if args.command == "rerun":
-            print((await rerun(target.client, job, args.name, note)).name)
-        else:
-            print(await set_suspended(target.client, job, args.command == "suspend"))
+        print(await set_suspended(target.client, job, args.command == "suspend"))
     return 0
 
 

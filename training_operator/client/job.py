@@ -4,11 +4,15 @@ import re
 from dataclasses import dataclass
 
 from training_operator.controller.job_kind import JobKind
-from training_operator.kube.objects import FullMeta, Json
+from training_operator.kube.objects import FullMeta, Json, value_at
 from training_operator.kube.resources import BATCH_JOBS, Resource
 
 CODE = "training.kubeflow.org/code"
 """An annotation that names the ConfigMap with the job's script, which the job owns."""
+DIRECTORY = "training.kubeflow.org/directory"
+"""An annotation that says where the job's files are, as CLAIM:PATH."""
+RUN_MANAGER = "training.kubeflow.org/run"
+"""The manager of the runtime patch in every job that `run` makes of a script or a command."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,11 @@ class ClusterJob:
             and created is not None
             and f"{created:%Y-%m-%dT%H:%M:%SZ}" >= self.object["metadata"]["creationTimestamp"]
         )
+
+
+def made_by_run(job: Json) -> bool:
+    patches = value_at(job, "spec", "runtimePatches")
+    return isinstance(patches, list) and any(value_at(p, "manager") == RUN_MANAGER for p in patches)
 
 
 def natural_order(name: str) -> str:

@@ -112,6 +112,10 @@ class JobKind(ABC):
         """The roles in the job's own spec, each with its number of replicas if that is stated."""
         return {}
 
+    def main_container(self, job: Json) -> Json:
+        """What the job's own spec says of the container that leads it, such as its image."""
+        return {}
+
     def role_of(self, job_name: str, batch_job_name: str) -> str | None:
         """The role that a batch Job runs, for a kind whose roles come from a runtime."""
         return None

@@ -9,7 +9,7 @@ from training_operator.backends.batch_jobs.sources import CHILD_JOB_SOURCE, POD_
 from training_operator.backends.jobset.sources import JOB_REFUSALS, JOBSET_SOURCE
 from training_operator.backends.jobset_spec import NAME_LABEL
 from training_operator.controller.job_kind import STATES, Admission, JobKind
-from training_operator.kube.objects import Json, Meta, Projection
+from training_operator.kube.objects import Json, Meta, Projection, mapping_at
 from training_operator.lifecycle.gangs import GANG_REFERENCES
 from training_operator.lifecycle.planner import JobPlan, plan_job
 from training_operator.model.defaults import NO_DEFAULTS, ClusterDefaults
@@ -78,6 +78,9 @@ class TrainJobKind(JobKind):
     def state(self, job: StoredJob) -> str:
         status = job.status_as(_State)
         return status.state if status and status.state in STATES else super().state(job)
+
+    def main_container(self, job: Json) -> Json:
+        return mapping_at(job, "spec", "trainer")
 
     def role_of(self, job_name: str, batch_job_name: str) -> str:
         # A batch Job is named <job>-<role>-<index>.

@@ -1,6 +1,7 @@
 """Summarizes a job of any kind. The fields of `JobSummary` are those of `status -o json`."""
 
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec.structs import replace
 
-from training_operator.client.job import natural_order
+from training_operator.client.job import DIRECTORY, made_by_run, natural_order
 from training_operator.client.views import remedies
 from training_operator.controller.job_kind import STATES, JobKind
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
@@ -51,6 +52,13 @@ class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
     kind: str
     namespace: str
     name: str
+    labels: dict[str, str] = {}
+    command: str = ""
+    """As it would be typed in a shell. Empty if the job leaves it to its runtime or its image."""
+    image: str = ""
+    """Empty if the job leaves it to its runtime."""
+    directory: str = ""
+    """Where its files are, as CLAIM:PATH, if `run` gave it a directory on a claim."""
     created: datetime
     started: datetime | None = None
     """When it first began to start its pods."""
@@ -121,10 +129,15 @@ def summarize(kind: JobKind, job: Json) -> JobSummary:
     report, now = status.trainer_status, datetime.now(UTC)
     metrics = {each.name: each.value for each in report.metrics} if report else {}
     spent = status.time_spent.seconds(now) if status.time_spent else {}
+    container = kind.main_container(job)
     summary = JobSummary(
         kind=job["kind"],
         namespace=meta["namespace"],
         name=meta["name"],
+        labels=meta.get("labels") or {},
+        command=_command(job, container),
+        image=str(container.get("image") or ""),
+        directory=mapping_at(meta, "annotations").get(DIRECTORY, ""),
         created=datetime.fromisoformat(meta["creationTimestamp"]),
         state=state,
         restarts=status.restarts,
@@ -168,6 +181,15 @@ def remedy_for(job: JobSummary, failure: Failure) -> str:
 
 def _status_of(job: Json) -> _Status:
     return read_leniently(job.get("status"), _Status)
+
+
+def _command(job: Json, container: Json) -> str:
+    parts = (container.get(part) for part in ("command", "args"))
+    words = [str(word) for part in parts if isinstance(part, list) for word in part]
+    if made_by_run(job) and "--" in words:
+        # The user's words follow our start program, with each `$` doubled for the kubelet.
+        words = [word.replace("$$", "$") for word in words[words.index("--") + 1 :]]
+    return shlex.join(words)
 
 
 def _backoff_limit(kind: JobKind, job: Json, status: _Status) -> int | None:

@@ -26,7 +26,7 @@ from training_operator.frameworks.translation.child_status import status_referen
 from training_operator.frameworks.translation.defaults import defaults_taken, with_cluster_defaults
 from training_operator.frameworks.translation.manifests import FrameworkManifests, ignored_variables
 from training_operator.frameworks.translation.translation import FrameworkTranslation
-from training_operator.kube.objects import Json, mapping_at
+from training_operator.kube.objects import Json, mapping_at, value_at
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, PODS, SERVICES
 from training_operator.lifecycle.gangs import GANG_REFERENCES
 from training_operator.lifecycle.planner import JobPlan, plan_job
@@ -112,6 +112,14 @@ class FrameworkKind(JobKind):
     def roles(self, job: Json) -> dict[str, int | None]:
         specs = mapping_at(job, "spec", self.plugin.replicas_field)
         return {role: mapping_at(specs, role).get("replicas") for role in specs}
+
+    def main_container(self, job: Json) -> Json:
+        specs = mapping_at(job, "spec", self.plugin.replicas_field)
+        lead = next((role.name for role in self.plugin.roles if role.name in specs), None)
+        found = value_at(specs, lead or next(iter(specs), ""), "template", "spec", "containers")
+        containers = [c for c in found if isinstance(c, dict)] if isinstance(found, list) else []
+        named = [c for c in containers if c.get("name") == self.plugin.container]
+        return next(iter(named or containers), {})
 
     def retries_for_ever(self, snapshot: Snapshot) -> bool:
         stored = decode_leniently(snapshot.job.status, JobStatus)

@@ -2,6 +2,7 @@ import msgspec
 import pytest
 
 from tests.support.commands import manifest, pytorch, replicas, train_job
+from training_operator.client.job import RUN_MANAGER
 from training_operator.client.lookup import kind_for
 from training_operator.client.views.summary import detail
 from training_operator.model.pods import BatchJob
@@ -87,3 +88,26 @@ def test_a_train_jobs_limit_is_shown_wherever_it_comes_from():
     assert summary(job).backoff_limit == 0
     job["spec"]["backoffLimit"] = 1
     assert summary(job).backoff_limit == 1
+
+
+def test_the_command_and_image_are_those_of_the_leading_container():
+    job = pytorch()
+    job["metadata"]["labels"] = {"lr": "0.1"}
+    main = {"name": "pytorch", "image": "lead", "command": ["sh", "-c"], "args": ["echo $$ a"]}
+    pod = job["spec"]["pytorchReplicaSpecs"]["Master"]["template"]["spec"]
+    pod["containers"] = [{"name": "proxy", "image": "other"}, main]
+    found = summary(job)
+    assert (found.command, found.image) == ("sh -c 'echo $$ a'", "lead")
+    assert found.labels == {"lr": "0.1"}
+    pod["containers"] = "malformed"
+    assert summary(job).command == ""
+
+
+@pytest.mark.parametrize(
+    ("manager", "command"),
+    [(RUN_MANAGER, "bash run.sh -- '$HOME'"), ("x", "start -- bash run.sh -- '$$HOME'")],
+)
+def test_the_command_of_a_job_made_by_run_is_what_was_typed(manager, command):
+    trainer = {"command": ["start", "--", "bash"], "args": ["run.sh", "--", "$$HOME"]}
+    job = train_job(trainer=trainer, runtimePatches=[{"manager": manager}])
+    assert summary(job).command == command

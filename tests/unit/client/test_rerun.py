@@ -1,6 +1,6 @@
 from tests.support.commands import train_job
 from training_operator.client.job import ClusterJob
-from training_operator.client.verbs import RERUN_OF, fresh_copy, next_names
+from training_operator.client.rerun import RERUN_OF, fresh_copy, next_names
 from training_operator.trainjob.job_kind import TrainJobKind
 
 
