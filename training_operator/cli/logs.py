@@ -8,11 +8,8 @@ from training_operator.cli.target import add_job_arguments, connect
 from training_operator.cli.terminal import note
 from training_operator.client.errors import JobError
 from training_operator.client.follow import Follower
-from training_operator.client.logs import (
-    JobLogs,
-    previous_log,
-    unmatched,
-)
+from training_operator.client.logs import JobLogs, previous_log
+from training_operator.client.pods import unmatched
 from training_operator.client.views.summary import summarize
 
 

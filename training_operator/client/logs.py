@@ -7,13 +7,12 @@ import time
 from collections.abc import AsyncGenerator, Callable, Iterable
 from typing import NamedTuple
 
-from training_operator.backends.jobset_spec import COMPLETION_INDEX, PREFIX, REPLICATED_JOB_LABEL
 from training_operator.client.errors import JobError, Warn
-from training_operator.client.job import ClusterJob, natural_order
+from training_operator.client.job import ClusterJob
 from training_operator.client.log_lines import LogSplitter, readable
 from training_operator.client.lookup import kept_logs_of
+from training_operator.client.pods import is_selected, rank_order
 from training_operator.client.views.summary import summarize
-from training_operator.frameworks.translation.manifests import JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE
 from training_operator.kube.client import IDLE_SECONDS, Client
 from training_operator.kube.errors import Forbidden, KubeError, NotFound
 from training_operator.kube.objects import FullMeta, Object, Projection
@@ -23,8 +22,6 @@ from training_operator.runtime.informer import Change, Informers, Source
 
 RECONNECT_SECONDS = 1
 """How soon a log is asked for again, after a cut stream or while a container waits to restart."""
-MAX_NAMED = 10
-"""How many of a job's replicas a message lists."""
 MAX_STREAMS = 200
 """Each log that is followed holds a connection. Further ones wait until one has ended."""
 
@@ -70,34 +67,6 @@ class _Pod(Object, frozen=True):
         end = status.state.terminated if status else None
         restarts = policies.get(container, self.spec.restart_policy) == "Always"
         return end is not None and end.exit_code == 0 and not restarts
-
-
-def replica_of(pod: FullMeta) -> tuple[str, str]:
-    """The pod's role in lower case, and its index there. A launcher may have no index."""
-    labels = pod.labels
-    if role := labels.get(REPLICATED_JOB_LABEL):
-        index = pod.annotations.get(COMPLETION_INDEX, "0")
-        if labels.get(f"{PREFIX}replicatedjob-replicas", "1") != "1":
-            index = f"{labels.get(f'{PREFIX}job-index', '0')}-{index}"
-        return role, index
-    return labels.get(REPLICA_TYPE) or labels.get(JOB_ROLE, ""), labels.get(REPLICA_INDEX, "")
-
-
-def _is_selected(pod: FullMeta, replicas: Iterable[str]) -> bool:
-    """Each of `replicas` is a role, an index, both as in `worker-1`, or the name of a pod."""
-    role, index = replica_of(pod)
-    wanted = {each.lower() for each in replicas}
-    return not wanted or not wanted.isdisjoint((role, index, f"{role}-{index}", pod.name))
-
-
-def unmatched(pods: list[FullMeta], replicas: list[str]) -> str | None:
-    """Says which of `replicas` select no pod, if any."""
-    absent = [each for each in replicas if not any(_is_selected(pod, [each]) for pod in pods)]
-    if not absent:
-        return None
-    names = list(dict.fromkeys("-".join(filter(None, replica_of(pod))) for pod in pods))
-    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
-    return f"no pod is replica {', '.join(absent)}; there are {', '.join(names[:MAX_NAMED])}{more}"
 
 
 async def previous_log(
@@ -196,10 +165,13 @@ class JobLogs:
         pods = await self._client.list(
             PODS, job.namespace, label_selector=job.pod_selector, into=_Pod
         )
-        return sorted((pod for pod in pods if job.has_pod(pod.metadata)), key=_order)
+        return sorted(
+            (pod for pod in pods if job.has_pod(pod.metadata)),
+            key=lambda pod: rank_order(pod.metadata),
+        )
 
     def _wants(self, pod: _Pod) -> bool:
-        return self._job.has_pod(pod.metadata) and _is_selected(pod.metadata, self._replicas)
+        return self._job.has_pod(pod.metadata) and is_selected(pod.metadata, self._replicas)
 
     def _changed(self, change: Change[_Pod]) -> None:
         if (pod := change.new) and self._wants(pod):
@@ -295,7 +267,3 @@ class _Log:
                 yield line
         finally:
             self._read_until = splitter.read_until
-
-
-def _order(pod: _Pod) -> tuple[str, str]:
-    return natural_order("-".join(replica_of(pod.metadata))), str(pod.metadata.creation_timestamp)

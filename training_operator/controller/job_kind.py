@@ -60,6 +60,8 @@ class JobKind(ABC):
     """The label that holds the job's name, on its pods and batch Jobs."""
     run_policy_path: Sequence[str]
     """The path of the mapping that holds `suspend`, `managedBy` and `backoffLimit`."""
+    main_containers: Sequence[str] = ()
+    """The names of main containers. In a pod that has none of them, the first is the main one."""
     runtime_resources: Sequence[Resource] = ()
     """The kind's other resources, whose objects its jobs refer to."""
     children: Sequence[Source[Any]] = ()

@@ -9,10 +9,11 @@ towards `timeout`.
 from __future__ import annotations
 
 import builtins
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
+from urllib.parse import urlencode
 
 import aiohttp
 import msgspec
@@ -20,6 +21,7 @@ import msgspec
 from training_operator.kube.config import Config
 from training_operator.kube.config.borrowed import borrow_config
 from training_operator.kube.errors import NotFound, UnreadableAnswer
+from training_operator.kube.exec import V4, V5, ExecProcess, attached
 from training_operator.kube.fairness import FairSemaphore
 from training_operator.kube.http.decoding import decode
 from training_operator.kube.http.paging import read_list
@@ -27,7 +29,7 @@ from training_operator.kube.http.throttle import Throttle
 from training_operator.kube.http.transport import Params, Transport, split_lines
 from training_operator.kube.models import Manifest, encode, with_plain_metadata
 from training_operator.kube.objects import Json, Meta
-from training_operator.kube.resources import Resource
+from training_operator.kube.resources import PODS, Resource
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -333,6 +335,29 @@ class Client:
             yield split_lines(chunks) if as_lines else chunks
         finally:
             response.close()
+
+    @asynccontextmanager
+    async def exec(
+        self,
+        namespace: str,
+        pod: str,
+        container: str,
+        command: Sequence[str],
+        *,
+        stdin: bool = False,
+        tty: bool = False,
+    ) -> AsyncIterator[ExecProcess]:
+        """Runs a command in a container, with no shell around it. Needs `get` and `create` on
+        `pods/exec`. It never waits behind other requests."""
+        streams = {"stdin": stdin, "stdout": True, "stderr": not tty, "tty": tty}
+        params = {name: "true" for name, wanted in streams.items() if wanted}
+        query = urlencode(params | {"container": container, "command": command}, doseq=True)
+        path = _object_path(PODS, namespace, pod, "exec")
+        async with (
+            self._transport.websocket(path, query, (V5, V4), CONNECT_SECONDS) as socket,
+            attached(socket) as process,
+        ):
+            yield process
 
     def _namespace_of(self, body: Json) -> str:
         return body.get("metadata", {}).get("namespace") or self.config.namespace

@@ -26,6 +26,10 @@ class AnswerTooLarge(KubeError):
     """The answer was longer than the caller allowed, and was not read to its end."""
 
 
+class ExecError(KubeError):
+    """A command could not be run in a container, as when its image lacks the program."""
+
+
 class ApiError(KubeError):
     """The server answered with an error. `causes` holds the reasons of the Status's causes."""
 

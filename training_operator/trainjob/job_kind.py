@@ -18,7 +18,7 @@ from training_operator.model.snapshot import Caches, Reference, Snapshot, Stored
 from training_operator.schema.model import decode_leniently
 from training_operator.trainjob import sources
 from training_operator.trainjob.admission import webhooks
-from training_operator.trainjob.api.common import RUNTIME_KINDS, TRAIN_JOBS
+from training_operator.trainjob.api.common import RUNTIME_KINDS, STEP_CONTAINERS, TRAIN_JOBS
 from training_operator.trainjob.api.crds import crds
 from training_operator.trainjob.api.job import CONTROLLER
 from training_operator.trainjob.policies.plugin import MLPolicy
@@ -39,6 +39,7 @@ class TrainJobKind(JobKind):
     resource = TRAIN_JOBS
     name_label = NAME_LABEL
     run_policy_path = ("spec",)
+    main_containers = tuple(STEP_CONTAINERS.values())
     runtime_resources = tuple(RUNTIME_KINDS.values())
     framework = "trainjob"
     own_fields = ("recovery", "backoffLimit", "ttlSecondsAfterFinished")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from training_operator.client.job import ClusterJob, natural_order
-from training_operator.client.logs import replica_of
+from training_operator.client.pods import replica_of
 from training_operator.client.views.summary import PodRow, pod_row
 from training_operator.kube.objects import FullMeta
 from training_operator.kube.resources import BATCH_JOBS

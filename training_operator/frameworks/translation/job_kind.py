@@ -65,6 +65,7 @@ class FrameworkKind(JobKind):
         self.plugin = framework
         self.resource = resource_of(framework)
         self.framework = framework.name
+        self.main_containers = [framework.container] if framework.container else []
         self._gang, self._status_endpoint = gang, status_endpoint
         self._cluster_domain, self._defaults = cluster_domain, defaults
         owned = [PODS, SERVICES, *owned_resources(framework), CONFIG_MAPS]

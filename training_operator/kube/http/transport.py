@@ -10,7 +10,8 @@ import logging
 import os
 import socket
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from functools import lru_cache
 from urllib.parse import urlencode
 
@@ -18,8 +19,14 @@ import aiohttp
 from yarl import URL
 
 from training_operator.kube.config import Config
-from training_operator.kube.config.identity import Identities
-from training_operator.kube.errors import AnswerTooLarge, Unreachable, api_error, one_line
+from training_operator.kube.config.identity import Identities, Identity
+from training_operator.kube.errors import (
+    AnswerTooLarge,
+    Unauthorized,
+    Unreachable,
+    api_error,
+    one_line,
+)
 from training_operator.kube.http.metrics import NO_ANSWER, RequestMetrics
 
 log = logging.getLogger(__name__)
@@ -80,7 +87,7 @@ class Transport:
         url = _url(self._scheme, self._authority, self._prefix + path, query)
         # Outside the timeout, as a person may have to log in first.
         identity = await self.identities.current()
-        session = self._session or self._open()
+        session = self._session = self._session or self._new_session()
         clock = asyncio.get_running_loop().time
         deadline = clock() + timeout
         retries, renewed = 0, False
@@ -129,6 +136,38 @@ class Transport:
             retries += 1
             self.metrics.retried(code, method)
 
+    @asynccontextmanager
+    async def websocket(
+        self, path: str, query: str, protocols: Sequence[str], timeout: float
+    ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        """A connection of its own, which the server must accept within `timeout`."""
+        url = _url(self._scheme, self._authority, self._prefix + path, query)
+
+        async def connect(identity: Identity) -> aiohttp.ClientWebSocketResponse:
+            try:
+                async with asyncio.timeout(timeout):
+                    return await session.ws_connect(
+                        url,
+                        protocols=protocols,
+                        headers=identity.headers,
+                        ssl=identity.tls,
+                        server_hostname=self._server_name or None,
+                        proxy=self._config.proxy,
+                        max_msg_size=0,
+                    )
+            except NETWORK_ERRORS as error:
+                raise self.unreachable(error) from None
+
+        identity = await self.identities.current()
+        async with self._new_session(_require_upgrade) as session:
+            try:
+                connection = await connect(identity)
+            except Unauthorized:
+                if not await self.identities.replace(identity):
+                    raise
+                connection = await connect(await self.identities.current())
+            yield connection
+
     async def chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         """The body of a watch or a log, as it arrives."""
         try:
@@ -157,10 +196,10 @@ class Transport:
             f"cannot reach the API server at {self._config.server}: {cause}; {remedy}"
         )
 
-    def _open(self) -> aiohttp.ClientSession:
+    def _new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         if self._closed:
             raise RuntimeError("the client is closed")
-        self._session = aiohttp.ClientSession(
+        session = aiohttp.ClientSession(
             # The pool has no limit, so that a watch or a lease renewal never queues in it.
             connector=aiohttp.TCPConnector(
                 limit=0, keepalive_timeout=IDLE_CONNECTION_SECONDS, socket_factory=_keepalive_socket
@@ -168,11 +207,12 @@ class Transport:
             cookie_jar=aiohttp.DummyCookieJar(),
             # Compressing costs both ends more than it saves inside a cluster.
             headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
+            middlewares=middlewares,
         )
         # aiohttp would resend a PUT or DELETE whose answer was lost, and report the resulting 409
         # or 404 as if nothing had been written. It has no public switch for that.
-        self._session._retry_connection = False
-        return self._session
+        session._retry_connection = False
+        return session
 
     def _warn(self, warnings: Iterable[str]) -> None:
         for warning in warnings:
@@ -218,6 +258,16 @@ async def _read_at_most(response: aiohttp.ClientResponse, max_bytes: int) -> byt
         response.close()
         raise
     return b"".join(chunks)
+
+
+async def _require_upgrade(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp would follow a redirect, and drop the body that says why the server refuses."""
+    response = await send(request)
+    if response.status != 101:
+        raise api_error(response.status, await response.read())
+    return response
 
 
 def _was_lost(error: BaseException) -> bool:

@@ -1,0 +1,110 @@
+"""A job's pods by the names of their replicas, as `--replica` selects them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from training_operator.backends.jobset_spec import COMPLETION_INDEX, PREFIX, REPLICATED_JOB_LABEL
+from training_operator.client.errors import JobError
+from training_operator.client.job import ClusterJob, natural_order
+from training_operator.frameworks.translation.manifests import JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE
+from training_operator.kube.client import Client
+from training_operator.kube.objects import FullMeta, Object, Projection
+from training_operator.kube.resources import PODS
+from training_operator.model.pods import PodStatus
+
+MAX_NAMED = 10
+"""How many of a job's replicas a message lists."""
+
+
+class RunningPod(NamedTuple):
+    name: str
+    replica: str
+    """Such as `worker-1`."""
+    container: str
+    """The main container."""
+    variables: frozenset[str]
+    """The names in that container's `env`."""
+
+
+class _Variable(Projection, frozen=True):
+    name: str
+
+
+class _Container(Projection, frozen=True):
+    name: str
+    env: tuple[_Variable, ...] = ()
+
+
+class _Spec(Projection, frozen=True):
+    containers: tuple[_Container, ...]
+
+
+class _Pod(Object, frozen=True):
+    metadata: FullMeta
+    spec: _Spec
+    status: PodStatus = PodStatus()
+
+    def runs(self, container: str) -> bool:
+        states = (each.state for each in self.status.container_statuses if each.name == container)
+        return any(not (state.waiting or state.terminated) for state in states)
+
+
+async def running_pods(
+    client: Client, job: ClusterJob, replicas: Iterable[str] = ()
+) -> list[RunningPod]:
+    """The selected pods whose main container runs, in the order of their ranks. It may be none.
+
+    Raises JobError if the job has pods, and one of `replicas` selects none of them.
+    """
+    replicas = list(replicas)
+    listed = await client.list(PODS, job.namespace, label_selector=job.pod_selector, into=_Pod)
+    pods = [pod for pod in listed if job.has_pod(pod.metadata)]
+    pods.sort(key=lambda pod: rank_order(pod.metadata))
+    if pods and (problem := unmatched([pod.metadata for pod in pods], replicas)):
+        raise JobError(f"{job.title}: {problem}")
+    running = []
+    for pod in pods:
+        meta, containers = pod.metadata, pod.spec.containers
+        main = next((c for c in containers if c.name in job.kind.main_containers), containers[0])
+        if is_selected(meta, replicas) and pod.runs(main.name):
+            variables = frozenset(each.name for each in main.env)
+            running.append(RunningPod(meta.name, replica_name(meta), main.name, variables))
+    return running
+
+
+def replica_of(pod: FullMeta) -> tuple[str, str]:
+    """The pod's role in lower case, and its index there. A launcher may have no index."""
+    labels = pod.labels
+    if role := labels.get(REPLICATED_JOB_LABEL):
+        index = pod.annotations.get(COMPLETION_INDEX, "0")
+        if labels.get(f"{PREFIX}replicatedjob-replicas", "1") != "1":
+            index = f"{labels.get(f'{PREFIX}job-index', '0')}-{index}"
+        return role, index
+    return labels.get(REPLICA_TYPE) or labels.get(JOB_ROLE, ""), labels.get(REPLICA_INDEX, "")
+
+
+def replica_name(pod: FullMeta) -> str:
+    """Such as `worker-1`, or `launcher`."""
+    return "-".join(filter(None, replica_of(pod)))
+
+
+def rank_order(pod: FullMeta) -> tuple[str, str]:
+    """A sort key: by role and index, and of two pods of one replica the older first."""
+    return natural_order(replica_name(pod)), str(pod.creation_timestamp)
+
+
+def is_selected(pod: FullMeta, replicas: Iterable[str]) -> bool:
+    """Each of `replicas` is a role, an index, both as in `worker-1`, or the name of a pod."""
+    role, index = replica_of(pod)
+    wanted = {each.lower() for each in replicas}
+    return not wanted or not wanted.isdisjoint((role, index, f"{role}-{index}", pod.name))
+
+
+def unmatched(pods: list[FullMeta], replicas: list[str]) -> str | None:
+    """Says which of `replicas` select no pod, if any."""
+    absent = [each for each in replicas if not any(is_selected(pod, [each]) for pod in pods)]
+    if not absent:
+        return None
+    names = list(dict.fromkeys(replica_name(pod) for pod in pods))
+    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+    return f"no pod is replica {', '.join(absent)}; there are {', '.join(names[:MAX_NAMED])}{more}"

@@ -1,0 +1,128 @@
+"""A command in a container, over Kubernetes' WebSocket protocol for `pods/exec`.
+
+Guarantees: bytes arrive unchanged and in order, a slow side holds the other back, and a command
+whose end is unknown never passes for one that succeeded.
+Not guaranteed: that the command ends when its connection does. Container runtimes let it run on.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Literal
+
+import aiohttp
+import msgspec
+
+from training_operator.kube.errors import ExecError, Unreachable, one_line
+
+V5 = "v5.channel.k8s.io"
+V4 = "v4.channel.k8s.io"
+"""All that Kubernetes 1.29 serves by default. It cannot close stdin."""
+STDIN, STDOUT, STDERR, STATUS, RESIZE, CLOSE = (bytes([each]) for each in (0, 1, 2, 3, 4, 255))
+"""The first byte of a message names its channel."""
+MESSAGE_BYTES = 256 * 1024
+"""Longer input is split, since the API server holds each whole message in memory."""
+PING_SECONDS = 15.0
+"""Keeps load balancers from closing a quiet connection."""
+CLOSE_SECONDS = 1.0
+
+
+class _Cause(msgspec.Struct):
+    reason: str = ""
+    message: str = ""
+
+
+class _Details(msgspec.Struct):
+    causes: list[_Cause] = []
+
+
+class _Status(msgspec.Struct):
+    status: str
+    message: str = ""
+    details: _Details = msgspec.field(default_factory=_Details)
+
+
+class ExecProcess:
+    """A running command. One that prints much stops reading, so read `output` while you write."""
+
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+        self._socket = socket
+        self._exit_code: int | None = None
+
+    @property
+    def exit_code(self) -> int:
+        """Known once `output` has been read to its end."""
+        if self._exit_code is None:
+            raise RuntimeError("the command's output has not been read to its end")
+        return self._exit_code
+
+    async def write(self, data: bytes) -> None:
+        """Sends to stdin. Once the connection has ended, input is dropped and `output` says why."""
+        for start in range(0, len(data), MESSAGE_BYTES):
+            await self._send(STDIN + data[start : start + MESSAGE_BYTES])
+
+    async def close_stdin(self) -> None:
+        """Raises ExecError if the cluster cannot do that."""
+        if self._socket.protocol != V5:
+            raise ExecError(
+                "this cluster cannot tell a command that its input has ended; "
+                "that takes Kubernetes 1.30 or later"
+            )
+        await self._send(CLOSE + STDIN)
+
+    async def resize(self, columns: int, rows: int) -> None:
+        await self._send(RESIZE + msgspec.json.encode({"Width": columns, "Height": rows}))
+
+    async def output(self) -> AsyncIterator[tuple[Literal["stdout", "stderr"], bytes]]:
+        """What the command prints, until it ends. A terminal has only stdout.
+
+        Raises ExecError if the command could not be run, and Unreachable if the connection is cut.
+        """
+        status = b""
+        async for message in self._socket:
+            if message.type is not aiohttp.WSMsgType.BINARY:
+                break
+            channel, data = message.data[:1], message.data[1:]
+            if channel == STATUS:
+                status += data
+            elif data and channel in (STDOUT, STDERR):
+                yield "stdout" if channel == STDOUT else "stderr", data
+        self._exit_code = _exit_code(status)
+
+    async def _send(self, message: bytes) -> None:
+        with contextlib.suppress(ConnectionError):
+            await self._socket.send_bytes(message)
+        await asyncio.sleep(0)  # A send that does not wait must still let `output` run.
+
+
+@contextlib.asynccontextmanager
+async def attached(socket: aiohttp.ClientWebSocketResponse) -> AsyncIterator[ExecProcess]:
+    """The process behind a connection, which is kept alive inside the block and then closed."""
+    pinging = asyncio.create_task(_ping(socket))
+    try:
+        yield ExecProcess(socket)
+    finally:
+        pinging.cancel()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(socket.close(), CLOSE_SECONDS)
+
+
+async def _ping(socket: aiohttp.ClientWebSocketResponse) -> None:
+    # aiohttp's heartbeat hangs up when a pong is late, and a pong queues behind unread data.
+    with contextlib.suppress(ConnectionError):
+        while True:
+            await asyncio.sleep(PING_SECONDS)
+            await socket.ping()
+
+
+def _exit_code(text: bytes) -> int:
+    try:
+        status = msgspec.json.decode(text, type=_Status)
+    except msgspec.DecodeError:
+        raise Unreachable("the connection to the pod ended before its command did") from None
+    if status.status == "Success":
+        return 0
+    for cause in status.details.causes:
+        if cause.reason == "ExitCode" and cause.message.isdecimal():
+            return int(cause.message)
+    raise ExecError(one_line(status.message) or "the command could not be run")
