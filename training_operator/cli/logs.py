@@ -2,10 +2,10 @@
 
 import argparse
 
-from training_operator.cli import values
 from training_operator.cli.screen import Screen
 from training_operator.cli.target import add_job_arguments, connect
 from training_operator.cli.terminal import note
+from training_operator.client import values
 from training_operator.client.errors import JobError
 from training_operator.client.follow import Follower
 from training_operator.client.logs import JobLogs, previous_log

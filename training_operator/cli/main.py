@@ -11,7 +11,6 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from itertools import pairwise
 from types import ModuleType
 
 from training_operator.cli.terminal import printable
@@ -36,6 +35,7 @@ COMMANDS = {
 }
 _MODULES = dict.fromkeys(("wait", "suspend", "resume"), "verbs")
 _MODULES["manager"] = "manager.command"
+_TAKE_WORDS = ("run", "render", "rerun", "exec")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -53,9 +53,14 @@ def _main(argv: Sequence[str]) -> int:
     if "_ARGCOMPLETE" in os.environ:  # The shell asks for completions, and this call exits.
         typed = os.environ.get("COMP_LINE", "").split()
         import_module("argcomplete").autocomplete(_parser("".join(typed[1:2])))
-    argv, script_arguments = _split(argv)
-    args = _parser(argv[0] if argv else "").parse_args(argv)
-    args.script_arguments = script_arguments
+    argv, after_dashes = _split(argv)
+    parser = _parser(argv[0] if argv else "")
+    args, unknown = parser.parse_known_args(argv)
+    if unknown:
+        hint = f". What is meant for the job follows --, as in: {args.command} ... -- {unknown[0]}"
+        message = f"unrecognized arguments: {' '.join(unknown)}"
+        parser.error(printable(message + hint * (args.command in _TAKE_WORDS)))
+    args.after_dashes = after_dashes
     if args.version:
         print(PROGRAM, import_module("importlib.metadata").version(PROGRAM))
         return 0
@@ -79,14 +84,12 @@ def _main(argv: Sequence[str]) -> int:
     return status
 
 
-def _split(argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
-    """What follows a script and `--` is the script's. argparse would mix it with the files."""
-    if "--" in argv and argv[0] in ("run", "render"):
+def _split(argv: Sequence[str]) -> tuple[Sequence[str], list[str] | None]:
+    """What follows `--` is for the job. argparse would mix it with the command's own arguments."""
+    if "--" in argv and argv[0] in _TAKE_WORDS:
         end = argv.index("--")
-        for before, word in pairwise(argv[:end]):
-            if word.endswith(".py") and before != "--plugin" and not word.startswith("--"):
-                return argv[:end], argv[end + 1 :]
-    return argv, ()
+        return argv[:end], list(argv[end + 1 :])
+    return argv, None
 
 
 def _module(command: str) -> ModuleType:

@@ -2,9 +2,9 @@
 
 import argparse
 
-from training_operator.cli import values
 from training_operator.cli.target import add_job_arguments, connect
 from training_operator.cli.terminal import note
+from training_operator.client import values
 from training_operator.client.rerun import rerun
 
 

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path, PurePosixPath
 
-from training_operator.cli import values
+from training_operator.client import values
 from training_operator.client.errors import JobError
 from training_operator.client.project.manifest import DEFAULT_RETRIES, DEFAULT_RUNTIME, Script
 from training_operator.schema.names import NAME
@@ -87,7 +87,7 @@ def script_from(args: argparse.Namespace) -> Script | None:
         raise JobError("give one script and no other file. The script's arguments follow --")
     if not Path(first).is_file():
         raise JobError(f"{first}: no such file")
-    return Script(first, args.script_arguments, args.env, namespace=args.namespace, **given)
+    return Script(first, args.after_dashes or (), args.env, namespace=args.namespace, **given)
 
 
 def _variable(text: str) -> tuple[str, str]:

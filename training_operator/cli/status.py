@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from training_operator.cli import values
 from training_operator.cli.target import add_job_arguments, connect
 from training_operator.cli.terminal import note, printable
+from training_operator.client import values
 from training_operator.client.errors import JobError
 from training_operator.client.job import ClusterJob
 from training_operator.client.lookup import (

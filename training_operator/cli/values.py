@@ -1,4 +1,4 @@
-"""Reads the values of flags, in Go's syntax. Each error says what would have been accepted."""
+"""Reads the values of flags that only commands have. Each error says what would have been accepted."""
 
 import logging
 import math
@@ -8,15 +8,13 @@ from collections.abc import Callable, Mapping
 from ssl import TLSVersion
 from typing import TypeVar
 
+from training_operator.client.values import count, whole
 from training_operator.schema.names import NAMESPACE
 
 T = TypeVar("T")
 
 STATUS_GATE = "TrainJobStatus"
 
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_DURATION_PART = r"(\d+\.?\d*|\.\d+)(ms|s|m|h|d)"
-_LONGEST_SECONDS = 100 * 365 * 24 * 3600  # Keeps a time plus a duration within `datetime`.
 _LEVELS = {
     "debug": logging.DEBUG,
     "info": logging.INFO,
@@ -40,19 +38,8 @@ boolean = one_of({"true": True, "false": False, "t": True, "f": False, "1": True
 tls_version = one_of({"1.2": TLSVersion.TLSv1_2, "1.3": TLSVersion.TLSv1_3})
 
 
-def _whole(least: int, most: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not (re.fullmatch("[0-9]{1,10}", text) and least <= int(text) <= most):
-            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most}")
-        return int(text)
-
-    return parse
-
-
-count = _whole(0, 2**31 - 1)
-positive = _whole(1, 2**31 - 1)
-workers = _whole(1, 10_000)
-port = _whole(0, 65535)
+workers = whole(1, 10_000)
+port = whole(0, 65535)
 
 
 def rate(text: str) -> float:
@@ -63,24 +50,6 @@ def rate(text: str) -> float:
     if not math.isfinite(value):
         raise ArgumentTypeError(f"{text!r} is not a number")
     return value
-
-
-def duration(text: str) -> float:
-    """In seconds."""
-    if re.fullmatch(f"(?:{_DURATION_PART})+", text):
-        parts = re.findall(_DURATION_PART, text)
-        seconds = sum(float(amount) * _SECONDS[unit] for amount, unit in parts)
-        if seconds <= _LONGEST_SECONDS:
-            return seconds
-    raise ArgumentTypeError(f"{text!r} is not a duration such as 90s, 1h30m or 2d")
-
-
-def seconds(text: str) -> int:
-    """A duration in whole seconds. A bare number is seconds."""
-    total = float(text) if re.fullmatch("[0-9]{1,9}", text) else duration(text)
-    if not total.is_integer():
-        raise ArgumentTypeError(f"{text!r} is not a duration in whole seconds")
-    return int(total)
 
 
 def log_level(text: str) -> int:
@@ -111,14 +80,6 @@ def feature_gates(text: str) -> dict[str, bool]:
 def namespace_name(text: str) -> str:
     if not NAMESPACE.fullmatch(text):
         raise ArgumentTypeError(f"{text!r} is not the name of a namespace")
-    return text
-
-
-def job_name(text: str) -> str:
-    if not (NAMESPACE.fullmatch(text) and text[0].isalpha()):
-        raise ArgumentTypeError(
-            f"{text!r} must be at most 63 of a-z, 0-9 and '-', from a letter to a letter or digit"
-        )
     return text
 
 

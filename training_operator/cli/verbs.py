@@ -3,10 +3,10 @@
 import argparse
 import asyncio
 
-from training_operator.cli import values
 from training_operator.cli.screen import Screen
 from training_operator.cli.target import add_job_arguments, connect
 from training_operator.cli.terminal import note
+from training_operator.client import values
 from training_operator.client.follow import Follower
 from training_operator.client.verbs import set_suspended
 

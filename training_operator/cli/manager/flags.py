@@ -11,6 +11,7 @@ from typing import Any
 
 from training_operator.cli import values
 from training_operator.cli.values import plugin_option
+from training_operator.client.values import count, duration, positive
 from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.runtime.controller import WORKERS
 from training_operator.runtime.election import ElectionConfig
@@ -50,7 +51,7 @@ FLAGS = {
         Flag("context", "the context to use, in place of the kubeconfig's current one"),
         Flag("master", "the API server's URL, in place of the kubeconfig's"),
         Flag("kube-api-qps", "requests per second; no limit by default", 0.0, values.rate),
-        Flag("kube-api-burst", "requests that may exceed that rate at once", 30, values.count),
+        Flag("kube-api-burst", "requests that may exceed that rate at once", 30, count),
         Flag("config", "a Trainer Configuration file; flags win over it"),
     ],
     "jobs": [
@@ -66,7 +67,7 @@ FLAGS = {
             "pytorch-init-container-max-tries",
             "how often they look",
             _INIT.max_tries,
-            values.positive,
+            positive,
         ),
         Flag(
             "pytorch-init-container-template-file",
@@ -88,19 +89,19 @@ FLAGS = {
             "leader-elect-lease-duration",
             "how long a standby waits for a silent leader",
             _ELECTION.lease_duration,
-            values.duration,
+            duration,
         ),
         Flag(
             "leader-elect-renew-deadline",
             "how long a leader goes on without a renewal",
             _ELECTION.renew_deadline,
-            values.duration,
+            duration,
         ),
         Flag(
             "leader-elect-retry-period",
             "the time between renewals",
             _ELECTION.retry_period,
-            values.duration,
+            duration,
         ),
     ],
     "probes and metrics": [
@@ -118,11 +119,11 @@ FLAGS = {
         Flag("webhook-server-port", "the webhooks' port", 9443, values.port),
         _switch("webhook-cert-management", "false if another tool fills the Secret", True),
         Flag("webhook-cert-host", "another name or address for the certificate", [], values.names),
-        Flag("webhook-cert-lifetime", "of each certificate", _WEBHOOKS.lifetime, values.duration),
+        Flag("webhook-cert-lifetime", "of each certificate", _WEBHOOKS.lifetime, duration),
         Flag("tls-min-version", "1.2 or 1.3", _WEBHOOKS.min_tls, values.tls_version),
         Flag("status-server-port", "the port for progress reports", 10443, values.port),
         Flag("status-server-qps", "reports per second; no limit by default", 0.0, values.rate),
-        Flag("status-server-burst", "reports that may exceed that rate at once", 10, values.count),
+        Flag("status-server-burst", "reports that may exceed that rate at once", 10, count),
         Flag("feature-gates", "TrainJobStatus=false turns reports off", {}, values.feature_gates),
     ],
     "logs": [
@@ -150,8 +151,8 @@ WITHOUT_EFFECT = [
 
 _METAVARS: dict[Callable[[str], Any], str] = {
     values.boolean: "BOOL",
-    values.duration: "DURATION",
-    **dict.fromkeys((values.count, values.positive, values.workers, values.port, values.rate), "N"),
+    duration: "DURATION",
+    **dict.fromkeys((count, positive, values.workers, values.port, values.rate), "N"),
 }
 
 
@@ -187,7 +188,7 @@ def _add(add_argument: Callable[..., object], flag: Flag) -> None:
 def _help(flag: Flag) -> str:
     if isinstance(flag.default, list):
         return f"{flag.help} (repeatable)"
-    if flag.parse is values.duration:
+    if flag.parse is duration:
         hours, rest = divmod(flag.default, 3600)
         return f"{flag.help} (default: {f'{flag.default:g}s' if rest else f'{hours:g}h'})"
     if flag.default and flag.parse not in (values.log_level, values.tls_version):

@@ -80,7 +80,7 @@ def test_a_job_that_could_not_run_is_an_error(script, args, advice):
         (["run", "absent.py"], "absent.py: no such file"),
         (["run", "job.yaml", "--nodes=2"], "--nodes: only for a script"),
         (["run", "a.py", "--detach"], "the sandbox ends with `run`"),
-        (["render", "--", "absent.yaml"], "absent.yaml: No such file"),
+        (["render", "absent.yaml"], "absent.yaml: No such file"),
     ],
 )
 def test_a_wrong_use_is_explained(args, advice):

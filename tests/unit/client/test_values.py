@@ -2,7 +2,7 @@ import argparse
 
 import pytest
 
-from training_operator.cli.values import seconds
+from training_operator.client.values import seconds
 
 
 def test_a_duration_is_seconds_or_has_units():
