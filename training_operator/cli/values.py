@@ -1,4 +1,4 @@
-"""Reads the values of flags that only commands have. Each error says what would have been accepted."""
+"""Reads the values of flags. Each error says what would have been accepted."""
 
 import logging
 import math
