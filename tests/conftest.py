@@ -1,5 +1,6 @@
 import gc
 import os
+import uuid
 
 import pytest
 from xdist.scheduler import LoadFileScheduling
@@ -22,6 +23,12 @@ LONG = (
 )
 # The unit tests are short, so they come last and keep every worker busy to the end.
 ORDER = (*LONG, "tests/integration/", "tests/unit/agent/", "")
+
+
+@pytest.fixture(autouse=True)
+def _own_claims(tmp_path_factory, monkeypatch):
+    """The sandbox's claims stay, so a job would resume from an earlier test's checkpoint."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / uuid.uuid4().hex))
 
 
 def pytest_collection_modifyitems(items):

@@ -170,6 +170,8 @@ class ControlPlane:
             "--endpoint-reconciler-type=none",
             "--allow-privileged=true",
             "--profiling=false",
+            # The sandbox's node takes exec streams as WebSockets, and does not speak SPDY.
+            "--feature-gates=TranslateStreamCloseWebsocketRequests=false",
             f"--disable-admission-plugins={disabled}",
             *self._api_server_flags,
         )

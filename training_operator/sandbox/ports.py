@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 LOOPBACK = "127.0.0.1"
+REPORT_HOST = "127.0.0.2"
+"""Where pods reach the report server. For a pod, 127.0.0.1 is the pod itself."""
 
 
 @contextmanager

@@ -71,6 +71,17 @@ class Preflight:
     def devices(self) -> list[str]:
         return sorted({name for pod in self._pods for name in limits.devices(pod.spec)})
 
+    def claims(self) -> list[Path]:
+        """The directory of each claim, relative to that of all claims."""
+        return sorted(
+            {
+                Path(pod.namespace, claim["claimName"])
+                for pod in self._pods
+                for volume in pod.spec.get("volumes") or ()
+                if (claim := mapping_at(volume, "persistentVolumeClaim"))
+            }
+        )
+
     def stand_ins(self) -> list[Json]:
         """Objects that a cluster would have, and that mean nothing in the sandbox."""
         found = {}

@@ -11,10 +11,14 @@ from pathlib import Path
 _REMOVE_AT_END_OF_INPUT = 'read _; rm -rf -- "$0" || { sleep 1; rm -rf -- "$0"; }'
 
 
+def is_plain(path: str | Path) -> bool:
+    """Whether it is safe in pods' shell commands, where a space or a quote changes the meaning."""
+    return re.fullmatch(r"[\w/.-]+", str(path)) is not None
+
+
 @contextmanager
 def scratch_directory() -> Iterator[Path]:
-    # Its path ends up in pods' shell commands, where a space or a quote would change the meaning.
-    plain = re.fullmatch(r"[\w/.-]+", tempfile.gettempdir())
+    plain = is_plain(tempfile.gettempdir())
     path = tempfile.mkdtemp(prefix="sandbox-", dir=None if plain else "/tmp")
     with subprocess.Popen(
         ["/bin/sh", "-c", _REMOVE_AT_END_OF_INPUT, path],

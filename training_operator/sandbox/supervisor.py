@@ -25,9 +25,14 @@ CANNOT_START = 128
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def encode_command(command: Sequence[str], env: Mapping[str, str]) -> bytes:
-    """The script's input. It goes through a pipe because the environment may hold secrets."""
-    return json.dumps([list(command), dict(env)]).encode() + b"\n"
+def encode_command(
+    command: Sequence[str], env: Mapping[str, str], stdin: int = subprocess.DEVNULL
+) -> bytes:
+    """The script's input. It goes through a pipe because the environment may hold secrets.
+
+    `stdin` is a descriptor that the script inherits. A terminal becomes the command's own.
+    """
+    return json.dumps([list(command), dict(env), stdin]).encode() + b"\n"
 
 
 def _children() -> Iterator[int]:
@@ -49,18 +54,25 @@ def _kill_at_end_of_input(pid: int) -> None:
     _kill_group(pid)
 
 
+def _start(command: list[str], env: dict[str, str], stdin: int) -> subprocess.Popen[bytes]:
+    """Starts the command as the leader of a process group."""
+    if os.isatty(stdin):
+        return subprocess.Popen(command, env=env, preexec_fn=lambda: os.login_tty(stdin))
+    return subprocess.Popen(command, env=env, stdin=stdin, process_group=0)
+
+
 def _main() -> int:
     line = sys.stdin.buffer.readline()
     if not line.endswith(b"\n"):
         return CANNOT_START
-    command, env = json.loads(line)
+    command, env, stdin = json.loads(line)
     if sys.platform == "linux":
         # Launchers put their workers in new sessions. This makes such orphans our children.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     early: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: early.append(number))
     try:
-        child = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, process_group=0)
+        child = _start(command, env, stdin)
     except (OSError, ValueError) as error:
         print(f"cannot start {command[0]!r}: {error}", file=sys.stderr)
         return CANNOT_START

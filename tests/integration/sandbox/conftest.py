@@ -8,6 +8,7 @@ import pytest
 from training_operator.kube.resources import PODS
 from training_operator.sandbox.node.machine import Machine
 from training_operator.sandbox.node.node import Node
+from training_operator.sandbox.node.server import NODE, NODES, serving
 from training_operator.testing.waiting import eventually
 
 
@@ -59,3 +60,11 @@ async def node(client, namespace, tmp_path):
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
+
+
+@pytest.fixture
+async def kubelet_api(node, control_plane, client):
+    """Serves the logs of the node's pods, and exec."""
+    async with serving(client, node.machine, control_plane.certificate, control_plane.key):
+        yield
+        await client.delete(NODES, "", NODE)

@@ -10,16 +10,13 @@ from training_operator.client.log_lines import LogSplitter
 from training_operator.kube.errors import ApiError
 from training_operator.kube.resources import PODS
 from training_operator.sandbox.node import logs
-from training_operator.sandbox.node.logs import NODE, NODES, RunLog
+from training_operator.sandbox.node.logs import RunLog
+from training_operator.sandbox.node.server import NODE, NODES
 
 
 @pytest.fixture
-async def read(node, control_plane, client, namespace):
-    async with node.machine.logs.serving(client, control_plane.certificate, control_plane.key):
-        yield lambda **params: client.request(
-            "GET", PODS.path(namespace, "a", "log"), params=params
-        )
-        await client.delete(NODES, "", NODE)
+def read(kubelet_api, client, namespace):
+    return lambda **params: client.request("GET", PODS.path(namespace, "a", "log"), params=params)
 
 
 async def test_each_option_of_a_kubelet_is_served(node, read, client, namespace, tmp_path):

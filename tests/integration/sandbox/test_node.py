@@ -1,9 +1,14 @@
 """The sandbox's node runs pods as a kubelet does."""
 
+import json
+import sys
+from pathlib import Path
+
 import jwt
 import pytest
 
 from tests.integration.sandbox.containers import python, shell
+from training_operator.client.sandbox import ENVIRONMENT_ANNOTATION, ENVIRONMENT_KEY
 from training_operator.kube.resources import CONFIG_MAPS, PODS, SECRETS
 from training_operator.testing.waiting import eventually
 
@@ -237,3 +242,32 @@ async def test_what_would_run_unfaithfully_is_refused_with_the_reason(node, fiel
     assert reason in state(status)["waiting"]["message"]
     assert reason in node.refusals["a"]
     assert node.lines["a"] == []
+
+
+async def test_a_pod_has_the_users_environment_under_its_own(node, client, monkeypatch):
+    for name, value in {"MODE": "offline", "OWN": "user", "RANK": "5", "KUBECONFIG": "x"}.items():
+        monkeypatch.setenv(name, value)
+    script = 'echo "$MODE,$OWN,$RANK,$KUBECONFIG"; command -v python'
+    container = shell(script, env=[{"name": "OWN", "value": "job"}])
+    await node.start("a", container)
+    submitted = {"MODE": "online", "RANK": "5", "PATH": "/usr/bin:/bin"}
+    for name, text in {"b": json.dumps(submitted), "c": "[]"}.items():
+        await node.create(SECRETS, name, stringData={ENVIRONMENT_KEY: text})
+        meta = {"namespace": node.namespace, "annotations": {ENVIRONMENT_ANNOTATION: name}}
+        spec = {"containers": [container], "restartPolicy": "Never"}
+        await client.create(PODS, {"metadata": {"name": name, **meta}, "spec": spec})
+    await node.ended("a")
+    await node.ended("b")
+    python = str(Path(sys.executable).with_name("python"))
+    assert node.lines["a"] == ["offline,job,,", python]
+    assert node.lines["b"] == ["online,job,,", python]
+    await eventually(lambda: "a JSON object of strings" in node.refusals.get("c", ""))
+
+
+async def test_a_claim_that_the_spec_never_names_is_explained_in_the_log(node, tmp_path):
+    claim = {"name": "claim", "persistentVolumeClaim": {"claimName": "data"}}
+    container = shell("true", volumeMounts=[{"name": "claim", "mountPath": "/data"}])
+    await node.start("a", container, volumes=[claim])
+    assert (await node.ended("a"))["phase"] == "Succeeded"
+    (line,) = node.lines["a"]
+    assert f"/data is the directory {tmp_path}/node/claims/{node.namespace}/data." in line

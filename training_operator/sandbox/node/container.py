@@ -10,11 +10,13 @@ from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from training_operator.client.log_lines import BAR_SECONDS
+from training_operator.kube.client import Client
 from training_operator.kube.objects import Json
 from training_operator.sandbox import pod_status
 from training_operator.sandbox.errors import MissingInput, Unsupported
-from training_operator.sandbox.node.logs import PodLogs, RunLog
-from training_operator.sandbox.node.machine import Launch
+from training_operator.sandbox.node.launch import Launch
+from training_operator.sandbox.node.logs import RunLog
+from training_operator.sandbox.node.machine import Machine
 from training_operator.sandbox.node.probes import Prober
 from training_operator.sandbox.pod_status import running, terminated, waiting, with_state
 
@@ -41,12 +43,12 @@ class Observer(Protocol):
 class Container:
     def __init__(
         self,
+        client: Client,
+        machine: Machine,
+        observer: Observer,
         pod: Json,
         spec: Json,
-        observer: Observer,
-        launch: Callable[[Json], Awaitable[Launch]],
         report: Callable[[], Awaitable[None]],
-        logs: PodLogs,
     ) -> None:
         self.spec = spec
         reason = "PodInitializing" if pod["spec"].get("initContainers") else "ContainerCreating"
@@ -55,11 +57,12 @@ class Container:
         """Set once the container has started, or it is clear that it never will."""
         self.passed_startup = asyncio.Event()
         """The same, but it waits for the startup probe too."""
-        self._pod, self._observer, self._launch, self._report = pod, observer, launch, report
+        self._client, self._machine, self._observer = client, machine, observer
+        self._pod, self._report = pod, report
         self._stopped = asyncio.Event()
         self._process: asyncio.subprocess.Process | None = None
         self._log: deque[str] = deque(maxlen=LOG_LINES)
-        self._logs, self._run_log = logs, RunLog()
+        self._run_log = RunLog()
 
     @property
     def succeeded(self) -> bool:
@@ -69,7 +72,8 @@ class Container:
         """Returns when the container has ended for good."""
         backoff = FIRST_BACKOFF
         while launch := await self._prepare():
-            await self._run_once(launch)
+            with self._machine.execs.running(self._pod, self.spec["name"], launch):
+                await self._run_once(launch)
             final = policy == "Never" or (policy == "OnFailure" and self.succeeded)
             if final or self._stopped.is_set():
                 break
@@ -104,7 +108,7 @@ class Container:
     async def _prepare(self) -> Launch | None:
         while not self._stopped.is_set():
             try:
-                launch = await self._launch(self.spec)
+                launch = await self._machine.launch(self._client, self._pod, self.spec)
                 return None if self._stopped.is_set() else launch
             except MissingInput as error:
                 await self._wait("CreateContainerConfigError", str(error), INPUT_RETRY)
@@ -121,7 +125,9 @@ class Container:
 
     async def _run_once(self, launch: Launch) -> None:
         self._log.clear()
-        self._run_log = self._logs.begin(self._pod, self.spec["name"])
+        self._run_log = self._machine.logs.begin(self._pod, self.spec["name"])
+        for warning in launch.warnings:
+            self._print(os.fsencode(f"sandbox: {warning}"))
         self._process = process = await launch.start(launch.command, asyncio.subprocess.PIPE)
         assert process.stdin and process.stdout
         try:

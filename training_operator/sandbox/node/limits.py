@@ -10,6 +10,7 @@ from training_operator.sandbox.node.volumes import VOLUME_TYPES, mounts_of, path
 PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
 _POD_FIELDS = ("hostAliases", "schedulingGates")
 _CONTAINER_FIELDS = ("lifecycle", "restartPolicyRules", "volumeDevices")
+_CLAIM = "persistentVolumeClaim"
 _NOT_DEVICES = ("cpu", "memory", "ephemeral-storage")
 
 
@@ -31,7 +32,7 @@ def refusals(spec: Json) -> Iterator[str]:
     for field in _POD_FIELDS:
         if spec.get(field):
             yield f"the sandbox does not support {field}; leave them out"
-    volumes = {volume.get("name"): volume for volume in spec.get("volumes") or ()}
+    volumes = _volumes_of(spec)
     for container in containers_of(spec):
         for reason in (*_container_refusals(container), *_mount_refusals(container, volumes)):
             yield f"container {container.get('name')} {reason}"
@@ -61,7 +62,7 @@ def mpi_refusals(specs: Iterable[Json]) -> Iterator[str]:
     hosts = [(spec, each) for spec in specs for each in spec["containers"] if role_of(each)]
     shared = {path for _, each in hosts if role_of(each) == "launcher" for path in mounts_of(each)}
     for spec, container in hosts:
-        volumes = {volume.get("name"): volume for volume in spec.get("volumes") or ()}
+        volumes = _volumes_of(spec)
         for path, mount in mounts_of(container).items():
             if path not in shared and not _finds(container, path, volumes.get(mount["name"], {})):
                 yield (
@@ -83,6 +84,25 @@ def _finds(container: Json, path: str, volume: Json) -> bool:
     return in_place or any(map(path_pattern([path]).search, texts))
 
 
+def _is_reached(container: Json, path: str, volume: Json) -> bool:
+    """An MPI worker's paths are in the launcher's command, which `mpi_refusals` checks."""
+    return role_of(container) == "worker" or _finds(container, path, volume)
+
+
+def unnamed_claims(container: Json, spec: Json) -> Iterator[str]:
+    """The mount paths of the claims that the container cannot find. These are not refused: a job
+    may mount a claim only so that it has a working directory on a cluster."""
+    volumes = _volumes_of(spec)
+    for path, mount in mounts_of(container).items():
+        volume = volumes[mount["name"]]
+        if volume.get(_CLAIM) and not _is_reached(container, path, volume):
+            yield path
+
+
+def _volumes_of(spec: Json) -> dict[str, Json]:
+    return {volume.get("name"): volume for volume in spec.get("volumes") or ()}
+
+
 def _mount_refusals(container: Json, volumes: dict[str, Json]) -> Iterator[str]:
     for path, mount in mounts_of(container).items():
         volume = volumes.get(mount["name"], {})
@@ -94,7 +114,7 @@ def _mount_refusals(container: Json, volumes: dict[str, Json]) -> Iterator[str]:
             yield f"mounts a volume of type {kind}; use one of {', '.join(VOLUME_TYPES)}"
         elif any("downwardAPI" in source for source in sources):
             yield "mounts a projected volume with downwardAPI; use `valueFrom.fieldRef` in env"
-        elif role_of(container) != "worker" and not _finds(container, path, volume):
+        elif kind != _CLAIM and not _is_reached(container, path, volume):
             yield (
                 f"mounts {path} without naming it. The sandbox mounts nothing, and rewrites the "
                 "path in command, args, env and workingDir instead; pass it in one of those"

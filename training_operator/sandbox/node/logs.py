@@ -3,22 +3,14 @@
 import asyncio
 import contextlib
 import itertools
-import ssl
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from datetime import UTC, datetime
-from pathlib import Path
 
 from aiohttp import web
 
-from training_operator.kube.client import Client
 from training_operator.kube.objects import Json
-from training_operator.kube.resources import Resource
-from training_operator.runtime.serving.servers import serve
-from training_operator.sandbox.ports import LOOPBACK
 
-NODE = "sandbox"
-NODES = Resource("", "v1", "Node", "nodes", namespaced=False)
 MAX_BYTES = 10 * 2**20
 """Of each run of a container, which is where a kubelet rotates a log. Older lines are dropped."""
 
@@ -79,24 +71,7 @@ class PodLogs:
         if self._pods.get(key, ("",))[0] == uid:
             del self._pods[key]
 
-    @contextlib.asynccontextmanager
-    async def serving(self, client: Client, certificate: Path, key: Path) -> AsyncIterator[None]:
-        """Registers the node. Only a client with this same certificate gets an answer."""
-        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
-        tls.verify_mode = ssl.CERT_REQUIRED
-        tls.load_cert_chain(certificate, key)
-        app = web.Application()
-        app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", self._answer)
-        async with serve(app, f"{LOOPBACK}:0", tls) as port:
-            status = {
-                "addresses": [{"type": "InternalIP", "address": LOOPBACK}],
-                "conditions": [{"type": "Ready", "status": "True"}],
-                "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
-            }
-            await client.create(NODES, {"metadata": {"name": NODE}, "status": status})
-            yield
-
-    async def _answer(self, request: web.Request) -> web.StreamResponse:
+    async def answer(self, request: web.Request) -> web.StreamResponse:
         """The API server has checked the query."""
         names, query = request.match_info, request.query
         _, containers = self._pods.get((names["namespace"], names["pod"]), ("", {}))

@@ -1,47 +1,22 @@
 """Turns a container's spec into a local command. This machine takes the place of its image."""
 
-import asyncio
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from training_operator.kube.client import Client
 from training_operator.kube.objects import Json
-from training_operator.sandbox import supervisor
 from training_operator.sandbox.errors import Unsupported
 from training_operator.sandbox.node import limits, network, volumes
+from training_operator.sandbox.node.exec import PodExecs
+from training_operator.sandbox.node.launch import Launch
 from training_operator.sandbox.node.local_spec import Entrypoints
 from training_operator.sandbox.node.logs import PodLogs
 from training_operator.sandbox.node.mpi.hosts import MpiHosts
 from training_operator.sandbox.node.mpi.pods import role_of
+from training_operator.sandbox.node.user_environment import inherited_by
 from training_operator.sandbox.node.variables import expand, variables_of
-
-# The variables that an image would set. Pods inherit nothing else from the user, such as a proxy.
-INHERITED = ("HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "LOGNAME", "PYTHONPATH", "TZ", "USER")
-
-
-class Launch(NamedTuple):
-    command: list[str]
-    env: dict[str, str]
-    directory: Path
-    termination_log: Path
-    mounts: dict[str, Path]
-
-    async def start(self, command: list[str], output: int) -> asyncio.subprocess.Process:
-        """Runs a command of the container under the supervisor. Closing its stdin kills it."""
-        process = await asyncio.create_subprocess_exec(
-            *supervisor.COMMAND,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=output,
-            stderr=asyncio.subprocess.STDOUT,
-            cwd=self.directory,
-            start_new_session=True,
-        )
-        assert process.stdin
-        process.stdin.write(supervisor.encode_command(command, self.env))
-        return process
+from training_operator.sandbox.scratch import is_plain
 
 
 def no_such_program(name: str) -> str:
@@ -61,19 +36,28 @@ class Machine:
         search_first: Sequence[Path] = (),
         variables: Mapping[str, str] | None = None,
         entrypoints: Entrypoints | None = None,
+        claims: Path | None = None,
     ) -> None:
-        """Every container gets `variables`, in place of its own of the same names."""
+        """Every container gets `variables`, in place of its own of the same names.
+
+        Claims are kept in `claims`, or else in `directory`.
+        """
         self._variables = variables or {}
         self.entrypoints = entrypoints or {}
-        self.logs = PodLogs()
+        self.logs, self.execs = PodLogs(), PodExecs()
         tools = network.network_tools()
         self._directory = directory
         self._tools = tools / "bin"
-        self._path = os.pathsep.join([*map(str, search_first), *os.get_exec_path()])
+        self._search_first = list(map(str, search_first))
         # LD_PRELOAD cannot name a path that has a space in it, as the cache's may.
         self._library = directory / network.LIBRARY
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._library.symlink_to(tools / network.LIBRARY)
+        self._claims = claims or directory / "claims"
+        if claims and not is_plain(claims):
+            claims.mkdir(parents=True, exist_ok=True)
+            self._claims = directory / "claims"
+            self._claims.symlink_to(claims)
         self._mpi_hosts = MpiHosts(directory / "mpi")
 
     def pod_directory(self, pod: Json) -> Path:
@@ -100,26 +84,32 @@ class Machine:
 
         words = (*container["command"], *container.get("args", ()))
         command = [volumes.relocate(expand(word, variables), mounts) for word in words]
-        env = self._env(pod, {k: volumes.relocate(v, mounts) for k, v in variables.items()})
+        variables = {name: volumes.relocate(value, mounts) for name, value in variables.items()}
+        env = self._env(pod, await inherited_by(client, pod), variables)
         directory = Path(volumes.relocate(container.get("workingDir", ""), mounts)).absolute()
         if not directory.is_dir():
             raise Unsupported(f"workingDir {directory} is not a directory on this machine")
         if role_of(container):
             env = self._mpi_hosts.add(pod, self.pod_directory(pod), directory, env)
-        program = directory / command[0] if "/" in command[0] else command[0]
-        if not shutil.which(program, path=env["PATH"]):
+        warnings = [
+            f"the claim at {path} is the directory {mounts[path].resolve()}. A program finds it "
+            f"only if {path} is passed in an argument or a variable, and here it is not"
+            for path in limits.unnamed_claims(container, pod["spec"])
+        ]
+        launch = Launch(command, env, directory, log, mounts, warnings)
+        if not launch.has_program(command[0]):
             raise Unsupported(no_such_program(command[0]))
-        return Launch(command, env, directory, log, mounts)
+        return launch
 
     async def _mount_directories(
         self, client: Client, pod: Json, container: Json, variables: dict[str, str]
     ) -> dict[str, Path]:
         declared = {volume["name"]: volume for volume in pod["spec"].get("volumes", ())}
-        own, claims = self.pod_directory(pod) / "volumes", self._directory / "claims"
+        own = self.pod_directory(pod) / "volumes"
         mounts = {}
         for path, mount in volumes.mounts_of(container).items():
             volume = declared[mount["name"]]
-            root = await volumes.prepare(client, pod, volume, own, claims)
+            root = await volumes.prepare(client, pod, volume, own, self._claims)
             part = Path(mount.get("subPath") or expand(mount.get("subPathExpr", ""), variables))
             if part.is_absolute() or ".." in part.parts:
                 raise Unsupported(f"subPathExpr leads out of volume {mount['name']}")
@@ -128,12 +118,14 @@ class Machine:
                 mounts[path].mkdir(parents=True)
         return mounts
 
-    def _env(self, pod: Json, variables: dict[str, str]) -> dict[str, str]:
+    def _env(
+        self, pod: Json, inherited: dict[str, str], variables: dict[str, str]
+    ) -> dict[str, str]:
         home = self.pod_directory(pod)
         (home / "tmp").mkdir(exist_ok=True)
-        env = {name: os.environ[name] for name in INHERITED if name in os.environ}
-        env |= {"PATH": self._path, "HOSTNAME": network.hostname(pod), "TMPDIR": str(home / "tmp")}
-        env |= variables
+        path = os.pathsep.join([*self._search_first, *os.get_exec_path(inherited)])
+        own = {"PATH": path, "HOSTNAME": network.hostname(pod), "TMPDIR": str(home / "tmp")}
+        env = inherited | own | variables
         return env | {
             "PATH": f"{self._tools}{os.pathsep}{env['PATH']}",
             "LD_PRELOAD": f"{self._library} {env.get('LD_PRELOAD', '')}".strip(),

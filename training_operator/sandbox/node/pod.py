@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import shutil
-from functools import partial
 
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Conflict, Invalid, NotFound
@@ -13,8 +12,8 @@ from training_operator.sandbox import pod_status
 from training_operator.sandbox.node.container import Container, Observer
 from training_operator.sandbox.node.limits import refusals
 from training_operator.sandbox.node.local_spec import local_spec
-from training_operator.sandbox.node.logs import NODE
 from training_operator.sandbox.node.machine import Machine
+from training_operator.sandbox.node.server import NODE
 from training_operator.sandbox.ports import LOOPBACK
 
 # As a kubelet does, allow a moment for SIGTERM even when the grace period is over.
@@ -33,10 +32,9 @@ class Pod:
         self.finished = asyncio.Event()
         """Set once all of its processes have ended for good."""
         self._client, self._machine, self._observer = client, machine, observer
-        launch = partial(machine.launch, client, self.manifest)
         self._init, self._main = (
             [
-                Container(self.manifest, each, observer, launch, self._report, machine.logs)
+                Container(client, machine, observer, self.manifest, each, self._report)
                 for each in specs
             ]
             for specs in (spec.get("initContainers", ()), spec["containers"])
