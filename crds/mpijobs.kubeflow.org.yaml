@@ -3830,6 +3830,18 @@ spec:
                               items:
                                 type: string
                               description: Values of status.lastFailure.reason, such as OOMKilled, Evicted or Deleted.
+                            categories:
+                              type: array
+                              items:
+                                type: string
+                                enum:
+                                - Device
+                                - Network
+                                - Node
+                                - OutOfMemory
+                                - Program
+                                - Unknown
+                              description: Values of status.lastFailure.category, such as Program or Device.
                           required:
                           - action
                         maxItems: 64
@@ -3875,6 +3887,9 @@ spec:
                             - Report
                             - Restart
                             description: Report only says so, in status.waiting and in an event.
+                          failFast:
+                            type: boolean
+                            description: Fails the job when the same Program fault comes twice in a row before any step.
                       avoidNodeAfter:
                         type: integer
                         format: int32
@@ -4112,6 +4127,9 @@ spec:
                     type: integer
                     format: int64
                     description: How many attempts in a row got no further than the one before.
+                  failedEarly:
+                    type: boolean
+                    description: lastFailure came before its attempt's first step. Kept with failFast.
                   newestPod:
                     type: string
                     format: date-time
@@ -4174,7 +4192,7 @@ spec:
                 properties:
                   pod:
                     type: string
-                    description: The pod's name.
+                    description: The pod's name. Empty if nothing shows in which pod the failure began.
                   reason:
                     type: string
                     description: The cause, such as Error, OOMKilled, Evicted or Deleted.
@@ -4202,10 +4220,16 @@ spec:
                     type: integer
                     format: int64
                     description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
+                  category:
+                    type: string
+                    description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
                 required:
                 - pod
                 - reason
                 - time
+              handledException:
+                type: string
+                description: An exception that stopped a rank's work, in a job that succeeded all the same.
               attempts:
                 type: array
                 items:
@@ -4233,7 +4257,7 @@ spec:
                       properties:
                         pod:
                           type: string
-                          description: The pod's name.
+                          description: The pod's name. Empty if nothing shows in which pod the failure began.
                         reason:
                           type: string
                           description: The cause, such as Error, OOMKilled, Evicted or Deleted.
@@ -4261,6 +4285,9 @@ spec:
                           type: integer
                           format: int64
                           description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
+                        category:
+                          type: string
+                          description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
                       required:
                       - pod
                       - reason
@@ -8162,6 +8189,18 @@ spec:
                               items:
                                 type: string
                               description: Values of status.lastFailure.reason, such as OOMKilled, Evicted or Deleted.
+                            categories:
+                              type: array
+                              items:
+                                type: string
+                                enum:
+                                - Device
+                                - Network
+                                - Node
+                                - OutOfMemory
+                                - Program
+                                - Unknown
+                              description: Values of status.lastFailure.category, such as Program or Device.
                           required:
                           - action
                         maxItems: 64
@@ -8207,6 +8246,9 @@ spec:
                             - Report
                             - Restart
                             description: Report only says so, in status.waiting and in an event.
+                          failFast:
+                            type: boolean
+                            description: Fails the job when the same Program fault comes twice in a row before any step.
                       avoidNodeAfter:
                         type: integer
                         format: int32
@@ -8444,6 +8486,9 @@ spec:
                     type: integer
                     format: int64
                     description: How many attempts in a row got no further than the one before.
+                  failedEarly:
+                    type: boolean
+                    description: lastFailure came before its attempt's first step. Kept with failFast.
                   newestPod:
                     type: string
                     format: date-time
@@ -8506,7 +8551,7 @@ spec:
                 properties:
                   pod:
                     type: string
-                    description: The pod's name.
+                    description: The pod's name. Empty if nothing shows in which pod the failure began.
                   reason:
                     type: string
                     description: The cause, such as Error, OOMKilled, Evicted or Deleted.
@@ -8534,10 +8579,16 @@ spec:
                     type: integer
                     format: int64
                     description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
+                  category:
+                    type: string
+                    description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
                 required:
                 - pod
                 - reason
                 - time
+              handledException:
+                type: string
+                description: An exception that stopped a rank's work, in a job that succeeded all the same.
               attempts:
                 type: array
                 items:
@@ -8565,7 +8616,7 @@ spec:
                       properties:
                         pod:
                           type: string
-                          description: The pod's name.
+                          description: The pod's name. Empty if nothing shows in which pod the failure began.
                         reason:
                           type: string
                           description: The cause, such as Error, OOMKilled, Evicted or Deleted.
@@ -8593,6 +8644,9 @@ spec:
                           type: integer
                           format: int64
                           description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
+                        category:
+                          type: string
+                          description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
                       required:
                       - pod
                       - reason
@@ -12499,6 +12553,18 @@ spec:
                               items:
                                 type: string
                               description: Values of status.lastFailure.reason, such as OOMKilled, Evicted or Deleted.
+                            categories:
+                              type: array
+                              items:
+                                type: string
+                                enum:
+                                - Device
+                                - Network
+                                - Node
+                                - OutOfMemory
+                                - Program
+                                - Unknown
+                              description: Values of status.lastFailure.category, such as Program or Device.
                           required:
                           - action
                         maxItems: 64
@@ -12544,6 +12610,9 @@ spec:
                             - Report
                             - Restart
                             description: Report only says so, in status.waiting and in an event.
+                          failFast:
+                            type: boolean
+                            description: Fails the job when the same Program fault comes twice in a row before any step.
                       avoidNodeAfter:
                         type: integer
                         format: int32
@@ -12785,6 +12854,9 @@ spec:
                     type: integer
                     format: int64
                     description: How many attempts in a row got no further than the one before.
+                  failedEarly:
+                    type: boolean
+                    description: lastFailure came before its attempt's first step. Kept with failFast.
                   newestPod:
                     type: string
                     format: date-time
@@ -12847,7 +12919,7 @@ spec:
                 properties:
                   pod:
                     type: string
-                    description: The pod's name.
+                    description: The pod's name. Empty if nothing shows in which pod the failure began.
                   reason:
                     type: string
                     description: The cause, such as Error, OOMKilled, Evicted or Deleted.
@@ -12875,10 +12947,16 @@ spec:
                     type: integer
                     format: int64
                     description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
+                  category:
+                    type: string
+                    description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
                 required:
                 - pod
                 - reason
                 - time
+              handledException:
+                type: string
+                description: An exception that stopped a rank's work, in a job that succeeded all the same.
               attempts:
                 type: array
                 items:
@@ -12906,7 +12984,7 @@ spec:
                       properties:
                         pod:
                           type: string
-                          description: The pod's name.
+                          description: The pod's name. Empty if nothing shows in which pod the failure began.
                         reason:
                           type: string
                           description: The cause, such as Error, OOMKilled, Evicted or Deleted.
@@ -12934,6 +13012,9 @@ spec:
                           type: integer
                           format: int64
                           description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
+                        category:
+                          type: string
+                          description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
                       required:
                       - pod
                       - reason

@@ -3777,6 +3777,18 @@ spec:
                               items:
                                 type: string
                               description: Values of status.lastFailure.reason, such as OOMKilled, Evicted or Deleted.
+                            categories:
+                              type: array
+                              items:
+                                type: string
+                                enum:
+                                - Device
+                                - Network
+                                - Node
+                                - OutOfMemory
+                                - Program
+                                - Unknown
+                              description: Values of status.lastFailure.category, such as Program or Device.
                           required:
                           - action
                         maxItems: 64
@@ -3822,6 +3834,9 @@ spec:
                             - Report
                             - Restart
                             description: Report only says so, in status.waiting and in an event.
+                          failFast:
+                            type: boolean
+                            description: Fails the job when the same Program fault comes twice in a row before any step.
                       avoidNodeAfter:
                         type: integer
                         format: int32
@@ -4056,6 +4071,9 @@ spec:
                     type: integer
                     format: int64
                     description: How many attempts in a row got no further than the one before.
+                  failedEarly:
+                    type: boolean
+                    description: lastFailure came before its attempt's first step. Kept with failFast.
                   newestPod:
                     type: string
                     format: date-time
@@ -4118,7 +4136,7 @@ spec:
                 properties:
                   pod:
                     type: string
-                    description: The pod's name.
+                    description: The pod's name. Empty if nothing shows in which pod the failure began.
                   reason:
                     type: string
                     description: The cause, such as Error, OOMKilled, Evicted or Deleted.
@@ -4146,10 +4164,16 @@ spec:
                     type: integer
                     format: int64
                     description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
+                  category:
+                    type: string
+                    description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
                 required:
                 - pod
                 - reason
                 - time
+              handledException:
+                type: string
+                description: An exception that stopped a rank's work, in a job that succeeded all the same.
               attempts:
                 type: array
                 items:
@@ -4177,7 +4201,7 @@ spec:
                       properties:
                         pod:
                           type: string
-                          description: The pod's name.
+                          description: The pod's name. Empty if nothing shows in which pod the failure began.
                         reason:
                           type: string
                           description: The cause, such as Error, OOMKilled, Evicted or Deleted.
@@ -4205,6 +4229,9 @@ spec:
                           type: integer
                           format: int64
                           description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
+                        category:
+                          type: string
+                          description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
                       required:
                       - pod
                       - reason

@@ -248,6 +248,18 @@ spec:
                           items:
                             type: string
                           description: Values of status.lastFailure.reason, such as OOMKilled, Evicted or Deleted.
+                        categories:
+                          type: array
+                          items:
+                            type: string
+                            enum:
+                            - Device
+                            - Network
+                            - Node
+                            - OutOfMemory
+                            - Program
+                            - Unknown
+                          description: Values of status.lastFailure.category, such as Program or Device.
                       required:
                       - action
                     maxItems: 64
@@ -293,6 +305,9 @@ spec:
                         - Report
                         - Restart
                         description: Report only says so, in status.waiting and in an event.
+                      failFast:
+                        type: boolean
+                        description: Fails the job when the same Program fault comes twice in a row before any step.
                   avoidNodeAfter:
                     type: integer
                     format: int32

@@ -28,6 +28,7 @@ _MAX_FRAMES = 100
 
 
 Certainty = Literal["Cause", "Unknown", "Echo"]
+Category = Literal["Program", "OutOfMemory", "Device", "Network", "Node", "Unknown"]
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ class Failure:
     """Version 1 leaves it out."""
     gave_up: bool = False
     """The agent exits because it has waited too long for the operator, with no fault of its own."""
+    category: Category = "Unknown"
+    oom_killed: bool = False
+    timed_out: bool = False
+    """The echo is a time-out, so the peer at fault may be stuck and not gone."""
+    before_first_step: bool = False
 
     def __post_init__(self) -> None:
         _check(rank=self.rank, ageSeconds=self.age_seconds, attempt=self.attempt)

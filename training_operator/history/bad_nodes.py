@@ -31,11 +31,14 @@ _NO_FAULT_OF_THE_NODE = (
     *(FailureReason.DELETED, FailureReason.PREEMPTING),
     *("PreemptionByScheduler", "EvictionByEvictionAPI"),
 )
+# Faults of these categories would come again on any other node.
+_FOLLOW_THE_CODE = ("Program", "OutOfMemory")
 
 
 def node_to_blame(failure: Failure) -> str:
     """The failure's node, or empty if the failure says nothing about the node."""
-    return "" if failure.reason in _NO_FAULT_OF_THE_NODE else failure.node
+    innocent = failure.reason in _NO_FAULT_OF_THE_NODE or failure.category in _FOLLOW_THE_CODE
+    return "" if innocent else failure.node
 
 
 def avoid_bad_nodes(

@@ -22,7 +22,7 @@ from training_operator.model.status import Attempt, Failure
 # A reason is copied from the pod, where anything may stand, so metrics name only these.
 _METRIC_REASONS = {
     *FailureReason,
-    *("OOMKilled", "Hang", "StartError", "ContainerCannotRun", "ContainerStatusUnknown"),
+    *("StartError", "ContainerCannotRun", "ContainerStatusUnknown"),
     *("PreemptionByScheduler", "EvictionByEvictionAPI", "DeletionByTaintManager"),
     *("DeletionByPodGC", "DeadlineExceeded"),
 }
@@ -106,6 +106,7 @@ def _cause(failure: Failure) -> _Fields:
     """The failure's fields, without its message, which is the user's text and may be long."""
     return {
         "reason": failure.reason,
+        "category": failure.category,
         "pod": failure.pod,
         "node": failure.node,
         "rank": failure.rank,

@@ -23,13 +23,19 @@ from training_operator.model.pods import ContainerStatus, Pod, Terminated, grace
 from training_operator.model.status import Failure
 from training_operator.model.waiting import shorten
 
-_OUR_REASONS = {
+_POD_REASONS = {
     FailureReason.ERROR,
     FailureReason.DELETED,
     FailureReason.DISRUPTED,
     FailureReason.HANG,
+    FailureReason.OOM_KILLED,
 }
-_NODE_REASONS = frozenset(FailureReason) - _OUR_REASONS
+_NODE_REASONS = frozenset(FailureReason) - _POD_REASONS
+# With these, the node has failed or has turned the pod away. Nobody chose to stop the pod.
+_NODE_FAULTS = (_NODE_REASONS - {FailureReason.PREEMPTING}) | {
+    "DeletionByTaintManager",
+    "DeletionByPodGC",
+}
 
 # How the message of every admission rejection begins, even one whose reason is not listed above.
 _REJECTED = "Pod was rejected"
@@ -182,9 +188,16 @@ def _failure(
     if found := read_termination(state.message):
         # The launcher's exit code says only that some rank has failed.
         state = replace(state, exit_code=found.exit_code, message=found.message)
+        state = replace(state, reason=FailureReason.OOM_KILLED.value) if found.oom_killed else state
+    reason = shorten(reason or state.reason or FailureReason.ERROR.value)
+    category = found.category if found and not disrupted else "Unknown"
+    if reason == FailureReason.OOM_KILLED:
+        category = "OutOfMemory"
+    elif disrupted and (reason in _NODE_FAULTS or reason.startswith("OutOf")):
+        category = "Node"
     return Failure(
         pod=pod.metadata.name,
-        reason=shorten(reason or state.reason or FailureReason.ERROR.value),
+        reason=reason,
         time=time,
         node=pod.spec.node_name,
         container=container,
@@ -192,4 +205,5 @@ def _failure(
         message=shorten(message or state.message),
         disrupted=disrupted,
         rank=found.rank if found and not disrupted else None,
+        category=category,
     )

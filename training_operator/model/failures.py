@@ -28,6 +28,7 @@ class FailureReason(StrEnum):
     DELETED = "Deleted"
     DISRUPTED = "Disrupted"
     HANG = "Hang"
+    OOM_KILLED = "OOMKilled"
 
     # The pod was stopped on its node.
     TERMINATION_BY_KUBELET = "TerminationByKubelet"
@@ -65,7 +66,7 @@ DELETED = FailureReason.DELETED.value
 
 def lost(pod: str, now: datetime) -> Failure:
     """The failure of a pod that was removed before we saw how it ended."""
-    return Failure(pod, DELETED, now, message="the pod is gone", disrupted=True)
+    return Failure(pod, DELETED, now, message="the pod is gone", disrupted=True, category="Unknown")
 
 
 def precedence(failure: Failure) -> tuple[datetime, bool, bool]:
@@ -83,7 +84,8 @@ def describe(failure: Failure) -> str:
     code = "" if failure.exit_code is None else f", exit code {failure.exit_code}"
     message = f": {failure.message.strip()}" if failure.message else ""
     rank = "" if failure.rank is None else f"rank {failure.rank} in "
-    return f"{rank}pod {failure.pod} failed{node} ({failure.reason}{code}){message}"
+    who = f"{rank}pod {failure.pod}" if failure.pod else "the attempt"
+    return f"{who} failed{node} ({failure.reason}{code}){message}"
 
 
 Certainty = Literal["Cause", "Unknown", "Echo"]
@@ -105,6 +107,15 @@ class ObservedFailure(Struct, frozen=True):
     """The exact time of the failure, if an agent reported it while its pod still runs."""
     log: str = ""
     """Text from the agent to keep in place of the pod's log: its last lines, or a hang's stacks."""
+    timed_out: bool = False
+    """The echo is a time-out, so the peer at fault may be stuck and not gone."""
+    before_first_step: bool = False
+    """The agent has seen that the attempt made no step."""
+
+    @property
+    def pod_name(self) -> str:
+        """Where the failure was seen, even if that pod is not to blame."""
+        return self.pod.metadata.name if self.pod else self.failure.pod
 
     @property
     def created(self) -> datetime | None:
@@ -159,10 +170,14 @@ def action_by_rules(recovery: Recovery | None, role: str, failure: Failure) -> A
 
 def _matches(rule: FailureRule, role: str, failure: Failure) -> bool:
     # torchrun answers SIGTERM by exiting with 1. A rule against bugs must not catch a preemption.
-    if failure.disrupted and rule.action == "FailJob" and rule.exit_codes and not rule.reasons:
+    by_code_alone = rule.exit_codes and not (rule.reasons or rule.categories)
+    if failure.disrupted and rule.action == "FailJob" and by_code_alone:
         return False
+    # A disruption has no fault of its own, unless it is its node's.
+    no_fault = failure.disrupted and failure.category != "Node"
     return (
         (not rule.exit_codes or failure.exit_code in rule.exit_codes)
         and (not rule.roles or role in rule.roles)
         and (not rule.reasons or failure.reason in rule.reasons)
+        and (not rule.categories or (failure.category in rule.categories and not no_fault))
     )

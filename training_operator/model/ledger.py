@@ -38,6 +38,8 @@ class _Records(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     """The agents may start the latest of those attempts."""
     stalled: int = 0
     """How many attempts in a row got no further than the one before."""
+    failed_early: bool = False
+    """lastFailure came before its attempt's first step. Kept with failFast."""
     newest_pod: datetime | None = None
     """When the last of this attempt's pods was made. Kept with the agent, once all have started."""
     generation: int = 0

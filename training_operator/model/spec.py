@@ -17,6 +17,7 @@ Services = Literal["PerReplica", "PerJob"]
 RestartPolicy = Literal["Always", "OnFailure", "Never", "ExitCode"]
 
 Action = Literal["FailJob", "Retry", "RetryForFree"]
+Category = Literal["Program", "OutOfMemory", "Device", "Network", "Node", "Unknown"]
 
 
 class FailureRule(Model):
@@ -30,6 +31,8 @@ class FailureRule(Model):
     """Replica types, such as Worker. In a TrainJob, the names of replicated jobs."""
     reasons: tuple[str, ...] = ()
     """Values of status.lastFailure.reason, such as OOMKilled, Evicted or Deleted."""
+    categories: tuple[Category, ...] = ()
+    """Values of status.lastFailure.category, such as Program or Device."""
 
 
 class Agent(Model):
@@ -45,6 +48,8 @@ class Agent(Model):
     """A Python regular expression for the lines that are progress. Unset, any output is."""
     on_hang: Literal["Restart", "Report"] = "Restart"
     """Report only says so, in status.waiting and in an event."""
+    fail_fast: bool = False
+    """Fails the job when the same Program fault comes twice in a row before any step."""
 
 
 class Recovery(Model):

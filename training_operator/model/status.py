@@ -19,7 +19,7 @@ class Failure(Model):
     """How a pod failed. It outlives the pod."""
 
     pod: str
-    """The pod's name."""
+    """The pod's name. Empty if nothing shows in which pod the failure began."""
     reason: str
     """The cause, such as Error, OOMKilled, Evicted or Deleted."""
     time: datetime
@@ -36,6 +36,8 @@ class Failure(Model):
     """True if the pod was preempted, evicted, deleted or lost with its node."""
     rank: int | None = None
     """The rank that failed first, if the agent could tell. The exit code is then that rank's."""
+    category: str = ""
+    """The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown."""
 
 
 _Word = Annotated[str, msgspec.Meta(min_length=1, max_length=64)]
@@ -129,6 +131,8 @@ class CommonStatus(Model, kw_only=True):
     """Why the job is not running in full."""
     last_failure: Failure | None = None
     """The first pod to fail in the latest attempt that had a failure."""
+    handled_exception: str = ""
+    """An exception that stopped a rank's work, in a job that succeeded all the same."""
     attempts: tuple[Attempt, ...] = ()
     """The last ten attempts, oldest first."""
     time_spent: TimeSpent | None = None

@@ -60,6 +60,7 @@ async def test_the_environment_gains_only_what_the_hook_needs(operator):
     lines = agent.stdout.decode().splitlines()
     assert {line for line in lines if not line.startswith(("TRAINING_", "KUBEFLOW_", "PATH="))} == {
         f"PYTHONPATH={operator.directory}/hook:/mine",
+        f"PYTHONUSERBASE={operator.directory}/hook/user",
         "PYTHONUNBUFFERED=1",
         "TORCH_ELASTIC_SHUTDOWN_TIMEOUT=90",
     }

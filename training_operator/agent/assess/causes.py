@@ -74,6 +74,7 @@ def failure_in(agent: AgentPod, reason: str, time: datetime, message: str) -> Fa
         node=agent.pod.spec.node_name,
         container=agent.container,
         message=shorten(message),
+        category="Unknown",
     )
 
 
@@ -81,8 +82,9 @@ def _reported_failure(state: JobState, agent: AgentPod) -> ObservedFailure | Non
     received = agent.received
     if not (received and received.failed_at and (found := received.report.failure)):
         return None
-    failure = failure_in(agent, FailureReason.ERROR, received.failed_at, found.message)
-    failure.exit_code, failure.rank = found.exit_code, found.rank
+    reason = FailureReason.OOM_KILLED if found.oom_killed else FailureReason.ERROR
+    failure = failure_in(agent, reason, received.failed_at, found.message)
+    failure.exit_code, failure.rank, failure.category = found.exit_code, found.rank, found.category
     return ObservedFailure(
         _blameless(failure) if found.certainty == "Echo" else failure,
         agent.pod,

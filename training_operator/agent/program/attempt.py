@@ -8,6 +8,7 @@ from time import monotonic, sleep
 
 from ..protocol import Failure, Stack
 from .evidence import Evidence
+from .hook_routes import unwrapped
 from .output import Output
 from .processes import kill_descendants, reads_from_pipeline, send
 from .sinks import drain
@@ -47,6 +48,7 @@ class Attempt:
         if self._hook:
             self._hook.set_stopping(False)
             self._hook.ranks.forget()
+            command = [unwrapped(self._hook.directory, command[0]), *command[1:]]
         out, err = self.output.pipe_to(1), self.output.pipe_to(2)
         try:
             # In a session of its own, so that a script's `kill 0` does not reach the agent.

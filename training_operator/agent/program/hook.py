@@ -6,6 +6,7 @@ import json
 import os
 from contextlib import suppress
 
+from .hook_routes import route_to_hook
 from .processes import read
 from .ranks import Ranks
 
@@ -24,6 +25,8 @@ class Hook:
         for name in ("sitecustomize.py", "responder.py", "activity.py"):
             with open(os.path.join(self.directory, name), "wb") as file:
                 file.write(read(os.path.join(os.path.dirname(__file__), name)))
+        self.variables = route_to_hook(self.directory, dict(os.environ))
+        """The command needs these in order to load the hook."""
         path = os.path.join(self.directory, "exceptions")
         with suppress(FileExistsError):
             os.mkfifo(path)

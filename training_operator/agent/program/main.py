@@ -148,9 +148,8 @@ class Agent:
         # By default, torchrun kills its ranks 30 s after a SIGTERM, whatever the pod allows.
         grace = b"%d" % self._settings.grace_seconds
         environment.setdefault(b"TORCH_ELASTIC_SHUTDOWN_TIMEOUT", grace)
-        if self._hook:
-            paths = (os.fsencode(self._hook.directory), environment.get(b"PYTHONPATH"))
-            environment[b"PYTHONPATH"] = b":".join(filter(None, paths))
+        for name, value in self._hook.variables.items() if self._hook else ():
+            environment[name.encode()] = os.fsencode(value)
         return environment
 
     def _finish(self, last_words: Failure | None) -> None:

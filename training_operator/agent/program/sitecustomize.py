@@ -7,7 +7,7 @@ valid in any version of Python and keeps its own errors to itself.
 import os
 import sys
 
-HERE = os.path.dirname(os.path.abspath(__file__))
+HERE = os.path.dirname(os.path.realpath(__file__))
 PID = os.getpid()
 RANK_VARIABLES = (
     "OMPI_COMM_WORLD_RANK",
@@ -195,7 +195,7 @@ def install():
 
 
 def import_hidden_sitecustomize():
-    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != HERE]
     this = sys.modules.pop(__name__)
     try:
         __import__(__name__)

@@ -44,9 +44,10 @@ def unsupported(recovery: Recovery | None) -> Iterator[FieldError]:
         message = f"can have at most {MAX_RULES} entries under JobSet with restartScope Job"
         yield FieldError("spec.recovery.failureRules", message)
     for index, rule in enumerate(recovery.failure_rules):
-        if rule.reasons:
+        if rule.reasons or rule.categories:
+            field = "reasons" if rule.reasons else "categories"
             message = "cannot be used under JobSet with restartScope Job; match exitCodes instead"
-            yield FieldError(f"spec.recovery.failureRules[{index}].reasons", message)
+            yield FieldError(f"spec.recovery.failureRules[{index}].{field}", message)
 
 
 def leave_restarts_to_jobset(

@@ -28,6 +28,9 @@ def install(environment: Path, arguments: "list[str]") -> None:
     """Into an environment that sees the image's packages, and cannot change them."""
     venv.create(environment, symlinks=True)
     inherited = [site.getusersitepackages(), *site.getsitepackages()]
+    if agent := os.environ.get("TRAINING_AGENT_DIR"):
+        # This loads the agent's hook even if a script replaces PYTHONPATH.
+        inherited.append(f"{agent}/hook/site")
     lines = (f"import site; site.addsitedir({path!a})\n" for path in inherited)
     (next(environment.glob("lib/*/site-packages")) / "image.pth").write_text("".join(lines))
     pip = [str(environment / "bin/python"), "-m", "pip", "--disable-pip-version-check"]
