@@ -88,4 +88,4 @@ def test_a_collective_save_on_sigterm_is_finished(nodes, tmp_path, shell, second
         wait_until(lambda node=node, ended=ended: node(ended), 90, 0.05)
         node.kill()
         node.wait_for("saved after 1 signal")
-    assert (tmp_path / "shared/.metadata").exists()
+    assert (tmp_path / "collective/.metadata").exists()

@@ -78,7 +78,7 @@ elif what == "sigterm":
         train_once(parallel)
         stop += len(signals)
         dist.all_reduce(stop)
-    dcp.save(net.state_dict(), storage_writer=SlowWriter("../shared"))
+    dcp.save(net.state_dict(), storage_writer=SlowWriter("../collective"))
     train_once(parallel)
     print(f"saved after {len(signals)} signal")
     sys.exit()
