@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 import os
+import re
 import sys
 import time
 import traceback
@@ -17,7 +18,7 @@ from benchmarks import report
 from benchmarks.cluster import fresh_cluster
 from benchmarks.contenders import OURS, Peers
 from benchmarks.figures import Results
-from benchmarks.scenarios import SCENARIOS
+from benchmarks.scenarios import SCENARIOS, causes
 from benchmarks.scenarios.recovery import SELF_CONTAINED
 from benchmarks.trial import Figures, Trial
 
@@ -25,6 +26,7 @@ PATIENCE_SECONDS = 900
 CONTENDERS = {name: each[1] for name, each in SCENARIOS.items()} | dict.fromkeys(
     SELF_CONTAINED, (OURS,)
 )
+CONTENDERS[causes.NAME] = causes.CONTENDERS
 
 
 def parse() -> argparse.Namespace:
@@ -38,6 +40,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--runs", type=int, default=3, help="with 0, it only reports")
     parser.add_argument("--scenario", action="append", choices=CONTENDERS, help="default: all")
     parser.add_argument("--contender", action="append", help="default: all")
+    parser.add_argument("--case", type=re.compile, default="", help="selects the runs of `causes`")
     parser.add_argument("--results", type=Path, help="keeps each run, and goes on from those kept")
     parser.add_argument("--again", action="store_true", help="replaces the chosen runs' results")
     parser.add_argument("--chart", type=Path, help="where to draw the chart")
@@ -55,6 +58,8 @@ def parse() -> argparse.Namespace:
     known = {name for scenario in args.scenario for name in CONTENDERS[scenario]}
     if unknown := set(args.contender or ()) - known:
         parser.error(f"--contender: {unknown.pop()} is not among {', '.join(sorted(known))}")
+    if not causes.select(OURS, args.case):
+        parser.error(f"--case: no run's name matches {args.case.pattern}")
     if args.runs and "recovery" in args.scenario and os.geteuid() != 0:
         parser.error("the scenario recovery needs root; name the others with --scenario")
     return args
@@ -77,9 +82,19 @@ def main() -> int:
         for name in CONTENDERS[scenario]
         if args.peers.can_run(name) and name in (args.contender or [name])
     ]
+
+    def keep() -> None:
+        if args.results:
+            args.results.write_text(json.dumps(results, indent=1) + "\n")
+
+    failed = []
+    for name in [name for scenario, name in chosen if scenario == causes.NAME]:
+        chosen.remove((causes.NAME, name))
+        if args.runs:
+            runs = results.setdefault(causes.NAME, {}).setdefault(name, [])
+            failed += causes.measure(name, causes.select(name, args.case), runs, args.again, keep)
     for scenario, name in chosen if args.again else ():
         results.get(scenario, {}).pop(name, None)
-    failed = []
     for run, (scenario, name) in product(range(args.runs), chosen):
         runs, start = results.setdefault(scenario, {}).setdefault(name, []), time.monotonic()
         if len(runs) > run or f"{scenario}, {name}" in failed:
@@ -92,9 +107,11 @@ def main() -> int:
             continue
         figures = ", ".join(f"{key} {value:.4g}" for key, value in runs[-1].items())
         print(f"{scenario}, {name} ({time.monotonic() - start:.0f} s): {figures}", file=sys.stderr)
-        if args.results:
-            args.results.write_text(json.dumps(results, indent=1) + "\n")
-    print(report.text(results))
+        keep()
+    if results.keys() != {causes.NAME}:
+        print(report.text(results))
+    if causes.NAME in results:
+        print(causes.text(results[causes.NAME]))
     if args.chart:
         report.chart(results, args.chart)
     if failed:

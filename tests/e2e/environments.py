@@ -42,6 +42,8 @@ class Environment:
     pip: tuple[str, ...] = ()
     imports: tuple[str, ...] = ()
     """Imported once for their bytecode, which pods cannot write to their read-only mount."""
+    sources: tuple[str, ...] = ()
+    """Exact versions of packages that have no wheel. What they need is listed above."""
 
     @property
     def conda_lock(self) -> Lock:
@@ -54,8 +56,8 @@ class Environment:
     def install(self) -> Path:
         """The prefix, which has a `bin` directory."""
         wheels = self.pip_lock.read() if self.pip else []
-        digest = hashlib.sha256(" ".join(wheels).encode()).hexdigest()[:8]
-        name = f"{self.name}-{digest}" if wheels else self.name
+        digest = hashlib.sha256(" ".join([*wheels, *self.sources]).encode()).hexdigest()[:8]
+        name = f"{self.name}-{digest}" if wheels or self.sources else self.name
         prefix = environment(name, self.conda_lock.read())
         with (prefix / ".prepared.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -65,9 +67,11 @@ class Environment:
         return prefix
 
     def _prepare(self, python: Path, wheels: list[str]) -> None:
+        pip = [python, "-I", "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
         if wheels:
-            pip = [python, "-I", "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
             subprocess.run([*pip, "--only-binary=:all:", "--no-deps", *wheels], check=True)
+        if self.sources:
+            subprocess.run([*pip, "--no-build-isolation", "--no-deps", *self.sources], check=True)
         if self.imports:
             subprocess.run([python, "-I", "-c", f"import {', '.join(self.imports)}"], check=True)
 
@@ -81,6 +85,14 @@ PYTORCH_LIBRARIES = Environment(
     "pytorch-libraries",
     (*PYTORCH.conda, "transformers", "accelerate", "lightning", "hydra-core"),
     imports=(*PYTORCH.imports, "transformers.trainer", "lightning", "hydra"),
+)
+_DEEPSPEED_NEEDS = "einops msgpack-python ninja numpy psutil py-cpuinfo pydantic tqdm"
+PYTORCH_TOOLS = Environment(
+    "pytorch-tools",
+    (*PYTORCH.conda, "python=3.13", "pip", "loguru", *_DEEPSPEED_NEEDS.split()),
+    ("hjson",),
+    imports=(*PYTORCH.imports, "deepspeed.launcher.launch", "loguru"),
+    sources=("deepspeed==0.19.8",),
 )
 # TensorFlow sets no upper limit on NumPy, yet cannot be imported with the newest.
 TENSORFLOW = Environment("tensorflow", PYTHON, ("tensorflow-cpu==2.20.0", "numpy==2.3.3"))

@@ -36,6 +36,19 @@ _JOBS = "/apis/trainer.kubeflow.org/v1alpha1/namespaces/default/trainjobs"
 _PODS = "/api/v1/namespaces/default/pods"
 
 
+def injection_variables(project: Project, socket: str) -> dict[str, str]:
+    """With these, the project's ranks ask for leave at `socket`."""
+    places = {"step": project.step, "save": project.save}
+    return {
+        "PYTHONPATH": str(Path(__file__).with_name("injected")),
+        "WORKLOAD_HARNESS": json.dumps({"socket": socket, "places": places}),
+        "OMP_NUM_THREADS": "1",
+        "HF_HUB_OFFLINE": "1",
+        # Without a GPU, the Trainer would load checkpoints to "cpu:0", which torch refuses.
+        "ACCELERATE_TORCH_DEVICE": "cpu",
+    }
+
+
 @dataclass
 class Call:
     """A rank's entry into a watched function. The rank waits there until the harness lets go."""
@@ -122,9 +135,10 @@ class Trial:
                 lambda *streams: self._tasks.create_task(self._answer(*streams)), socket
             )
             self._stack.callback(server.close)
+            variables = injection_variables(self.project, socket)
             self._process = await asyncio.create_subprocess_exec(
                 *RUN,
-                *(f"--env={name}={value}" for name, value in self._variables(socket).items()),
+                *(f"--env={name}={value}" for name, value in variables.items()),
                 *arguments,
                 cwd=self.code,
                 env=os.environ | {"PATH": path},
@@ -168,17 +182,6 @@ class Trial:
                 "recovery": {"restartScope": "Job"} | ({"agent": agent} if self.agent else {}),
                 "trainer": {"numNodes": NODES, "command": command},
             },
-        }
-
-    def _variables(self, socket: str) -> dict[str, str]:
-        places = {"step": self.project.step, "save": self.project.save}
-        return {
-            "PYTHONPATH": str(Path(__file__).with_name("injected")),
-            "WORKLOAD_HARNESS": json.dumps({"socket": socket, "places": places}),
-            "OMP_NUM_THREADS": "1",
-            "HF_HUB_OFFLINE": "1",
-            # Without a GPU, the Trainer would load checkpoints to "cpu:0", which torch refuses.
-            "ACCELERATE_TORCH_DEVICE": "cpu",
         }
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
