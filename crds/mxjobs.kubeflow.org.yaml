@@ -3957,7 +3957,7 @@ spec:
                 description: When the job began to wait for its gang to be admitted.
               failureCause:
                 type: string
-                description: ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded, StartTimeout or InvalidSpec.
+                description: ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded, StartTimeout, InvalidSpec or Cancelled.
               services:
                 type: string
                 description: PerJob if the job started with one Service for all its replicas.

@@ -105,7 +105,7 @@ async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(
             logs.kill()
     for rank in (0, 1):
         for text in ("begins at step 0", "begins at step 10", "has weights [[1.0, 2.0]]"):
-            line = rf"(?m)^\[{name}-node-0-{rank}-\w+\] .*rank {rank} {re.escape(text)}"
+            line = rf"(?m)^\[node-{rank}\] .*rank {rank} {re.escape(text)}"
             assert len(re.findall(line, shown)) == 1, shown
 
     cli("wait", name, "--timeout", "1m")

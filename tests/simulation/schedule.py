@@ -5,6 +5,7 @@
 3. Succeeded means that the work of one attempt was finished.
 4. A healthy job is never restarted, and no healthy rank or node is blamed.
 5. Once faults stop, the job ends. That is more than that it trains or says why it waits.
+   After a cancel, no container is left either.
 6. No agent kills a rank that is saving.
 """
 
@@ -22,6 +23,7 @@ from tests.support.trainjobs import replicated, runtime, train_job
 from tests.support.world import pytorch
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.translation.job_kind import FrameworkKind
+from training_operator.model.state import CANCEL
 from training_operator.trainjob.job_kind import TrainJobKind
 
 BACKENDS = ("pods", "batch-jobs", "jobset")
@@ -55,7 +57,7 @@ class Schedule:
         self.faults = self.disturbances = 0
         """Faults may cost a retry each. Disturbances may restart the job, but only for free."""
         self.culprits, self.allowed = set(), set()
-        self._has_deadline = self._frozen = False
+        self._has_deadline = self._cancelled = self._frozen = False
         self._quiet_at = 0.0
         if self.backend != "pods":
             Controllers(world)
@@ -135,6 +137,9 @@ class Schedule:
         return sum(rank.doing == "training" for rank in self.training.ranks) == self.size
 
     def _has_settled(self):
+        if self._cancelled:
+            containers = (pod.container for pod in self.pods.values() if pod.container)
+            return self.world.ended and not any(each.running for each in containers)
         if self.world.ended:
             # No agent is left holding its pod, unless the pod's own policy restarts it.
             waiting = (p.container for p in self.pods.values() if p.container and not self.always)
@@ -146,7 +151,7 @@ class Schedule:
         restarts, free = status.get("restarts", 0), status.get("freeRestarts", 0)
         if restarts + free and not self.faults + self.disturbances:
             raise Violation(4, "a healthy job was restarted")
-        failed = world.holds("Failed") and not self._has_deadline
+        failed = world.holds("Failed") and not (self._has_deadline or self._cancelled)
         if restarts + failed > self.faults or (failed and restarts < self.limit):
             raise Violation(2, f"{self.faults} faults cost {restarts} retries; failed: {failed}")
         attempts = status.get("attempts", ())
@@ -171,7 +176,7 @@ class Schedule:
         live = [pod for pod in live if world.exists(pod.obj) and not terminating(pod.obj)]
         choices = [self._manager_away, self._manager_crashes, self._api_away]
         if world.clock >= world.away_until:
-            choices += [self._suspend, self._edit, self._deadline]
+            choices += [self._suspend, self._edit, self._deadline, self._cancel]
             choices += [self._evict, self._vanish, self._interrupt_the_barrier] if live else []
         choices += [self._kill, self._kill, self._cut_off, self._shut_down] if live else []
         if ranks:
@@ -241,7 +246,7 @@ class Schedule:
             if world.ended or self._frozen or world.clock > give_up_at:
                 return
             if any(each.running and each.rank is None for each in containers):
-                world.rng.choice((self._suspend, self._deadline))()
+                world.rng.choice((self._suspend, self._deadline, self._cancel))()
             else:
                 world.request(0.1, look)
 
@@ -294,6 +299,11 @@ class Schedule:
     def _deadline(self, **_):
         self._has_deadline = True
         self._set(activeDeadlineSeconds=1)
+
+    def _cancel(self, **_):
+        self._cancelled = True
+        self.world.job["metadata"].setdefault("annotations", {})[CANCEL] = "true"
+        self.world.changed(self.world.job)
 
     def _edit(self, **_):
         """Without an agent no cause is known, so no fault follows its removal."""

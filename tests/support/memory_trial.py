@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.world import World, plain
 from training_operator.kube.resources import EVENTS, PODS
+from training_operator.model.state import CANCEL
 from training_operator.sandbox import pod_status
 from training_operator.schema.check import with_defaults
 from training_operator.testing import Conformance
@@ -72,6 +73,9 @@ class _MemoryTrial(PluginTrial):
         job["metadata"]["generation"] += 1
         self.world.job = self._defaulted(_merged(job, {"spec": spec}))
         self.remember(self.world.job)
+
+    async def cancel(self):
+        self.world.job = _merged(self.world.job, {"metadata": {"annotations": {CANCEL: "true"}}})
 
     async def read(self):
         return plain(self.world.job)

@@ -55,7 +55,7 @@ async def run(args: argparse.Namespace) -> int:
         if follow:
             await Follower(client, screen, [job]).follow_with([logs])
             return 0
-        if not pods:
+        if not pods and not summary.cancelled:
             kept = "; --previous shows what was kept" if summary.last_failure else ""
             note(f"{job.title} is {summary.state} and has no pods{kept}")
         return 0 if await logs.read() else 1

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
-from training_operator.cli.terminal import printable
+from training_operator.cli.terminal import complain, printable
 from training_operator.client.errors import JobError
 
 PROGRAM = "training-operator"
@@ -23,7 +23,9 @@ COMMANDS = {
     "render": "Check a job offline, and print its objects; or print a script's manifest.",
     "status": "List jobs, or say what one is doing and why.",
     "logs": "Print the output of all of a job's ranks.",
-    "wait": "Wait for a job to end, and exit with its result.",
+    "wait": "Wait for jobs to end, and exit with their result.",
+    "cancel": "Stop jobs for good, with time to save, and keep their records.",
+    "delete": "Remove jobs. Their files stay.",
     "suspend": "Stop a job's pods, and keep the job.",
     "resume": "Start a suspended job again.",
     "rerun": "Make a new job from an old one.",
@@ -33,7 +35,7 @@ COMMANDS = {
     "convert": "Print a PyTorchJob, MPIJob, JAXJob or XGBoostJob as a TrainJob.",
     "crds": "Print the CustomResourceDefinitions and, on request, RBAC and webhooks.",
 }
-_MODULES = dict.fromkeys(("wait", "suspend", "resume"), "verbs")
+_MODULES = dict.fromkeys(("cancel", "delete", "suspend", "resume"), "verbs")
 _MODULES["manager"] = "manager.command"
 _TAKE_WORDS = ("run", "render", "rerun", "exec")
 
@@ -79,7 +81,7 @@ def _main(argv: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except _expected_errors() as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
+        complain(error)
         return 1
     return status
 

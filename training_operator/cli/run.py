@@ -168,7 +168,9 @@ async def _run_on_cluster(
             endless = EndlessJobs(jobs, documents, kinds, note)
             follower = Follower(client, screen, jobs, endless.is_hopeless)
             async with dashboard(client, jobs):
-                logs = [JobLogs(client, job, screen.show, note) for job in jobs]
+                logs = [
+                    JobLogs(client, job, screen.show, note, names_job=len(jobs) > 1) for job in jobs
+                ]
                 return await _follow(follower, logs)
     for job in jobs:
         print(job.name)

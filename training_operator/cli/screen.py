@@ -33,8 +33,10 @@ class Screen:
         note(message)
 
     def show(self, line: LogLine) -> None:
-        label = printable(f"[{line.pod}/{line.container}] " if line.container else f"[{line.pod}] ")
+        label = printable(
+            f"[{line.label}/{line.container}] " if line.container else f"[{line.label}] "
+        )
         if self._out.is_terminal:
-            self._out.print(Text.assemble((label, self._colours[line.pod]), printable(line.text)))
+            self._out.print(Text.assemble((label, self._colours[line.label]), printable(line.text)))
         else:  # Rich is too slow for a long log.
             print(label + printable(line.text), flush=True)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from training_operator.cli.target import add_job_arguments, connect
+from training_operator.cli.target import add_job_arguments, connect, selected
 from training_operator.cli.terminal import note, printable
 from training_operator.client import values
 from training_operator.client.errors import JobError
@@ -19,7 +19,7 @@ from training_operator.client.lookup import (
     full_summary,
     kind_for,
 )
-from training_operator.client.views import history
+from training_operator.client.views import history, ordering
 from training_operator.client.views.summary import JobSummary, summarize
 from training_operator.client.watching import watching_jobs
 from training_operator.history.kept_logs import logs_name
@@ -29,6 +29,8 @@ from training_operator.model.status import TrainerStatus
 
 MAX_PODS = 20
 """How many pods the text shows, unhealthy ones first. JSON has them all."""
+MAX_COMMAND = 72
+"""How many characters of a command a list shows. `status JOB` and JSON have it all."""
 REDRAW_SECONDS = 1
 """The least time between two updates of --watch."""
 _INDENT = 14
@@ -36,7 +38,7 @@ _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_job_arguments(parser, optional=True)
+    add_job_arguments(parser, several=True)
     parser.add_argument("-A", "--all-namespaces", action="store_true", help="look everywhere")
     parser.add_argument("-o", "--output", choices=("text", "json"), default="text")
     parser.add_argument("--failed", action="store_true", help="list only jobs that have failed")
@@ -47,26 +49,53 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="leave out jobs that ended longer ago than this, such as 12h",
     )
     parser.add_argument(
+        "--metric",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a column for this reported metric, such as loss; may be repeated",
+    )
+    parser.add_argument(
+        "-L",
+        "--label-column",
+        action="append",
+        default=[],
+        metavar="KEY",
+        help="a column for this label; may be repeated",
+    )
+    parser.add_argument("--sort-by", metavar="METRIC", help="list the lowest value first")
+    parser.add_argument("--descending", action="store_true", help="with --sort-by: the highest")
+    parser.add_argument(
         "-w", "--watch", action="store_true", help="show changes: of one job, until it ends"
     )
 
 
 async def run(args: argparse.Namespace) -> int:
-    if args.job is not None and (args.failed or args.since is not None):
+    if args.descending and not args.sort_by:
+        raise JobError("--descending needs --sort-by METRIC")
+    args.metric = list(dict.fromkeys(filter(None, [*args.metric, args.sort_by])))
+    is_table = bool(args.metric or args.label_column) and args.output == "text"
+    one = len(args.jobs) == 1 and args.selector is None and not is_table
+    if one and (args.failed or args.since is not None):
         raise JobError("--failed and --since choose among jobs; drop them, or the job's name")
     async with connect(args) as target:
-        if args.job is not None:
+        if one:
             await _one(target, args)
-        elif args.watch:
-            await _watch_all(target, args)
+            return 0
+        # A selector that matches nothing gives an empty list, which is no error.
+        named, errors = await selected(target, args) if args.jobs else (None, [])
+        if named == []:
+            return 1
+        if args.watch:
+            await _watch_all(target, args, named)
         else:
-            jobs = [job.object for job in await target.jobs(note)]
-            _show_list(target, args, _chosen(target, args, jobs))
-    return 0
+            jobs = named or await target.jobs(note, args.selector or "")
+            _show_list(target, args, _chosen(target, args, [job.object for job in jobs]))
+    return 1 if errors else 0
 
 
 async def _one(target: Target, args: argparse.Namespace) -> None:
-    job = await target.job(args.job, note)
+    job = await target.job(args.jobs[0], note)
     if not args.watch:
         await _show_job(target, args, job)
         return
@@ -85,13 +114,20 @@ async def _show_job(target: Target, args: argparse.Namespace, job: ClusterJob) -
     return summary
 
 
-async def _watch_all(target: Target, args: argparse.Namespace) -> None:
+async def _watch_all(
+    target: Target, args: argparse.Namespace, named: list[ClusterJob] | None
+) -> None:
     """A terminal is redrawn. A pipe gets the jobs that have changed, as from kubectl."""
     shown: set[tuple[str, str]] | None = None
     has_heading = False
-    async with watching_jobs(target.client, await target.readable(note), target.namespace) as watch:
+    uids = {job.uid for job in named or ()}
+    resources = {job.resource for job in named} if named else await target.readable(note)
+    watching = watching_jobs(
+        target.client, resources, target.namespace, selector=args.selector or ""
+    )
+    async with watching as watch:
         while True:
-            jobs = watch.jobs()
+            jobs = [job for job in watch.jobs() if not named or job["metadata"]["uid"] in uids]
             versions = [(j["metadata"]["uid"], j["metadata"]["resourceVersion"]) for j in jobs]
             if shown is None or sys.stdout.isatty():
                 _show_list(target, args, summaries := _chosen(target, args, jobs))
@@ -105,14 +141,11 @@ async def _watch_all(target: Target, args: argparse.Namespace) -> None:
 
 
 def _chosen(target: Target, args: argparse.Namespace, jobs: list[Json]) -> list[JobSummary]:
-    summaries = [summarize(kind_for(job, target.known), job) for job in jobs]
-    if args.failed:
-        summaries = [job for job in summaries if job.state == "Failed"]
-    if args.since is not None:
-        summaries = [
-            job for job in summaries if not job.ended or history.elapsed(job.ended) <= args.since
-        ]
-    return sorted(summaries, key=lambda job: (job.namespace, job.name, job.kind))
+    summaries = (summarize(kind_for(job, target.known), job) for job in jobs)
+    chosen = ordering.chosen(summaries, failed=args.failed, since=args.since)
+    if args.sort_by:
+        return ordering.by_metric(chosen, args.sort_by, descending=args.descending)
+    return chosen
 
 
 def _show_list(
@@ -125,10 +158,10 @@ def _show_list(
     if args.output == "json":
         _show(args, _json(summaries))
         return
-    lines = _listing(summaries, with_namespace=not target.namespace)
+    lines = _listing(summaries, args.metric, args.label_column, with_namespace=not target.namespace)
     _show(args, "\n".join(lines if with_heading else lines[1:]))
     if not summaries:
-        such = "such " if args.failed or args.since is not None else ""
+        such = "such " if args.failed or args.since is not None or args.selector else ""
         note(f"there are no {such}jobs {target.where}")
 
 
@@ -143,16 +176,33 @@ def _json(value: object) -> str:
     return json.dumps(msgspec.to_builtins(value), indent=2)
 
 
-def _listing(summaries: list[JobSummary], *, with_namespace: bool) -> list[str]:
+def _listing(
+    summaries: list[JobSummary], metrics: list[str], labels: list[str], *, with_namespace: bool
+) -> list[str]:
     heading = "NAMESPACE NAME KIND STATE RESTARTS PROGRESS GOODPUT DURATION ENDED AGE REASON"
-    rows: list[Sequence[object]] = [heading.split()]
+    chosen = [name.upper() for name in (*labels, *metrics)]
+    rows: list[Sequence[object]] = [[*heading.split(), *chosen, "COMMAND"]]
     for job in summaries:
         progress = f"{job.progress}%" if job.progress is not None else job.step
         ended = job.ended and history.age(job.ended)
-        figures = (progress, _goodput(job), _duration(job), ended, history.age(job.created))
+        optional = (
+            *(progress, _goodput(job), _duration(job), ended, history.age(job.created), job.reason),
+            *map(job.labels.get, labels),
+            *map(job.metrics.get, metrics),
+            _abridged(job.command),
+        )
         cells = (job.namespace, job.name, job.kind, job.state, job.restarts)
-        rows.append((*cells, *(each or "-" for each in figures), job.reason))
-    return _table([row if with_namespace else row[1:] for row in rows])
+        rows.append((*cells, *(each or "-" for each in optional)))
+    end = None if any(job.command for job in summaries) else -1
+    return _table([row[0 if with_namespace else 1 : end] for row in rows])
+
+
+def _abridged(command: str) -> str:
+    """One line. Most of what is kept is the end, since the jobs of a sweep differ there."""
+    command = " ".join(command.split())
+    if len(command) <= MAX_COMMAND:
+        return command
+    return f"{command[: MAX_COMMAND // 3]}...{command[3 - 2 * MAX_COMMAND // 3 :]}"
 
 
 def _description(job: JobSummary) -> Iterator[str]:
@@ -161,11 +211,15 @@ def _description(job: JobSummary) -> Iterator[str]:
     limit = "" if job.backoff_limit is None else f" of {job.backoff_limit}"
     facts = {
         "State": job.state + (f" ({job.reason})" if job.reason else ""),
+        "Command": job.command,
+        "Image": job.image,
+        "Labels": ", ".join(map("=".join, job.labels.items())),
+        "Files": job.directory,
         "Age": history.age(job.created),
         "Duration": _duration(job),
         "Ended": job.ended and f"{job.ended:%Y-%m-%dT%H:%M:%SZ} ({history.age(job.ended)} ago)",
         "Progress": job.report and _progress(job, job.report),
-        "Metrics": job.report and ", ".join(f"{m.name}={m.value}" for m in job.report.metrics),
+        "Metrics": ", ".join(map("=".join, job.metrics.items())),
         "Restarts": f"{job.restarts}{limit}{free}",
         "Time spent": history.describe_time(job.time_spent),
         "Goodput": _goodput(job),

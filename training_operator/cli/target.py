@@ -6,8 +6,9 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from training_operator.cli import options
+from training_operator.cli.terminal import complain, note
 from training_operator.client.errors import JobError
-from training_operator.client.lookup import Target
+from training_operator.client.lookup import Selection, Target
 from training_operator.kube.client import Client
 from training_operator.kube.errors import KubeError
 from training_operator.operator import Settings, job_kinds
@@ -16,11 +17,21 @@ COMPLETION_SECONDS = 5
 """The shell is frozen while it waits for the names of jobs."""
 
 
-def add_job_arguments(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
+def add_job_arguments(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
+    """Gives `args.job` or, with `several`, `args.jobs` and `args.selector`."""
     job = parser.add_argument(
-        "job", nargs="?" if optional else None, metavar="JOB", help="NAME, or KIND/NAME"
+        "jobs" if several else "job",
+        nargs="*" if several else None,
+        metavar="JOB",
+        help="NAME, or KIND/NAME",
     )
     job.completer = _complete  # type: ignore[attr-defined]
+    if several:
+        parser.add_argument(
+            "-l",
+            "--selector",
+            help="in place of names: the jobs with these labels, such as sweep=lr",
+        )
     options.add_namespace_flag(parser)
     parser.set_defaults(all_namespaces=False)
     options.add_cluster_flags(parser)
@@ -33,6 +44,16 @@ async def connect(args: argparse.Namespace) -> AsyncIterator[Target]:
     async with Client(options.config_from(args)) as client:
         namespace = "" if args.all_namespaces else args.namespace or client.config.namespace
         yield await Target.discover(client, known, namespace)
+
+
+async def selected(target: Target, args: argparse.Namespace) -> Selection:
+    """The jobs that the user has named or selected. Each error among them is printed."""
+    if not args.jobs and args.selector is None:
+        raise JobError(f"name the jobs to {args.command}, or select them with -l")
+    selection = await target.select(args.jobs, args.selector, note)
+    for each in selection.errors:
+        complain(each)
+    return selection
 
 
 def _complete(prefix: str, parsed_args: argparse.Namespace, **_: object) -> list[str]:

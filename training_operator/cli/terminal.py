@@ -12,3 +12,7 @@ def printable(text: str) -> str:
 def note(text: str) -> None:
     """Prints a remark on standard error, so that it does not mix with the command's output."""
     print(f"note: {printable(text)}", file=sys.stderr)
+
+
+def complain(error: Exception) -> None:
+    print(f"error: {printable(str(error))}", file=sys.stderr)

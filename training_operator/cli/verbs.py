@@ -1,49 +1,46 @@
-"""The commands `wait`, `suspend` and `resume`."""
+"""The commands `cancel`, `delete`, `suspend` and `resume`."""
 
 import argparse
-import asyncio
+from functools import partial
 
-from training_operator.cli.screen import Screen
-from training_operator.cli.target import add_job_arguments, connect
-from training_operator.cli.terminal import note
-from training_operator.client import values
-from training_operator.client.follow import Follower
-from training_operator.client.verbs import set_suspended
+from training_operator.cli.target import add_job_arguments, connect, selected
+from training_operator.cli.terminal import complain, note, printable
+from training_operator.client.errors import JobError
+from training_operator.client.verbs import cancel, delete, for_each, set_suspended
+from training_operator.client.views.summary import JobSummary
 
-TIMED_OUT = 124
-"""As the `timeout` command exits."""
+
+def _cancelled(job: JobSummary) -> str:
+    if not job.has_ended:
+        return "cancelled"
+    if job.cancelled:
+        return "was already cancelled"
+    return f"has already ended, and stays {job.state}"
+
+
+def _deleted(job: JobSummary) -> str:
+    return f"deleted. Its files stay in {job.directory}" if job.directory else "deleted"
+
+
+_FOR_SEVERAL_JOBS = {"cancel": (cancel, _cancelled), "delete": (delete, _deleted)}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_job_arguments(parser)
-    if parser.prog.endswith(" wait"):
-        parser.add_argument(
-            "--timeout",
-            type=values.seconds,
-            metavar="DURATION",
-            help=f"exit with {TIMED_OUT} after this long, such as 90s or 2h; 0 looks once",
-        )
+    add_job_arguments(parser, several=parser.prog.split()[-1] in _FOR_SEVERAL_JOBS)
 
 
 async def run(args: argparse.Namespace) -> int:
-    if args.command == "wait":
-        return await _wait(args)
     async with connect(args) as target:
-        job = await target.job(args.job, note)
-        print(await set_suspended(target.client, job, args.command == "suspend"))
-    return 0
-
-
-async def _wait(args: argparse.Namespace) -> int:
-    screen = Screen()
-    try:
-        async with asyncio.timeout(args.timeout or None) as limit, connect(args) as target:
+        if args.command not in _FOR_SEVERAL_JOBS:
             job = await target.job(args.job, note)
-            if args.timeout == 0:
-                limit.reschedule(0)
-            succeeded = await Follower(target.client, screen, [job]).follow()
-            limit.reschedule(None)
-    except TimeoutError:
-        screen.say(f"Timed out: {args.job} was not seen to end. The job is left as it is.")
-        return TIMED_OUT
-    return 0 if succeeded else 1
+            print(await set_suspended(target.client, job, args.command == "suspend"))
+            return 0
+        verb, outcome = _FOR_SEVERAL_JOBS[args.command]
+        jobs, errors = await selected(target, args)
+        for result in await for_each(jobs, partial(verb, target.client)):
+            if isinstance(result, JobError):
+                errors.append(result)
+                complain(result)
+            else:
+                print(printable(f"{result.kind} {result.name} {outcome(result)}"))
+    return 1 if errors else 0

@@ -2,16 +2,27 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from functools import partial
 from typing import Any, Literal, Protocol
 
 from training_operator.client.job import ClusterJob
 from training_operator.client.logs import JobLogs, LogLine
 from training_operator.client.views.summary import JobSummary, summarize
-from training_operator.client.watching import WholeJob, watching_jobs
+from training_operator.client.watching import WholeJob, pods_stopped, watching_jobs
 from training_operator.kube.client import Client
+from training_operator.kube.errors import Forbidden
 from training_operator.kube.objects import Json
+from training_operator.kube.resources import Resource
 from training_operator.model.failures import describe
 from training_operator.runtime.informer import Change
 
@@ -19,6 +30,8 @@ from training_operator.runtime.informer import Change
 LINGER_SECONDS = 3
 # An operator writes a status within a second. After this long without one, the user is told.
 NO_STATUS_SECONDS = 15
+# Pods that stop within this time are not worth a line.
+_QUIET_SECONDS = 1
 
 
 Tone = Literal["news", "hint", "success", "failure"]
@@ -63,6 +76,7 @@ class Follower:
         self._results: dict[str, tuple[bool, list[str]]] = {}
         self._shown: dict[str, list[str]] = {}
         self._given_up: set[str] = set()
+        self._cancelled: list[ClusterJob] = []
         self._all_ended = asyncio.Event()
 
     async def follow(self, pods_idle: Callable[[float], Awaitable[None]] | None = None) -> bool:
@@ -71,8 +85,14 @@ class Follower:
             self._update(job, job.object, deleted=False)
         if not self._all_ended.is_set():
             await self._watch()
+        if self._cancelled:
+            await self._wait_for_saves()
         if pods_idle:
             await pods_idle(LINGER_SECONDS)
+        return self.report()
+
+    def report(self) -> bool:
+        """Shows the results that are known, and says whether they are all successes."""
         for succeeded, lines in self._results.values():
             self._display.say("\n".join(lines), "success" if succeeded else "failure")
         return all(succeeded for succeeded, _ in self._results.values())
@@ -103,22 +123,38 @@ class Follower:
                 self._display.say(lines[0])
 
     async def _watch(self) -> None:
+        by_kind: dict[tuple[Resource, str], dict[str, ClusterJob]] = defaultdict(dict)
+        for job in self.unfinished():
+            by_kind[job.resource, job.namespace][job.name] = job
         async with contextlib.AsyncExitStack() as stack:
-            for job in self._jobs:
+            for (resource, namespace), jobs in by_kind.items():
+                only = "" if len(jobs) > 1 else next(iter(jobs))
                 watch = await stack.enter_async_context(
-                    watching_jobs(self._client, [job.resource], job.namespace, job.name)
+                    watching_jobs(self._client, [resource], namespace, only)
                 )
-                if not watch.jobs():
-                    self.end(job, False, "was deleted before it could be followed")
-                watch.subscribe(partial(self._changed, job))
+                for name in jobs.keys() - {each["metadata"]["name"] for each in watch.jobs()}:
+                    self.end(jobs[name], False, "was deleted before it could be followed")
+                watch.subscribe(partial(self._changed, jobs))
             timer = asyncio.get_running_loop().call_later(
                 NO_STATUS_SECONDS, self._note_missing_status
             )
             stack.callback(timer.cancel)
             await self._all_ended.wait()
 
-    def _changed(self, job: ClusterJob, change: Change[WholeJob]) -> None:
+    async def _wait_for_saves(self) -> None:
+        """A cancelled job ends before its ranks do, and whoever waits goes on to use its files."""
+        text = "Waiting for cancelled pods, which may be saving within their grace period."
+        notice = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._display.say, text)
+        try:
+            with contextlib.suppress(Forbidden):
+                await pods_stopped(self._client, self._cancelled)
+        finally:
+            notice.cancel()
+
+    def _changed(self, jobs: Mapping[str, ClusterJob], change: Change[WholeJob]) -> None:
         seen = change.object
+        if (job := jobs.get(seen.metadata.name)) is None:
+            return
         if seen.metadata.uid != job.uid:
             self.end(job, False, "was replaced by another job of the same name")
         else:
@@ -130,6 +166,9 @@ class Follower:
         summary = summarize(job.kind, seen)
         if summary.state in ("Succeeded", "Complete"):
             self.end(job, True, summary.state)
+        elif summary.cancelled:
+            self._cancelled.append(job)
+            self.end(job, False, "Failed (Cancelled)")
         elif summary.state == "Failed":
             self.end(
                 job, False, "Failed", f"{summary.reason}: {summary.cause}", *_last_failure(summary)

@@ -8,10 +8,10 @@ from collections.abc import AsyncGenerator, Callable, Iterable
 from typing import NamedTuple
 
 from training_operator.client.errors import JobError, Warn
-from training_operator.client.job import ClusterJob
+from training_operator.client.job import ClusterJob, natural_order
 from training_operator.client.log_lines import LogSplitter, readable
-from training_operator.client.lookup import kept_logs_of
-from training_operator.client.pods import is_selected, rank_order
+from training_operator.client.lookup import cancelled_logs_of, kept_logs_of
+from training_operator.client.pods import is_selected, line_label, rank_order
 from training_operator.client.views.summary import summarize
 from training_operator.kube.client import IDLE_SECONDS, Client
 from training_operator.kube.errors import Forbidden, KubeError, NotFound
@@ -32,6 +32,8 @@ class LogLine(NamedTuple):
     """Empty for the pod's first container."""
     text: str
     """A user's text: escape it before you show it."""
+    label: str = ""
+    """What to call the pod: its replica, such as `worker-1`, after its job's name if need be."""
 
 
 class _Container(Projection, frozen=True):
@@ -83,9 +85,13 @@ async def previous_log(
     if number not in kept:
         raise JobError(f"there is no log of {about}; `training-operator status` has its cause")
     warn(f"what was kept of {about}")
-    lines = re.split(r"\r?\n", kept[number].rstrip())
+    return _kept_lines(job, failure.pod, kept[number], tail)
+
+
+def _kept_lines(job: ClusterJob, pod: str, text: str, tail: int | None) -> list[LogLine]:
+    lines, replica = re.split(r"\r?\n", text.rstrip()), job.kind.replica_of(job.name, pod)
     start = 0 if tail is None else max(0, len(lines) - tail)
-    return [LogLine(failure.pod, "", readable(line)) for line in lines[start:]]
+    return [LogLine(pod, "", readable(line), replica) for line in lines[start:]]
 
 
 class JobLogs:
@@ -103,9 +109,11 @@ class JobLogs:
         *,
         replicas: Iterable[str] = (),
         tail: int | None = None,
+        names_job: bool = False,
     ) -> None:
         self._client, self._job, self._show, self._warn = client, job, show, warn
         self._replicas, self._tail = list(replicas), tail
+        self._names_job = names_job
         self._informers = Informers(client, [job.namespace])
         self._pods = self._informers.get(Source(PODS, _Pod, job.pod_selector))
         self._group = asyncio.TaskGroup()
@@ -119,11 +127,12 @@ class JobLogs:
 
     async def read(self) -> bool:
         """Shows what there is now, pod by pod, and says whether every log could be read."""
-        complete = True
-        for pod in await self._list():
+        complete, pods = True, await self._list()
+        await self._show_kept(but={pod.metadata.name for pod in pods})
+        for pod in pods:
             for container in pod.started() if self._wants(pod) else ():
                 try:
-                    await _Log(self._client, pod, container, self._show, self._tail).read()
+                    await self._log(pod, container, self._tail).read()
                 except Forbidden:
                     raise
                 except NotFound:  # The pod has gone since the list.
@@ -170,6 +179,28 @@ class JobLogs:
             key=lambda pod: rank_order(pod.metadata),
         )
 
+    async def _show_kept(self, but: set[str]) -> None:
+        """Shows what a cancel has kept of the pods that it deleted."""
+        job, wanted = self._job, {each.lower() for each in self._replicas}
+        kept = await cancelled_logs_of(self._client, job, self._warn)
+        if gone := sorted(kept.keys() - but, key=natural_order):
+            self._warn("the job was cancelled, so these are the ends of its first pods' logs")
+        for pod in gone:
+            replica = job.kind.replica_of(job.name, pod)
+            if not wanted or not wanted.isdisjoint((pod, replica, *replica.rsplit("-", 1))):
+                for line in _kept_lines(job, pod, kept[pod], self._tail):
+                    self._show(line)
+
+    def _log(self, pod: _Pod, container: str, tail: int | None) -> "_Log":
+        meta = pod.metadata
+        shown = "" if container == pod.spec.containers[0].name else container
+        label = line_label(meta, with_job=self._names_job)
+
+        def show(text: str) -> None:
+            self._show(LogLine(meta.name, shown, text, label))
+
+        return _Log(self._client, pod, container, show, tail)
+
     def _wants(self, pod: _Pod) -> bool:
         return self._job.has_pod(pod.metadata) and is_selected(pod.metadata, self._replicas)
 
@@ -178,7 +209,7 @@ class JobLogs:
             for name in pod.started():
                 if (pod.metadata.uid, name) not in self._readers:
                     tail = self._tail if change.initial else None
-                    log = _Log(self._client, pod, name, self._show, tail)
+                    log = self._log(pod, name, tail)
                     reader = self._group.create_task(self._follow(log, pod, name))
                     self._readers[pod.metadata.uid, name] = reader
 
@@ -228,13 +259,11 @@ class _Log:
         client: Client,
         pod: _Pod,
         container: str,
-        show: Callable[[LogLine], None],
+        show: Callable[[str], None],
         tail: int | None,
     ) -> None:
         self._client, self._container, self._show, self._tail = client, container, show, tail
         self._path = PODS.path(pod.metadata.namespace, pod.metadata.name, "log")
-        is_first = container == pod.spec.containers[0].name
-        self._source = pod.metadata.name, "" if is_first else container
         self._read_until = ""
 
     async def read(self, **options: str) -> None:
@@ -247,7 +276,7 @@ class _Log:
             options["tailLines"] = str(self._tail)
         async with contextlib.aclosing(self._lines(options)) as lines:
             async for text in lines:
-                self._show(LogLine(*self._source, text))
+                self._show(text)
         self._tail = None
 
     async def _lines(self, options: dict[str, str]) -> AsyncGenerator[str, None]:

@@ -1,27 +1,29 @@
 """Finds the jobs of every kind in a cluster, and the pods and kept logs of one."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import msgspec
 
-from training_operator.client.errors import JobError, Warn
-from training_operator.client.job import ClusterJob
+from training_operator.client.errors import JobError, JobNotFound, Warn
+from training_operator.client.job import ClusterJob, natural_order
 from training_operator.client.views.remedies import OUTDATED_CRD
 from training_operator.client.views.summary import JobSummary, detail
 from training_operator.controller.job_kind import JobKind
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.translation.job_kind import FrameworkKind
-from training_operator.history.kept_logs import log_key, logs_name
+from training_operator.history.kept_logs import log_key, logs_name, stopped_pod_logs
 from training_operator.kube.client import Client
 from training_operator.kube.errors import ApiError, Forbidden, NotFound
 from training_operator.kube.objects import Json, Object, OwnerReference, api_group, mapping_at
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, EVENTS, PODS, Resource
 from training_operator.model.pods import BatchJob, Pod
+from training_operator.model.state import CANCEL
 from training_operator.model.status import Attempt
 from training_operator.schema.crd import JOB_CATEGORY
 from training_operator.schema.model import MAX_NAME
@@ -29,11 +31,20 @@ from training_operator.schema.names import NAME
 
 T = TypeVar("T")
 
+MAX_SINGLE_LOOKUPS = 10
+"""A name takes one request for each kind. With more names than this, all jobs are listed once."""
+
 # Aggregated discovery lists all resources in one response. Kubernetes 1.29 serves only its beta.
 _DISCOVERY = ",".join(
     f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
     for version in ("v2", "v2beta1")
 )
+
+
+class Selection(NamedTuple):
+    jobs: list[ClusterJob]
+    errors: list[JobError]
+    """One for each name that is not that of one job, or one for a selector that matches none."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +71,9 @@ class Target:
     def where(self) -> str:
         return f"in namespace {self.namespace}" if self.namespace else "in any namespace"
 
-    async def jobs(self, warn: Warn) -> list[ClusterJob]:
+    async def jobs(self, warn: Warn, selector: str = "") -> list[ClusterJob]:
         """A kind that the user may not read is skipped with a warning."""
-        return await self._find(self.resources, "", warn)
+        return await self._find(self.resources, warn, selector=selector)
 
     async def readable(self, warn: Warn) -> list[Resource]:
         """Those of `resources` that the user may list."""
@@ -75,6 +86,49 @@ class Target:
 
     async def job(self, given: str, warn: Warn) -> ClusterJob:
         """The job that the user calls NAME or KIND/NAME."""
+        resources, name = self._meaning(given)
+        warnings: list[str] = []
+        jobs = await self._find(resources, warnings.append, name=name)
+        for warning in () if jobs else warnings:
+            warn(warning)
+        return self._only(jobs, given)
+
+    async def select(self, names: Sequence[str], selector: str | None, warn: Warn) -> Selection:
+        """The jobs with these names, or else those that match a label selector. Never all jobs."""
+        if selector is None:
+            return await self._named(names, warn)
+        if names:
+            raise JobError("give the names of jobs or a selector, not both")
+        if not selector.strip():
+            raise JobError("the selector is empty; write one such as sweep=lr")
+        if jobs := await self.jobs(warn, selector):
+            return Selection(sorted(jobs, key=lambda job: natural_order(job.name)), [])
+        return Selection([], [JobNotFound(f"no job {self.where} matches {selector}")])
+
+    async def _named(self, names: Sequence[str], warn: Warn) -> Selection:
+        listed: dict[str, list[ClusterJob]] | None = None
+        if len(names) > MAX_SINGLE_LOOKUPS:
+            listed = defaultdict(list)
+            for job in await self.jobs(warn):
+                listed[job.name].append(job)
+
+        async def find(given: str) -> ClusterJob | JobError:
+            try:
+                if listed is None:
+                    return await self.job(given, warn)
+                resources, name = self._meaning(given)
+                return self._only([job for job in listed[name] if job.resource in resources], given)
+            except JobError as error:
+                return error
+            except ApiError as error:
+                return JobError(f"{given}: {error}")
+
+        found = await asyncio.gather(*map(find, names))
+        jobs = {job.uid: job for job in found if isinstance(job, ClusterJob)}
+        return Selection([*jobs.values()], [each for each in found if isinstance(each, JobError)])
+
+    def _meaning(self, given: str) -> tuple[list[Resource], str]:
+        """The kinds that NAME or KIND/NAME may be of, and the name."""
         kind, _, name = given.rpartition("/")
         if not NAME.fullmatch(name):
             raise JobError(f"{given!r} is not the name of a job; write NAME or KIND/NAME")
@@ -82,23 +136,26 @@ class Target:
         if not chosen:
             kinds = ", ".join(sorted(resource.kind for resource in self.resources))
             raise JobError(f"the cluster has no kind of job {kind}; it has {kinds}")
-        warnings: list[str] = []
-        jobs = await self._find(chosen, name, warnings.append)
+        return chosen, name
+
+    def _only(self, jobs: Sequence[ClusterJob], given: str) -> ClusterJob:
         if not jobs:
-            for warning in warnings:
-                warn(warning)
-            raise JobError(
+            raise JobNotFound(
                 f"there is no job {given} {self.where}; `training-operator status -A` lists all"
             )
         if len(jobs) > 1:
-            choices = (f"\n  {job.resource.kind}/{name} -n {job.namespace}" for job in jobs)
-            raise JobError(f"several jobs are called {name}. Name one of:{''.join(choices)}")
+            choices = (f"\n  {job.resource.kind}/{job.name} -n {job.namespace}" for job in jobs)
+            raise JobError(
+                f"several jobs are called {jobs[0].name}. Name one of:{''.join(choices)}"
+            )
         return jobs[0]
 
-    async def _find(self, resources: list[Resource], name: str, warn: Warn) -> list[ClusterJob]:
+    async def _find(
+        self, resources: list[Resource], warn: Warn, *, name: str = "", selector: str = ""
+    ) -> list[ClusterJob]:
         async def find(resource: Resource) -> list[ClusterJob]:
             try:
-                found = await _list(self.client, resource, self.namespace, name)
+                found = await _list(self.client, resource, self.namespace, name, selector)
             except NotFound:
                 return []
             return [ClusterJob(kind_for(job, self.known), resource, job) for job in found]
@@ -162,10 +219,13 @@ async def _ask_each(
     return answers
 
 
-async def _list(client: Client, resource: Resource, namespace: str, name: str) -> list[Json]:
+async def _list(
+    client: Client, resource: Resource, namespace: str, name: str, selector: str
+) -> list[Json]:
     if name and namespace:
         return [await client.get(resource, namespace, name)]
-    return await client.list(resource, namespace, field_selector=name and f"metadata.name={name}")
+    named = name and f"metadata.name={name}"
+    return await client.list(resource, namespace, label_selector=selector, field_selector=named)
 
 
 def kind_for(job: Json, known: Sequence[JobKind]) -> JobKind:
@@ -231,16 +291,25 @@ async def kept_logs_of(
     """The logs that the job has kept, by attempt. Empty if the user may not read them."""
     if not any(attempt.failure for attempt in attempts):
         return {}
+    data, numbers = await _kept(client, job, warn), (attempt.number for attempt in attempts)
+    return {number: data[log_key(number)] for number in numbers if log_key(number) in data}
+
+
+async def cancelled_logs_of(client: Client, job: ClusterJob, warn: Warn) -> dict[str, str]:
+    """The ends of the logs of the pods that a cancel has stopped, by pod."""
+    cancelled = CANCEL in mapping_at(job.object, "metadata", "annotations")
+    return stopped_pod_logs(await _kept(client, job, warn)) if cancelled else {}
+
+
+async def _kept(client: Client, job: ClusterJob, warn: Warn) -> dict[str, str]:
     try:
-        name = logs_name(job.name, job.uid)
-        kept: Json = await client.get(CONFIG_MAPS, job.namespace, name)
+        kept: Json = await client.get(CONFIG_MAPS, job.namespace, logs_name(job.name, job.uid))
     except NotFound:
         return {}
     except Forbidden as refusal:
         warn(f"the job's kept logs are not shown: {refusal}")
         return {}
-    data, numbers = kept.get("data", {}), (attempt.number for attempt in attempts)
-    return {number: data[log_key(number)] for number in numbers if log_key(number) in data}
+    return mapping_at(kept, "data")
 
 
 async def _outdated_crd_of(client: Client, job: ClusterJob) -> str:

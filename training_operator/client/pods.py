@@ -3,13 +3,19 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from training_operator.backends.jobset_spec import COMPLETION_INDEX, PREFIX, REPLICATED_JOB_LABEL
+from training_operator.backends.jobset_spec import (
+    COMPLETION_INDEX,
+    NAME_LABEL,
+    PREFIX,
+    REPLICATED_JOB_LABEL,
+)
 from training_operator.client.errors import JobError
 from training_operator.client.job import ClusterJob, natural_order
 from training_operator.frameworks.translation.manifests import JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE
 from training_operator.kube.client import Client
 from training_operator.kube.objects import FullMeta, Object, Projection
 from training_operator.kube.resources import PODS
+from training_operator.model.children import JOB_NAME
 from training_operator.model.pods import PodStatus
 
 MAX_NAMED = 10
@@ -86,6 +92,14 @@ def replica_of(pod: FullMeta) -> tuple[str, str]:
 def replica_name(pod: FullMeta) -> str:
     """Such as `worker-1`, or `launcher`."""
     return "-".join(filter(None, replica_of(pod)))
+
+
+def line_label(pod: FullMeta, *, with_job: bool) -> str:
+    """What stands before each line of the pod's output. A pod of no job goes by its own name."""
+    job, replica = pod.labels.get(JOB_NAME) or pod.labels.get(NAME_LABEL), replica_name(pod)
+    if not (job and replica):
+        return pod.name
+    return f"{job}-{replica}" if with_job else replica
 
 
 def rank_order(pod: FullMeta) -> tuple[str, str]:

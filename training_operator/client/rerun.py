@@ -12,12 +12,14 @@ from training_operator.kube.client import Client
 from training_operator.kube.errors import AlreadyExists, ApiError, NotFound
 from training_operator.kube.objects import LAST_APPLIED, Json
 from training_operator.kube.resources import CONFIG_MAPS
+from training_operator.model.state import CANCEL
 
 RERUN_OF = "training.kubeflow.org/rerun-of"
 _KUEUE = "kueue.x-k8s.io/"
 # Labels and annotations that tie an object to one write, or to one admission by Kueue.
 _NOT_COPIED = (
     LAST_APPLIED,
+    CANCEL,
     f"{_KUEUE}multikueue-origin",
     f"{_KUEUE}prebuilt-workload-name",
     f"{_KUEUE}trainjob-override-idx",

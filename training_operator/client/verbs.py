@@ -1,13 +1,58 @@
-"""Suspends and resumes a job."""
+"""Cancels, deletes, suspends and resumes jobs."""
 
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
+from typing import TypeVar
 
-from training_operator.client.errors import JobError
+from training_operator.client.errors import JobError, JobNotFound
 from training_operator.client.job import ClusterJob
-from training_operator.client.views.summary import summarize
+from training_operator.client.views.summary import JobSummary, summarize
 from training_operator.kube.client import Client
+from training_operator.kube.errors import Conflict, Invalid, KubeError, NotFound
 from training_operator.kube.objects import Json
+from training_operator.model.spec import MULTIKUEUE
+from training_operator.model.state import CANCEL
 from training_operator.trainjob.kueue import QUEUE_LABEL, WORKLOADS
+
+T = TypeVar("T")
+
+
+async def cancel(client: Client, job: ClusterJob) -> JobSummary:
+    """Asks the operator to stop the job for good, and returns the job as the request found it.
+
+    A job that has ended keeps its result, and only pods that have outlived it are stopped.
+    """
+    if job.kind.run_policy(job.object).get("managedBy") == MULTIKUEUE:
+        raise JobError(
+            f"{job.title} runs in another cluster, by MultiKueue. Cancel it there, or delete it"
+        )
+    return summarize(job.kind, await _patch(client, job, annotations={CANCEL: "true"}))
+
+
+async def delete(client: Client, job: ClusterJob) -> JobSummary:
+    """Removes the job, its pods and its logs, but no file. Returns the job as it was given."""
+    try:
+        await client.delete(job.resource, job.namespace, job.name, uid=job.uid)
+    except (NotFound, Conflict):
+        raise _deleted(job) from None
+    return summarize(job.kind, job.object)
+
+
+async def for_each(
+    jobs: Iterable[ClusterJob], verb: Callable[[ClusterJob], Awaitable[T]]
+) -> list[T | JobError]:
+    """Each job's result or error, in order. One job's error does not stop the others."""
+
+    async def attempt(job: ClusterJob) -> T | JobError:
+        try:
+            return await verb(job)
+        except JobError as error:
+            return error
+        except KubeError as error:
+            return JobError(f"{job.title}: {error}")
+
+    return await asyncio.gather(*map(attempt, jobs))
 
 
 async def set_suspended(client: Client, job: ClusterJob, suspend: bool) -> str:
@@ -25,10 +70,26 @@ async def set_suspended(client: Client, job: ClusterJob, suspend: bool) -> str:
     patch: Json = {"suspend": suspend}
     for key in reversed(job.kind.run_policy_path):
         patch = {key: patch}
-    # With the UID in it, the patch is refused for a successor of the same name.
-    patch["metadata"] = {"uid": job.uid}
-    await client.patch(job.resource, job.namespace, job.name, patch, strict=True)
+    await _patch(client, job, patch)
     return f"{job.title} {'suspended' if suspend else 'resumed'}"
+
+
+async def _patch(client: Client, job: ClusterJob, fields: Json | None = None, **meta: Json) -> Json:
+    # With the UID in it, the patch is refused for a successor of the same name.
+    patch = {**(fields or {}), "metadata": {"uid": job.uid, **meta}}
+    try:
+        patched: Json = await client.patch(
+            job.resource, job.namespace, job.name, patch, strict=True
+        )
+    except (NotFound, Conflict, Invalid) as error:
+        if isinstance(error, Invalid) and "metadata.uid" not in error.message:
+            raise
+        raise _deleted(job) from None
+    return patched
+
+
+def _deleted(job: ClusterJob) -> JobNotFound:
+    return JobNotFound(f"{job.title} was deleted")
 
 
 async def _tell_kueue(client: Client, job: ClusterJob, *, active: bool) -> bool:

@@ -1,16 +1,24 @@
-"""Keeps a reader's list of jobs up to date, from watches."""
+"""Keeps a reader's list of jobs up to date, and waits for their pods, from watches."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
 
+from training_operator.client.job import ClusterJob
 from training_operator.kube.client import Client
 from training_operator.kube.objects import FullMeta, Json, Object
-from training_operator.kube.resources import Resource
+from training_operator.kube.resources import PODS, Resource
+from training_operator.model.pods import PodStatus
+from training_operator.model.timers import reached
 from training_operator.runtime.informer import Change, Informers, Source
+
+# A kubelet needs a moment to report a pod that it has killed at the end of its grace period.
+_KILL_TIME = timedelta(seconds=5)
+_LOOK_SECONDS = 0.2
 
 
 class WholeJob(Object, frozen=True):
@@ -21,6 +29,11 @@ class WholeJob(Object, frozen=True):
     def json(self, resource: Resource) -> Json:
         fields: Json = msgspec.to_builtins(self)
         return {"apiVersion": resource.api_version, "kind": resource.kind, **fields}
+
+
+class _Pod(Object, frozen=True):
+    metadata: FullMeta
+    status: PodStatus = PodStatus()
 
 
 class JobWatch:
@@ -46,14 +59,43 @@ class JobWatch:
 
 @contextlib.asynccontextmanager
 async def watching_jobs(
-    client: Client, resources: Iterable[Resource], namespace: str, name: str = ""
+    client: Client,
+    resources: Iterable[Resource],
+    namespace: str,
+    name: str = "",
+    selector: str = "",
 ) -> AsyncIterator[JobWatch]:
     """Watches one namespace, or with "" all. The user must be allowed to list each resource."""
     informers = Informers(client, [namespace] if namespace else [])
     for resource in resources:
-        informers.get(Source(resource, WholeJob, field_selector=name and f"metadata.name={name}"))
+        informers.get(Source(resource, WholeJob, selector, name and f"metadata.name={name}"))
     try:
         await informers.sync()
         yield JobWatch(informers)
+    finally:
+        await informers.stop()
+
+
+async def pods_stopped(client: Client, jobs: Sequence[ClusterJob]) -> None:
+    """Returns once none of the jobs' pods runs, apart from those that are past their grace."""
+    informers = Informers(client, list({job.namespace for job in jobs}))
+    by_label: dict[tuple[str, str], list[ClusterJob]] = {}
+    for job in jobs:
+        by_label.setdefault((job.kind.name_label, job.name), []).append(job)
+        informers.get(Source(PODS, _Pod, job.kind.name_label if jobs[1:] else job.pod_selector))
+
+    def runs(pod: _Pod) -> bool:
+        meta = pod.metadata
+        owners = (job for label in meta.labels.items() for job in by_label.get(label, ()))
+        return (
+            pod.status.phase == "Running"
+            and not reached(meta.deletion_timestamp, datetime.now(UTC) - _KILL_TIME)
+            and any(job.has_pod(meta) for job in owners)
+        )
+
+    try:
+        await informers.sync()
+        while any(runs(pod) for informer in informers for pod in informer.all()):
+            await asyncio.sleep(_LOOK_SECONDS)
     finally:
         await informers.stop()

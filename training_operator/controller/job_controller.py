@@ -23,7 +23,7 @@ from training_operator.controller.metrics import JobMetrics
 from training_operator.controller.sync_state import JobSyncState
 from training_operator.controller.watches import Watches
 from training_operator.controller.writes.executor import Executor, NamespaceGone
-from training_operator.history.log_keeper import keep_log
+from training_operator.history.log_keeper import LogFollower, keep_log
 from training_operator.history.metrics import GoodputMetrics
 from training_operator.kube.errors import KubeError
 from training_operator.kube.objects import Key, Meta
@@ -64,6 +64,8 @@ class JobController:
         self._watches = Watches(manager, kind, self._controller)
         self._metrics = JobMetrics(manager, kind, self._watches.jobs)
         self._goodput = GoodputMetrics(manager, kind.framework, self._watches.jobs)
+        self._log_follower = LogFollower(manager.client)
+        manager.add(self._log_follower.run, leader_only=True)
 
     @property
     def resource(self) -> Resource:
@@ -189,12 +191,14 @@ class JobController:
             fields = {"event": record.event, "kind": kind.resource.kind, "uid": job.uid}
             log.info("job %s", record.event, extra={"fields": fields | dict(record.fields)})
         self._goodput.count(job, plan.history, plan.milestones)
+        owner = Owner(kind.resource, job, kind.controller_name)
         # The kubelet is asked only once, or a slow one would hold up each sync of the restart.
         if wanted and sync_state.kept_log != (wanted.attempt, wanted.pod):
             sync_state.kept_log = wanted.attempt, wanted.pod
-            await keep_log(
-                self._manager.client, Owner(kind.resource, job, kind.controller_name), wanted
-            )
+            await keep_log(self._manager.client, owner, wanted)
+        if plan.history.stopping_pods and not sync_state.follows_logs:
+            sync_state.follows_logs = True
+            await self._log_follower.follow(owner, plan.history.stopping_pods)
 
     async def _act(
         self, job: StoredJob, plan: JobPlan, sync_state: JobSyncState, executor: Executor

@@ -12,6 +12,7 @@ from training_operator.kube.objects import Json, Projection, mapping_at
 from training_operator.kube.resources import CONFIG_MAPS, PODS, Resource
 from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.snapshot import Caches, Reference, Snapshot, StoredJob
+from training_operator.model.state import FailureCause
 from training_operator.model.waiting import Waiting, WaitingReason, shorten
 from training_operator.runtime.informer import Source
 from training_operator.runtime.manager import Manager
@@ -38,6 +39,7 @@ class Admission:
 class _Condition(Projection, frozen=True):
     type: str = ""
     status: str = ""
+    reason: str = ""
 
 
 class _Conditions(Projection, frozen=True):
@@ -95,8 +97,10 @@ class JobKind(ABC):
         """The `state` label under which metrics count a job."""
         if (status := job.status_as(_Conditions)) is None:
             return "Unknown"
-        states = [c.type for c in status.conditions if c.status == "True" and c.type in STATES]
-        return states[-1] if states else "Created"
+        held = [c for c in status.conditions if c.status == "True" and c.type in STATES]
+        if held and held[-1].reason == FailureCause.CANCELLED:
+            return held[-1].reason  # An alert on failed jobs must not count it.
+        return held[-1].type if held else "Created"
 
     def event_source(self, job: StoredJob) -> tuple[Resource, str]:
         """The resource by which events refer to the job, and the component that they come from."""
@@ -121,6 +125,10 @@ class JobKind(ABC):
     def role_of(self, job_name: str, batch_job_name: str) -> str | None:
         """The role that a batch Job runs, for a kind whose roles come from a runtime."""
         return None
+
+    def replica_of(self, job_name: str, pod_name: str) -> str:
+        """Such as `worker-1`, for a pod that may be gone, so that its labels cannot be read."""
+        return pod_name.removeprefix(f"{job_name}-")
 
     def retries_for_ever(self, snapshot: Snapshot) -> bool:
         """Whether nothing would end the job if its pods kept failing."""

@@ -10,6 +10,7 @@ from prometheus_client import Counter, Gauge, Histogram
 from training_operator.controller.job_kind import STATES, JobKind
 from training_operator.model.plan import Milestone, Plan
 from training_operator.model.snapshot import StoredJob
+from training_operator.model.state import FailureCause
 from training_operator.runtime.informer import Change, Informer
 from training_operator.runtime.manager import Manager
 
@@ -37,6 +38,7 @@ class JobMetrics:
             Milestone.CREATED: counter("created", "Jobs created."),
             Milestone.SUCCEEDED: counter("successful", "Jobs that succeeded."),
             Milestone.FAILED: counter("failed", "Jobs that failed."),
+            Milestone.CANCELLED: counter("cancelled", "Jobs that were cancelled."),
         }
         self._deleted = counter("deleted", "Jobs deleted when their TTL had passed.")
         self._restarted = counter("restarted", "Retries.")
@@ -57,7 +59,7 @@ class JobMetrics:
         states = manager.metric(
             Gauge, "training_operator_jobs", "Jobs by state.", ("framework", "state")
         )
-        for state in STATES:
+        for state in (*STATES, FailureCause.CANCELLED.value):
             states.labels(framework, state).set_function(partial(self._jobs_in, state))
         manager.metric(
             Gauge,

@@ -37,6 +37,8 @@ class JobSyncState:
     """Shared children that exist, but that no cache shows as this job's own."""
     kept_log: tuple[int, str] | None = None
     """The attempt and the pod whose log was asked for last."""
+    follows_logs: bool = False
+    """The logs of the pods that a cancel stops have been asked for."""
     interference: Interference = field(default_factory=Interference)
     last_write_error: Waiting | None = None
     retry_at: float = 0.0

@@ -19,6 +19,7 @@ RESTARTED = "Restarted"
 _NOT_BY_A_POD = (
     FailureCause.DEADLINE_EXCEEDED,
     FailureCause.START_TIMEOUT,
+    FailureCause.CANCELLED,
     FailureCause.INVALID_SPEC,
 )
 

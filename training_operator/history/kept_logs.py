@@ -1,11 +1,13 @@
-"""The ConfigMap in which a job keeps the ends of its failed pods' logs.
+"""The ConfigMap in which a job keeps the ends of its pods' logs.
 
 It has one key for each attempt in `status.attempts` whose log could be kept. The value is plain
 text: the end of the log of the container that the attempt's `failure` names, or a hang's stacks.
-The ConfigMap is created at the first failure, and deleted with the job.
+A cancel deletes pods that have not failed, so it adds a key for each of the first of those.
+The ConfigMap is created when it is first needed, and deleted with the job.
 """
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
@@ -15,8 +17,9 @@ from training_operator.model.observation import Observation
 from training_operator.model.pods import Pod
 from training_operator.model.status import Failure
 
-# Ten of these stay far below the 1 MiB that a ConfigMap can hold.
+# Those of ten attempts and of these pods stay below the 1 MiB that a ConfigMap can hold.
 MAX_LOG_BYTES = 32 * 1024
+MAX_STOPPED_PODS = 8
 
 
 def logs_name(job_name: str, job_uid: str) -> str:
@@ -26,6 +29,16 @@ def logs_name(job_name: str, job_uid: str) -> str:
 
 def log_key(attempt: int) -> str:
     return f"attempt-{attempt}.log"
+
+
+def stopped_pod_key(pod: str) -> str:
+    return f"pod-{pod}.log"
+
+
+def stopped_pod_logs(data: Mapping[str, str]) -> dict[str, str]:
+    """Those of the ConfigMap's logs that a cancel has kept, by pod."""
+    found = ((re.fullmatch(r"pod-(.+)\.log", key), text) for key, text in data.items())
+    return {key[1]: text for key, text in found if key}
 
 
 class KeepLog(Struct, frozen=True):
@@ -70,6 +83,22 @@ def log_to_keep(
     restarted = status is not None and status.restart_count > 0 and not ended
     previous = restarted and failure.exit_code is not None
     return KeepLog(number, failure.pod, container, numbers, previous=previous)
+
+
+def logs_of_stopping_pods(
+    model: JobModel, decision: Decision, observation: Observation
+) -> dict[str, str]:
+    """The pods whose logs are kept while a cancel stops them, each with its main container."""
+    if not decision.saving:
+        return {}
+    # The first ranks of the leading role print most. The shorter name has the lower index.
+    found = sorted(
+        ([*model.groups].index(role), len(name), name, model.groups[role].main_container)
+        for (role, _), observed in observation.replicas.items()
+        for name in (pod.metadata.name for pod in observed.pods if pod.status.phase == "Running")
+        if role in model.groups
+    )
+    return {name: container for _, _, name, container in found[:MAX_STOPPED_PODS]}
 
 
 def _is_older(pod: Pod, failure: Failure) -> bool:

@@ -1,13 +1,21 @@
-"""Copies the end of a failed container's log into the job's ConfigMap of kept logs.
+"""Copies the ends of containers' logs into the job's ConfigMap of kept logs.
 
-`keep_log` gives up after TIME_LIMIT and raises nothing, since a restart is waiting for it.
+A caller waits for at most TIME_LIMIT and gets no exception, since pods are waiting to be deleted.
 """
 
 import asyncio
 import logging
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 from training_operator.agent.protocol import TERMINATION_PREFIX, restart_notice
-from training_operator.history.kept_logs import MAX_LOG_BYTES, KeepLog, log_key, logs_name
+from training_operator.history.kept_logs import (
+    MAX_LOG_BYTES,
+    KeepLog,
+    log_key,
+    logs_name,
+    stopped_pod_key,
+)
 from training_operator.kube.client import Client
 from training_operator.kube.errors import KubeError, NotFound
 from training_operator.kube.objects import Json
@@ -20,6 +28,10 @@ TIME_LIMIT = 1.8
 TAIL_LINES = 200
 # At this limit the kubelet would cut off the log's end, so it allows for lines of 16 KiB each.
 _MAX_RESPONSE = TAIL_LINES * 20 * 1024
+# A log that is followed is stored after this long too, in case the manager stops before it ends.
+_FIRST_STORE_SECONDS = 1
+# The log of a pod on a lost node never ends.
+_FOLLOW_SECONDS = 3600
 
 
 async def keep_log(client: Client, job: Owner, wanted: KeepLog) -> None:
@@ -27,11 +39,75 @@ async def keep_log(client: Client, job: Owner, wanted: KeepLog) -> None:
         async with asyncio.timeout(TIME_LIMIT):
             text = wanted.text.encode(errors="replace") or await _read(client, job, wanted)
             if text:
-                await _store(client, job, wanted, text[-MAX_LOG_BYTES:].decode(errors="ignore"))
+                data = {log_key(wanted.attempt): _end_of(text)}
+                await _store(client, job, data, wanted.attempts)
     except TimeoutError:
         log.info("the log of pod %s is not kept: no answer in %s s", wanted.pod, TIME_LIMIT)
     except KubeError as error:
         log.info("the log of pod %s is not kept: %s", wanted.pod, error)
+
+
+class LogFollower:
+    """Keeps the logs of pods that are about to be deleted, with what they print as they stop."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def run(self) -> None:
+        """Ends the following when it is cancelled."""
+        try:
+            await asyncio.Event().wait()
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def follow(self, job: Owner, containers: Mapping[str, str]) -> None:
+        """Takes a container for each pod. Returns once the logs are open, and follows them on."""
+        opened = asyncio.Semaphore(0)
+        task = asyncio.create_task(self._keep(job, containers, opened))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(TIME_LIMIT):
+                for _ in containers:
+                    await opened.acquire()
+
+    async def _keep(
+        self, job: Owner, containers: Mapping[str, str], opened: asyncio.Semaphore
+    ) -> None:
+        texts: dict[str, bytes] = {}
+
+        async def read(pod: str) -> None:
+            path = PODS.path(job.meta.namespace, pod, "log")
+            params: Json = {"container": containers[pod], "follow": "true", "tailLines": TAIL_LINES}
+            try:
+                async with self._client.stream(
+                    path,
+                    params=params,
+                    idle_timeout=None,
+                    total_timeout=_FOLLOW_SECONDS,
+                    as_lines=False,
+                ) as chunks:
+                    opened.release()
+                    async for chunk in chunks:
+                        texts[pod] = (texts.get(pod, b"") + chunk)[-MAX_LOG_BYTES:]
+            except KubeError as error:
+                opened.release()
+                log.info("the log of pod %s is not kept in full: %s", pod, error)
+
+        async with asyncio.TaskGroup() as group:
+            readers = {group.create_task(read(pod)) for pod in containers}
+            timeout: float | None = _FIRST_STORE_SECONDS
+            while readers:
+                _, readers = await asyncio.wait(readers, timeout=timeout)
+                timeout = None
+                if data := {stopped_pod_key(pod): _end_of(text) for pod, text in texts.items()}:
+                    try:
+                        await _store(self._client, job, data)
+                    except KubeError as error:
+                        log.info("the logs of the cancelled job are not kept: %s", error)
 
 
 async def _read(client: Client, job: Owner, wanted: KeepLog) -> bytes:
@@ -48,8 +124,15 @@ async def _read(client: Client, job: Owner, wanted: KeepLog) -> bytes:
     return text.rpartition(notice.encode())[2]
 
 
-async def _store(client: Client, job: Owner, wanted: KeepLog, text: str) -> None:
-    meta, data = job.meta, {log_key(wanted.attempt): text}
+def _end_of(text: bytes) -> str:
+    return text[-MAX_LOG_BYTES:].decode(errors="ignore")
+
+
+async def _store(
+    client: Client, job: Owner, data: dict[str, str], attempts: Collection[int] | None = None
+) -> None:
+    """With `attempts`, the logs of all other attempts are dropped."""
+    meta = job.meta
     name = logs_name(meta.name, meta.uid)
     try:
         found: Json = await client.get(CONFIG_MAPS, meta.namespace, name)
@@ -61,7 +144,8 @@ async def _store(client: Client, job: Owner, wanted: KeepLog, text: str) -> None
         return
     if all(owner["uid"] != meta.uid for owner in found["metadata"].get("ownerReferences", ())):
         raise KubeError(f"ConfigMap {name} exists, and does not belong to this job")
-    outdated = found.get("data", {}).keys() - set(map(log_key, wanted.attempts))
+    kept = [key for key in found.get("data", ()) if key.startswith("attempt-")]
+    outdated = () if attempts is None else {*kept} - {*map(log_key, attempts)}
     patch = {
         "metadata": {"resourceVersion": found["metadata"]["resourceVersion"]},
         "data": dict.fromkeys(outdated) | data,

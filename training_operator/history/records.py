@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from training_operator.history.attempts import ended_by_failure
 from training_operator.history.bad_nodes import node_to_blame
-from training_operator.history.kept_logs import KeepLog, log_to_keep
+from training_operator.history.kept_logs import KeepLog, log_to_keep, logs_of_stopping_pods
 from training_operator.model.decision import Decision
 from training_operator.model.failures import FailureReason
 from training_operator.model.job import JobModel
@@ -53,6 +53,8 @@ class History(Struct, frozen=True):
     log: KeepLog | None = None
     records: Sequence[Record] = ()
     usage: Usage | None = None
+    stopping_pods: Mapping[str, str] = {}
+    """The pods whose logs are followed to their end and kept, each with its container."""
 
 
 def _records(model: JobModel, decision: Decision) -> Iterator[Record]:
@@ -81,7 +83,8 @@ def _failure(size: _Fields, attempt: Attempt, failure: Failure) -> Record:
 def _verdict(size: _Fields, state: JobState) -> Record:
     spent, end = state.time_spent, state.completion_time
     seconds = spent.seconds(end) if spent and end else {}
-    last = state.attempts[-1] if state.attempts and state.phase is Phase.FAILED else None
+    failed = state.phase is Phase.FAILED and not state.cancelled
+    last = state.attempts[-1] if state.attempts and failed else None
     fields = {
         **size,
         "outcome": state.phase.value,
@@ -127,4 +130,5 @@ def history_to_record(
         log_to_keep(model, decision, observation, deletes=deletes),
         list(_records(model, decision)),
         Usage(spent.accelerators, spent.seconds) if spent else None,
+        logs_of_stopping_pods(model, decision, observation),
     )

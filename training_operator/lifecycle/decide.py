@@ -1,7 +1,7 @@
 """The life cycle: from a job's model, its stored state and its replicas to its next state.
 
 When several things have happened since the last sync, they are answered in this order: a failure
-that allows no retry, success, the deadline, retries, a suspend, the start time-out.
+that allows no retry, success, a cancel, the deadline, retries, a suspend, the start time-out.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from training_operator.agent.assess.assessment import Assessment, assess
 from training_operator.agent.inbox import Directives, Inbox
+from training_operator.lifecycle.cancel import CANCELLED, cancel_requested, stop_if_cancelled
 from training_operator.lifecycle.gangs import gang_state
 from training_operator.lifecycle.recovery.between_attempts import (
     between_attempts,
@@ -59,6 +60,7 @@ def decide(
             hang=hang.failure if hang else None,
             agent_waiting=agents.waiting,
         )
+    decision = stop_if_cancelled(decision, observation, snapshot)
     return decision, agents.directives(decision)
 
 
@@ -79,6 +81,8 @@ def _next_state(
 
     failed = permanent_failure(failures)
     terminal = _rejection(model) or (None if failed else _outcome(model, observation, replicas))
+    if not (terminal or failed) and cancel_requested(snapshot):
+        return _ended(decision, CANCELLED, now)
     if terminal is None and first and not (model.suspend or snapshot.tombstones):
         # A tombstone is shown to one sync only, so a sync that has one cannot wait.
         waits = (

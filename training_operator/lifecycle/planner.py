@@ -116,7 +116,7 @@ def plan_job(
         operator_name=job.owner.operator_name,
         directives=directives,
         deletes=[*plan.deletes, *(Delete(PODS, m.name, m.uid, force=True) for m in overdue)],
-        delete_job=reached(expiry(model, state), now),
+        delete_job=reached(expiry(model, state), now) and not decision.saving,
         wake_at=earliest(timers, now),
         defer_status_write=untouched
         and plan.builds
@@ -138,7 +138,7 @@ def _timers(
 ) -> Iterator[datetime | None]:
     """Each time at which the plan would change although no object does."""
     state = decision.state
-    yield expiry(model, state)
+    yield from (expiry(model, state), decision.recheck_at)
     for pod in observation.pods():
         if pod.metadata.deletion_timestamp:
             yield _force_delete_at(model, pod)
@@ -146,7 +146,7 @@ def _timers(
     if state.ended:
         return
     yield from (deadline(model, state), start_deadline(model, state), state.ledger.backoff_until)
-    yield from (decision.recheck_at, observation.recheck_at)
+    yield observation.recheck_at
     for replica, observed in observation.replicas.items():
         if group := model.groups.get(replica.role):
             for pod in observed.pods:
@@ -159,7 +159,8 @@ def _milestones(previous: JobState, state: JobState) -> Iterator[Milestone]:
     if state.has_run and not previous.has_run:
         yield Milestone.RUNNING
     if state.ended and not previous.ended:
-        yield Milestone.FAILED if state.phase is Phase.FAILED else Milestone.SUCCEEDED
+        failed = Milestone.CANCELLED if state.cancelled else Milestone.FAILED
+        yield failed if state.phase is Phase.FAILED else Milestone.SUCCEEDED
 
 
 def _failure_events(decision: Decision) -> Iterator[Event]:

@@ -58,7 +58,12 @@ class Decision(Struct, frozen=True):
     hang: Failure | None = None
     agent_waiting: Waiting | None = None
     """Set if an agent is out of touch."""
+    stops_all_pods: bool = False
+    """The job has ended, and a cancel asks that no pod runs on, whatever cleanPodPolicy says."""
+    saving: bool = False
+    """Some of those pods may be saving, so their Services and the job itself have to stay."""
 
     @property
     def resumed(self) -> bool:
-        return self.previous.phase is Phase.SUSPENDED and self.state.phase is not Phase.SUSPENDED
+        left = self.previous.phase is Phase.SUSPENDED and self.state.phase is not Phase.SUSPENDED
+        return left and not self.state.cancelled

@@ -47,6 +47,7 @@ class Milestone(Enum):
     RUNNING = auto()
     SUCCEEDED = auto()
     FAILED = auto()
+    CANCELLED = auto()
 
 
 class Plan(Struct):

@@ -9,6 +9,9 @@ from training_operator.kube.objects import Meta
 from training_operator.model.ledger import Ledger
 from training_operator.model.status import CommonStatus, Failure
 
+CANCEL = "training.kubeflow.org/cancel"
+"""An annotation. With the value "true" it asks the operator to stop the job for good."""
+
 
 class Phase(StrEnum):
     NEW = "New"
@@ -28,6 +31,7 @@ class FailureCause(StrEnum):
     BACKOFF_LIMIT_EXCEEDED = "BackoffLimitExceeded"
     DEADLINE_EXCEEDED = "DeadlineExceeded"
     START_TIMEOUT = "StartTimeout"
+    CANCELLED = "Cancelled"
     INVALID_SPEC = "InvalidSpec"
     RUNTIME_NOT_SUPPORTED = "TrainingRuntimeNotSupported"
     # JobSet's words for the outcomes of its failurePolicy.
@@ -81,9 +85,14 @@ class JobState(CommonStatus, frozen=True, kw_only=True):  # type: ignore[misc]  
         return self.phase in (Phase.SUCCEEDED, Phase.FAILED)
 
     @property
+    def cancelled(self) -> bool:
+        return self.failure_cause == FailureCause.CANCELLED
+
+    @property
     def failed_by_pod(self) -> bool:
-        """Whether a pod may be to blame for the job's end. The deadline stops healthy pods."""
-        return self.phase is Phase.FAILED and self.failure_cause != FailureCause.DEADLINE_EXCEEDED
+        """Whether a pod may be to blame for the end. A deadline or a cancel stops healthy pods."""
+        healthy = (FailureCause.DEADLINE_EXCEEDED, FailureCause.CANCELLED)
+        return self.phase is Phase.FAILED and self.failure_cause not in healthy
 
     def ended_before(self, child: Meta) -> bool:
         """Whether the child was created after the job's end.

@@ -14,6 +14,7 @@ from training_operator.client.log_lines import readable
 from training_operator.client.logs import LogLine
 from training_operator.client.manifests.checking import Checker, require_job, shipped_runtimes_for
 from training_operator.client.manifests.documents import Document
+from training_operator.client.pods import line_label
 from training_operator.client.submit import submit
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
@@ -65,13 +66,15 @@ def _defines(kind: JobKind, obj: Json) -> bool:
 class _Observer:
     """Shows what pods print, and fails the jobs whose pods the node refuses to run."""
 
-    def __init__(self, display: Display) -> None:
-        self._display = display
+    def __init__(self, display: Display, *, names_jobs: bool) -> None:
+        self._display, self._names_jobs = display, names_jobs
         self._refusals: asyncio.Queue[tuple[Json, str]] = asyncio.Queue()
 
     def output(self, pod: Json, container: str, line: str) -> None:
         shown = "" if container == pod["spec"]["containers"][0]["name"] else container
-        self._display.show(LogLine(pod["metadata"]["name"], shown, readable(line)))
+        meta = msgspec.convert(pod["metadata"], FullMeta)
+        label = line_label(meta, with_job=self._names_jobs)
+        self._display.show(LogLine(meta.name, shown, readable(line), label))
 
     def refused(self, pod: Json, reason: str) -> None:
         self._refusals.put_nowait((pod, reason))
@@ -103,7 +106,7 @@ async def _run(
         jobs = await submit(client, [*_runtimes(objects, kinds), *objects], kinds, namespace)
         endless = EndlessJobs(jobs, documents, kinds, display.warn)
         follower = Follower(client, display, jobs, endless.is_hopeless)
-        observer = _Observer(display)
+        observer = _Observer(display, names_jobs=len(jobs) > 1)
         async with (
             companion(client, jobs),
             alongside(observer.fail_refused(client, follower, jobs)),

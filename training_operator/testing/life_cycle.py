@@ -7,7 +7,7 @@ import pytest
 
 from training_operator.kube.errors import Invalid
 from training_operator.kube.objects import Json
-from training_operator.kube.resources import PODS
+from training_operator.kube.resources import PODS, SERVICES
 from training_operator.model.job import Replica
 from training_operator.testing.trial import Trial, holding, uids
 
@@ -225,6 +225,41 @@ class LifeCycleTests:
             assert pod["spec"]["nodeSelector"]["pool"] == "spot"
         await trial.reaches("Running", restarts=None)
 
+    async def test_a_cancelled_job_gives_its_pods_time_to_save_and_blames_none(
+        self, trial: Trial
+    ) -> None:
+        started = await trial.start("OnFailure", recovery={"restartScope": "Job"})
+        pods = [await trial.kubelet.bind(pod) for pod in started.values()]
+        services = (await trial.children(SERVICES)).keys()
+
+        async def terminating() -> bool:
+            found = [pod["metadata"] for pod in (await trial.children(PODS)).values()]
+            return len(found) == len(pods) and all(
+                m.get("deletionGracePeriodSeconds") for m in found
+            )
+
+        await trial.cancel()
+        await trial.until(terminating)
+        await trial.stop_operator()
+        trial.start_operator()
+        await trial.idle()
+        assert (await trial.children(SERVICES)).keys() == services
+        for pod in pods:
+            await trial.kubelet.succeed(pod)  # It answers SIGTERM by exiting with 0.
+            await trial.kubelet.finish_termination(pod)
+        await trial.gone(PODS)
+        status = await _is_cancelled(trial)
+        assert [attempt["cause"] for attempt in status["attempts"]] == ["Cancelled"]
+
+    async def test_a_suspended_job_is_cancelled_without_starting(self, trial: Trial) -> None:
+        await trial.create(trial.manifest(suspend=True))
+        await trial.reaches("Suspended")
+        await trial.cancel()
+        await _is_cancelled(trial)
+        await trial.set_policy(suspend=False)  # A queue may admit it at that very moment.
+        assert "attempts" not in await _is_cancelled(trial)
+        assert not await trial.children(PODS)
+
     async def test_a_job_of_another_manager_is_left_alone(self, trial: Trial) -> None:
         await trial.create(trial.manifest(managedBy="kueue.x-k8s.io/multikueue"))
         await trial.idle()
@@ -279,6 +314,16 @@ async def _suspend(trial: Trial) -> Json:
     await trial.set_policy(suspend=True)
     await trial.gone(PODS)
     return await trial.until(stopped)
+
+
+async def _is_cancelled(trial: Trial) -> Json:
+    await trial.reaches("Failed")
+    await trial.idle()
+    status = await trial.reaches("Failed", lastFailure=None, restarts=None, freeRestarts=None)
+    assert holding(status) == trial.conditions_in("Failed")
+    assert status["conditions"][-1]["reason"] == "Cancelled"
+    assert trial.none_active(status), status
+    return status
 
 
 async def _fails_because_of(trial: Trial, pod: Json, exit_code: int) -> Json:

@@ -21,6 +21,7 @@ from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.job import Replica
 from training_operator.model.plan import Plan
 from training_operator.model.snapshot import Snapshot, StoredJob
+from training_operator.model.state import CANCEL
 from training_operator.model.waiting import WaitingReason
 from training_operator.runtime.manager import Manager
 from training_operator.testing.kubelet import Kubelet
@@ -185,6 +186,10 @@ class Trial(ABC):
     async def update(self, **spec: Any) -> None:
         where = self.resource, self.namespace, self.name
         self.remember(await self.client.patch(*where, {"spec": spec}))
+
+    async def cancel(self) -> None:
+        patch = {"metadata": {"annotations": {CANCEL: "true"}}}
+        await self.client.patch(self.resource, self.namespace, self.name, patch)
 
     async def until(self, check: Callable[[], Awaitable[T | None]]) -> T:
         """Like `eventually`, but gives up at once if the plugin or the operator raises."""

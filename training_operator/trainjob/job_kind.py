@@ -1,5 +1,6 @@
 """TrainJob, as JobController runs it."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -78,7 +79,10 @@ class TrainJobKind(JobKind):
 
     def state(self, job: StoredJob) -> str:
         status = job.status_as(_State)
-        return status.state if status and status.state in STATES else super().state(job)
+        # Only the condition tells a job that was cancelled from one that has failed.
+        if status and status.state in STATES and status.state != "Failed":
+            return status.state
+        return super().state(job)
 
     def main_container(self, job: Json) -> Json:
         return mapping_at(job, "spec", "trainer")
@@ -86,6 +90,12 @@ class TrainJobKind(JobKind):
     def role_of(self, job_name: str, batch_job_name: str) -> str:
         # A batch Job is named <job>-<role>-<index>.
         return batch_job_name.removeprefix(f"{job_name}-").rpartition("-")[0]
+
+    def replica_of(self, job_name: str, pod_name: str) -> str:
+        # A pod is named <batch Job>-<index>-<random>. Most roles have only the batch Job 0.
+        name = super().replica_of(job_name, pod_name)
+        parts = re.fullmatch(r"(.+?)(?:-0|(-\d+))(-\d+)-\w{5}", name)
+        return "".join(parts.groups("")) if parts else name
 
     def retries_for_ever(self, snapshot: Snapshot) -> bool:
         controls = decode_leniently(snapshot.job.spec, Controls)

@@ -15,6 +15,7 @@ from tests.support.manager import PYTORCH_JOBS
 from tests.support.proxy import LateRequest
 from tests.support.trainjobs import runtime, train_job, within
 from training_operator.kube.errors import Conflict
+from training_operator.model.state import CANCEL
 from training_operator.operator import Settings
 from training_operator.plugins.loading import load_plugins
 from training_operator.testing import eventually
@@ -218,3 +219,16 @@ async def test_kubectl_patch_removes_a_setting_and_so_does_removing_both_forms(w
     assert annotations(await user.get(second)) == {RECOVERY: AS_TEXT}
     await user.edit(second, metadata={"annotations": {RECOVERY: None}}, **no_field)
     assert annotations(await user.get(second)) == {}
+
+
+async def test_no_webhook_stands_in_the_way_of_a_cancel(webhooks, user, namespace):
+    blueprint, *jobs = await user.create(runtime(), train_job(), *every_kind(namespace))
+    await user.client.delete(resource_of(blueprint), namespace, blueprint["metadata"]["name"])
+    for job in jobs:
+        await user.edit(job, metadata={"annotations": {CANCEL: "true"}})
+
+    async def cancelled():
+        conditions = [(await user.status(job)).get("conditions", [{}]) for job in jobs]
+        return all(each and each[-1].get("reason") == "Cancelled" for each in conditions)
+
+    await eventually(cancelled)

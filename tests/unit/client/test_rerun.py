@@ -15,7 +15,11 @@ def test_a_copy_has_what_the_user_wrote_and_nothing_of_the_old_run():
     old = stored(
         train_job(suspend=True, runtimePatches=[mine, kueues]),
         labels=queue | {"kueue.x-k8s.io/prebuilt-workload-name": "w"},
-        annotations={"a": "b", "kubectl.kubernetes.io/last-applied-configuration": "{}"},
+        annotations={
+            "a": "b",
+            "training.kubeflow.org/cancel": "true",
+            "kubectl.kubernetes.io/last-applied-configuration": "{}",
+        },
         ownerReferences=[{"uid": "2"}],
         finalizers=["example.com/keep"],
     )

@@ -43,6 +43,10 @@ def _directive(
     suspects = (failure.rank,) if failure and hung and failure.rank is not None else ()
     # If no rank of a hang stands out, all are treated as when their pods are deleted.
     crashed &= bool(suspects) or not hung
+    # A large job's pods are not all deleted at once, and a collective save needs all ranks to know.
+    # An agent of version 1 would answer with SIGKILL, and one that is unheard may be of version 1.
+    if state.cancelled and agents and all(each.report.version > 1 for each in agents):
+        return Directive("Stop", 1 + max(each.report.attempt for each in agents), sigterm=True)
     if state.ended:
         after_crash = crashed and state.failure_cause in _ENDED_BY_A_POD
         return Directive("End", attempt, suspects=suspects, after_crash=after_crash)

@@ -87,7 +87,7 @@ class BatchJobsBackend:
             if each.replica.failure and each.replica.failure.pod is None
         }
         if decision.state.ended:
-            self._stop(plan, decision.state)
+            self._stop(plan, decision)
             return plan
 
         ledger = decision.state.ledger
@@ -167,11 +167,11 @@ class BatchJobsBackend:
                 elif name in self._live and not (suspend or is_preparing(plan)):
                     _resume(plan, self._live[name], job)
 
-    def _stop(self, plan: Plan, state: JobState) -> None:
+    def _stop(self, plan: Plan, decision: Decision) -> None:
         """Stops what still runs. After the runtime's TTL, removes all that a JobSet would own."""
-        spec, now = self._workload.spec, self._snapshot.now
+        spec, state, now = self._workload.spec, decision.state, self._snapshot.now
         plan.wake_at = due(state.completion_time, spec.ttl_seconds_after_finished if spec else None)
-        expired = reached(plan.wake_at, now)
+        expired = reached(plan.wake_at, now) and not decision.saving
         for job in self._live.values():
             if not expired and job.finished:
                 continue

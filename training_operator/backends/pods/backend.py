@@ -67,9 +67,9 @@ class PodsBackend:
             plan.missing.append((resource, self._model.rules.name_of(replica)))
         return plan
 
-    def cleans_up(self, state: JobState) -> bool:
+    def cleans_up(self, decision: Decision) -> bool:
         """Whether the pods that still run when the job ends are deleted."""
-        return self._clean_policy(state) != "None"
+        return self._clean_policy(decision) != "None"
 
     def _run(self, plan: Plan, decision: Decision, edits: PodEdits) -> None:
         model, children = self._model, self.children
@@ -109,7 +109,7 @@ class PodsBackend:
 
     def _clean_up(self, plan: Plan, decision: Decision, edits: PodEdits) -> None:
         state, children = decision.state, self.children
-        policy = self._clean_policy(state)
+        policy = self._clean_policy(decision)
         kept: dict[str, bool] = {}
         for replica, job in children.batch_jobs.items():
             # A finished batch Job holds no resources, and has the job's main log.
@@ -125,15 +125,20 @@ class PodsBackend:
                 kept[pod.metadata.name] = pod.finished
             else:
                 plan_delete(plan, PODS, pod)
+        if decision.terminal_condition:
+            plan.events += self._final_events(state, [*kept.values()].count(False))
+        if decision.saving:
+            return
         if policy != "None":
             self._keep_services(plan, kept)
         self._plan_idle_objects(plan, edits, create=False, has_pods=policy == "None" or bool(kept))
-        if decision.terminal_condition:
-            plan.events += self._final_events(state, [*kept.values()].count(False))
 
-    def _clean_policy(self, state: JobState) -> str:
-        invalid = state.failure_cause == FailureCause.INVALID_SPEC
-        return "All" if invalid else self._clean_pod_policy
+    def _clean_policy(self, decision: Decision) -> str:
+        if decision.state.failure_cause == FailureCause.INVALID_SPEC:
+            return "All"
+        if decision.stops_all_pods and self._clean_pod_policy == "None":
+            return "Running"
+        return self._clean_pod_policy
 
     def _replicas(self) -> Iterator[Replica]:
         for role, group in self._model.groups.items():

@@ -188,6 +188,9 @@ FAILED: Table = {
         "The job used up its retries. Fix the failure, or raise backoffLimit, and submit it again."
     ),
     "DeadlineExceeded": "Raise or remove activeDeadlineSeconds, and submit the job again.",
+    "Cancelled": (
+        "It was stopped on request. To run it again: `training-operator rerun JOB -n NAMESPACE`."
+    ),
     "StartTimeout": (
         "Not all pods started in time. Remove what held them up, or raise "
         "recovery.startTimeoutSeconds, and submit the job again."
@@ -229,7 +232,7 @@ OUTDATED_CRD = (
 ANY_OTHER = "The job's events may say more: `kubectl describe KIND JOB -n NAMESPACE`."
 
 # These causes have nothing to do with the last pod that failed.
-_NOT_A_PODS_FAULT = ("DeadlineExceeded", "StartTimeout", "InvalidSpec")
+_NOT_A_PODS_FAULT = ("DeadlineExceeded", "StartTimeout", "InvalidSpec", "Cancelled")
 
 
 def look_up(table: Table, reason: str) -> str | None:

@@ -19,6 +19,7 @@ from training_operator.model.failures import describe
 from training_operator.model.pods import BatchJob, Pod
 from training_operator.model.settings import BACKOFF_LIMIT, annotated_count
 from training_operator.model.spec import JobDefaults
+from training_operator.model.state import FailureCause
 from training_operator.model.status import (
     Attempt,
     FailedNode,
@@ -95,6 +96,15 @@ class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
     @property
     def has_ended(self) -> bool:
         return self.state in ("Succeeded", "Complete", "Failed")
+
+    @property
+    def cancelled(self) -> bool:
+        return self.reason == FailureCause.CANCELLED
+
+    @property
+    def metrics(self) -> dict[str, str]:
+        """Those of the latest report."""
+        return {each.name: each.value for each in self.report.metrics} if self.report else {}
 
 
 class _Status(Model):

@@ -58,7 +58,8 @@ class JobStatus(StoredStatus):
     last_reconcile_time: datetime | None = None
     """When the job began to wait for its gang to be admitted."""
     failure_cause: str = ""
-    """ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded, StartTimeout or InvalidSpec."""
+    """ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded, StartTimeout, InvalidSpec or
+    Cancelled."""
     services: str = ""
     """PerJob if the job started with one Service for all its replicas."""
     trainer_status: TrainerStatus | None = None

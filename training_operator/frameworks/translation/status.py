@@ -76,7 +76,7 @@ class StatusBuilder:
         if terminal := decision.terminal_condition:
             if phase is Phase.FAILED:
                 message = f"{self._title} has failed because {terminal.message}"
-                self._end(phase, failure_reason, message)
+                self._end(phase, failure_reason, message, warning=not decision.state.cancelled)
             else:
                 message = f"{self._run_title} successfully completed."
                 self._end(phase, f"{self._kind}Succeeded", message)
@@ -106,12 +106,12 @@ class StatusBuilder:
             self._set("Running", "Suspended", message, status="False")
         self._announce("Suspended", "Suspended", message)
 
-    def _end(self, type: str, reason: str, message: str) -> None:
+    def _end(self, type: str, reason: str, message: str, *, warning: bool = False) -> None:
         for other in {"Running", "Restarting", "Suspended"} & self._conditions.keys():
             ended = replace(self._conditions[other], status="False")
             self._conditions[other] = ended
         self._put(self._new(str(type), "True", reason, message))
-        self.events.append(Event(reason, message, warning=type == "Failed"))
+        self.events.append(Event(reason, message, warning=warning))
 
     def _announce(self, type: str, reason: str, message: str, status: str = "True") -> None:
         if self._set(type, reason, message, status):

@@ -130,6 +130,8 @@ class FrameworkTranslation:
         terminal, framework = decision.terminal_condition, self._framework
         if terminal is None or terminal.phase is not Phase.FAILED:
             return ""
+        if terminal.cause == FailureCause.CANCELLED:
+            return str(terminal.cause)
         if terminal.cause == FailureCause.INVALID_SPEC:
             return f"{framework.kind}FailedValidation"
         # A plugin is not asked about a job that it cannot read.
@@ -151,7 +153,7 @@ class FrameworkTranslation:
                 role: replace(each, succeeded=each.succeeded + each.active, active=0, pending=0)
                 for role, each in counts.items()
             }
-        if state.phase is Phase.FAILED and self.backend.cleans_up(state):
+        if state.phase is Phase.FAILED and self.backend.cleans_up(decision):
             return {role: replace(each, active=0, pending=0) for role, each in counts.items()}
         return counts
 

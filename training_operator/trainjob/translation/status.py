@@ -54,7 +54,8 @@ def with_state(
         events.append(Event("Resumed", "TrainJob is resumed"))
     if entered := _new_condition(decision, name, now):
         conditions = [entered]
-        events.append(Event(entered.reason, entered.message, warning=name == "Failed"))
+        warning = name == "Failed" and not state.cancelled
+        events.append(Event(entered.reason, entered.message, warning=warning))
     elif active:
         conditions = []  # The SDK reports Running only for a job that has no condition.
     if decision.restarting_because:

@@ -160,7 +160,7 @@ async def test_the_history_shows_attempts_time_nodes_and_the_kept_log(
 ):
     job = await submit(pytorch(0, restart="ExitCode", recovery={"avoidNodeAfter": 1}))
     (master,) = await kubelet.pods("job", count=1)
-    await kubelet.fail(await kubelet.bind(master), 137, "OOMKilled")
+    await kubelet.fail(await kubelet.bind(master), 137)
     await report(restarts=1, keptLogs={})
     metadata = {"name": logs_name("job", job["metadata"]["uid"]), "namespace": namespace}
     log = "".join(f"line {n}\n" for n in range(50)) + "10%\r99%\nKilled \x1b[2J\n"
@@ -174,7 +174,7 @@ async def test_the_history_shows_attempts_time_nodes_and_the_kept_log(
     text = (await status("job")).out
 
     attempt = next(row for row in rows(text) if row[:1] == ["0"])
-    assert attempt[3:] == ["OOMKilled", "(exit", "code", "137)", "job-master-0", "test-node"]
+    assert attempt[3:] == ["Error", "(exit", "code", "137)", "job-master-0", "test-node"]
     assert "s recovering" in text and "test-node: 1 failure, avoided" in text
     assert "  line 49\n  99%\n  Killed \\x1b[2J\n" in text and "line 1\n" not in text
     assert f"kubectl get configmap {metadata['name']} -n {namespace}" in text

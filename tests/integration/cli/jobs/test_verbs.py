@@ -42,7 +42,7 @@ async def test_logs_shows_every_rank_or_the_chosen_ones(operator, submit, kubele
         logs[pod["metadata"]["name"]] = log("\x1b[2Jbegun", "\r 10%\r 50%\r100%")
         await kubelet.run(await kubelet.bind(pod))
     assert (await cli("logs", "job")).out.splitlines() == [
-        f"[job-{replica}] {line}"
+        f"[{replica}] {line}"
         for replica in (
             "master-0",
             *(f"worker-{n}{c}" for n in "01" for c in ("/init-pytorch", "")),
@@ -50,7 +50,7 @@ async def test_logs_shows_every_rank_or_the_chosen_ones(operator, submit, kubele
         for line in (r"\x1b[2Jbegun", "100%")
     ]
     chosen = await cli("logs", "pytorchjob/job", "--replica=Master-0", "--tail=1")
-    assert chosen == (0, "[job-master-0] 100%\n", "")
+    assert chosen == (0, "[master-0] 100%\n", "")
     wrong = await cli("logs", "job", "--replica=worker-2")
     assert wrong.status == 1 and "there are master-0, worker-0, worker-1" in wrong.err
     assert "no attempt of PyTorchJob job has failed" in (await cli("logs", "job", "-p")).err
@@ -68,7 +68,7 @@ async def test_a_trainjobs_replicas_are_named_by_role_and_index(
     for name in names:
         logs[name] = log("up")
         await kubelet.run(await kubelet.bind(name))
-    assert (await cli("logs", "job", "--replica=node-1")).out == f"[{names[1]}] up\n"
+    assert (await cli("logs", "job", "--replica=node-1")).out == "[node-1] up\n"
 
 
 async def test_logs_follows_across_restarts_and_the_failed_attempt_is_kept(
@@ -79,9 +79,9 @@ async def test_logs_follows_across_restarts_and_the_failed_attempt_is_kept(
     logs["job-master-0"] = log("first")
     await kubelet.run(await kubelet.bind(first))
     process = await spawn("logs", "job", "-f")
-    assert await process.stdout.readline() == b"[job-master-0] first\n"
+    assert await process.stdout.readline() == b"[master-0] first\n"
     logs["job-master-0"] += log("crash", second=1)
-    assert await process.stdout.readline() == b"[job-master-0] crash\n"
+    assert await process.stdout.readline() == b"[master-0] crash\n"
     await kubelet.fail(first, 137)
 
     async def replacement():
@@ -92,10 +92,10 @@ async def test_logs_follows_across_restarts_and_the_failed_attempt_is_kept(
     logs["job-master-0"] = log("second", second=2)
     await kubelet.succeed(await kubelet.bind(second))
     out, err = await process.communicate()
-    assert (process.returncode, out) == (0, b"[job-master-0] second\n")
+    assert (process.returncode, out) == (0, b"[master-0] second\n")
     assert b"exit code 137" in err and err.endswith(b"PyTorchJob job Succeeded\n")
     kept = await cli("logs", "job", "--previous", "--tail=1")
-    assert kept.out.startswith("[job-master-0] ") and kept.out.endswith("crash\n")
+    assert kept.out.startswith("[master-0] ") and kept.out.endswith("crash\n")
     assert "attempt 0" in kept.err and kept.out.count("\n") == 1
 
 
@@ -109,13 +109,13 @@ async def test_following_from_now_loses_nothing_when_a_container_restarts(
     await eventually(lambda: "job-master-0" in logs)  # The empty log has been asked for.
     logs["job-master-0"] = log("one", "two")
     for line in (b"one", b"two"):
-        assert await process.stdout.readline() == b"[job-master-0] %b\n" % line
+        assert await process.stdout.readline() == b"[master-0] %b\n" % line
     logs["job-master-0/previous"] = log("one", "two", "crash")
     await kubelet.restart_container(pod)
-    assert await process.stdout.readline() == b"[job-master-0] crash\n"
+    assert await process.stdout.readline() == b"[master-0] crash\n"
     logs["job-master-0"] = log("again", second=1)
     await kubelet.succeed(pod)
-    assert (await process.communicate())[0] == b"[job-master-0] again\n"
+    assert (await process.communicate())[0] == b"[master-0] again\n"
 
 
 async def test_wait_exits_with_the_result_and_status_filters_by_it(

@@ -128,7 +128,7 @@ def test_output_is_shown_under_the_replicas_name_and_stays_text(mixed):
 def test_a_train_job_gets_its_shipped_runtime_and_reaches_its_head(mixed):
     assert re.search(r"TrainJob train-\w+ Complete", mixed.stderr)
     for rank in (0, 1):
-        assert re.search(rf"\[train-\w+-node-0-{rank}-\w+\] node {rank}\n", mixed.stdout)
+        assert re.search(rf"\[train-\w+-node-{rank}\] node {rank}\n", mixed.stdout)
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
@@ -145,7 +145,7 @@ async def test_it_listens_on_loopback_with_credentials_and_a_signal_leaves_nothi
     with subprocess.Popen(command, **pipes) as process:
         try:
             said = ""
-            while "[long-master-0] up" not in said:
+            while "[master-0] up" not in said:
                 said += (line := process.stdout.readline())
                 assert line, said
             started = running.descendants(process.pid)
@@ -158,7 +158,7 @@ async def test_it_listens_on_loopback_with_credentials_and_a_signal_leaves_nothi
             logs = await asyncio.to_thread(
                 commands.command, "logs", "long", "--kubeconfig", kubeconfig
             )
-            assert logs.out == "[long-master-0] up\n"
+            assert logs.out == "[master-0] up\n"
         finally:
             process.send_signal(number)
         assert "Traceback" not in process.stdout.read()
@@ -169,6 +169,41 @@ async def test_it_listens_on_loopback_with_credentials_and_a_signal_leaves_nothi
         assert (tmp_path / "saved").exists()
     assert running.alive(started) == []
     assert not kubeconfig.parents[1].exists()
+
+
+SAVES_TOGETHER = """
+import os, signal, socket, sys, time
+
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+server = socket.create_server(("", 23456))
+print("up", flush=True)
+signal.sigwait([signal.SIGTERM])
+time.sleep(4)  # This is longer than `run` waits for the last lines of a job that has ended.
+if os.environ["RANK"] == "0":
+    print("saved", server.accept()[0].recv(9).decode(), flush=True)
+else:
+    socket.create_connection((os.environ["MASTER_ADDR"], 23456)).send(b"together")
+"""
+
+
+def test_a_cancel_leaves_time_for_a_slow_save_that_needs_the_peers(tmp_path):
+    (script := tmp_path / "train.py").write_text(SAVES_TOGETHER)
+    recovery = {"restartScope": "Job", "agent": {}}
+    job = pytorch_job("slow", f'exec "{sys.executable}" {script}', 1, recovery=recovery)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen([*running.RUN, write(tmp_path, job)], **pipes) as process:
+        try:
+            said = ""
+            while said.count("] up\n") < 2:
+                said += (line := process.stdout.readline())
+                assert line, said
+            kubeconfig = re.search("KUBECONFIG=(.*)", said)[1]
+            assert commands.command("cancel", "slow", "--kubeconfig", kubeconfig).status == 0
+            said = process.communicate(timeout=60)[0]
+        finally:
+            process.terminate()
+    assert "[master-0] saved together\n" in said
+    assert said.endswith("PyTorchJob slow Failed (Cancelled)\n") and process.returncode == 1
 
 
 async def test_ctrl_c_leaves_nothing_even_while_the_sandbox_starts(tmp_path):

@@ -24,11 +24,11 @@ async def test_each_line_is_shown_once_across_cut_streams(start, kubelet, logs):
     (pod,) = await kubelet.pods("a", count=1)
     logs["a-master-0"] = "2030-01-01T00:00:00.100000000Z first\n"
     await kubelet.run(await kubelet.bind(pod))
-    assert await process.stdout.readline() == b"[a-master-0] first\n"
+    assert await process.stdout.readline() == b"[master-0] first\n"
     logs["a-master-0"] += "2030-01-01T00:00:00.200000000Z last, with no line feed"
     await kubelet.succeed(pod)
     out, err = await process.communicate()
-    assert out == b"[a-master-0] last, with no line feed\n"
+    assert out == b"[master-0] last, with no line feed\n"
     assert err.endswith(b"PyTorchJob a Succeeded\n")
     assert process.returncode == 0
 
