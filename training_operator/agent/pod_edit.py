@@ -14,6 +14,9 @@ from training_operator.schema.model import FieldError
 _PROGRAM_DIRECTORY = "/var/run/training-agent"
 _WORK_DIRECTORY = "/var/run/training-agent-work"
 _PROGRAM = "agent.py"
+SHOW_STACKS = f"{_PROGRAM_DIRECTORY}/show_stacks.py"
+WORK_VARIABLE = "TRAINING_AGENT_DIR"
+"""Only a container with an agent has it."""
 
 
 def program_map(job: str) -> Child:
@@ -32,7 +35,7 @@ def add_agent(pod: Json, job: str, main: str, settings: Agent, wait: str | Json)
         *container["command"],
     ]
     variables = {
-        "TRAINING_AGENT_DIR": _WORK_DIRECTORY,
+        WORK_VARIABLE: _WORK_DIRECTORY,
         "TRAINING_AGENT_WAIT": wait,
         "TRAINING_AGENT_GRACE_SECONDS": pod["spec"].get("terminationGracePeriodSeconds"),
         # The kubelet would expand $(NAME) in the pattern.

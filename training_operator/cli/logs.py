@@ -3,7 +3,7 @@
 import argparse
 
 from training_operator.cli.screen import Screen
-from training_operator.cli.target import add_job_arguments, connect
+from training_operator.cli.target import add_job_arguments, add_replicas_flag, connect
 from training_operator.cli.terminal import note
 from training_operator.client import values
 from training_operator.client.errors import JobError
@@ -22,13 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     when.add_argument(
         "-p", "--previous", action="store_true", help="what was kept of the last failed attempt"
     )
-    parser.add_argument(
-        "--replica",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="such as worker-1; or a role, an index or a pod; may be repeated",
-    )
+    add_replicas_flag(parser)
     parser.add_argument(
         "--tail", type=values.count, metavar="N", help="only the last N lines of each container"
     )

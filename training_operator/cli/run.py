@@ -3,15 +3,16 @@
 import argparse
 import asyncio
 import shlex
-import signal
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 
 from training_operator.cli import options
 from training_operator.cli.dashboard import showing
+from training_operator.cli.sandbox import add_sandbox_flags, sandbox_options
 from training_operator.cli.screen import Screen
 from training_operator.cli.script_flags import add_input_arguments, script_from
+from training_operator.cli.signals import signals_as_interrupts
 from training_operator.cli.terminal import note
 from training_operator.client.endless import EndlessJobs
 from training_operator.client.errors import JobError
@@ -31,8 +32,7 @@ from training_operator.client.submit import submit
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
 from training_operator.operator import job_kinds
-from training_operator.sandbox.run import Companion, SandboxOptions, run_in_sandbox
-from training_operator.schema.names import NAMESPACE
+from training_operator.sandbox.run import Companion, run_in_sandbox
 
 _ONLY_FOR_SANDBOX = {
     "conda": "On a cluster, pods run their images",
@@ -45,21 +45,7 @@ _ONLY_FOR_SANDBOX = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser)
     options.add_namespace_flag(parser, "for objects that name none")
-    parser.add_argument(
-        "--conda",
-        action="append",
-        default=[],
-        metavar="PACKAGE",
-        help="a conda-forge package for the sandbox's pods, such as pytorch-cpu; may be repeated",
-    )
-    parser.add_argument(
-        "--entrypoint",
-        action="append",
-        default=[],
-        type=_entrypoint,
-        metavar="[CONTAINER=]COMMAND",
-        help="what the sandbox runs in a container that has no command; may be repeated",
-    )
+    add_sandbox_flags(parser)
     afterwards = parser.add_mutually_exclusive_group()
     afterwards.add_argument(
         "-d", "--detach", action="store_true", help="on a cluster: print the jobs' names and return"
@@ -67,23 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     afterwards.add_argument(
         "--dashboard", action="store_true", help="also show the jobs in a web page, until Ctrl-C"
     )
-    options.add_plugin_flag(parser)
-    options.add_plugin_option_flag(parser)
-    options.add_job_defaults_flag(parser)
     options.add_cluster_flags(parser)
-
-
-def _entrypoint(text: str) -> tuple[str, list[str]]:
-    name, has_name, command = text.partition("=")
-    if not (has_name and NAMESPACE.fullmatch(name)):
-        name, command = "", text
-    try:
-        words = shlex.split(command)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(f"{text!r}: {error}") from None
-    if not words:
-        raise argparse.ArgumentTypeError("write a command, such as 'python train.py'")
-    return name, words
 
 
 def run(args: argparse.Namespace) -> int:
@@ -104,14 +74,12 @@ def run(args: argparse.Namespace) -> int:
     def dashboard(client: Client, jobs: Sequence[ClusterJob]) -> AbstractAsyncContextManager[None]:
         return showing(client, screen, jobs) if args.dashboard else nullcontext()
 
-    with _signals_as_interrupts():
+    with signals_as_interrupts():
         if on_cluster:
             return asyncio.run(
                 _run_on_cluster(args, script, job_kinds(settings), screen, dashboard)
             )
-        sandbox = SandboxOptions(
-            args.namespace or "default", args.conda, dict(args.env), dict(args.entrypoint)
-        )
+        sandbox = sandbox_options(args)
         if script:
             runtime = shipped_runtime(script)
             documents = script_documents(script, runtime, note, unique=True)
@@ -120,30 +88,6 @@ def run(args: argparse.Namespace) -> int:
         else:
             documents = read_documents(*args.files)
         return 0 if run_in_sandbox(documents, settings, sandbox, screen, dashboard) else 1
-
-
-@contextmanager
-def _signals_as_interrupts() -> Iterator[None]:
-    """Makes SIGTERM and SIGHUP unwind as Ctrl-C does, and then exit with their own status."""
-    received: int = signal.SIGINT
-
-    def interrupt(number: int, frame: object) -> None:
-        nonlocal received
-        received = number
-        signal.raise_signal(signal.SIGINT)
-
-    # A shell's background job starts with SIGINT ignored.
-    before = {signal.SIGINT: signal.signal(signal.SIGINT, signal.default_int_handler)}
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as SIGHUP is under nohup
-            before[number] = signal.signal(number, interrupt)
-    try:
-        yield
-    except KeyboardInterrupt:
-        raise SystemExit(128 + received) from None
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 async def _run_on_cluster(

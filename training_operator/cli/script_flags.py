@@ -1,10 +1,10 @@
 """The flags that describe a script's job."""
 
 import argparse
-import os
 import re
 from pathlib import Path, PurePosixPath
 
+from training_operator.cli.values import variable
 from training_operator.client import values
 from training_operator.client.errors import JobError
 from training_operator.client.project.manifest import DEFAULT_RETRIES, DEFAULT_RUNTIME, Script
@@ -28,7 +28,7 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
         "--env",
         action="append",
         default=[],
-        type=_variable,
+        type=variable,
         metavar="NAME[=VALUE]",
         help="a variable for the pods, by default with your value; may be repeated",
     )
@@ -88,15 +88,6 @@ def script_from(args: argparse.Namespace) -> Script | None:
     if not Path(first).is_file():
         raise JobError(f"{first}: no such file")
     return Script(first, args.after_dashes or (), args.env, namespace=args.namespace, **given)
-
-
-def _variable(text: str) -> tuple[str, str]:
-    name, has_value, value = text.partition("=")
-    if not re.fullmatch("[A-Za-z_][A-Za-z0-9_.-]*", name):
-        raise argparse.ArgumentTypeError("write NAME=VALUE, or NAME for your own value")
-    if not has_value and name not in os.environ:
-        raise argparse.ArgumentTypeError(f"{name} is not set here; write {name}=VALUE")
-    return name, value if has_value else os.environ[name]
 
 
 def _runtime(text: str) -> dict[str, str]:

@@ -38,6 +38,16 @@ def add_job_arguments(parser: argparse.ArgumentParser, *, several: bool = False)
     options.add_plugin_flag(parser)
 
 
+def add_replicas_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--replica",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="such as worker-1; or a role, an index or a pod; may be repeated",
+    )
+
+
 @contextlib.asynccontextmanager
 async def connect(args: argparse.Namespace) -> AsyncIterator[Target]:
     known = job_kinds(Settings(plugins=options.plugins_from(args)))

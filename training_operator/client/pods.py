@@ -1,6 +1,6 @@
 """A job's pods by the names of their replicas, as `--replica` selects them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from training_operator.backends.jobset_spec import (
@@ -22,7 +22,7 @@ MAX_NAMED = 10
 """How many of a job's replicas a message lists."""
 
 
-class RunningPod(NamedTuple):
+class JobPod(NamedTuple):
     name: str
     replica: str
     """Such as `worker-1`."""
@@ -30,6 +30,8 @@ class RunningPod(NamedTuple):
     """The main container."""
     variables: frozenset[str]
     """The names in that container's `env`."""
+    is_running: bool
+    """Whether that container runs."""
 
 
 class _Variable(Projection, frozen=True):
@@ -57,8 +59,20 @@ class _Pod(Object, frozen=True):
 
 async def running_pods(
     client: Client, job: ClusterJob, replicas: Iterable[str] = ()
-) -> list[RunningPod]:
-    """The selected pods whose main container runs, in the order of their ranks. It may be none.
+) -> list[JobPod]:
+    """Those of `selected_pods` whose main container runs. There may be none."""
+    return [pod for pod in await selected_pods(client, job, replicas) if pod.is_running]
+
+
+def none_running(job: ClusterJob, replicas: Sequence[str]) -> JobError:
+    which = f" of replica {', '.join(replicas)}" if replicas else ""
+    return JobError(
+        f"{job.title} has no running pod{which}; `training-operator status {job.name}` says why"
+    )
+
+
+async def selected_pods(client: Client, job: ClusterJob, replicas: Iterable[str]) -> list[JobPod]:
+    """The pods of `replicas`, or else all, in the order of their ranks.
 
     Raises JobError if the job has pods, and one of `replicas` selects none of them.
     """
@@ -68,14 +82,14 @@ async def running_pods(
     pods.sort(key=lambda pod: rank_order(pod.metadata))
     if pods and (problem := unmatched([pod.metadata for pod in pods], replicas)):
         raise JobError(f"{job.title}: {problem}")
-    running = []
-    for pod in pods:
-        meta, containers = pod.metadata, pod.spec.containers
-        main = next((c for c in containers if c.name in job.kind.main_containers), containers[0])
-        if is_selected(meta, replicas) and pod.runs(main.name):
-            variables = frozenset(each.name for each in main.env)
-            running.append(RunningPod(meta.name, replica_name(meta), main.name, variables))
-    return running
+    return [_job_pod(job, pod) for pod in pods if is_selected(pod.metadata, replicas)]
+
+
+def _job_pod(job: ClusterJob, pod: _Pod) -> JobPod:
+    meta, containers = pod.metadata, pod.spec.containers
+    main = next((c for c in containers if c.name in job.kind.main_containers), containers[0])
+    variables = frozenset(each.name for each in main.env)
+    return JobPod(meta.name, replica_name(meta), main.name, variables, pod.runs(main.name))
 
 
 def replica_of(pod: FullMeta) -> tuple[str, str]:

@@ -37,12 +37,12 @@ def parent_of(pid: int) -> int:
     return 0
 
 
-def descendants() -> dict[int, int]:
-    """The parent of each process below this one. Parents come before their children."""
+def descendants(root: int = 0) -> dict[int, int]:
+    """The parent of each process below `root`, or this one. Parents come before their children."""
     children: dict[int, list[int]] = {}
     for pid in sorted(all_pids()):
         children.setdefault(parent_of(pid), []).append(pid)
-    found, queue = {}, [os.getpid()]
+    found, queue = {}, [root or os.getpid()]
     for parent in queue:
         for child in children.pop(parent, ()):
             found[child] = parent
@@ -87,9 +87,9 @@ class Process:
         self.state = self._status.get("State", "Z")[0]
         self.alive = self.state not in "ZX"
 
-    def has_sigterm_in(self, mask: str) -> bool:
-        """The mask is ShdPnd for the signals that are pending, or SigIgn for the ignored ones."""
-        return bool(int(self._status.get(mask, "0"), 16) >> (signal.SIGTERM - 1) & 1)
+    def has_signal_in(self, mask: str, number: int) -> bool:
+        """The mask is ShdPnd for pending signals, SigIgn for ignored ones, or SigCgt for caught."""
+        return bool(int(self._status.get(mask, "0"), 16) >> (number - 1) & 1)
 
     @property
     def program(self) -> str:

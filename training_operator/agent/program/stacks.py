@@ -8,7 +8,7 @@ from contextlib import suppress
 from time import monotonic, sleep
 
 from ..protocol import MAX_STACKS, Stack, valid_rank
-from .processes import descendants, read
+from .processes import Process, descendants, read
 
 STACKS_SECONDS = 1.0
 MAX_FRAMES = 30
@@ -27,9 +27,7 @@ class Traceable:
     @classmethod
     def find(cls, pid: int) -> Traceable | None:
         with suppress(OSError):
-            # The signal would kill a process that does not catch it.
-            caught = read(f"/proc/{pid}/status").partition(b"SigCgt:")[2].split()
-            if not caught or not int(caught[0], 16) >> (STACKS_SIGNAL - 1) & 1:
+            if not Process(pid).has_signal_in("SigCgt", STACKS_SIGNAL):
                 return None
             for number in sorted(os.listdir(f"/proc/{pid}/fd"), key=int):
                 path = f"/proc/{pid}/fd/{number}"
@@ -40,21 +38,28 @@ class Traceable:
     def ask(self) -> None:
         with suppress(OSError):
             self._offset = os.stat(self.path).st_size
-            os.kill(self.pid, STACKS_SIGNAL)
+            now = Process(self.pid)
+            # The signal kills a process that no longer catches it. And while one is pending, a
+            # second would be answered by another thread than the main one.
+            caught, pending = (now.has_signal_in(m, STACKS_SIGNAL) for m in ("SigCgt", "ShdPnd"))
+            if caught and not pending:
+                os.kill(self.pid, STACKS_SIGNAL)
 
-    def stack(self) -> Stack:
+    def stack(self, max_frames: int) -> Stack:
         text = ""
         with suppress(OSError):
             text = read(self.path, self._offset).decode(errors="replace")
-        found = re.findall(r'File "(.*)", line (\d+) in (.*)\n', text)[:MAX_FRAMES]
+        # The agent and show_stacks.py may ask at once, so only the first whole answer counts.
+        text = "".join(text.split("Stack (most recent call first):")[1:2])
+        found = re.findall(r'File "(.*)", line (\d+) in (.*)\n', text)[:max_frames]
         frames = [f"{file}:{line} in {function}"[-200:] for file, line, function in found]
         return Stack(self.rank, tuple(frames[::-1]))
 
 
-def take_stacks() -> tuple[Stack, ...]:
+def take_stacks(agent: int = 0, max_frames: int = MAX_FRAMES) -> tuple[Stack, ...]:
     """The main thread of each rank. Launchers and ranks' helpers would only be false suspects."""
     traceable, outermost, covered = [], [], set()
-    for pid, parent in descendants().items():
+    for pid, parent in descendants(agent).items():
         process = Traceable.find(pid)
         if process:
             traceable.append(process)
@@ -70,7 +75,7 @@ def take_stacks() -> tuple[Stack, ...]:
     while monotonic() < deadline:
         sleep(0.03)
         # A stack is written line by line, and has no mark at its end.
-        before, stacks = stacks, tuple(process.stack() for process in ranks)
+        before, stacks = stacks, tuple(process.stack(max_frames) for process in ranks)
         if stacks == before and all(stack.frames for stack in stacks):
             break
     return stacks

@@ -45,7 +45,7 @@ class Termination:
         self._awaited = [
             pid
             for pid in self._parents
-            if pid in ranks or not Process(pid).has_sigterm_in("SigIgn")
+            if pid in ranks or not Process(pid).has_signal_in("SigIgn", signal.SIGTERM)
         ]
         self._cancelled = threading.Event()
         threading.Thread(target=self._run, daemon=True).start()
@@ -73,7 +73,7 @@ class Termination:
                 late = monotonic() > continued[parent.pid] + FORWARD_SECONDS
                 # A parent that is no shell and survives decides by itself when its children end.
                 ignored = late and parent.pid not in below and parent.program in SHELLS
-                if not process.alive or process.has_sigterm_in("ShdPnd"):
+                if not process.alive or process.has_signal_in("ShdPnd", signal.SIGTERM):
                     below.remove(pid)
                 elif ignored or not parent.alive:
                     send(pid, signal.SIGTERM)

@@ -51,15 +51,16 @@ class PodExecs:
         socket = web.WebSocketResponse(protocols=(V5, V4), compress=False, max_msg_size=0)
         await socket.prepare(request)
         command = [relocate(word, running.launch.mounts) for word in query.getall("command", [""])]
+        try:
+            if not running.launch.has_program(command[0]):
+                raise FileNotFoundError(f"{command[0]!r} is not a program on this machine")
+            with contextlib.closing(_Streams(socket, "tty" in query)) as streams:
+                if "input" not in query:
+                    streams.close_stdin()
+                status = _status(await _run(running, command, streams))
+        except OSError as error:
+            status = {"status": "Failure", "message": str(error)}
         with contextlib.suppress(ConnectionError):
-            if running.launch.has_program(command[0]):
-                with contextlib.closing(_Streams(socket, "tty" in query)) as streams:
-                    if "input" not in query:
-                        streams.close_stdin()
-                    status = _status(await _run(running, command, streams))
-            else:
-                message = f"{command[0]!r} is not a program on this machine"
-                status = {"status": "Failure", "message": message}
             await socket.send_bytes(STATUS + json.dumps(status).encode())
         return socket
 
