@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 from urllib.parse import urlencode
@@ -21,7 +21,7 @@ import msgspec
 from training_operator.kube.config import Config
 from training_operator.kube.config.borrowed import borrow_config
 from training_operator.kube.errors import NotFound, UnreadableAnswer
-from training_operator.kube.exec import V4, V5, ExecProcess, attached
+from training_operator.kube.exec import V4, V5, ExecProcess
 from training_operator.kube.fairness import FairSemaphore
 from training_operator.kube.http.decoding import decode
 from training_operator.kube.http.paging import read_list
@@ -355,7 +355,7 @@ class Client:
         path = _object_path(PODS, namespace, pod, "exec")
         async with (
             self._transport.websocket(path, query, (V5, V4), CONNECT_SECONDS) as socket,
-            attached(socket) as process,
+            aclosing(ExecProcess(socket)) as process,
         ):
             yield process
 

@@ -3,6 +3,7 @@
 Guarantees: bytes arrive unchanged and in order, a slow side holds the other back, and a command
 whose end is unknown never passes for one that succeeded.
 Not guaranteed: that the command ends when its connection does. Container runtimes let it run on.
+And if a command ends while input is still on its way, the server may hang up with no exit code.
 """
 
 import asyncio
@@ -79,9 +80,7 @@ class ExecProcess:
         Raises ExecError if the command could not be run, and Unreachable if the connection is cut.
         """
         status = b""
-        async for message in self._socket:
-            if message.type is not aiohttp.WSMsgType.BINARY:
-                break
+        while (message := await self._receive()).type is aiohttp.WSMsgType.BINARY:
             channel, data = message.data[:1], message.data[1:]
             if channel == STATUS:
                 status += data
@@ -89,30 +88,24 @@ class ExecProcess:
                 yield "stdout" if channel == STDOUT else "stderr", data
         self._exit_code = _exit_code(status)
 
+    async def aclose(self) -> None:
+        """Ends the connection. `Client.exec` does that at the end of its block."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._socket.close(), CLOSE_SECONDS)
+
+    async def _receive(self) -> aiohttp.WSMessage:
+        # We ping only after a silence. A server that has closed its end answers a ping with a
+        # reset, and drops the output that it has yet to deliver.
+        while True:
+            with contextlib.suppress(TimeoutError):
+                return await self._socket.receive(PING_SECONDS)
+            with contextlib.suppress(ConnectionError):
+                await self._socket.ping()
+
     async def _send(self, message: bytes) -> None:
         with contextlib.suppress(ConnectionError):
             await self._socket.send_bytes(message)
         await asyncio.sleep(0)  # A send that does not wait must still let `output` run.
-
-
-@contextlib.asynccontextmanager
-async def attached(socket: aiohttp.ClientWebSocketResponse) -> AsyncIterator[ExecProcess]:
-    """The process behind a connection, which is kept alive inside the block and then closed."""
-    pinging = asyncio.create_task(_ping(socket))
-    try:
-        yield ExecProcess(socket)
-    finally:
-        pinging.cancel()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(socket.close(), CLOSE_SECONDS)
-
-
-async def _ping(socket: aiohttp.ClientWebSocketResponse) -> None:
-    # aiohttp's heartbeat hangs up when a pong is late, and a pong queues behind unread data.
-    with contextlib.suppress(ConnectionError):
-        while True:
-            await asyncio.sleep(PING_SECONDS)
-            await socket.ping()
 
 
 def _exit_code(text: bytes) -> int:
@@ -125,4 +118,5 @@ def _exit_code(text: bytes) -> int:
     for cause in status.details.causes:
         if cause.reason == "ExitCode" and cause.message.isdecimal():
             return int(cause.message)
-    raise ExecError(one_line(status.message) or "the command could not be run")
+    message = one_line(status.message).replace("Internal error occurred: ", "")
+    raise ExecError(message or "the command could not be run")
