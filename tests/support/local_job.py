@@ -25,6 +25,8 @@ from training_operator.controller.job_controller import AGENT_PAUSE
 from training_operator.frameworks.translation.job_kind import FrameworkKind
 from training_operator.kube.certificates import issue, new_authority
 from training_operator.kube.http.tls import load_key_pair
+from training_operator.kube.objects import without_nulls
+from training_operator.kube.resources import PODS
 from training_operator.kube.templates import copy
 from training_operator.model.snapshot import Snapshot, StoredJob
 from training_operator.sandbox.node import network
@@ -40,6 +42,14 @@ def node_of(pod_name):
     return f"node-of-{pod_name}"
 
 
+class _Pod(Pod):
+    def kill(self):
+        """Ends it with no grace period."""
+        self.delete(0)
+        for container in (*self._init, *self._main):
+            container.kill()
+
+
 class LocalJob:
     """`late` has the seconds by which a pod's reports and statuses are delayed, by its name."""
 
@@ -53,13 +63,8 @@ class LocalJob:
         self._late, self._wrap = late or {}, wrap
         self._mailbox, self._changed = Mailbox(), asyncio.Event()
         self._key = ec.generate_private_key(ec.SECP256R1())
-        self._pods, self._addresses, self._pods_by_token, self._heard = (
-            {},
-            network.addresses(),
-            {},
-            set(),
-        )
-        self._world = None
+        self._world, self._pods, self._addresses = None, {}, network.addresses()
+        self._pods_by_token, self._heard = {}, set()
 
     @property
     def status(self):
@@ -88,8 +93,9 @@ class LocalJob:
                 asyncio.TaskGroup() as tasks,
             ):
                 await self._operate(tasks)
-                for _, task in self._pods.values():
-                    task.cancel()
+                self._late = {}
+                for pod in self._pods.values():
+                    pod.kill()
 
     async def _operate(self, tasks):
         world, started = self._world, self._world.now
@@ -116,13 +122,14 @@ class LocalJob:
         for uid, obj in stored.items():
             if uid not in self._pods:
                 obj["spec"]["nodeName"] = node_of(obj["metadata"]["name"])
-                pod = Pod(
+                pod = _Pod(
                     self, self._machine, self, self._with_defaults(obj), next(self._addresses)
                 )
-                self._pods[uid] = pod, tasks.create_task(pod.run())
-        members = [network.PodAddress(pod.ip, pod.manifest) for pod, _ in self._pods.values()]
+                self._pods[uid] = pod
+                tasks.create_task(pod.run())
+        members = [network.PodAddress(pod.ip, pod.manifest) for pod in self._pods.values()]
         records = list(network.records(members[::-1], self._stored("Service")))
-        for uid, (pod, _) in self._pods.items():
+        for uid, pod in self._pods.items():
             hosts = network.hosts_file(network.PodAddress(pod.ip, pod.manifest), records)
             self._machine.write_hosts(pod.manifest, hosts)
             meta = stored[uid]["metadata"] if uid in stored else {"deletionGracePeriodSeconds": 0}
@@ -187,6 +194,9 @@ class LocalJob:
 
     async def patch(self, resource, namespace, name, patch, **options):
         status = copy(patch["status"])
+        if resource != PODS:
+            self._world.job["status"] |= without_nulls(status)
+            return
         if status["phase"] in ("Succeeded", "Failed"):
             await asyncio.sleep(self._late.get(name, 0))
         if self.has_pod(None, name, patch["metadata"]["uid"]):

@@ -15,8 +15,10 @@ class Answer:
 
     verdict: str
     rank: int | None = None
-    node: str = ""
     message: str = ""
+    pod: str = ""
+    node: str = ""
+    reason: str = ""
     category: str = ""
 
 
@@ -26,8 +28,9 @@ class Score:
     """The job ended as it should, and the right rank is named, or nobody where that is right."""
     line: bool
     category: bool
+    """The category is right, and so is the reason where the case has one."""
     wrong_blame: bool
-    """A healthy rank is named, or a node without a faulty rank, or a healthy job has failed."""
+    """A healthy job has failed, or a healthy rank, pod or node is named."""
 
     @property
     def perfect(self) -> bool:
@@ -44,6 +47,7 @@ class Case:
     """A regular expression for the message's first line. `{rank}` stands for the culprit."""
     categories: tuple[str, ...] = ("Program",)
     """Several are right where the fault's signs do not tell them apart."""
+    reason: str = ""
     names: tuple[str, ...] = (CULPRIT,)
     """Whom it is right to name."""
     verdict: str = "Failed"
@@ -87,22 +91,27 @@ class Case:
     def judge(self, order: Order, said: Answer) -> Score:
         ranks = {CULPRIT: order.culprit, PEER: 1 - order.culprit, NOBODY: None}
         right = {ranks[each] for each in self.names}
-        nodes = {node_of(self.launcher.pod_of(rank, order.pods)) for rank in right - {None}}
+        pods = {self.launcher.pod_of(rank, order.pods) for rank in right - {None}}
         wrong_blame = (
             said.rank not in {*right, None}
-            or said.node not in {*nodes, ""}
+            # An MPIJob's launcher has the log of all ranks, so it may be named. Its node may not.
+            or said.pod not in {*pods, "job-launcher", ""}
+            or said.node not in {*map(node_of, pods), ""}
             or (said.verdict == "Failed" and not self.is_fault)
         )
         text = said.message if self.anywhere else said.message.partition("\n")[0]
+        is_right_kind = said.category in self.categories and self.reason in ("", said.reason)
         return Score(
             rank=said.verdict == self.verdict and said.rank in right,
             line=bool(re.search(self.line.replace("{rank}", str(order.culprit)), text)),
-            category=self.verdict != "Failed" or said.category in self.categories,
+            category=self.verdict != "Failed" or is_right_kind,
             wrong_blame=wrong_blame,
         )
 
     def right_answer(self, order: Order) -> str:
         names = " or ".join(self.names).replace(CULPRIT, f"rank {order.culprit}")
         place = "the message" if self.anywhere else "the first line"
-        kinds = f", {' or '.join(self.categories)}" if self.verdict == "Failed" else ""
+        kinds = f", {' or '.join(self.categories)} {self.reason}".rstrip() * (
+            self.verdict == "Failed"
+        )
         return f"{self.verdict}, names {names}{kinds}, /{self.line}/ in {place}"

@@ -56,6 +56,7 @@ stuck = partial(
     fault="read_from_dead_server",
     line="read_from_dead_server",
     categories=UNEXPLAINED,
+    reason="Hang",
     anywhere=True,
     agent=hang_after(4),
 )
@@ -63,6 +64,8 @@ harmless = partial(
     Case, name="helpers-fail", fault="failing_helpers", names=(NOBODY,), verdict="Succeeded"
 )
 ecc = partial(Case, line=ECC, categories=DEVICE, link="sockets", timeout=600)
+# Every rank catches its exception and exits with 0, and that code stands.
+caught = partial(raises, habit="loguru_catch", names=(CULPRIT, NOBODY), verdict="Succeeded")
 over_nccl = {"link": "sockets", "timeout": 600}
 
 _ERRORS = [
@@ -71,7 +74,13 @@ _ERRORS = [
     segfault(TORCHRUN),
     Case(TORCHRUN, "exits-with-words", "exit_with_words", "the loss is not finite"),
     Case(
-        TORCHRUN, "runs-out-of-memory", "leak", "OOMKilled|(?i:memory)", MEMORY, memory_limit=2**30
+        TORCHRUN,
+        "runs-out-of-memory",
+        "leak",
+        "OOMKilled|(?i:memory)",
+        MEMORY,
+        reason="OOMKilled",
+        memory_limit=2**30,
     ),
     Case(
         TORCHRUN,
@@ -132,15 +141,8 @@ _HABITS = [
     raises(TORCHRUN, name="logs-and-exits", habit="logs_and_exits"),
     raises(TORCHRUN, name="logs-and-cleans-up", habit="logs_and_cleans_up"),
     raises(TORCHRUN, name="cleans-up-first", habit="cleans_up_first"),
-    raises(TORCHRUN, name="loguru-catches", habit="loguru_catch"),
-    raises(
-        TORCHRUN,
-        name="loguru-catches-at-the-end",
-        habit="loguru_catch",
-        at_end=True,
-        names=(CULPRIT, NOBODY),
-        verdict="Succeeded",
-    ),
+    caught(TORCHRUN, name="loguru-catches"),
+    caught(TORCHRUN, name="loguru-catches-at-the-end", at_end=True),
     raises(TORCHRUN.running("torchrun train.py 2>&1 | tee $TMPDIR/log"), name="behind-tee"),
     raises(
         TORCHRUN.running("export PYTHONPATH=$PWD/src; torchrun train.py; exit $?"),

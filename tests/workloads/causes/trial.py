@@ -9,7 +9,7 @@ import tempfile
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from tests.support.local_job import LocalJob
@@ -104,14 +104,9 @@ async def _run_until_stuck(job: LocalJob, seconds: float) -> None:
 
 
 def _status_says(job: LocalJob) -> Answer:
-    failure = job.status.get("lastFailure", {})
-    said = {
-        name: failure[name] for name in ("rank", "node", "message", "category") if name in failure
-    }
-    if job.verdict == "Succeeded" and not failure:
-        # A handled exception is no failure, so any field may show it.
-        said["message"] = json.dumps(job.status)
-    return Answer(job.verdict, **said)
+    failure = job.status.get("lastFailure") or {"message": job.status.get("handledException", "")}
+    names = failure.keys() & {each.name for each in fields(Answer)}
+    return Answer(job.verdict, **{name: failure[name] for name in names})
 
 
 def _torchrun_says(job: LocalJob, case: Case) -> Answer:
@@ -119,7 +114,7 @@ def _torchrun_says(job: LocalJob, case: Case) -> Answer:
     for at, (pod, line) in enumerate(job.log):
         if line.startswith("Root Cause"):
             summary = "\n".join(text for name, text in job.log[at:] if name == pod)
-            return Answer(case.verdict, int(re.search(r"rank +: (\d+)", summary)[1]), "", summary)
+            return Answer(case.verdict, int(re.search(r"rank +: (\d+)", summary)[1]), summary)
     return Answer(job.verdict)
 
 
