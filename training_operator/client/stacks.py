@@ -94,7 +94,7 @@ async def stacks_of(client: Client, job: ClusterJob, replicas: Sequence[str] = (
 
 async def _ask(client: Client, job: ClusterJob, pod: JobPod) -> list[Stack]:
     if WORK_VARIABLE not in pod.variables:
-        raise JobError("it has no agent; set recovery.agent in the job")
+        raise JobError("it has no agent, which recovery.agent adds to all but MPI's workers")
     printed = {"stdout": b"", "stderr": b""}
     command = ("python3", "-I", SHOW_STACKS)
     async with client.exec(job.namespace, pod.name, pod.container, command) as process:

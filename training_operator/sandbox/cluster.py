@@ -107,7 +107,7 @@ def started(settings: Settings, options: SandboxOptions, display: Display) -> It
     """Runs a control plane that has the CRDs of the settings' kinds."""
     programs = options.search_first()
     kubernetes_bin()
-    if left_out := sorted(filter(OF_ANOTHER_JOB.fullmatch, os.environ)):
+    if left_out := sorted(filter(OF_ANOTHER_JOB.fullmatch, os.environ.keys() - options.variables)):
         display.warn(f"pods do not get your {', '.join(left_out)}; --env passes a variable on")
     with scratch_directory() as directory, reserved_port(REPORT_HOST) as port:
         machine = Machine(

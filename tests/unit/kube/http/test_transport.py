@@ -6,6 +6,7 @@ from aiohttp import web
 
 from tests.support.local_server import never
 from training_operator.kube import client as client_module
+from training_operator.kube import exec as exec_module
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.kube.errors import ApiError, KubeError, Unreachable
@@ -251,6 +252,38 @@ async def test_a_proxy_carries_requests_and_never_sees_the_token(server):
     assert "Proxy-Authorization: Basic YW5uOmh1c2g=" in heads[0]
     assert "abc123" not in heads[0]
     assert server.tokens == ["abc123"]
+
+
+async def test_exec_uses_the_proxy_renews_its_token_and_pings_when_idle(server, monkeypatch):
+    async def answer(request):
+        if request.headers["Authorization"] != "Bearer new":
+            token.write_text("new")
+            return web.Response(status=401)
+        socket = web.WebSocketResponse(protocols=[exec_module.V5], autoping=False)
+        await socket.prepare(request)
+        assert (await socket.receive()).type is web.WSMsgType.PING
+        await socket.send_bytes(exec_module.STATUS + b'{"status": "Success"}')
+        return socket
+
+    monkeypatch.setattr(exec_module, "PING_SECONDS", 0.01)
+    (token := server.directory / "token").write_text("old")
+    server.answer, heads = answer, []
+    async with (
+        tunnel(server.port, heads) as proxy,
+        server.client({"tokenFile": "token"}, proxy_url=proxy) as client,
+        client.exec("default", "a", "main", ["true"]) as process,
+    ):
+        assert [each async for each in process.output()] == []
+    assert (process.exit_code, server.tokens) == (0, ["old", "new"])
+    assert heads[0].startswith(f"CONNECT 127.0.0.1:{server.port} ")
+
+
+async def test_exec_follows_no_redirect(server, client):
+    server.answer = replying(302, Location="/elsewhere")
+    with pytest.raises(ApiError, match="302"):
+        async with client.exec("default", "a", "main", ["true"]):
+            pass
+    assert len(server.requests) == 1
 
 
 async def test_a_refusing_proxy_is_named_without_its_password(server):
