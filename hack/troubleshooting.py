@@ -37,6 +37,17 @@ of its `Failed` condition.
 
 {failed}
 
+## A job that `run` made
+
+For a script or a command, these remedies take the place of those above.
+
+{waiting_under_run}
+
+When a pod or the job has failed:
+
+{failed_under_run}
+| `Error`, with a `ModuleNotFoundError` | {remedies.MISSING_MODULE_UNDER_RUN} |
+
 ## Nothing happens
 
 | `status` shows | What to do |
@@ -53,6 +64,8 @@ def troubleshooting() -> str:
         waiting=_table(remedies.WAITING),
         pod_failures=_table(remedies.POD_FAILURES),
         failed=_table(remedies.FAILED),
+        waiting_under_run=_table(remedies.WAITING_UNDER_RUN),
+        failed_under_run=_table(remedies.POD_FAILURES_UNDER_RUN | remedies.FAILED_UNDER_RUN),
         remedies=remedies,
     )
 

@@ -9,6 +9,7 @@ from training_operator.cli import options, values
 from training_operator.cli.screen import Screen
 from training_operator.cli.target import connect
 from training_operator.client.cluster import Cluster
+from training_operator.client.follow import Display
 from training_operator.client.job import ClusterJob
 from training_operator.dashboard.server import serving
 from training_operator.kube.client import Client
@@ -36,7 +37,7 @@ async def run(args: argparse.Namespace) -> int:
 
 @contextlib.asynccontextmanager
 async def showing(
-    client: Client, screen: Screen, jobs: Sequence[ClusterJob]
+    client: Client, screen: Display, jobs: Sequence[ClusterJob]
 ) -> AsyncIterator[None]:
     """For `run --dashboard`. The pages stay after the block, until the user interrupts."""
     namespaces = {job.namespace for job in jobs}

@@ -14,9 +14,10 @@ from training_operator.cli.screen import Screen
 from training_operator.cli.script_flags import add_input_arguments, script_from
 from training_operator.cli.signals import signals_as_interrupts
 from training_operator.cli.terminal import note
+from training_operator.client.condensed import Condensed
 from training_operator.client.endless import EndlessJobs
 from training_operator.client.errors import JobError
-from training_operator.client.follow import Follower
+from training_operator.client.follow import Display, Follower
 from training_operator.client.job import ClusterJob
 from training_operator.client.logs import JobLogs
 from training_operator.client.manifests.checking import Checker, require_job
@@ -46,6 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser)
     options.add_namespace_flag(parser, "for objects that name none")
     add_sandbox_flags(parser)
+    parser.add_argument(
+        "--full-output",
+        action="store_true",
+        help="also show repeated tracebacks, and what torchrun prints as it stops",
+    )
     afterwards = parser.add_mutually_exclusive_group()
     afterwards.add_argument(
         "-d", "--detach", action="store_true", help="on a cluster: print the jobs' names and return"
@@ -69,7 +75,9 @@ def run(args: argparse.Namespace) -> int:
     script = script_from(args)
     if args.env and on_cluster and not script:
         raise JobError("--env is for a script, or for the sandbox; edit the manifest")
-    settings, screen = options.settings_from(args), Screen()
+    settings = options.settings_from(args)
+    see_all = "--full-output shows every line" + ", and so does `logs`" * on_cluster + "."
+    screen = Screen() if args.full_output else Condensed(Screen(), see_all)
 
     def dashboard(client: Client, jobs: Sequence[ClusterJob]) -> AbstractAsyncContextManager[None]:
         return showing(client, screen, jobs) if args.dashboard else nullcontext()
@@ -94,7 +102,7 @@ async def _run_on_cluster(
     args: argparse.Namespace,
     script: Script | None,
     kinds: Sequence[JobKind],
-    screen: Screen,
+    screen: Display,
     dashboard: Companion,
 ) -> int:
     if not script:

@@ -19,12 +19,11 @@ from training_operator.client.lookup import (
     full_summary,
     kind_for,
 )
-from training_operator.client.views import history, ordering
-from training_operator.client.views.summary import JobSummary, summarize
+from training_operator.client.views import causes, history, ordering
+from training_operator.client.views.summary import JobSummary, replica_to_name, summarize
 from training_operator.client.watching import watching_jobs
 from training_operator.history.kept_logs import logs_name
 from training_operator.kube.objects import Json
-from training_operator.model.failures import describe
 from training_operator.model.status import TrainerStatus
 
 MAX_PODS = 20
@@ -109,7 +108,9 @@ async def _one(target: Target, args: argparse.Namespace) -> None:
 
 async def _show_job(target: Target, args: argparse.Namespace, job: ClusterJob) -> JobSummary:
     summary = await full_summary(target.client, job, note)
-    lines = [*_description(summary), *_kept_log(summary, job.uid)]
+    last = summary.last_failure
+    failure = causes.in_full(last, replica_to_name(job.kind, job.object, last)) if last else ""
+    lines = [*_description(summary, failure), *_kept_log(summary, job.uid)]
     _show(args, _json(summary) if args.output == "json" else "\n".join(lines))
     return summary
 
@@ -205,7 +206,7 @@ def _abridged(command: str) -> str:
     return f"{command[: MAX_COMMAND // 3]}...{command[3 - 2 * MAX_COMMAND // 3 :]}"
 
 
-def _description(job: JobSummary) -> Iterator[str]:
+def _description(job: JobSummary, failure: str) -> Iterator[str]:
     yield f"{job.kind} {job.namespace}/{job.name}\n"
     free = f", and {job.free_restarts} free" if job.free_restarts else ""
     limit = "" if job.backoff_limit is None else f" of {job.backoff_limit}"
@@ -225,7 +226,8 @@ def _description(job: JobSummary) -> Iterator[str]:
         "Goodput": _goodput(job),
         "Failed nodes": history.describe_nodes(job.failed_nodes),
         "Cause": job.cause,
-        "Last failure": job.last_failure and describe(job.last_failure),
+        "Last failure": "" if failure in job.cause else failure,
+        "Handled": job.handled_exception,
         "Next": job.next_step,
     }
     for label, text in facts.items():

@@ -13,17 +13,19 @@ from collections.abc import (
     Sequence,
 )
 from functools import partial
+from textwrap import indent
 from typing import Any, Literal, Protocol
 
 from training_operator.client.job import ClusterJob
 from training_operator.client.logs import JobLogs, LogLine
-from training_operator.client.views.summary import JobSummary, summarize
+from training_operator.client.views import causes
+from training_operator.client.views.summary import JobSummary, replica_to_name, summarize
 from training_operator.client.watching import WholeJob, pods_stopped, watching_jobs
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
-from training_operator.model.failures import describe
+from training_operator.model.waiting import WaitingReason
 from training_operator.runtime.informer import Change
 
 # A job can end when one replica does. The others get this long to print their last lines.
@@ -32,6 +34,8 @@ LINGER_SECONDS = 3
 NO_STATUS_SECONDS = 15
 # Pods that stop within this time are not worth a line.
 _QUIET_SECONDS = 1
+# The back-offs of this many retries take a few seconds, which is not worth a line either.
+_QUICK_RETRIES = 3
 
 
 Tone = Literal["news", "hint", "success", "failure"]
@@ -75,12 +79,14 @@ class Follower:
         self._client, self._display, self._jobs = client, display, jobs
         self._results: dict[str, tuple[bool, list[str]]] = {}
         self._shown: dict[str, list[str]] = {}
+        self._shows_logs = False
         self._given_up: set[str] = set()
         self._cancelled: list[ClusterJob] = []
         self._all_ended = asyncio.Event()
 
     async def follow(self, pods_idle: Callable[[float], Awaitable[None]] | None = None) -> bool:
-        """Whether every job succeeded."""
+        """Whether every job succeeded. Pass `pods_idle` if the pods' output is being shown."""
+        self._shows_logs = pods_idle is not None
         for job in self._jobs:
             self._update(job, job.object, deleted=False)
         if not self._all_ended.is_set():
@@ -114,7 +120,7 @@ class Follower:
 
     def end(self, job: ClusterJob, succeeded: bool, result: str, *details: str) -> None:
         """Records how a job ended, unless that is known already. Results are shown at the end."""
-        lines = [f"{job.title} {result}", *(f"  {detail}" for detail in details)]
+        lines = [f"{job.title} {result}", *(indent(each, "  ") for each in details if each)]
         if job.uid not in self._results:
             self._results[job.uid] = succeeded, lines
             if len(self._results) == len(self._jobs):
@@ -165,30 +171,32 @@ class Follower:
             return
         summary = summarize(job.kind, seen)
         if summary.state in ("Succeeded", "Complete"):
-            self.end(job, True, summary.state)
+            handled = summary.handled_exception
+            self.end(job, True, summary.state, handled and f"note: {handled}")
         elif summary.cancelled:
             self._cancelled.append(job)
             self.end(job, False, "Failed (Cancelled)")
         elif summary.state == "Failed":
-            self.end(
-                job, False, "Failed", f"{summary.reason}: {summary.cause}", *_last_failure(summary)
-            )
+            # A remedy with a command in it leads to the log, which is above if it is being shown.
+            advice = summary.next_step.splitlines()
+            advice = [each for each in advice if not (self._shows_logs and "`" in each)]
+            self.end(job, False, "Failed", summary.cause or summary.reason, *advice)
         elif deleted:
             self.end(job, False, "was deleted before it ended")
         elif self._is_hopeless(job, summary):
             result = f"failed {summary.restarts} times at once, and would go on. Giving up"
             self._given_up.add(uid)
-            self.end(job, False, result, *_last_failure(summary))
+            failure = summary.last_failure
+            self.end(job, False, result, causes.in_full(failure, "") if failure else "")
         elif seen.get("status"):
-            lines = [
-                _progress(summary, seen["status"]),
-                *_waiting(summary),
-                *_last_failure(summary),
-            ]
-            for line in lines:
-                if line not in self._shown.get(uid, ()):
-                    self._display.say(f"{job.title}: {line}")
-            self._shown[uid] = lines
+            self._say_news(job, summary, seen["status"])
+
+    def _say_news(self, job: ClusterJob, summary: JobSummary, status: Json) -> None:
+        lines = [*_last_failure(job, summary), _progress(summary, status), *_waiting(summary)]
+        for line in lines:
+            if line not in self._shown.get(job.uid, ()):
+                self._display.say(f"{job.title}: {line}")
+        self._shown[job.uid] = lines
 
     def _note_missing_status(self) -> None:
         for job in self._jobs:
@@ -210,12 +218,16 @@ def _progress(summary: JobSummary, status: Json) -> str:
 
 
 def _waiting(summary: JobSummary) -> Iterator[str]:
-    if summary.waiting:
-        yield f"waiting: {summary.waiting.reason}: {summary.waiting.message}"
+    waiting, retries = summary.waiting, summary.restarts + summary.free_restarts
+    if waiting and not (waiting.reason == WaitingReason.BACK_OFF and retries <= _QUICK_RETRIES):
+        yield f"waiting: {waiting.reason}: {waiting.message}"
 
 
-def _last_failure(summary: JobSummary) -> Iterator[str]:
-    if summary.last_failure:
-        words = describe(summary.last_failure)
-        if summary.state != "Failed" or words not in summary.cause:
-            yield f"last failure: {words}"
+def _last_failure(job: ClusterJob, summary: JobSummary) -> Iterator[str]:
+    if failure := summary.last_failure:
+        what = causes.headline(failure)
+        failures = [causes.headline(each.failure) for each in summary.attempts if each.failure]
+        if what and failures[-2:] == [what, what]:
+            what = "the same again"
+        where = causes.place(failure, replica_to_name(job.kind, job.object, failure))
+        yield f"last failure: {what}; {where}" if what else f"last failure: {where}"

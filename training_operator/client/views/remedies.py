@@ -13,6 +13,10 @@ Table = dict[str, str]
 _DESCRIBE = "`kubectl describe pod POD -n NAMESPACE`"
 _LOGS = "`kubectl logs POD -n NAMESPACE`"
 _RETRYING = "It is replaced for free, unless restartPolicy is Never."
+_STUCK = (
+    "The pod's node may be dead, or a finalizer holds the pod. Once sure that it no longer "
+    "runs: `kubectl delete pod POD -n NAMESPACE --force`."
+)
 _HANG = (
     "No pod made progress in the time allowed. Look at the line at which the first ranks named "
     "stand. If the job is only slow, raise recovery.agent.hangTimeoutSeconds."
@@ -90,11 +94,7 @@ WAITING: Table = {
         "The job goes on at the time given. The wait doubles with each quick "
         "failure, up to 5 minutes."
     ),
-    "PodStuckTerminating": (
-        "The pod's node may be dead, or a finalizer holds the pod. Once sure that it no longer "
-        "runs: `kubectl delete pod POD -n NAMESPACE --force`. "
-        "recovery.forceDeleteAfterSeconds does that for you."
-    ),
+    "PodStuckTerminating": f"{_STUCK} recovery.forceDeleteAfterSeconds does that for you.",
     "SidecarStillRunning": (
         "The main container has ended, and another one keeps the pod running. Make that one exit "
         "too, or move it to initContainers with `restartPolicy: Always`, which Kubernetes stops."
@@ -185,7 +185,7 @@ FAILED: Table = {
         "restartPolicy OnFailure or ExitCode, or recovery.failureRules."
     ),
     "BackoffLimitExceeded": (
-        "The job used up its retries. Fix the failure, or raise backoffLimit, and submit it again."
+        "Fix the failure, or raise backoffLimit if it may pass, and submit the job again."
     ),
     "DeadlineExceeded": "Raise or remove activeDeadlineSeconds, and submit the job again.",
     "Cancelled": (
@@ -231,8 +231,48 @@ OUTDATED_CRD = (
 )
 ANY_OTHER = "The job's events may say more: `kubectl describe KIND JOB -n NAMESPACE`."
 
-# These causes have nothing to do with the last pod that failed.
-_NOT_A_PODS_FAULT = ("DeadlineExceeded", "StartTimeout", "InvalidSpec", "Cancelled")
+_HANG_UNDER_RUN = (
+    "Look at the line at which the first ranks named stand. If the job is only slow, raise "
+    "--hang-timeout."
+)
+# For a job that `run` made of a script or a command, these name its flags in place of YAML fields.
+WAITING_UNDER_RUN: Table = {
+    "Unschedulable SchedulerError": (
+        "No node fits the pod. Compare --gpus, --cpus, --memory, --node-selector and the job's "
+        f"claims with the scheduler's words, or add nodes: {_DESCRIBE}."
+    ),
+    "QuotaExceeded": (
+        "Raise the quota, or ask for less with --nodes, --gpus, --cpus and --memory; a quota may "
+        "also require the last two. See `kubectl describe quota -n NAMESPACE`."
+    ),
+    "ImagePullBackOff ErrImage* InvalidImageName ImageInspectError RegistryUnavailable": (
+        "Check --image, and that the node may pull from its registry. To change it, cancel the "
+        "job and run it again."
+    ),
+    "PodStuckTerminating": _STUCK,
+    "Hang": f"{_HANG_UNDER_RUN} Suspend and resume the job to restart it.",
+}
+POD_FAILURES_UNDER_RUN: Table = {
+    "Hang": _HANG_UNDER_RUN,
+    "OOMKilled": "Raise --memory, or use smaller batches or fewer data loader workers.",
+    "StartError ContainerCannotRun": "Check that the --image has python3, 3.8 or later.",
+    "Evicted TerminationByKubelet": (
+        "The node ran short of memory or disk, or shut down. Give --memory what a pod really uses."
+    ),
+    "Preempting PreemptionByScheduler": "A pod of higher priority took its place.",
+}
+FAILED_UNDER_RUN: Table = {
+    "ReplicaFailed": "Fix the failure, and run it again.",
+    "BackoffLimitExceeded": "Fix the failure, or raise --retries if it may pass, and run it again.",
+    "DeadlineExceeded": "Raise or drop --time, and run it again.",
+}
+MISSING_MODULE_UNDER_RUN = (
+    "Install a package with --pip PACKAGE, or choose an --image that has it. A module of your own "
+    "must be in the project: see --workdir."
+)
+
+NOT_A_PODS_FAULT = ("DeadlineExceeded", "StartTimeout", "InvalidSpec", "Cancelled")
+"""These causes have nothing to do with the last pod that failed."""
 
 
 def look_up(table: Table, reason: str) -> str | None:
@@ -242,15 +282,26 @@ def look_up(table: Table, reason: str) -> str | None:
     return None
 
 
-def for_pod(failure: Failure) -> str:
-    return look_up(POD_FAILURES, failure.reason) or f"While the pod exists: {_DESCRIBE}."
+def for_pod(failure: Failure, *, by_run: bool) -> str:
+    remedy = look_up(POD_FAILURES, failure.reason) or f"While the pod exists: {_DESCRIBE}."
+    if not by_run:
+        return remedy
+    if failure.message.startswith("ModuleNotFoundError"):
+        return MISSING_MODULE_UNDER_RUN
+    return look_up(POD_FAILURES_UNDER_RUN, failure.reason) or remedy.replace(f" {_RETRYING}", "")
 
 
-def while_waiting(reason: str, failure: Failure | None) -> str:
-    remedy = look_up(WAITING, reason) or ANY_OTHER
-    return f"{remedy}\n{for_pod(failure)}" if failure and reason == "BackOff" else remedy
+def while_waiting(reason: str, failure: Failure | None, *, by_run: bool) -> str:
+    remedy = look_up(WAITING | WAITING_UNDER_RUN if by_run else WAITING, reason) or ANY_OTHER
+    if failure and reason == "BackOff":
+        return f"{remedy}\n{for_pod(failure, by_run=by_run)}"
+    return remedy
 
 
-def after_failing(cause: str, failure: Failure | None) -> str:
-    remedy = look_up(FAILED, cause) or ANY_OTHER
-    return f"{for_pod(failure)}\n{remedy}" if failure and cause not in _NOT_A_PODS_FAULT else remedy
+def after_failing(cause: str, failure: Failure | None, *, by_run: bool) -> str:
+    remedy = look_up(FAILED | FAILED_UNDER_RUN if by_run else FAILED, cause) or ANY_OTHER
+    if not failure or cause in NOT_A_PODS_FAULT:
+        return remedy
+    advice = for_pod(failure, by_run=by_run)
+    # No retry brings a missing module.
+    return advice if advice == MISSING_MODULE_UNDER_RUN else f"{advice}\n{remedy}"

@@ -11,11 +11,10 @@ import msgspec
 from msgspec.structs import replace
 
 from training_operator.client.job import DIRECTORY, made_by_run, natural_order
-from training_operator.client.views import remedies
+from training_operator.client.views import causes, remedies
 from training_operator.controller.job_kind import STATES, JobKind
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
 from training_operator.kube.objects import Json, mapping_at
-from training_operator.model.failures import describe
 from training_operator.model.pods import BatchJob, Pod
 from training_operator.model.settings import BACKOFF_LIMIT, annotated_count
 from training_operator.model.spec import JobDefaults
@@ -60,6 +59,8 @@ class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
     """Empty if the job leaves it to its runtime."""
     directory: str = ""
     """Where its files are, as CLAIM:PATH, if `run` gave it a directory on a claim."""
+    made_by_run: bool = False
+    """Whether `run` made it of a script or a command, so that advice names flags and not YAML."""
     created: datetime
     started: datetime | None = None
     """When it first began to start its pods."""
@@ -84,6 +85,8 @@ class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
     """The share of its time outside the queue that it spent running, from 0 to 1."""
     waiting: Waiting | None = None
     last_failure: Failure | None = None
+    handled_exception: str = ""
+    """What a rank of a job that succeeded had raised and handled before it left."""
     attempts: tuple[Attempt, ...] = ()
     time_spent: dict[TimePhase, int] = {}
     """The seconds of each phase, up to now."""
@@ -123,6 +126,7 @@ class _Status(Model):
     defaults: JobDefaults = msgspec.field(default_factory=JobDefaults)
     waiting: Waiting | None = None
     last_failure: Failure | None = None
+    handled_exception: str = ""
     attempts: tuple[Attempt, ...] = ()
     time_spent: TimeSpent | None = None
     failed_nodes: tuple[FailedNode, ...] = ()
@@ -135,7 +139,6 @@ def summarize(kind: JobKind, job: Json) -> JobSummary:
     condition = states[-1] if states else Condition(type="Created", status="True")
     # Another controller may have written the conditions since ours wrote the state.
     state = condition.type if states else status.state or "Created"
-    policy = kind.run_policy(job)
     report, now = status.trainer_status, datetime.now(UTC)
     metrics = {each.name: each.value for each in report.metrics} if report else {}
     spent = status.time_spent.seconds(now) if status.time_spent else {}
@@ -148,6 +151,7 @@ def summarize(kind: JobKind, job: Json) -> JobSummary:
         command=_command(job, container),
         image=str(container.get("image") or ""),
         directory=mapping_at(meta, "annotations").get(DIRECTORY, ""),
+        made_by_run=made_by_run(job),
         created=datetime.fromisoformat(meta["creationTimestamp"]),
         state=state,
         restarts=status.restarts,
@@ -159,6 +163,7 @@ def summarize(kind: JobKind, job: Json) -> JobSummary:
         goodput=_goodput(spent),
         waiting=status.waiting,
         last_failure=status.last_failure,
+        handled_exception=status.handled_exception,
         attempts=status.attempts,
         time_spent=spent,
         failed_nodes=status.failed_nodes,
@@ -169,7 +174,7 @@ def summarize(kind: JobKind, job: Json) -> JobSummary:
     summary.started = _started(status)
     if summary.started:
         summary.duration = max(0, int(((summary.ended or now) - summary.started).total_seconds()))
-    reason, cause, advice = _explain(job, policy, state, status, condition)
+    reason, cause, advice = _explain(kind, job, state, status, condition)
     return replace(
         summary, reason=reason, cause=cause, next_step=_with_names(advice, summary, cause)
     )
@@ -186,7 +191,14 @@ def detail(
 
 def remedy_for(job: JobSummary, failure: Failure) -> str:
     """The remedy for one of the job's failures, which need not be the last."""
-    return _with_names(remedies.for_pod(failure), replace(job, last_failure=failure), "")
+    return _with_names(
+        remedies.for_pod(failure, by_run=job.made_by_run), replace(job, last_failure=failure), ""
+    )
+
+
+def replica_to_name(kind: JobKind, job: Json, failure: Failure) -> str:
+    """A user of `run` knows replicas, such as `node-1`. For others it is empty: they know pods."""
+    return kind.replica_of(job["metadata"]["name"], failure.pod) if made_by_run(job) else ""
 
 
 def _status_of(job: Json) -> _Status:
@@ -229,23 +241,28 @@ def _goodput(spent: dict[TimePhase, int]) -> float | None:
 
 
 def _explain(
-    job: Json, policy: Json, state: str, status: _Status, condition: Condition
+    kind: JobKind, job: Json, state: str, status: _Status, condition: Condition
 ) -> tuple[str, str, str]:
     """The reason, the cause and the remedy."""
-    failure = status.last_failure
+    failure, by_run = status.last_failure, made_by_run(job)
+    explained = causes.in_full(failure, replica_to_name(kind, job, failure)) if failure else ""
     if state == "Failed":
-        reason = status.failure_cause or condition.reason
-        return reason, condition.message, remedies.after_failing(reason, failure)
+        reason, cause = status.failure_cause or condition.reason, condition.message
+        if failure and reason not in remedies.NOT_A_PODS_FAULT:
+            why = causes.why_no_retry(reason, cause, failure, status.restarts)
+            cause = f"{explained}, {why}" if why else explained
+        return reason, cause, remedies.after_failing(reason, failure, by_run=by_run)
     if state in ("Succeeded", "Complete"):
         return "", "", ""
     if waiting := status.waiting:
-        return waiting.reason, waiting.message, remedies.while_waiting(waiting.reason, failure)
+        remedy = remedies.while_waiting(waiting.reason, failure, by_run=by_run)
+        return waiting.reason, waiting.message, remedy
     if state == "Restarting" and failure:
-        return failure.reason, describe(failure), remedies.for_pod(failure)
+        return failure.reason, explained, remedies.for_pod(failure, by_run=by_run)
     if state == "Suspended":
         return "", "", remedies.SUSPENDED
     if not job.get("status"):
-        manager = policy.get("managedBy")
+        manager = kind.run_policy(job).get("managedBy")
         cause = "no operator has written its status" + (f"; managedBy is {manager}" * bool(manager))
         return "NotPickedUp", cause, remedies.NOT_PICKED_UP
     return "", "", ""

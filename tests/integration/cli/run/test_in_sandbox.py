@@ -90,18 +90,18 @@ def test_it_says_that_images_are_ignored(mixed):
 
 
 def test_a_failure_is_shown_with_its_pod_exit_code_and_message(mixed):
-    assert re.search(r"bad Failed\n(  .*\n)*  .*bad-master-0.*exit code 3.*no data", mixed.stderr)
+    assert re.search(r"bad Failed\n  no data\n  pod bad-master-0 .*exit code 3", mixed.stderr)
 
 
 def test_restarts_in_place_use_up_the_backoff_limit(mixed):
-    assert "PyTorchJob looping Failed\n  BackoffLimitExceeded" in mixed.stderr
+    assert re.search(r"looping Failed\n  pod .*, after 1 retry\n  .*backoffLimit", mixed.stderr)
 
 
 def test_a_job_that_would_retry_for_ever_is_announced_and_given_up(mixed):
     assert re.findall(r"PyTorchJob (\w+) has no spec.runPolicy.backoffLimit", mixed.stderr) == [
         "endless"
     ]
-    assert re.search(r"endless failed \d times at once.*\n  last failure: .*code 5", mixed.stderr)
+    assert re.search(r"endless failed \d times at once.*\n  pod .*code 5", mixed.stderr)
 
 
 def test_a_production_manifest_runs_with_one_notice(mixed):

@@ -5,7 +5,9 @@ from tests.support.commands import manifest, pytorch, replicas, train_job
 from training_operator.client.job import RUN_MANAGER
 from training_operator.client.lookup import kind_for
 from training_operator.client.views.summary import detail
+from training_operator.model.failures import describe
 from training_operator.model.pods import BatchJob
+from training_operator.model.status import Failure
 from training_operator.operator import Settings, job_kinds
 
 KINDS = job_kinds(Settings())
@@ -111,3 +113,52 @@ def test_the_command_of_a_job_made_by_run_is_what_was_typed(manager, command):
     trainer = {"command": ["start", "--", "bash"], "args": ["run.sh", "--", "$$HOME"]}
     job = train_job(trainer=trainer, runtimePatches=[{"manager": manager}])
     assert summary(job).command == command
+
+
+MISSING = "ModuleNotFoundError: No module named 'x'\n  train.py:26 in <module>"
+
+
+def failed(reason, why, /, *, by_run=True, restarts=0, **failure):
+    failure = {"pod": "job-node-0-1-khgrc", "reason": "Error", "rank": 1} | failure
+    failure["time"] = "2030-01-01T00:00:00Z"
+    message = why.format(describe(msgspec.convert(failure, Failure)))
+    condition = {"type": "Failed", "status": "True", "reason": reason, "message": message}
+    status = {"conditions": [condition], "lastFailure": failure, "restarts": restarts}
+    job = train_job(runtimePatches=[{"manager": RUN_MANAGER}] * by_run)
+    return summary(job | {"status": status})
+
+
+@pytest.mark.parametrize(
+    ("reason", "why", "restarts", "ending"),
+    [
+        ("BackoffLimitExceeded", "it has reached its backoffLimit of 0: {}", 0, ""),
+        (
+            "BackoffLimitExceeded",
+            "it has reached its backoffLimit of 2: {}",
+            2,
+            ", after 2 retries",
+        ),
+        ("ReplicaFailed", "TrainJob job has failed because {}", 0, ""),
+        ("ReplicaFailed", "the same error came twice: {}", 1, ", the same error came twice"),
+        ("FailedJobs", "jobset failed", 0, ", jobset failed"),
+    ],
+)
+def test_the_cause_is_the_exception_and_then_its_place(reason, why, restarts, ending):
+    found = failed(reason, why, restarts=restarts, message=MISSING)
+    assert found.cause == f"{MISSING}\nrank 1 in node-1 failed (Error){ending}"
+    assert "--pip" in found.next_step and "--retries" not in found.next_step
+
+
+@pytest.mark.parametrize(
+    ("reason", "failure", "flag", "field"),
+    [
+        ("BackoffLimitExceeded", "Error", "--retries", "backoffLimit"),
+        ("BackoffLimitExceeded", "Hang", "--hang-timeout", "hangTimeoutSeconds"),
+        ("BackoffLimitExceeded", "OOMKilled", "--memory", "resources.limits.memory"),
+        ("DeadlineExceeded", "Error", "--time", "activeDeadlineSeconds"),
+    ],
+)
+def test_advice_names_flags_to_a_user_of_run_and_fields_to_others(reason, failure, flag, field):
+    for by_run in (True, False):
+        advice = failed(reason, "{}", by_run=by_run, reason=failure).next_step
+        assert (flag in advice, field in advice) == (by_run, not by_run)
