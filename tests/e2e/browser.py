@@ -52,22 +52,29 @@ def screenshots(page, tmp_path):
 class Command:
     def __init__(self, process):
         self._process = process
+        self.rest = ""
+        """What it printed last, once it has been interrupted."""
+
+    async def says(self, words):
+        """What it prints next, up to the end of the line that has these words."""
+        said = ""
+        async with asyncio.timeout(PATIENCE_MILLISECONDS / 1000):
+            async for line in self._process.stdout:
+                said += line.decode()
+                if words in line.decode():
+                    return said
+        pytest.fail(said)
 
     async def url(self):
         """The address in the next line that has one."""
-        said = []
-        async for line in self._process.stdout:
-            said.append(line.decode())
-            for word in said[-1].split():
-                if word.startswith("http://127.0.0.1:"):
-                    return word
-        pytest.fail("".join(said))
+        start = "http://127.0.0.1:"
+        return start + (await self.says(start)).rpartition(start)[2].split()[0]
 
     async def interrupt(self):
         """Presses Ctrl-C, and returns the exit status."""
         with contextlib.suppress(ProcessLookupError):
             self._process.send_signal(signal.SIGINT)
-        await self._process.communicate()
+        self.rest += (await self._process.communicate())[0].decode()
         return self._process.returncode
 
 

@@ -22,6 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     when.add_argument(
         "-p", "--previous", action="store_true", help="what was kept of the last failed attempt"
     )
+    when.add_argument(
+        "--attempt", type=values.count, metavar="N", help="what was kept of that failed attempt"
+    )
     add_replicas_flag(parser)
     parser.add_argument(
         "--tail", type=values.count, metavar="N", help="only the last N lines of each container"
@@ -29,13 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> int:
-    if args.previous and args.replica:
+    kept_only = args.previous or args.attempt is not None
+    if kept_only and args.replica:
         raise JobError("an attempt keeps only the log of the pod that failed; drop --replica")
     screen = Screen()
     async with connect(args) as target:
         client, job = target.client, await target.job(args.job, note)
-        if args.previous:
-            for line in await previous_log(client, job, args.tail, note):
+        if kept_only:
+            for line in await previous_log(client, job, args.tail, note, args.attempt):
                 screen.show(line)
             return 0
         summary = summarize(job.kind, job.object)

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from training_operator.cli.terminal import note, printable
 from training_operator.client.follow import Tone
-from training_operator.client.logs import LogLine
+from training_operator.client.log_lines import LogLine
 
 _COLOURS = ("cyan", "magenta", "yellow", "blue", "green")
 _STYLES = {"news": "bold", "hint": "dim", "success": "bold green", "failure": "bold red"}
@@ -33,9 +33,7 @@ class Screen:
         note(message)
 
     def show(self, line: LogLine) -> None:
-        label = printable(
-            f"[{line.label}/{line.container}] " if line.container else f"[{line.label}] "
-        )
+        label = printable(f"[{line.source}] ")
         if self._out.is_terminal:
             self._out.print(Text.assemble((label, self._colours[line.label]), printable(line.text)))
         else:  # Rich is too slow for a long log.

@@ -5,6 +5,8 @@ import sys
 
 def printable(text: str) -> str:
     """Spells out control characters, so that a user's text cannot drive the terminal."""
+    if text.isprintable():
+        return text
     text = text.replace("\r\n", "\n")
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 

@@ -17,7 +17,8 @@ from textwrap import indent
 from typing import Any, Literal, Protocol
 
 from training_operator.client.job import ClusterJob
-from training_operator.client.logs import JobLogs, LogLine
+from training_operator.client.log_lines import LogLine
+from training_operator.client.logs import JobLogs
 from training_operator.client.views import causes
 from training_operator.client.views.summary import JobSummary, replica_to_name, summarize
 from training_operator.client.watching import WholeJob, pods_stopped, watching_jobs

@@ -7,6 +7,7 @@ that goes on for long is shown now and then.
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 BAR_SECONDS = 10
 """How often a bar that has not finished is shown."""
@@ -18,8 +19,37 @@ _DECORATION = re.compile(r"\x1b\[[0-9;]*[mAK]|\x1b\[\?25[hl]")
 _STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)")
 
 
+class Run(NamedTuple):
+    """One run of a container."""
+
+    pod_uid: str = ""
+    restarts: int = 0
+    """How often the kubelet had restarted the container before."""
+    is_replacement: bool = False
+    """Whether the pod is younger than an attempt that had ended when the job was looked up."""
+
+
+class LogLine(NamedTuple):
+    pod: str
+    container: str
+    """Empty for the pod's first container."""
+    text: str
+    """A user's text: escape it before you show it."""
+    label: str = ""
+    """What to call the pod: its replica, such as `worker-1`, after its job's name if need be."""
+    time: str = ""
+    """When it was printed, in a form of RFC 3339 that sorts as text. Empty if that is unknown."""
+    run: Run = Run()
+
+    @property
+    def source(self) -> str:
+        return f"{self.label}/{self.container}" if self.container else self.label
+
+
 def readable(line: str) -> str:
     """The line's last drawing, without colours. It may still hold other control characters."""
+    if line.isprintable():
+        return line if line.strip() else ""
     drawings = _DECORATION.sub("", line).split("\r")
     return next((each for each in reversed(drawings) if each.strip()), "")
 
@@ -30,6 +60,8 @@ class LogSplitter:
     def __init__(self, since: str = "") -> None:
         self.read_until = since
         """The latest stamp of a line that has been given out."""
+        self.time = since
+        """The same, where the drawing of an unfinished bar counts as a line."""
         self._since = since
         self._unfinished = b""
         self._bar_due = 0.0
@@ -45,6 +77,7 @@ class LogSplitter:
             self._unfinished = b"%b %b\r%b" % (stamp, drawn, newest)
             if now >= self._bar_due and _in_utc(stamp) > self._since:
                 self._bar_due = now + BAR_SECONDS
+                self.time = max(self.time, _in_utc(stamp))
                 yield readable(drawn.decode(errors="replace"))
         if len(self._unfinished) > LONGEST_LINE:
             yield from self._finished(self._unfinished)
@@ -59,7 +92,8 @@ class LogSplitter:
         stamp, _, text = line.partition(b" ")
         # sinceTime counts whole seconds, so old lines come again.
         if (time := _in_utc(stamp)) > self._since:
-            self.read_until = max(self.read_until, time)
+            if time > self.read_until:
+                self.time = self.read_until = time
             yield readable(text.decode(errors="replace"))
 
 
@@ -70,6 +104,8 @@ def _in_utc(stamp: bytes) -> str:
     """
     if not (parts := _STAMP.fullmatch(stamp)):
         return ""
+    if parts[3] == b"Z" and len(parts[2] or b"") == 9:  # It has that form already.
+        return stamp.decode()
     seconds, fraction, zone = (part.decode() for part in parts.groups(b""))
     if zone != "Z":
         try:

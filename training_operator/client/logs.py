@@ -5,83 +5,48 @@ import contextlib
 import re
 import time
 from collections.abc import AsyncGenerator, Callable, Iterable
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
+from training_operator.client.connection import keep_watching, problem_of
+from training_operator.client.container_log import ContainerLog, LoggedPod
 from training_operator.client.errors import JobError, Warn
 from training_operator.client.job import ClusterJob, natural_order
-from training_operator.client.log_lines import LogSplitter, readable
+from training_operator.client.log_lines import LogLine, Run, readable
 from training_operator.client.lookup import cancelled_logs_of, kept_logs_of
 from training_operator.client.pods import is_selected, line_label, rank_order
 from training_operator.client.views.summary import summarize
-from training_operator.kube.client import IDLE_SECONDS, Client
-from training_operator.kube.errors import Forbidden, KubeError, NotFound
-from training_operator.kube.objects import FullMeta, Object, Projection
+from training_operator.kube.client import Client
+from training_operator.kube.errors import BadRequest, Forbidden, KubeError, NotFound
+from training_operator.kube.objects import FullMeta
 from training_operator.kube.resources import PODS
-from training_operator.model.pods import ContainerStatus, PodStatus
 from training_operator.runtime.informer import Change, Informers, Source
 
 RECONNECT_SECONDS = 1
 """How soon a log is asked for again, after a cut stream or while a container waits to restart."""
+RETRY_SECONDS = 3
+"""The same, while it fails for a reason that the user has been told."""
+PATIENCE_SECONDS = 5
+"""Once logs could be read, an error has to last this long before the user is told. An API server
+that has just started answers 403 until it has read its roles."""
 MAX_STREAMS = 200
 """Each log that is followed holds a connection. Further ones wait until one has ended."""
 
 
-class LogLine(NamedTuple):
-    pod: str
-    container: str
-    """Empty for the pod's first container."""
-    text: str
-    """A user's text: escape it before you show it."""
-    label: str = ""
-    """What to call the pod: its replica, such as `worker-1`, after its job's name if need be."""
-
-
-class _Container(Projection, frozen=True):
-    name: str
-    restart_policy: str = "OnFailure"
-
-
-class _Spec(Projection, frozen=True):
-    containers: tuple[_Container, ...]
-    init_containers: tuple[_Container, ...] = ()
-    restart_policy: str = "Always"
-
-
-class _Pod(Object, frozen=True):
-    metadata: FullMeta
-    spec: _Spec
-    status: PodStatus = PodStatus()
-
-    def started(self) -> dict[str, ContainerStatus]:
-        """The containers that have a log."""
-        return {
-            each.name: each
-            for each in (*self.status.init_container_statuses, *self.status.container_statuses)
-            if not each.state.waiting or each.last_state.terminated
-        }
-
-    def has_ended(self, container: str) -> bool:
-        """Whether the container will print no more."""
-        if self.status.phase in ("Succeeded", "Failed"):
-            return True
-        policies = {each.name: each.restart_policy for each in self.spec.init_containers}
-        status = self.started().get(container)
-        end = status.state.terminated if status else None
-        restarts = policies.get(container, self.spec.restart_policy) == "Always"
-        return end is not None and end.exit_code == 0 and not restarts
-
-
 async def previous_log(
-    client: Client, job: ClusterJob, tail: int | None, warn: Warn
+    client: Client, job: ClusterJob, tail: int | None, warn: Warn, attempt: int | None = None
 ) -> list[LogLine]:
-    """What was kept of the last attempt that failed."""
+    """What was kept of an attempt that failed: by default, of the last one."""
     attempts = summarize(job.kind, job.object).attempts
-    failed = [(each.number, each.failure) for each in attempts if each.failure]
+    failed = {each.number: each.failure for each in attempts if each.failure}
     if not failed:
         raise JobError(f"no attempt of {job.title} has failed")
-    number, failure = failed[-1]
+    number = max(failed) if attempt is None else attempt
+    if not (failure := failed.get(number)):
+        listed = ", ".join(map(str, failed))
+        raise JobError(f"{job.title} lists no failure in attempt {number}, only in {listed}")
     kept = await kept_logs_of(client, job, attempts, warn)
-    about = f"attempt {number}, in which pod {failure.pod} failed ({failure.reason})"
+    where = f"in which pod {failure.pod}" if failure.pod else "which"
+    about = f"attempt {number}, {where} failed ({failure.reason})"
     if number not in kept:
         raise JobError(f"there is no log of {about}; `training-operator status` has its cause")
     warn(f"what was kept of {about}")
@@ -94,8 +59,21 @@ def _kept_lines(job: ClusterJob, pod: str, text: str, tail: int | None) -> list[
     return [LogLine(pod, "", readable(line), replica) for line in lines[start:]]
 
 
+@dataclass
+class _Reader:
+    """The state of one container's log while it is followed."""
+
+    pod: LoggedPod
+    container: str
+    log: ContainerLog
+    settled: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once the log has ended, or the user has been told that it cannot be read."""
+    error: type[KubeError] | None = None
+    failing_since: float = 0.0
+
+
 class JobLogs:
-    """`show` gets each line, and `warn` says what cannot be shown. Call `read` or `follow`, once.
+    """`show` gets each line, and `warn` says what cannot be shown. Call `follow` only once.
 
     `tail` limits the lines that each container had printed before the call.
     """
@@ -112,187 +90,221 @@ class JobLogs:
         names_job: bool = False,
     ) -> None:
         self._client, self._job, self._show, self._warn = client, job, show, warn
-        self._replicas, self._tail = list(replicas), tail
-        self._names_job = names_job
+        self._replicas, self._tail, self._names_job = list(replicas), tail, names_job
+        ends = (each.end_time for each in summarize(job.kind, job.object).attempts)
+        self._first_end = min(filter(None, ends), default=None)
         self._informers = Informers(client, [job.namespace])
-        self._pods = self._informers.get(Source(PODS, _Pod, job.pod_selector))
+        self._pods = self._informers.get(Source(PODS, LoggedPod, job.pod_selector))
         self._group = asyncio.TaskGroup()
-        self._readers: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._readers: dict[tuple[str, str], _Reader] = {}
         self._streams = asyncio.Semaphore(MAX_STREAMS)
-        self._warned: set[str] = set()
+        self._has_worked = False
+        self._problems: dict[object, str] = {}
 
     async def pods(self) -> list[FullMeta]:
         """All of the job's pods, selected or not."""
         return [pod.metadata for pod in await self._list()]
 
+    def watched_pods(self) -> list[FullMeta] | None:
+        """The same, as `follow` has seen them. None until it has."""
+        pods = self._own(self._pods.all())
+        return [pod.metadata for pod in pods] if self._pods.synced else None
+
+    @property
+    def problem(self) -> str:
+        """Why `follow` cannot show everything at present. Empty if it can."""
+        return next(reversed(self._problems.values()), "")
+
     async def read(self) -> bool:
         """Shows what there is now, pod by pod, and says whether every log could be read."""
-        complete, pods = True, await self._list()
-        await self._show_kept(but={pod.metadata.name for pod in pods})
+        async with contextlib.aclosing(self.batches()) as batches:
+            async for lines in batches:
+                for line in lines:
+                    self._show(line)
+        return not self._problems
+
+    async def batches(self, *, previous: bool = False) -> AsyncGenerator[list[LogLine], None]:
+        """The lines of `read`, for a caller that sets the pace.
+
+        With `previous`, a restarted container's log begins with its run before.
+        """
+        pods = await self._list()
+        yield await self._kept_by_cancel(pods)
         for pod in pods:
-            for container in pod.started() if self._wants(pod) else ():
+            for name, status in pod.started().items() if self._wants(pod) else ():
+                log = ContainerLog(self._client, pod, name, self._tail)
                 try:
-                    await self._log(pod, container, self._tail).read()
+                    if previous and status.restart_count:
+                        with contextlib.suppress(BadRequest):  # The kubelet has removed it.
+                            async for lines in self._lines(log, pod, name, previous="true"):
+                                yield lines
+                    async for lines in self._lines(log, pod, name):
+                        yield lines
                 except Forbidden:
                     raise
                 except NotFound:  # The pod has gone since the list.
                     pass
                 except KubeError as error:
-                    complete = False
-                    self._warn(f"cannot read the log of pod {pod.metadata.name}: {error}")
-        return complete
+                    self._problems[log] = f"cannot read the log of pod {pod.metadata.name}: {error}"
+                    self._warn(self._problems[log])
 
     async def follow(self) -> None:
-        """Shows lines as they come, those of new pods too, until it is cancelled."""
+        """Shows lines as they come, those of new pods too, until it is cancelled.
+
+        It tries again after every error, a refusal included.
+        """
         async with self._group:
             self._pods.subscribe(self._changed)
-            try:
-                try:
-                    await self._informers.sync()
-                except KubeError as error:
-                    self._warn_once(error)
-                await asyncio.Event().wait()
-            finally:
-                await self._informers.stop()
+            self._group.create_task(keep_watching(self._informers))
+            while not await self._has_begun():
+                await asyncio.sleep(RECONNECT_SECONDS)
 
     async def idle(self, seconds: float) -> None:
         """Returns when `follow` has shown the logs to their end. Running pods get `seconds`."""
         # The job's watch can be ahead of the pods' watch, so list the pods to miss none.
         pods = []
-        with contextlib.suppress(KubeError):
+        try:
             pods = await self._list()
+        except KubeError as error:
+            self._report(self._pods, str(error))
         for pod in pods:
             self._changed(Change(None, pod))
-        if self._readers:
-            await asyncio.wait(self._readers.values(), timeout=seconds)
-        ended = {pod.metadata.uid for pod in pods if pod.status.phase in ("Succeeded", "Failed")}
-        if unfinished := [task for (uid, _), task in self._readers.items() if uid in ended]:
-            await asyncio.wait(unfinished)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                for reader in list(self._readers.values()):
+                    await reader.settled.wait()
+        ended = {pod.metadata.uid for pod in pods if pod.finished}
+        for reader in list(self._readers.values()):
+            if reader.pod.metadata.uid in ended:
+                await reader.settled.wait()
 
-    async def _list(self) -> list[_Pod]:
-        job = self._job
-        pods = await self._client.list(
-            PODS, job.namespace, label_selector=job.pod_selector, into=_Pod
-        )
-        return sorted(
-            (pod for pod in pods if job.has_pod(pod.metadata)),
-            key=lambda pod: rank_order(pod.metadata),
-        )
+    async def _has_begun(self) -> bool:
+        """Whether the pods are known. From then on, their own logs tell of an outage."""
+        if not self._pods.synced:
+            problem = problem_of(self._pods)
+            self._report(self._pods, problem.message if problem else "")
+            return False
+        try:
+            kept = await self._kept_by_cancel(self._pods.all())
+        except KubeError as error:
+            self._report(self._pods, str(error))
+            return False
+        self._report(self._pods, "")
+        for line in kept:
+            self._show(line)
+        return True
 
-    async def _show_kept(self, but: set[str]) -> None:
-        """Shows what a cancel has kept of the pods that it deleted."""
+    async def _kept_by_cancel(self, pods: list[LoggedPod]) -> list[LogLine]:
+        """What a cancel has kept of the pods that it deleted. `pods` are those that are left."""
         job, wanted = self._job, {each.lower() for each in self._replicas}
         kept = await cancelled_logs_of(self._client, job, self._warn)
-        if gone := sorted(kept.keys() - but, key=natural_order):
+        if gone := sorted(kept.keys() - {pod.metadata.name for pod in pods}, key=natural_order):
             self._warn("the job was cancelled, so these are the ends of its first pods' logs")
+        lines = []
         for pod in gone:
             replica = job.kind.replica_of(job.name, pod)
             if not wanted or not wanted.isdisjoint((pod, replica, *replica.rsplit("-", 1))):
-                for line in _kept_lines(job, pod, kept[pod], self._tail):
-                    self._show(line)
+                lines += _kept_lines(job, pod, kept[pod], self._tail)
+        return lines
 
-    def _log(self, pod: _Pod, container: str, tail: int | None) -> "_Log":
-        meta = pod.metadata
-        shown = "" if container == pod.spec.containers[0].name else container
-        label = line_label(meta, with_job=self._names_job)
+    async def _list(self) -> list[LoggedPod]:
+        job = self._job
+        return self._own(
+            await self._client.list(
+                PODS, job.namespace, label_selector=job.pod_selector, into=LoggedPod
+            )
+        )
 
-        def show(text: str) -> None:
-            self._show(LogLine(meta.name, shown, text, label))
+    def _own(self, pods: list[LoggedPod]) -> list[LoggedPod]:
+        own = (pod for pod in pods if self._job.has_pod(pod.metadata))
+        return sorted(own, key=lambda pod: rank_order(pod.metadata))
 
-        return _Log(self._client, pod, container, show, tail)
-
-    def _wants(self, pod: _Pod) -> bool:
+    def _wants(self, pod: LoggedPod) -> bool:
         return self._job.has_pod(pod.metadata) and is_selected(pod.metadata, self._replicas)
 
-    def _changed(self, change: Change[_Pod]) -> None:
-        if (pod := change.new) and self._wants(pod):
-            for name in pod.started():
-                if (pod.metadata.uid, name) not in self._readers:
-                    tail = self._tail if change.initial else None
-                    log = self._log(pod, name, tail)
-                    reader = self._group.create_task(self._follow(log, pod, name))
-                    self._readers[pod.metadata.uid, name] = reader
+    async def _lines(
+        self, log: ContainerLog, pod: LoggedPod, container: str, **options: str
+    ) -> AsyncGenerator[list[LogLine], None]:
+        meta, status = pod.metadata, pod.started().get(container)
+        shown = "" if container == pod.spec.containers[0].name else container
+        label = line_label(meta, with_job=self._names_job)
+        created, first_end = meta.creation_timestamp, self._first_end
+        restarts = status.restart_count - ("previous" in options) if status else 0
+        run = Run(meta.uid, restarts, bool(created and first_end and created > first_end))
+        async with contextlib.aclosing(log.read(**options)) as batches:
+            async for lines in batches:
+                yield [LogLine(meta.name, shown, text, label, stamp, run) for stamp, text in lines]
 
-    async def _follow(self, log: "_Log", pod: _Pod, container: str) -> None:
-        restarts = pod.started()[container].restart_count
+    def _changed(self, change: Change[LoggedPod]) -> None:
+        if not ((pod := change.new) and self._wants(pod)):
+            return
+        for name in pod.started():
+            key = pod.metadata.uid, name
+            if key not in self._readers:
+                log = ContainerLog(self._client, pod, name, self._tail if change.initial else None)
+                self._readers[key] = _Reader(pod, name, log)
+                self._group.create_task(self._follow(self._readers[key]))
+            elif not self._readers[key].pod.finished:
+                self._readers[key].pod = pod
+
+    async def _follow(self, reader: _Reader) -> None:
+        name = reader.container
+        restarts = reader.pod.started()[name].restart_count
         while True:
-            if (status := pod.started().get(container)) and status.restart_count > restarts:
-                restarts = status.restart_count
-                with contextlib.suppress(KubeError):  # The kubelet keeps it only for a while.
-                    await log.read(previous="true")
-            last_time = pod.has_ended(container)
+            pod = reader.pod
             try:
-                await (self._finish(log) if last_time else self._stream(log))
+                if (status := pod.started().get(name)) and status.restart_count > restarts:
+                    with contextlib.suppress(BadRequest):  # The kubelet keeps it only for a while.
+                        await self._read(reader, previous="true")
+                    restarts = status.restart_count
+                await self._read(reader, **({} if pod.has_ended(name) else {"follow": "true"}))
+                if pod.has_ended(name):
+                    break
+            except (BadRequest, NotFound) as error:  # The container is between runs, or gone.
+                if pod.has_ended(name):
+                    self._warn(f"cannot read the log of pod {pod.metadata.name}: {error}")
+                    break
             except KubeError as error:
-                if isinstance(error, Forbidden) or last_time:
-                    return self._warn_once(error)
-            if last_time:
-                return None
-            if not (self._pods.get(pod.metadata.key) or pod).has_ended(container):
-                await asyncio.sleep(RECONNECT_SECONDS)
-            current = self._pods.get(pod.metadata.key)
-            if current is None or current.metadata.uid != pod.metadata.uid:
-                return None
-            pod = current
+                self._failed(reader, error)
+            if reader.error or not reader.pod.has_ended(name):
+                await asyncio.sleep(RETRY_SECONDS if reader.settled.is_set() else RECONNECT_SECONDS)
+            if self._is_gone(pod):
+                break
+        self._problems.pop(reader.log, None)
+        reader.settled.set()
 
-    async def _finish(self, log: "_Log") -> None:
-        async with self._streams:
-            await log.read()
+    def _is_gone(self, pod: LoggedPod) -> bool:
+        current = self._pods.get(pod.metadata.key)
+        return current is None or current.metadata.uid != pod.metadata.uid
 
-    async def _stream(self, log: "_Log") -> None:
-        if self._streams.locked():
-            self._warn_once(f"only {MAX_STREAMS} logs are followed at a time; choose replicas")
-        async with self._streams:
-            await log.read(follow="true")
+    async def _read(self, reader: _Reader, **options: str) -> None:
+        if self._streams.locked() and "follow" in options:
+            crowded = f"only {MAX_STREAMS} logs are followed at a time; choose replicas"
+            self._report(reader.log, crowded)
+        batches = self._lines(reader.log, reader.pod, reader.container, **options)
+        async with self._streams, contextlib.aclosing(batches):
+            async for lines in batches:
+                if lines or "follow" in options:  # A log that is cut before any line still fails.
+                    self._has_worked, reader.error = True, None
+                    reader.settled.clear()
+                    self._report(reader.log, "")
+                for line in lines:
+                    self._show(line)
 
-    def _warn_once(self, problem: KubeError | str) -> None:
-        if type(problem).__name__ not in self._warned:
-            self._warned.add(type(problem).__name__)
-            self._warn(f"cannot show all of the pods' output: {problem}")
+    def _failed(self, reader: _Reader, error: KubeError) -> None:
+        now = time.monotonic()
+        if type(error) is not reader.error:
+            reader.error, reader.failing_since = type(error), now
+        if not self._has_worked or now - reader.failing_since >= PATIENCE_SECONDS:
+            self._report(reader.log, str(error))
+            reader.settled.set()
 
-
-class _Log:
-    """One container's log. Each read goes on where the one before ended."""
-
-    def __init__(
-        self,
-        client: Client,
-        pod: _Pod,
-        container: str,
-        show: Callable[[str], None],
-        tail: int | None,
-    ) -> None:
-        self._client, self._container, self._show, self._tail = client, container, show, tail
-        self._path = PODS.path(pod.metadata.namespace, pod.metadata.name, "log")
-        self._read_until = ""
-
-    async def read(self, **options: str) -> None:
-        if self._tail == 0:
-            # The last line's stamp tells later reads where to begin.
-            async for _ in self._lines({"tailLines": "1"}):
-                pass
-            self._tail = None
-        if self._tail is not None and not self._read_until:
-            options["tailLines"] = str(self._tail)
-        async with contextlib.aclosing(self._lines(options)) as lines:
-            async for text in lines:
-                self._show(text)
-        self._tail = None
-
-    async def _lines(self, options: dict[str, str]) -> AsyncGenerator[str, None]:
-        params = {"container": self._container, "timestamps": "true", **options}
-        if self._read_until:
-            params["sinceTime"] = self._read_until
-        splitter = LogSplitter(self._read_until)
-        idle = None if "follow" in options else IDLE_SECONDS
-        try:
-            async with self._client.stream(
-                self._path, params=params, idle_timeout=idle, as_lines=False
-            ) as chunks:
-                async for chunk in chunks:
-                    for line in splitter.feed(chunk, time.monotonic()):
-                        yield line
-            for line in splitter.end():
-                yield line
-        finally:
-            self._read_until = splitter.read_until
+    def _report(self, source: object, problem: str) -> None:
+        """Records a problem, or with "" its end. The user hears of the first and of the last."""
+        had_problems = bool(self._problems)
+        if problem:
+            self._problems[source] = f"cannot show all of the pods' output: {problem}"
+        else:
+            self._problems.pop(source, None)
+        if had_problems != bool(self._problems):
+            self._warn(self.problem or "the pods' output is shown again")

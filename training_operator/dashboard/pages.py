@@ -3,9 +3,9 @@
 import jinja2
 
 from training_operator.client.log_lines import readable
-from training_operator.client.views.history import age, duration
+from training_operator.client.views.history import age, duration, rounded
+from training_operator.client.views.listing import GROUPS, group_of
 from training_operator.client.views.summary import remedy_for
-from training_operator.dashboard.listing import GROUPS, group_of
 
 
 def render(template: str, **values: object) -> bytes:
@@ -41,4 +41,5 @@ _TEMPLATES.filters.update(
     hours=lambda hours: f"{hours:,.1f}",
     log_text=_log_text,
     percent=_percent,
+    rounded=rounded,
 )

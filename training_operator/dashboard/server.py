@@ -10,15 +10,20 @@ from pathlib import Path
 
 from aiohttp import web
 
-from training_operator.client.cluster import Cluster, keep_watching, problem_of
-from training_operator.client.views.events import newest_first
+from training_operator.client.cluster import Cluster
+from training_operator.client.connection import problem_of
+from training_operator.client.job import ClusterJob
 from training_operator.client.views.fleet import FleetJob
+from training_operator.client.views.listing import listing, up_to_now
+from training_operator.client.views.manifest import masked_yaml
 from training_operator.client.views.replicas import RoleReplicas, replicas_by_role
 from training_operator.client.views.timeline import timeline
 from training_operator.dashboard import access
-from training_operator.dashboard.feeds import MAX_LINES, Feeds, JobFeed, LogFeed
-from training_operator.dashboard.listing import listing, up_to_now
+from training_operator.dashboard.feeds import Feeds
+from training_operator.dashboard.job_feed import JobFeed
+from training_operator.dashboard.log_feed import LogFeed
 from training_operator.dashboard.pages import render
+from training_operator.dashboard.whole_log import WholeLog
 from training_operator.model.status import Attempt
 from training_operator.runtime.serving.servers import serve
 
@@ -39,24 +44,27 @@ async def serving(cluster: Cluster, port: int = 0) -> AsyncIterator[str]:
     app.router.add_get(site.root, site.jobs)
     app.router.add_get(job, site.job)
     app.router.add_get(job + "/logs", site.logs)
+    app.router.add_get(job + "/logs/search", site.search_logs)
+    app.router.add_get(job + "/logs/download", site.download_logs, allow_head=False)
     app.router.add_static(site.root + "static", Path(__file__).with_name("static"))
-    watching = asyncio.create_task(keep_watching(cluster.informers))
+    watching = asyncio.create_task(cluster.run(site.close_feeds))
     try:
         async with serve(app, f"127.0.0.1:{port}") as bound:
             yield f"http://127.0.0.1:{bound}{site.root}"
     finally:
         watching.cancel()
-        await asyncio.gather(
-            asyncio.wait([watching]), site.job_feeds.close(), site.log_feeds.close()
-        )
+        await asyncio.gather(asyncio.wait([watching]), site.close_feeds())
 
 
 class _Site:
     def __init__(self, cluster: Cluster, root: str) -> None:
         self.root = root
-        self.job_feeds: Feeds[JobFeed] = Feeds()
-        self.log_feeds: Feeds[LogFeed] = Feeds()
+        self._job_feeds: Feeds[JobFeed] = Feeds()
+        self._log_feeds: Feeds[LogFeed] = Feeds()
         self._cluster = cluster
+
+    async def close_feeds(self) -> None:
+        await asyncio.gather(self._job_feeds.close(), self._log_feeds.close())
 
     async def jobs(self, request: web.Request) -> web.Response:
         await _while(self._loading)
@@ -65,38 +73,48 @@ class _Site:
 
     async def job(self, request: web.Request) -> web.Response:
         await _while(self._loading)
-        path = _path(request)
+        path, back = _path(request), self.root + "?" + request.query.get("list", "")
         if (found := self._cluster.jobs().get(path)) is None:
-            return self._page("missing.html", 404, name=request.match_info["name"])
+            return self._page("missing.html", 404, name=request.match_info["name"], back=back)
         create = partial(JobFeed, self._cluster.client, found.job, partial(self._attempts, path))
-        feed = self.job_feeds.keep_open(found.job.uid, create)
+        feed = self._job_feeds.keep_open(found.job.uid, create)
         await _while(lambda: feed.loading)
         found = up_to_now(found)
         roles = replicas_by_role(found.job, feed.pods.all(), found.summary.last_failure)
         return self._page(
             "job.html",
             path=path,
+            back=back,
+            yaml=masked_yaml(found.job),
             entry=found,
             timeline=timeline(found.summary, found.spent, datetime.now(UTC)),
             roles=roles,
             pods_problem=problem_of(feed.pods),
-            events=newest_first(feed.events.all()),
-            events_problem=problem_of(feed.events),
+            events=feed.events(found.summary),
+            events_problem=problem_of(feed.own_events),
             kept_logs=feed.kept_logs,
-            kept_logs_problem=feed.kept_logs_problem,
             replica=request.query.get("replica", _default_replica(found, roles)),
-            max_lines=MAX_LINES,
         )
 
     async def logs(self, request: web.Request) -> web.Response:
+        job, replicas = self._log_of(request)
+        create = partial(LogFeed, self._cluster.client, job, replicas)
+        feed = self._log_feeds.keep_open((job.uid, *replicas), create)
+        query = request.query
+        return web.json_response(feed.answer(query.get("feed", ""), query.get("after", "")))
+
+    async def search_logs(self, request: web.Request) -> web.Response:
+        log = WholeLog(self._cluster.client, *self._log_of(request))
+        return await log.search(request.query.get("q", ""))
+
+    async def download_logs(self, request: web.Request) -> web.StreamResponse:
+        return await WholeLog(self._cluster.client, *self._log_of(request)).download(request)
+
+    def _log_of(self, request: web.Request) -> tuple[ClusterJob, list[str]]:
+        """The job, and the replicas that are chosen."""
         if (found := self._cluster.jobs().get(_path(request))) is None:
             raise web.HTTPNotFound(text="There is no such job.")
-        replicas = request.query.get("replica", "").replace(",", " ").split()
-        create = partial(LogFeed, self._cluster.client, found.job, replicas)
-        feed = self.log_feeds.keep_open((found.job.uid, *replicas), create)
-        lines, continued = feed.after(request.query.get("after", ""))
-        answer = {"cursor": feed.cursor, "continued": continued, "lines": lines}
-        return web.json_response(answer | {"warnings": feed.warnings})
+        return found.job, request.query.get("replica", "").replace(",", " ").split()
 
     def _attempts(self, path: str) -> Sequence[Attempt]:
         found = self._cluster.jobs().get(path)

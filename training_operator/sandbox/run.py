@@ -10,8 +10,7 @@ import msgspec
 from training_operator.client.endless import EndlessJobs
 from training_operator.client.follow import Display, Follower, alongside
 from training_operator.client.job import ClusterJob
-from training_operator.client.log_lines import readable
-from training_operator.client.logs import LogLine
+from training_operator.client.log_lines import LogLine, readable
 from training_operator.client.manifests.checking import Checker, require_job, shipped_runtimes_for
 from training_operator.client.manifests.documents import Document
 from training_operator.client.pods import line_label

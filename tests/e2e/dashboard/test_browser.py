@@ -1,9 +1,8 @@
-"""The dashboard in Chromium, against a control plane on which the tests play the kubelet."""
+"""The `dashboard` command, from its start to its end."""
 
 import asyncio
 import re
 
-import pytest
 import yaml
 from playwright.async_api import expect
 
@@ -12,20 +11,8 @@ from tests.support.proxy import FaultProxy, Status
 from tests.support.stored_jobs import KIND, pod
 from training_operator.history.kept_logs import log_key, logs_name
 from training_operator.kube.resources import CONFIG_MAPS, PODS
-from training_operator.testing.fixtures import control_plane, crds
-
-__all__ = ["control_plane", "crds"]  # In place of those of the cluster with a real kubelet.
 
 MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture
-def submit(crds, client, namespace):
-    async def submit(job):
-        job["metadata"]["namespace"] = namespace
-        return await client.create(KIND.resource, job)
-
-    return submit
 
 
 async def test_a_job_is_found_and_followed_through_a_failure_by_keyboard(
@@ -46,7 +33,7 @@ async def test_a_job_is_found_and_followed_through_a_failure_by_keyboard(
 
     await page.keyboard.press("/")
     await page.keyboard.type("llam")
-    await expect(page.locator("#jobs a")).to_have_text(["llama"])
+    await expect(page.locator("#jobs .name a")).to_have_text(["llama"])
     await expect(page.locator("#search")).to_be_focused()
     await page.keyboard.press("ArrowDown")
     await page.keyboard.press("Enter")
@@ -68,7 +55,7 @@ async def test_a_job_is_found_and_followed_through_a_failure_by_keyboard(
     # The focus has outlasted those updates.
     await page.keyboard.press("ArrowRight")
     await page.keyboard.press("Enter")
-    await expect(page.locator("#logs input")).to_have_value("worker-1")
+    await expect(page.locator("#logs [name=replica]")).to_have_value("worker-1")
     await screenshots("job")
 
     await client.delete(KIND.resource, namespace, "llama")
@@ -98,15 +85,15 @@ async def test_an_outage_is_shown_over_the_last_known_jobs_until_it_ends(
     async with FaultProxy(control_plane) as proxy:
         command = await start("dashboard", "--kubeconfig", proxy.kubeconfig, "-n", namespace)
         await page.goto(await command.url())
-        await expect(page.locator("#jobs a")).to_have_text(["before"])
+        await expect(page.locator("#jobs .name a")).to_have_text(["before"])
         outage = proxy.inject(Status(503), times=None)
         proxy.cut_watches()
         await expect(page.get_by_text("Disconnected from the cluster")).to_be_visible()
-        await expect(page.locator("#jobs a")).to_have_text(["before"])
+        await expect(page.locator("#jobs .name a")).to_have_text(["before"])
         await screenshots("disconnected")
         await submit(pytorch(name="during"))
         proxy.rules.remove(outage)
-        await expect(page.locator("#jobs a")).to_have_count(2)
+        await expect(page.locator("#jobs .name a")).to_have_count(2)
         await expect(page.get_by_text("Disconnected from the cluster")).to_be_hidden()
         assert {request.method for request in proxy.log()} == {"GET"}
         await command.interrupt()
@@ -130,12 +117,12 @@ async def test_two_thousand_jobs_are_paged_and_two_thousand_replicas_are_all_sho
     command = await start("dashboard", f"--kubeconfig={control_plane.kubeconfig}", "-n", namespace)
     await page.goto(url := await command.url())
     await expect(page.locator("#pages")).to_contain_text("Page 1 of 21")
-    await expect(page.locator("#jobs a")).to_have_count(100)
+    await expect(page.locator("#jobs .name a")).to_have_count(100)
     await page.locator("#search").fill("sweep-1999")
-    await expect(page.locator("#jobs a")).to_have_text(["sweep-1999"])
+    await expect(page.locator("#jobs .name a")).to_have_text(["sweep-1999"])
     await page.goto(f"{url}jobs/{namespace}/{KIND.resource.name}/job")
     await expect(page.locator(".grid a")).to_have_count(2000)
-    await expect(page.locator("#logs input")).to_have_value("0")
+    await expect(page.locator("#logs [name=replica]")).to_have_value("0")
     await screenshots("large")
 
 
@@ -152,10 +139,10 @@ async def test_run_shows_the_sandboxs_logs_and_stays_until_it_is_interrupted(
     command = await start("run", "--dashboard", manifest)
     await page.goto(url := await command.url())
     await page.get_by_role("link", name="local").click()
-    lines = page.locator("#logs .log div")
-    await expect(lines).to_have_text([f"[local-master-0] {MARKUP}"])
+    lines = page.locator("#logs .line")
+    await expect(lines).to_contain_text([f"[master-0] {MARKUP}"])
     gate.touch()
-    await expect(lines).to_have_text([f"[local-master-0] {MARKUP}", "[local-master-0] last words"])
+    await expect(lines).to_contain_text([f"[master-0] {MARKUP}", "[master-0] last words"])
     assert await command.url() == url
     await expect(page.locator("h1 .badge")).to_have_text("Failed")
     await expect(page.locator("#failure-0 .log")).to_have_text(f"{MARKUP}\nlast words")

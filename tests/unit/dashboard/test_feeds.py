@@ -3,16 +3,9 @@ import asyncio
 import pytest
 
 from tests.support.stored_jobs import stored
-from training_operator.client.logs import LogLine
-from training_operator.dashboard.feeds import (
-    IDLE_SECONDS,
-    MAX_FEEDS,
-    MAX_LINE_LENGTH,
-    MAX_LINES,
-    Feed,
-    Feeds,
-    LogFeed,
-)
+from training_operator.client.log_lines import LogLine
+from training_operator.dashboard.feeds import IDLE_SECONDS, MAX_FEEDS, Feed, Feeds
+from training_operator.dashboard.log_feed import MAX_LINE_LENGTH, MAX_LINES, LogFeed
 
 
 class Probe(Feed):
@@ -42,20 +35,18 @@ async def test_a_feed_runs_while_it_is_asked_for_and_the_stalest_makes_way():
     assert not any(each.running for each in others)
 
 
-def read(feed, cursor=""):
-    lines, continued = feed.after(cursor)
-    return [line.text for line in lines], continued
+def test_a_page_gets_each_line_once_or_all_that_there_is():
+    def read(name, after):
+        return [(line["number"], line["text"]) for line in feed.answer(name, str(after))["lines"]]
 
-
-def test_a_reader_gets_each_line_once_or_is_told_to_start_again():
     feed = LogFeed(None, stored().job, [])
     feed.add(LogLine("pod", "", "one"))
-    cursor = feed.cursor
-    assert read(feed, cursor) == ([], True)
+    name = feed.answer("", "")["feed"]
+    assert read(name, 1) == []
     feed.add(LogLine("pod", "", "x" * 10**5))
-    assert read(feed, cursor) == (["x" * MAX_LINE_LENGTH + "…"], True)
-    for foreign in ("", "other-1", f"{cursor}0", cursor + "9" * 5000):
-        assert read(feed, foreign)[1] is False
+    assert read(name, 1) == [(2, "x" * MAX_LINE_LENGTH)]
+    for foreign in (("", ""), ("other", 1), (name, -1), (name, "9" * 5000)):
+        assert len(read(*foreign)) == 2
     for n in range(MAX_LINES):
         feed.add(LogLine("pod", "", str(n)))
-    assert read(feed, cursor) == ([str(n) for n in range(MAX_LINES)], False)
+    assert read(name, 1) == [(n + 3, str(n)) for n in range(MAX_LINES)]

@@ -1,6 +1,7 @@
 """The server, with caches that the test fills and an API server that is away."""
 
 import html
+import itertools
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -13,6 +14,7 @@ from tests.support.stored_jobs import KIND, attempt, failure, stamp, stored
 from tests.support.world import plain
 from training_operator.client.cluster import Cluster
 from training_operator.client.watching import WholeJob
+from training_operator.controller.job_kind import STATES
 from training_operator.dashboard.server import serving
 from training_operator.kube.client import Client
 from training_operator.kube.config import Config
@@ -50,7 +52,7 @@ async def test_nothing_is_served_without_the_token_or_under_a_foreign_name(clust
     cache(cluster, stored())
     parts = urlsplit(url)
     assert parts.hostname == "127.0.0.1"
-    for path in ("", JOB, f"{JOB}/logs", "static/live.js"):
+    for path in ("", JOB, f"{JOB}/logs", f"{JOB}/logs/download", "static/live.js"):
         assert (await fetch(url + path, headers={"Host": "localhost:9"}))[0] == 200
         for start in ("/", "/é/", f"{parts.path[:-2]}/", f"{parts.path[:-1]}x/"):
             status, text, _ = await fetch(f"http://{parts.netloc}{start}{path}")
@@ -73,7 +75,8 @@ async def test_users_text_stays_text(cluster, url):
         trainerStatus=report,
     )
     cache(cluster, job)
-    everywhere = dict.fromkeys(("q", "state", "kind", "namespace", "node", "replica"), MARKUP)
+    fields = ("q", "state", "kind", "namespace", "node", "sort", "replica", "list")
+    everywhere = dict.fromkeys(fields, MARKUP)
     for path, query in (("", {}), ("", everywhere), (JOB, everywhere), (JOB + MARKUP, {})):
         _, text, _ = await fetch(url + path, params=query)
         assert "<img src=x>" not in text and MARKUP in html.unescape(text)
@@ -88,6 +91,18 @@ async def test_a_damaged_job_has_a_page_and_leaves_the_list_whole(cluster, url, 
     cache(cluster, stored("healthy"))
     assert (await fetch(url + JOB))[0] == 200
     assert ">healthy</a>" in (await fetch(url))[1]
+
+
+async def test_a_job_has_a_page_in_every_state_with_or_without_a_failure(cluster, url):
+    failed = failure(5, pod="")
+    histories = ({}, {"lastFailure": failed}, {"attempts": [attempt(0, 0, 5, failure=failed)]})
+    for number, (state, history) in enumerate(itertools.product(STATES, histories)):
+        job = stored(state=state, failureCause="ReplicaFailed", **history)
+        job.job.object["metadata"]["resourceVersion"] = str(number)
+        cache(cluster, job)
+        for path in ("", JOB):
+            status, text, _ = await fetch(url + path)
+            assert status == 200 and f">{state}</span>" in text
 
 
 async def test_a_train_job_has_its_size_and_its_timeline(cluster):

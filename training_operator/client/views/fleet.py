@@ -69,9 +69,7 @@ def losses(jobs: Iterable[FleetJob], now: datetime) -> Losses:
         retries = job.summary.restarts + job.summary.free_restarts
         restarts += retries
         failures = _failures(job.summary)
-        counts = Counter(filter(None, map(node_to_blame, failures)))
-        # Only the latest attempts are kept, while these counts cover all.
-        counts |= Counter({node.name: node.failures for node in job.summary.failed_nodes})
+        counts = failures_by_node(job.summary)
         hours = seconds["recovering"] * accelerators / 3600
         for node, count in counts.items():
             by_node[node].append((count, hours * count / max(len(failures), counts.total())))
@@ -90,6 +88,13 @@ def losses(jobs: Iterable[FleetJob], now: datetime) -> Losses:
     busy = time.total() - time["queued"]
     goodput = time["running"] / busy if busy else None
     return Losses(weighted["recovering"] / 3600, goodput, restarts, nodes)
+
+
+def failures_by_node(job: JobSummary) -> Counter[str]:
+    """How many of the job's failures each node is to blame for."""
+    listed = Counter(filter(None, map(node_to_blame, _failures(job))))
+    # Only the latest attempts are kept, while these counts cover all.
+    return listed | Counter({node.name: node.failures for node in job.failed_nodes})
 
 
 def _failures(job: JobSummary) -> list[Failure]:

@@ -31,6 +31,17 @@ def age(since: datetime) -> str:
     return f"{seconds}s"
 
 
+def rounded(value: str) -> str:
+    """A reported metric, to four digits. Whole numbers and other text stay as they are."""
+    try:
+        number = float(value)
+    except ValueError:
+        return value
+    if value.lstrip("-").isdecimal():
+        return value
+    return f"{number:.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
 def describe_time(seconds: Mapping[TimePhase, int]) -> str:
     return ", ".join(f"{duration(total)} {phase}" for phase, total in seconds.items() if total)
 

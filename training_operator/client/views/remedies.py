@@ -11,7 +11,6 @@ from training_operator.model.status import Failure
 Table = dict[str, str]
 
 _DESCRIBE = "`kubectl describe pod POD -n NAMESPACE`"
-_LOGS = "`kubectl logs POD -n NAMESPACE`"
 _RETRYING = "It is replaced for free, unless restartPolicy is Never."
 _STUCK = (
     "The pod's node may be dead, or a finalizer holds the pod. Once sure that it no longer "
@@ -137,8 +136,8 @@ WAITING: Table = {
 
 POD_FAILURES: Table = {
     "Error": (
-        "The program exited with an error. Read why: `training-operator logs JOB -n NAMESPACE "
-        f"--previous`. While the pod exists, {_LOGS} has the whole log."
+        "The program exited with an error. Read why in the failed attempt's log: "
+        "`training-operator logs JOB -n NAMESPACE --previous`."
     ),
     "Hang": _HANG,
     "OOMKilled": (
@@ -221,6 +220,7 @@ SUSPENDED = (
     "If a queue such as Kueue suspended the job, it resumes the job on admitting it. "
     "Otherwise run `training-operator resume KIND/JOB -n NAMESPACE`."
 )
+DELETED = "It goes by itself once its pods have stopped, unless another controller holds it."
 NOT_PICKED_UP = (
     "Check that a manager is running, watches this namespace and has this kind enabled, "
     "and that managedBy does not name another controller. Then read the manager's log."
@@ -283,7 +283,7 @@ def look_up(table: Table, reason: str) -> str | None:
 
 
 def for_pod(failure: Failure, *, by_run: bool) -> str:
-    remedy = look_up(POD_FAILURES, failure.reason) or f"While the pod exists: {_DESCRIBE}."
+    remedy = look_up(POD_FAILURES, failure.reason) or ANY_OTHER
     if not by_run:
         return remedy
     if failure.message.startswith("ModuleNotFoundError"):

@@ -5,18 +5,24 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from training_operator.client.job import ClusterJob, natural_order
-from training_operator.client.pods import replica_of
+from training_operator.client.pods import replica_name, replica_of
+from training_operator.client.views.ranks import Container, node_rank, ranks
 from training_operator.client.views.summary import PodRow, pod_row
 from training_operator.kube.objects import FullMeta
 from training_operator.kube.resources import BATCH_JOBS
-from training_operator.model.pods import Pod
+from training_operator.model.pods import Pod, PodSpec
 from training_operator.model.status import Failure
 
 _STATES = ("running", "pending", "succeeded", "failed", "terminating")
 
 
+class _Spec(PodSpec, frozen=True):
+    containers: tuple[Container, ...] = ()
+
+
 class LabelledPod(Pod, frozen=True):
     metadata: FullMeta  # type: ignore[assignment]
+    spec: _Spec = _Spec()
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,9 @@ class Replica:
     pod: PodRow
     suspect: bool
     """Whether the job's last failure began here."""
+    image: str
+    node_rank: int | None
+    ranks: range | None
 
 
 @dataclass(frozen=True)
@@ -55,17 +64,27 @@ def replicas_by_role(
     return [
         RoleReplicas(
             role,
-            [_replica(role, i, by_index[i], failure) for i in sorted(by_index, key=natural_order)],
+            [_replica(job, by_index[i], failure) for i in sorted(by_index, key=natural_order)],
             max(0, (declared.get(role) or 0) - len(by_index)),
         )
         for role, by_index in newest.items()
     ]
 
 
-def _replica(role: str, index: str, pod: LabelledPod, failure: Failure | None) -> Replica:
-    name = f"{role}-{index}" if index else role
-    suspect = failure is not None and _same_replica(pod, failure.pod)
-    return Replica(name, index, _state(pod), pod_row(pod), suspect)
+def _replica(job: ClusterJob, pod: LabelledPod, failure: Failure | None) -> Replica:
+    containers = pod.spec.containers or (Container(),)
+    main = next((c for c in containers if c.name in job.kind.main_containers), containers[0])
+    node = node_rank(main, pod.metadata.annotations)
+    return Replica(
+        name=replica_name(pod.metadata),
+        index=replica_of(pod.metadata)[1],
+        state=_state(pod),
+        pod=pod_row(pod),
+        suspect=failure is not None and _same_replica(pod, failure.pod),
+        image=main.image,
+        node_rank=node,
+        ranks=ranks(main, node),
+    )
 
 
 def _state(pod: LabelledPod) -> str:

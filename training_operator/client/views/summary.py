@@ -30,6 +30,7 @@ from training_operator.model.status import (
 from training_operator.model.waiting import Waiting
 from training_operator.schema.model import InvalidJob, Model, read_leniently
 from training_operator.schema.names import NAME
+from training_operator.trainjob.kueue import QUEUE_LABEL
 
 
 class RoleRow(msgspec.Struct):
@@ -66,7 +67,7 @@ class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
     """When it first began to start its pods."""
     ended: datetime | None = None
     duration: int | None = None
-    """The seconds from `started` until the end, or until now."""
+    """The seconds from `started` until the end, or until now. None until the job first runs."""
     state: str
     reason: str = ""
     """Why the job waits, restarts or has failed, in one word."""
@@ -160,7 +161,7 @@ def summarize(kind: JobKind, job: Json) -> JobSummary:
         progress=report.progress_percentage if report else None,
         step=metrics.get("step") or metrics.get("global_step", ""),
         report=report,
-        goodput=_goodput(spent),
+        goodput=goodput_of(spent),
         waiting=status.waiting,
         last_failure=status.last_failure,
         handled_exception=status.handled_exception,
@@ -172,9 +173,11 @@ def summarize(kind: JobKind, job: Json) -> JobSummary:
         # Kubeflow Trainer records the end only in the condition.
         summary.ended = status.completion_time or condition.last_transition_time
     summary.started = _started(status)
-    if summary.started:
+    if summary.started and (summary.has_ended or not _has_never_run(state, status)):
         summary.duration = max(0, int(((summary.ended or now) - summary.started).total_seconds()))
-    reason, cause, advice = _explain(kind, job, state, status, condition)
+    if meta.get("deletionTimestamp") and not summary.has_ended:
+        summary.state = "Terminating"
+    reason, cause, advice = _explain(kind, job, summary.state, status, condition)
     return replace(
         summary, reason=reason, cause=cause, next_step=_with_names(advice, summary, cause)
     )
@@ -189,11 +192,12 @@ def detail(
     return replace(summarize(kind, job), replicas=roles, pods=rows)
 
 
-def remedy_for(job: JobSummary, failure: Failure) -> str:
+def remedy_for(job: JobSummary, failure: Failure, attempt: int | None) -> str:
     """The remedy for one of the job's failures, which need not be the last."""
-    return _with_names(
-        remedies.for_pod(failure, by_run=job.made_by_run), replace(job, last_failure=failure), ""
-    )
+    remedy = remedies.for_pod(failure, by_run=job.made_by_run)
+    if attempt is not None:
+        remedy = remedy.replace("--previous", f"--attempt {attempt}")
+    return _with_names(remedy, replace(job, last_failure=failure), "")
 
 
 def replica_to_name(kind: JobKind, job: Json, failure: Failure) -> str:
@@ -235,7 +239,13 @@ def _started(status: _Status) -> datetime | None:
     return min(times, default=None)
 
 
-def _goodput(spent: dict[TimePhase, int]) -> float | None:
+def _has_never_run(state: str, status: _Status) -> bool:
+    if (spent := status.time_spent) is None:  # The status is from release 0.1.0.
+        return state == "Created"
+    return spent.phase in ("queued", "starting") and not (spent.running or spent.recovering)
+
+
+def goodput_of(spent: dict[TimePhase, int]) -> float | None:
     total = sum(spent.values()) - spent.get("queued", 0)
     return round(spent["running"] / total, 3) if total else None
 
@@ -254,13 +264,18 @@ def _explain(
         return reason, cause, remedies.after_failing(reason, failure, by_run=by_run)
     if state in ("Succeeded", "Complete"):
         return "", "", ""
+    if state == "Terminating":
+        finalizers = ", ".join(job["metadata"].get("finalizers") or ())
+        return "Deleted", f"it waits for its finalizers: {finalizers}", remedies.DELETED
     if waiting := status.waiting:
         remedy = remedies.while_waiting(waiting.reason, failure, by_run=by_run)
         return waiting.reason, waiting.message, remedy
     if state == "Restarting" and failure:
         return failure.reason, explained, remedies.for_pod(failure, by_run=by_run)
     if state == "Suspended":
-        return "", "", remedies.SUSPENDED
+        if queue := mapping_at(job, "metadata", "labels").get(QUEUE_LABEL):
+            return "NotAdmitted", f"queue {queue} has not admitted it", remedies.SUSPENDED
+        return "Suspended", "suspend is set in its spec", remedies.SUSPENDED
     if not job.get("status"):
         manager = kind.run_policy(job).get("managedBy")
         cause = "no operator has written its status" + (f"; managedBy is {manager}" * bool(manager))

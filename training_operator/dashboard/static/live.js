@@ -1,32 +1,9 @@
-// Keeps a page current, follows its logs, and adds keyboard shortcuts.
+// Keeps a page current, and handles its forms, links and keyboard shortcuts.
+import { search, showLogsOf } from "./log.js";
 import { morph } from "./morph.js";
+import { repeat } from "./polling.js";
 
 const PAGE_MILLISECONDS = 2000;
-const LOG_MILLISECONDS = 1000;
-const TIMEOUT_MILLISECONDS = 20000;
-
-/** Runs `update` again and again while the page shows. The function it returns runs it at once. */
-function repeat(update, milliseconds) {
-  let timer, running;
-  async function run() {
-    clearTimeout(timer);
-    running?.abort();
-    const mine = (running = new AbortController());
-    const signal = AbortSignal.any([mine.signal, AbortSignal.timeout(TIMEOUT_MILLISECONDS)]);
-    let failed = false;
-    try {
-      if (!document.hidden) await update(signal);
-    } catch {
-      failed = true;
-    }
-    if (mine.signal.aborted) return;
-    if (update === updatePage) document.getElementById("stopped").hidden = !failed;
-    timer = setTimeout(run, milliseconds);
-  }
-  document.addEventListener("visibilitychange", run);
-  timer = setTimeout(run, milliseconds);
-  return run;
-}
 
 async function updatePage(signal) {
   const response = await fetch(location.href, { signal });
@@ -39,44 +16,9 @@ async function updatePage(signal) {
   }
 }
 
-let cursor = "";
-let chosenReplica;
-
-async function updateLogs(signal) {
-  const section = document.getElementById("logs");
-  if (!section) return;
-  const replica = (chosenReplica ??= section.querySelector("input").defaultValue);
-  const query = new URLSearchParams({ replica, after: cursor });
-  const answer = await (await fetch(`${section.dataset.source}?${query}`, { signal })).json();
-  const log = section.querySelector(".log");
-  const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 8;
-  cursor = answer.cursor;
-  if (!answer.continued) log.replaceChildren();
-  log.append(...answer.lines.map(logLine));
-  for (let n = log.childElementCount; n > section.dataset.maxLines; n--) log.firstChild.remove();
-  if (atEnd) log.scrollTop = log.scrollHeight;
-  const warnings = section.querySelector(".warnings");
-  warnings.textContent = answer.warnings.join(" ");
-  warnings.hidden = !answer.warnings.length;
-}
-
-function logLine([pod, container, text]) {
-  const line = document.createElement("div");
-  const source = document.createElement("span");
-  source.textContent = container ? `[${pod}/${container}] ` : `[${pod}] `;
-  line.append(source, text);
-  return line;
-}
-
-const refreshPage = repeat(updatePage, PAGE_MILLISECONDS);
-const refreshLogs = repeat(updateLogs, LOG_MILLISECONDS);
-refreshLogs();
-
-function showLogsOf(replica) {
-  document.querySelector("#logs input").value = chosenReplica = replica;
-  history.replaceState(null, "", `?${new URLSearchParams({ replica })}`);
-  refreshLogs();
-}
+const refreshPage = repeat(updatePage, PAGE_MILLISECONDS, (worked) => {
+  document.getElementById("stopped").hidden = worked;
+});
 
 function applyFilters(form) {
   const given = [...new FormData(form)].filter(([, value]) => value);
@@ -86,6 +28,7 @@ function applyFilters(form) {
 
 document.addEventListener("input", ({ target }) => {
   if (target.form?.id === "filters") applyFilters(target.form);
+  else if (target.matches("#logs [name=q]") && !target.value) search("");
 });
 
 document.addEventListener("submit", (event) => {
@@ -95,14 +38,20 @@ document.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("click", (event) => {
+  const column = event.target.closest("[data-sort]");
+  if (column) {
+    const form = document.getElementById("filters");
+    form.elements.sort.value = column.dataset.sort;
+    applyFilters(form);
+  }
   const link = event.target.closest("a");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  if (link.closest(".grid")) {
+  if (link.closest("#replicas")) {
     event.preventDefault();
     showLogsOf(new URL(link.href).searchParams.get("replica"));
-    document.querySelector("#logs .log").focus({ preventScroll: true });
+    document.querySelector("#logs .live").focus({ preventScroll: true });
     document.getElementById("logs").scrollIntoView();
-  } else if (link.closest(".lanes")) {
+  } else if (link.hash.startsWith("#failure")) {
     document.querySelector(link.hash).open = true;
   }
 });
@@ -114,7 +63,7 @@ document.addEventListener("keydown", (event) => {
   if (group) next = neighbour([...group.querySelectorAll("a")], event.target, event.key);
   if (event.key === "/" && !event.target.matches("input")) next = document.getElementById("search");
   if (event.key === "ArrowDown" && event.target.id === "search") {
-    next = document.querySelector("#jobs a");
+    next = document.querySelector("#jobs .name a");
   }
   if (next) {
     event.preventDefault();

@@ -20,28 +20,36 @@ function morphAttributes(node, fresh) {
   }
 }
 
-/** Children with an id are matched by it, and the others by their order. */
 function morphChildren(node, fresh) {
-  const wanted = [...fresh.childNodes].filter(matters);
-  const ids = new Set(wanted.map((child) => child.id));
-  const byId = new Map();
-  for (const child of [...node.childNodes]) {
-    if (!matters(child) || (child.id && !ids.has(child.id))) child.remove();
-    else if (child.id) byId.set(child.id, child);
-  }
+  const [present, wanted] = [byKey(node), byKey(fresh)];
+  const kept = new Set([...wanted.keys()].map((key) => present.get(key)));
+  for (const child of [...node.childNodes]) if (!kept.has(child)) child.remove();
   let next = node.firstChild;
-  for (const child of wanted) {
-    const alike = next && !next.id && next.nodeName === child.nodeName;
-    const old = child.id ? byId.get(child.id) : alike && next;
+  for (const [key, child] of wanted) {
+    const old = present.get(key);
+    // An element loses the focus when it is moved, so the siblings before it make way instead.
+    if (old?.contains(document.activeElement)) {
+      while (next !== old) {
+        next = next.nextSibling;
+        next.previousSibling.remove();
+      }
+    }
     if (old && old === next) next = next.nextSibling;
-    else node.insertBefore(old || child, next);
+    else node.insertBefore(old ?? child, next);
     if (old) morph(old, child);
   }
-  while (next) {
-    const surplus = next;
-    next = next.nextSibling;
-    surplus.remove();
+}
+
+/** A child is known by its `data-key` or its id, or else by its order among those of its tag. */
+function byKey(parent) {
+  const children = new Map();
+  const counts = new Map();
+  for (const child of [...parent.childNodes].filter(matters)) {
+    const name = `${child.nodeName} ${child.dataset?.key ?? child.id ?? ""}`;
+    counts.set(name, (counts.get(name) ?? 0) + 1);
+    children.set(`${name} ${counts.get(name)}`, child);
   }
+  return children;
 }
 
 /** The templates' indentation would get in the way of matching by order. */

@@ -103,7 +103,7 @@ class Reflector(Generic[T]):
         self._task: asyncio.Task[None] | None = None
         self._started = asyncio.Event()
         self._fatal: Exception | None = None
-        self._awaited = False
+        self._awaited = self._quiet = False
         self._has_worked = False  # Unlike `_started`, it outlasts a `stop`.
 
     @property
@@ -113,9 +113,13 @@ class Reflector(Generic[T]):
             return True
         return not self._task.done() and now() - self._stepped_at < STUCK_AFTER
 
-    def start(self) -> None:
-        """Begin with a fresh list, also after a `stop`."""
+    def start(self, *, quiet: bool = False) -> None:
+        """Begin with a fresh list, also after a `stop`.
+
+        `quiet` is for a caller that shows `error` itself. Only bugs are logged then.
+        """
         if self._task is None:
+            self._backoff, self._quiet = Backoff(), quiet
             self._must_list, self._fatal, self._failures = True, None, 0
             self._stepped_at = now()
             self._started.clear()
@@ -260,6 +264,8 @@ class Reflector(Generic[T]):
         ):
             self._must_list = True
         delay = self._backoff.next(now())
+        if self._quiet and not internal:
+            return delay
         if self._fatal and self._awaited:
             return delay  # The manager is exiting with the fatal error. Log nothing more.
         needed_to_start = not (self._started.is_set() or self._has_worked or self.advisory)

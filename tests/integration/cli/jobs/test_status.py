@@ -74,7 +74,7 @@ async def test_a_retry_is_counted_against_the_limit(operator, submit, kubelet, r
     (master,) = await kubelet.pods("job", count=1)
     await kubelet.fail(master, 130)
     found = await report(state="Restarting", restarts=1)
-    assert f"kubectl logs job-master-0 -n {found['namespace']}" in found["nextStep"]
+    assert f"logs job -n {found['namespace']} --previous" in found["nextStep"]
     assert ["Restarts:", "1", "of", "3"] in rows((await status("job")).out)
 
 

@@ -22,13 +22,13 @@ async def test_logs_follow_a_crash_whose_output_is_kept(jobs, start, page, scree
         "dashboard", "--kubeconfig", jobs.cluster.kubeconfig, "-n", jobs.namespace
     )
     await page.goto(await command.url())
-    await page.locator("#jobs a").click()
-    lines = page.locator("#logs .log div")
-    await expect(lines).to_have_text(["[job-master-0] attempt 0"])
+    await page.locator("#jobs .name a").click()
+    lines = page.locator("#logs .line")
+    await expect(lines).to_contain_text(["[master-0] attempt 0"])
 
     jobs.kubectl("exec", "job-master-0", "--", "touch", "/dev/shm/crash", check=False)
     printed = ("attempt 0", "ValueError: <b>bad batch</b>", "attempt 1")
-    await expect(lines).to_have_text([f"[job-master-0] {line}" for line in printed])
+    await expect(lines).to_contain_text([f"[master-0] {line}" for line in printed])
     await expect(page.locator("#failure-0 .log")).to_contain_text(printed[1])
     await expect(page.locator(".grid .running.suspect")).to_have_count(1)
     await screenshots("crash")

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.stored_jobs import at, failure, stored
-from training_operator.dashboard.listing import PAGE_SIZE, listing
+from training_operator.client.views.listing import PAGE_SIZE, listing
 
 JOBS = {
     "bert": stored("bert", namespace="nlp"),
