@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from training_operator.agent.program.evidence import COMMUNICATION_ERROR
 from training_operator.client.follow import Display, Tone
-from training_operator.client.logs import LogLine
+from training_operator.client.log_lines import LogLine
 from training_operator.client.views.causes import with_short_paths
 
 MAX_HELD = 500

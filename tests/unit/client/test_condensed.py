@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from training_operator.client.condensed import MAX_HELD, Condensed
-from training_operator.client.logs import LogLine
+from training_operator.client.log_lines import LogLine
 
 OUTPUT = Path(__file__).parents[2] / "fixtures" / "output"
 TRACEBACK = ["Traceback (most recent call last):", '  File "train.py", line 2, in f', "    g()"]
