@@ -3,7 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from hack.deployment import KEEP, METRICS_RULES, job_rules, manager_rules, namespaced_job_rules
+from hack.deployment import (
+    KEEP,
+    METRICS_RULES,
+    job_rules,
+    manager_rules,
+    namespaced_job_rules,
+    user_rules,
+)
 from hack.staged import PREFIX
 from training_operator.client.install.rbac import merge_rules
 from training_operator.controller.dry_run import MemoryCaches
@@ -25,6 +32,8 @@ def chart_data() -> Json:
             "manager": _by_kinds(kinds, lambda _: manager_rules()),
             "cluster": _by_kinds(kinds, lambda kind: job_rules([kind.resource.kind])),
             "namespace": _by_kinds(kinds, lambda kind: namespaced_job_rules([kind.resource.kind])),
+            "view": _by_kinds(kinds, lambda kind: user_rules([kind])["view"]),
+            "edit": _by_kinds(kinds, lambda kind: user_rules([kind])["edit"]),
             "caBundles": _by_kinds(kinds, lambda kind: manifests.rules([kind])),
             "stagedCaBundles": _by_kinds(kinds, lambda kind: manifests.rules([kind], PREFIX)),
         },

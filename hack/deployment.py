@@ -9,7 +9,7 @@ from training_operator.kube.resources import CLAIMS, EVENTS, PODS, ROLES, Resour
 from training_operator.operator import Settings, job_kinds
 from training_operator.runtime.serving.authorization import ACCESS_REVIEWS, TOKEN_REVIEWS
 from training_operator.runtime.serving.servers import METRICS_PATH
-from training_operator.trainjob.api.common import RUNTIME_KINDS
+from training_operator.trainjob.api.common import CLUSTER_RUNTIMES
 from training_operator.webhooks import manifests
 from training_operator.webhooks.settings import WebhookSettings
 
@@ -43,12 +43,13 @@ def deployment_manifests() -> dict[str, list[Json]]:
     return {
         "base/cluster/rbac.yaml": rbac.grant(NAME, cluster_wide, ACCOUNT),
         "base/cluster/webhooks.yaml": manifests.configurations(kinds),
+        "base/cluster/user-roles.yaml": _built_in_user_roles(kinds),
         "base/manager/rbac.yaml": rbac.grant(NAME, manager_rules(), ACCOUNT, ACCOUNT["namespace"]),
         "base/jobs/rbac.yaml": rbac.grant(
             f"{NAME}-jobs", namespaced_job_rules(), ACCOUNT, "default"
         ),
         "components/metrics-rbac/rbac.yaml": _metrics_roles(),
-        "overlays/kubeflow/user-roles.yaml": _user_roles(kinds),
+        "overlays/kubeflow/user-roles.yaml": _kubeflow_user_roles(kinds),
     }
 
 
@@ -87,20 +88,49 @@ def _metrics_roles() -> list[Json]:
     ]
 
 
-def _user_roles(kinds: Sequence[JobKind]) -> list[Json]:
-    """None can write a job's status, which holds the operator's count of its retries."""
+def user_rules(kinds: Sequence[JobKind]) -> dict[str, list[Json]]:
+    """For each of Kubernetes' roles, what it gains. `edit` and `admin` include `view`.
+
+    None can write a job's status, which holds the operator's count of its retries.
+    """
     jobs = [kind.resource for kind in kinds]
-    runtimes, cluster_runtimes = (
-        RUNTIME_KINDS[kind] for kind in ("TrainingRuntime", "ClusterTrainingRuntime")
-    )
+    runtimes = [each for kind in kinds for each in kind.runtime_resources if each.namespaced]
     view = [
-        *(allow(resource, *_READ) for resource in (*jobs, runtimes)),
+        *(allow(resource, *_READ) for resource in (*jobs, *runtimes)),
         *(allow(resource, "get", subresource="status") for resource in jobs),
-        allow(LOCAL_QUEUES, "get", "list"),
     ]
+    edit = [allow(resource, "create", "update", "patch", "delete") for resource in jobs]
+    return {"view": rbac.merge_rules(view), "edit": rbac.merge_rules(edit)}
+
+
+def _built_in_user_roles(kinds: Sequence[JobKind]) -> list[Json]:
+    def role(suffix: str, rules: list[Json], labels: Json) -> Json:
+        metadata = {"name": f"{NAME}-{suffix}"} | ({"labels": labels} if labels else {})
+        head = {"apiVersion": ROLES.api_version, "kind": "ClusterRole"}
+        return head | {"metadata": metadata, "rules": rules}
+
+    # A RoleBinding cannot grant a cluster-scoped read, and `run` and the SDK read the runtimes.
+    reader = role("view-cluster-runtimes", [allow(CLUSTER_RUNTIMES, *_READ)], {})
+    binding = {
+        "apiVersion": ROLES.api_version,
+        "kind": "ClusterRoleBinding",
+        "metadata": reader["metadata"],
+        "roleRef": {"apiGroup": ROLES.group, "kind": "ClusterRole"} | reader["metadata"],
+        "subjects": [{"apiGroup": ROLES.group, "kind": "Group", "name": "system:authenticated"}],
+    }
+    added = user_rules(kinds).items()
+    aggregated = [
+        role(to, rules, {f"{ROLES.group}/aggregate-to-{to}": "true"}) for to, rules in added
+    ]
+    return [*aggregated, reader, binding]
+
+
+def _kubeflow_user_roles(kinds: Sequence[JobKind]) -> list[Json]:
+    rules = user_rules(kinds)
+    view = [*rules["view"], allow(LOCAL_QUEUES, "get", "list")]
     edit = [
         *view,
-        *(allow(resource, "create", "update", "patch", "delete") for resource in jobs),
+        *rules["edit"],
         # The SDKs follow a job through these, and make a claim for fine-tuning.
         allow(PODS, *_READ),
         allow(PODS, "get", subresource="log"),
@@ -108,22 +138,10 @@ def _user_roles(kinds: Sequence[JobKind]) -> list[Json]:
         allow(CLAIMS, *_READ, "create", "delete"),
     ]
     admin = {"clusterRoleSelectors": [{"matchLabels": {f"{_AGGREGATE}training-admin": "true"}}]}
-    # A profile's RoleBindings cannot grant a cluster-scoped read, and the SDK lists the runtimes.
-    reader = _cluster_role("view-cluster-runtimes", rules=[allow(cluster_runtimes, *_READ)])
-    binding = {
-        "apiVersion": ROLES.api_version,
-        "kind": "ClusterRoleBinding",
-        "metadata": reader["metadata"],
-        "roleRef": {"apiGroup": ROLES.group, "kind": "ClusterRole"}
-        | {"name": reader["metadata"]["name"]},
-        "subjects": [{"apiGroup": ROLES.group, "kind": "Group", "name": "system:authenticated"}],
-    }
     return [
         _cluster_role("admin", "admin", aggregationRule=admin),
         _cluster_role("edit", "edit", "training-admin", rules=rbac.merge_rules(edit)),
         _cluster_role("view", "view", rules=rbac.merge_rules(view)),
-        reader,
-        binding,
     ]
 
 

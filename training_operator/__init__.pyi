@@ -1,3 +1,13 @@
+from .client.errors import JobError as JobError
+from .client.errors import JobNotFound as JobNotFound
+from .client.errors import JobRefused as JobRefused
+from .client.errors import PathNotFound as PathNotFound
+from .client.errors import TransferError as TransferError
+from .client.job_client import JobClient as JobClient
+from .client.job_handle import JobFailed as JobFailed
+from .client.job_handle import JobHandle as JobHandle
+from .client.job_handle import JobTimeout as JobTimeout
+from .client.views.summary import JobSummary as JobSummary
 from .frameworks.api.definition import PluginError as PluginError
 from .frameworks.api.framework import Framework as Framework
 from .frameworks.api.job import Group as Group

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import pytest_asyncio
+import yaml
 
 from tests.e2e.browser import page, screenshots, start
 from tests.e2e.cluster import Cluster, k3s
@@ -121,3 +122,18 @@ def manager(cluster, crds, namespace, tmp_path):
 @pytest.fixture
 def jobs(cluster, namespace, manager):
     return Jobs(cluster, namespace, manager)
+
+
+@pytest.fixture
+def editor(jobs, tmp_path):
+    """The kubeconfig of a user who has only the role `edit` in the namespace."""
+    jobs.cluster.kubectl("apply", "--filename", ROOT / "deploy/base/cluster/user-roles.yaml")
+    account = f"--serviceaccount={jobs.namespace}:editor"
+    jobs.kubectl("create", "serviceaccount", "editor")
+    jobs.kubectl("create", "rolebinding", "edit", "--clusterrole=edit", account)
+    token = jobs.kubectl("create", "token", "editor").strip()
+    config = yaml.safe_load(jobs.cluster.kubectl("config", "view", "--minify", "--flatten"))
+    config["users"][0]["user"] = {"token": token}
+    config["contexts"][0]["context"]["namespace"] = jobs.namespace
+    (path := tmp_path / "editor").write_text(yaml.safe_dump(config))
+    return path

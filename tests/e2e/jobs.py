@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.e2e.cluster import Cluster
-from tests.e2e.environments import Environment
+from tests.e2e.environments import PYTORCH, Environment
 from tests.e2e.manager import ManagerProcess
 from training_operator.kube.objects import Json
 from training_operator.testing.waiting import eventually
@@ -50,6 +50,12 @@ class Jobs:
         names = self.kubectl("apply", "--output=name", "--filename=-", input=manifest).split()
         self._applied.append(names[-1])
         return names[-1]
+
+    def add_workspace(self) -> None:
+        """The claim on which `run` keeps the files of jobs."""
+        spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
+        head = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
+        self.apply([head | {"metadata": {"name": "training-workspace"}, "spec": spec}], PYTORCH)
 
     def evict(self, pod: str) -> None:
         """As `kubectl drain` does."""

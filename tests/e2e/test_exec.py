@@ -6,7 +6,6 @@ import random
 import subprocess
 
 import pytest
-import yaml
 
 from tests.e2e import environments
 from tests.e2e.manager import COMMAND
@@ -31,22 +30,6 @@ model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 1))
 for step in range(9):
     model(load(step)).sum().backward()
 """
-
-
-@pytest.fixture
-def editor(jobs, tmp_path):
-    """The kubeconfig of a user who may edit the namespace, and read its jobs."""
-    account = f"--serviceaccount={jobs.namespace}:editor"
-    jobs.kubectl("create", "serviceaccount", "editor")
-    jobs.kubectl("create", "rolebinding", "edit", "--clusterrole=edit", account)
-    jobs.kubectl("create", "role", "jobs", "--verb=get", "--resource=pytorchjobs.kubeflow.org")
-    jobs.kubectl("create", "rolebinding", "jobs", "--role=jobs", account)
-    token = jobs.kubectl("create", "token", "editor").strip()
-    config = yaml.safe_load(jobs.cluster.kubectl("config", "view", "--minify", "--flatten"))
-    config["users"][0]["user"] = {"token": token}
-    config["contexts"][0]["context"]["namespace"] = jobs.namespace
-    (path := tmp_path / "editor").write_text(yaml.safe_dump(config))
-    return path
 
 
 async def test_a_stuck_job_is_entered_and_its_odd_rank_is_found(jobs, editor):

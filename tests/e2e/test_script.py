@@ -43,7 +43,8 @@ if checkpoint.exists():
 print(f"rank {rank} begins at step {first}")
 for step in range(first, 40):
     if step == 10 and first == 0:
-        torch.save((step, model.state_dict()), checkpoint)
+        if rank == 0:
+            torch.save((step, model.state_dict()), checkpoint)
         dist.barrier()
         print(f"rank {rank} has saved")
         while rank == 1 and not Path("/tmp/crash").exists():
@@ -69,6 +70,7 @@ async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(
 ):
     torch = [r for r in shipped_runtimes() if r["metadata"]["name"] == "torch-distributed"]
     jobs.apply(torch, environments.PYTORCH)
+    jobs.add_workspace()
     (project := tmp_path / "project").mkdir()
     files = {"train.py": SCRIPT, "data.py": HELPER, ".env": "A=b", ".gitignore": "*.bin\n"}
     for file, text in (files | {"big.bin": "x"}).items():
@@ -129,6 +131,6 @@ async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(
     await expect(page.locator("#jobs [data-label=Restarts]")).to_have_text("1")
     await expect(page.locator("#nodes [data-label=Failures]")).to_have_text("1")
 
-    assert f"{name}-code" in jobs.kubectl("get", "configmaps")
+    assert f"{name}-code" in jobs.kubectl("get", "secrets")
     jobs.kubectl("delete", "trainjob", name)
-    await jobs.until(lambda: f"{name}-code" not in jobs.kubectl("get", "configmaps"))
+    await jobs.until(lambda: f"{name}-code" not in jobs.kubectl("get", "secrets"))

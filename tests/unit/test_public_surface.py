@@ -22,6 +22,8 @@ EXPORTED = {
         Manager Manifest MaxOfRateLimiter Meta Metrics Model NotFound Object Operator OwnerReference
         PluginError Port Predicate Progress Projection PyTorch PyTorchSpec RateLimiter Replica
         Resource Role SchemaError Settings Source
+        JobClient JobError JobFailed JobHandle JobNotFound JobRefused JobSummary JobTimeout
+        PathNotFound TransferError
         TerminalError TrainNodes Unreachable Version WebhookSettings WithStatus WorkQueue
         annotations_changed build_crd configure_logging controller_reference field_changed finalizer
         generation_changed labels_changed load_config

@@ -6,11 +6,7 @@ from training_operator.cli.screen import Screen
 from training_operator.cli.target import add_job_arguments, add_replicas_flag, connect
 from training_operator.cli.terminal import note
 from training_operator.client import values
-from training_operator.client.errors import JobError
-from training_operator.client.follow import Follower
-from training_operator.client.logs import JobLogs, previous_log
-from training_operator.client.pods import unmatched
-from training_operator.client.views.summary import summarize
+from training_operator.client.show_logs import show_logs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,28 +28,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> int:
-    kept_only = args.previous or args.attempt is not None
-    if kept_only and args.replica:
-        raise JobError("an attempt keeps only the log of the pod that failed; drop --replica")
-    screen = Screen()
     async with connect(args) as target:
-        client, job = target.client, await target.job(args.job, note)
-        if kept_only:
-            for line in await previous_log(client, job, args.tail, note, args.attempt):
-                screen.show(line)
-            return 0
-        summary = summarize(job.kind, job.object)
-        follow = args.follow and not summary.has_ended
-        logs = JobLogs(client, job, screen.show, note, replicas=args.replica, tail=args.tail)
-        pods = await logs.pods()
-        if pods and (problem := unmatched(pods, args.replica)):
-            if not follow:
-                raise JobError(problem)
-            note(f"{problem}. Waiting for one")
-        if follow:
-            await Follower(client, screen, [job]).follow_with([logs])
-            return 0
-        if not pods and not summary.cancelled:
-            kept = "; --previous shows what was kept" if summary.last_failure else ""
-            note(f"{job.title} is {summary.state} and has no pods{kept}")
-        return 0 if await logs.read() else 1
+        complete = await show_logs(
+            target.client,
+            await target.job(args.job, note),
+            Screen(),
+            replicas=args.replica,
+            tail=args.tail,
+            follow=args.follow,
+            previous=args.previous,
+            attempt=args.attempt,
+        )
+    return 0 if complete else 1

@@ -19,7 +19,7 @@ from training_operator.client.errors import JobError
 PROGRAM = "training-operator"
 COMMANDS = {
     "manager": "Run the operator.",
-    "run": "Run a script or a manifest, and follow it to its end.",
+    "run": "Run a script, a command or a manifest, and follow it to its end.",
     "render": "Check a job offline, and print its objects; or print a script's manifest.",
     "status": "List jobs, or say what one is doing and why.",
     "logs": "Print the output of all of a job's ranks.",
@@ -29,6 +29,7 @@ COMMANDS = {
     "suspend": "Stop a job's pods, and keep the job.",
     "resume": "Start a suspended job again.",
     "rerun": "Make a new job from an old one.",
+    "cp": "Copy a file or a directory from a job, also after its end.",
     "exec": "Run a command, or a shell, in one of a job's pods.",
     "stacks": "Print where each of a job's ranks stands now.",
     "sandbox": "Keep a cluster on this machine up, until Ctrl-C.",

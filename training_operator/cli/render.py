@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 
 from training_operator.cli import options
-from training_operator.cli.script_flags import add_input_arguments, script_from
+from training_operator.cli.job_flags import add_input_arguments, launch_from
 from training_operator.cli.terminal import note
 from training_operator.client.errors import JobError
 from training_operator.client.manifests.checking import Checker
@@ -15,7 +15,6 @@ from training_operator.client.manifests.rendering import (
     rendered,
     without_secrets,
 )
-from training_operator.client.project.manifest import script_documents, shipped_runtime
 from training_operator.operator import job_kinds
 
 
@@ -35,16 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = replace(options.settings_from(args), gang_scheduler=args.gang_scheduler_name)
     checker = Checker(job_kinds(settings), args.namespace, jobset=args.jobset, warn=note)
-    if script := script_from(args):
+    if launch := launch_from(args, note, lambda stage, done, total: None):
         # With no namespace of its own, the manifest can be applied in any.
-        script = replace(script, namespace=None) if args.namespace == "default" else script
-        runtime = shipped_runtime(script)
-        documents = script_documents(script, runtime, note, unique=False)
-        checker.check(documents, complete=runtime is not None)
-        sys.stdout.write(to_yaml(document.object for document in documents))
+        namespace = None if args.namespace == "default" else args.namespace
+        sys.stdout.write(to_yaml(launch.render(checker, namespace)))
         return 0
     if args.env:
-        raise JobError("--env: only for a script that ends in .py; edit the manifest")
+        raise JobError("--env: only for a script or a command; edit the manifest")
     for _, obj in rendered(read_documents(*args.files), checker, note):
         sys.stdout.write(to_yaml([without_secrets(obj)]))
     return 0

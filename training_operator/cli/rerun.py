@@ -15,10 +15,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=values.job_name,
         help="of the new job; by default JOB-r1, JOB-r2 and so on",
     )
+    parser.add_argument(
+        "--continue",
+        dest="same_directory",
+        action="store_true",
+        help="go on in the old job's directory, with its checkpoints",
+    )
+    parser.epilog = "What follows -- replaces the arguments of the job's program."
 
 
 async def run(args: argparse.Namespace) -> int:
     async with connect(args) as target:
-        job = await target.job(args.job, note)
-        print((await rerun(target.client, job, args.name, note)).name)
+        old = await target.job(args.job, note)
+        new = await rerun(
+            target.client,
+            old,
+            note,
+            name=args.name,
+            arguments=args.after_dashes,
+            same_directory=args.same_directory,
+        )
+    print(new.name)
     return 0

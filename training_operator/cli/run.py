@@ -1,4 +1,4 @@
-"""`training-operator run`: submits a script or a manifest, and follows the jobs to their end."""
+"""`training-operator run`: submits a program or a manifest, and follows the jobs to their end."""
 
 import argparse
 import asyncio
@@ -9,9 +9,10 @@ from dataclasses import replace
 
 from training_operator.cli import options
 from training_operator.cli.dashboard import showing
+from training_operator.cli.job_flags import add_input_arguments, launch_from
+from training_operator.cli.progress import progress_bar
 from training_operator.cli.sandbox import add_sandbox_flags, sandbox_options
 from training_operator.cli.screen import Screen
-from training_operator.cli.script_flags import add_input_arguments, script_from
 from training_operator.cli.signals import signals_as_interrupts
 from training_operator.cli.terminal import note
 from training_operator.client.condensed import Condensed
@@ -20,16 +21,10 @@ from training_operator.client.errors import JobError
 from training_operator.client.follow import Display, Follower
 from training_operator.client.job import ClusterJob
 from training_operator.client.logs import JobLogs
-from training_operator.client.manifests.checking import Checker, require_job
-from training_operator.client.manifests.documents import read_documents
-from training_operator.client.project.manifest import (
-    Script,
-    documents_for_cluster,
-    launcher_of,
-    script_documents,
-    shipped_runtime,
-)
-from training_operator.client.submit import submit
+from training_operator.client.manifests.checking import Checker
+from training_operator.client.manifests.documents import Document, read_documents
+from training_operator.client.project.from_files import check_manifests, submit_manifests
+from training_operator.client.project.launch import Launch
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
 from training_operator.operator import job_kinds
@@ -72,9 +67,6 @@ def run(args: argparse.Namespace) -> int:
             raise JobError(f"--{flag} is for the sandbox. {instead}")
     if args.detach and not on_cluster:
         raise JobError("--detach needs --context or --kubeconfig: the sandbox ends with `run`")
-    script = script_from(args)
-    if args.env and on_cluster and not script:
-        raise JobError("--env is for a script, or for the sandbox; edit the manifest")
     settings = options.settings_from(args)
     see_all = "--full-output shows every line" + ", and so does `logs`" * on_cluster + "."
     screen = Screen() if args.full_output else Condensed(Screen(), see_all)
@@ -82,40 +74,35 @@ def run(args: argparse.Namespace) -> int:
     def dashboard(client: Client, jobs: Sequence[ClusterJob]) -> AbstractAsyncContextManager[None]:
         return showing(client, screen, jobs) if args.dashboard else nullcontext()
 
-    with signals_as_interrupts():
+    with signals_as_interrupts(), progress_bar() as progress:
+        launch = launch_from(args, screen.say, progress)
+        documents = [] if launch else read_documents(*args.files)
         if on_cluster:
-            return asyncio.run(
-                _run_on_cluster(args, script, job_kinds(settings), screen, dashboard)
-            )
+            kinds = job_kinds(settings)
+            return asyncio.run(_run_on_cluster(args, launch, documents, kinds, screen, dashboard))
         sandbox = sandbox_options(args)
-        if script:
-            runtime = shipped_runtime(script)
-            documents = script_documents(script, runtime, note, unique=True)
-            sandbox = replace(sandbox, programs=[launcher_of(runtime)], variables={})
-            note("the script runs in a copy of its directory, which is deleted at the end")
-        else:
-            documents = read_documents(*args.files)
+        if launch:
+            documents, programs = launch.for_sandbox()
+            sandbox = replace(sandbox, programs=programs, variables={})
         return 0 if run_in_sandbox(documents, settings, sandbox, screen, dashboard) else 1
 
 
 async def _run_on_cluster(
     args: argparse.Namespace,
-    script: Script | None,
+    launch: Launch | None,
+    documents: Sequence[Document],
     kinds: Sequence[JobKind],
     screen: Display,
     dashboard: Companion,
 ) -> int:
-    if not script:
-        documents = read_documents(*args.files)
-        Checker(kinds).check(documents, complete=False)
-        require_job(documents, kinds)
+    objects = [] if launch else check_manifests(documents, args.env or (), Checker(kinds))
     async with Client(options.config_from(args)) as client:
-        namespace = args.namespace or client.config.namespace
-        if script:
-            checker = Checker(kinds, namespace, warn=note)
-            documents = await documents_for_cluster(client, script, checker)
+        checker = Checker(kinds, args.namespace or client.config.namespace, warn=note)
         screen.say(f"Submitting to {client.config.server}")
-        jobs = await submit(client, [each.object for each in documents], kinds, namespace)
+        if launch:
+            jobs = [await launch.submit(client, checker)]
+        else:
+            jobs = await submit_manifests(client, objects, checker)
         if not args.detach:
             endless = EndlessJobs(jobs, documents, kinds, note)
             follower = Follower(client, screen, jobs, endless.is_hopeless)
@@ -123,19 +110,19 @@ async def _run_on_cluster(
                 logs = [
                     JobLogs(client, job, screen.show, note, names_job=len(jobs) > 1) for job in jobs
                 ]
-                return await _follow(follower, logs)
+                try:
+                    return 0 if await follower.follow_with(logs) else 1
+                finally:
+                    for job in follower.unfinished():
+                        stop = _command_for("cancel", job, args)
+                        note(f"{job.title} stays on the cluster. To stop it: {stop}")
     for job in jobs:
         print(job.name)
-        flags = {"-n": job.namespace, "--context": args.context, "--kubeconfig": args.kubeconfig}
-        words = [word for flag in flags.items() if flag[1] for word in flag]
-        note(f"to follow it: training-operator logs -f {shlex.join([job.name, *words])}")
+        note(f"to follow it: {_command_for('logs -f', job, args)}")
     return 0
 
 
-async def _follow(follower: Follower, logs: list[JobLogs]) -> int:
-    try:
-        return 0 if await follower.follow_with(logs) else 1
-    finally:
-        for job in follower.unfinished():
-            delete = f"kubectl delete {job.resource.name} {job.name} -n {job.namespace}"
-            note(f"{job.title} stays on the cluster. To remove it: {delete}")
+def _command_for(verb: str, job: ClusterJob, args: argparse.Namespace) -> str:
+    flags = {"-n": job.namespace, "--context": args.context, "--kubeconfig": args.kubeconfig}
+    words = [word for flag in flags.items() if flag[1] for word in flag]
+    return f"training-operator {verb} {shlex.join([job.name, *words])}"

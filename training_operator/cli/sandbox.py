@@ -6,11 +6,12 @@ import shlex
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from training_operator.cli import options, values
+from training_operator.cli import options
 from training_operator.cli.screen import Screen
 from training_operator.cli.signals import signals_as_interrupts
 from training_operator.client.cluster import Cluster
 from training_operator.client.lookup import Target
+from training_operator.client.project.options import variable
 from training_operator.dashboard.server import serving
 from training_operator.kube.client import Client
 from training_operator.operator import job_kinds
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--env",
         action="append",
         default=[],
-        type=values.variable,
+        type=variable,
         metavar="NAME[=VALUE]",
         help="a variable that every container gets, in place of its own; may be repeated",
     )
@@ -57,7 +58,8 @@ def add_sandbox_flags(parser: argparse.ArgumentParser) -> None:
 
 def sandbox_options(args: argparse.Namespace) -> SandboxOptions:
     namespace = args.namespace or "default"
-    return SandboxOptions(namespace, args.conda, dict(args.env), dict(args.entrypoint))
+    variables = {each.name: each.value for each in args.env or ()}
+    return SandboxOptions(namespace, args.conda, variables, dict(args.entrypoint))
 
 
 def _entrypoint(text: str) -> tuple[str, list[str]]:

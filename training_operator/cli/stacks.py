@@ -1,17 +1,16 @@
 """`training-operator stacks`: prints where each of a job's ranks stands now."""
 
 import argparse
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import groupby
 
 from rich.console import Console
 from rich.text import Text
 
 from training_operator.cli.target import add_job_arguments, add_replicas_flag, connect
 from training_operator.cli.terminal import note, printable
-from training_operator.client.stacks import StackGroup, stacks_of
-from training_operator.model.ledger import format_ranges
+from training_operator.client.stacks import stacks_of
+from training_operator.client.views.stacks import stack_lines, stack_problems
+
+_STYLES = {"heading": "bold", "no stack": "bold red", "own": "", "library": "dim"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,45 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def run(args: argparse.Namespace) -> int:
     async with connect(args) as target:
         stacks = await stacks_of(target.client, await target.job(args.job, note), args.replica)
-    blocks = [Text("\n").join(_lines(group, args.all_frames)) for group in stacks.groups]
-    if blocks:
-        Console(soft_wrap=True).print(Text("\n\n").join(blocks))
-    for problem, replicas in stacks.problems.items():
-        note(f"no stacks from {_names(replicas)}: {problem}")
-    return 0 if blocks else 1
-
-
-def _lines(group: StackGroup, all_frames: bool) -> Iterator[Text]:
-    numbers = {rank.number for rank in group.ranks if rank.number is not None}
-    who = _names(rank.replica for rank in group.ranks)
-    if numbers:
-        who = f"rank{'s' * (len(numbers) > 1)} {format_ranges(numbers)} ({who})"
-    if not group.frames:
-        why = "stopped, or stuck in a system call such as a read from a disk that hangs"
-        yield Text(printable(f"{who} gave no stack: {why}"), "bold red")
-        return
-    own = group.own_frame
-    yield Text(printable(f"{who} at {group.frames[own].place}"), "bold")
-    for is_library, run in groupby(enumerate(group.frames), lambda each: each[1].is_library):
-        lines = [
-            Text(printable(f"  {'>' if index == own else ' '} {frame.place}"))
-            for index, frame in run
-        ]
-        if is_library and not all_frames and len(lines) > 4:
-            lines[1:-2] = [Text(f"    ... {len(lines) - 3} more frames")]
-        for line in lines:
-            line.style = "dim" if is_library else ""
-            yield line
-
-
-def _names(replicas: Iterable[str]) -> str:
-    """Such as `master-0, worker-0..6, worker-8`."""
-    indices: dict[str, set[int]] = defaultdict(set)
-    for replica in replicas:
-        role = replica.rstrip("0123456789")
-        indices[role].update([int(replica[len(role) :])] if role != replica else [])
-    return ", ".join(
-        role + part.replace("-", "..")
-        for role, numbers in indices.items()
-        for part in format_ranges(numbers).split(",")
-    )
+    lines = stack_lines(stacks, all_frames=args.all_frames)
+    if texts := [Text(printable(line), _STYLES[role]) for line, role in lines]:
+        Console(soft_wrap=True).print(Text("\n").join(texts))
+    for problem in stack_problems(stacks):
+        note(problem)
+    return 0 if texts else 1

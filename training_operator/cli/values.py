@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Mapping
@@ -88,12 +87,3 @@ def plugin_option(text: str) -> list[tuple[str, str, str]]:
     if not (found := re.fullmatch(r"([\w-]+)\.(\w+)=(.*)", text, re.DOTALL)):
         raise ArgumentTypeError(f"{text!r} must have the form PLUGIN.OPTION=VALUE")
     return [(found[1], found[2], found[3])]
-
-
-def variable(text: str) -> tuple[str, str]:
-    name, has_value, value = text.partition("=")
-    if not re.fullmatch("[A-Za-z_][A-Za-z0-9_.-]*", name):
-        raise ArgumentTypeError("write NAME=VALUE, or NAME for your own value")
-    if not has_value and name not in os.environ:
-        raise ArgumentTypeError(f"{name} is not set here; write {name}=VALUE")
-    return name, value if has_value else os.environ[name]

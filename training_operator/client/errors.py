@@ -15,5 +15,13 @@ class JobRefused(JobError):
     """The job was not submitted, because of its settings, its files or its claims."""
 
 
+class TransferError(JobError):
+    """Files could not be copied to or from a job's directory."""
+
+
+class PathNotFound(JobError):
+    """The job has no such file, or had it only in a pod that has ended."""
+
+
 Warn = Callable[[str], None]
 """Takes a remark for the user, such as that something is left out because they may not read it."""

@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 
 from training_operator.controller.job_kind import JobKind
-from training_operator.kube.objects import FullMeta, Json, value_at
-from training_operator.kube.resources import BATCH_JOBS, Resource
+from training_operator.kube.objects import FullMeta, Json, mapping_at, value_at
+from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, SECRETS, Resource
 
-CODE = "training.kubeflow.org/code"
-"""An annotation that names the ConfigMap with the job's script, which the job owns."""
+SECRET = "training.kubeflow.org/secret"
+OWNED = {SECRET: SECRETS, "training.kubeflow.org/code": CONFIG_MAPS}
+"""Annotations that name an object with the job's code or variables, which the job owns."""
 DIRECTORY = "training.kubeflow.org/directory"
 """An annotation that says where the job's files are, as CLAIM:PATH."""
 RUN_MANAGER = "training.kubeflow.org/run"
@@ -60,6 +61,12 @@ class ClusterJob:
             and created is not None
             and f"{created:%Y-%m-%dT%H:%M:%SZ}" >= self.object["metadata"]["creationTimestamp"]
         )
+
+
+def owned_by(job: Json) -> list[tuple[Resource, str]]:
+    """The resource and name of each object that is to be deleted with the job."""
+    annotations = mapping_at(job, "metadata", "annotations")
+    return [(resource, annotations[key]) for key, resource in OWNED.items() if annotations.get(key)]
 
 
 def made_by_run(job: Json) -> bool:

@@ -3,15 +3,20 @@
 import copy
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from training_operator.client.errors import JobError, Warn
-from training_operator.client.job import CODE, ClusterJob
+from training_operator.client.errors import JobRefused, Warn
+from training_operator.client.job import DIRECTORY, RUN_MANAGER, ClusterJob, made_by_run, owned_by
+from training_operator.client.pods import running_pods
+from training_operator.client.project.manifest import literal
+from training_operator.client.project.program import end_of_program
+from training_operator.client.project.workspace import Directory
 from training_operator.client.views.summary import summarize
 from training_operator.kube.client import Client
 from training_operator.kube.errors import AlreadyExists, ApiError, NotFound
-from training_operator.kube.objects import LAST_APPLIED, Json
-from training_operator.kube.resources import CONFIG_MAPS
+from training_operator.kube.objects import LAST_APPLIED, Json, mapping_at
+from training_operator.kube.resources import Resource
 from training_operator.model.state import CANCEL
 
 RERUN_OF = "training.kubeflow.org/rerun-of"
@@ -26,19 +31,46 @@ _NOT_COPIED = (
 )
 
 
-async def rerun(client: Client, old: ClusterJob, name: str | None, warn: Warn) -> ClusterJob:
-    """Makes a new job from an old one, which stays as the record."""
-    code = await _code_of(client, old)
-    new = await _create(client, old, name)
-    if code:
-        # The garbage collector deletes an object once all of its owners have gone.
-        patch = {"metadata": {"ownerReferences": [new.owner_reference]}}
-        try:
-            await client.patch(CONFIG_MAPS, old.namespace, code, patch, type="strategic")
-        except ApiError:
-            await client.delete(new.resource, new.namespace, new.name, uid=new.uid)
-            raise
-    if not summarize(old.kind, old.object).has_ended:
+async def rerun(
+    client: Client,
+    old: ClusterJob,
+    warn: Warn,
+    *,
+    name: str | None = None,
+    arguments: Sequence[str] | None = None,
+    same_directory: bool = False,
+) -> ClusterJob:
+    """Makes a new job from an old one, which stays as the record.
+
+    A job that has a directory on a claim gets a new one, unless it is to go on in the same.
+    """
+    shared = await _owned_objects(client, old)
+    directory = Directory.of(old.object)
+    if same_directory:
+        await _require_free_directory(client, old, directory)
+
+    def build(name: str) -> Json:
+        new = fresh_copy(old, name)
+        if arguments is not None:
+            _replace_arguments(old, new, arguments)
+        if directory and not same_directory:
+            _move(new, directory, Directory.new(directory.claim, name))
+        return new
+
+    new = await _create(client, old, name, build)
+    # The garbage collector deletes an object once all of its owners have gone.
+    patch = {"metadata": {"ownerReferences": [new.owner_reference]}}
+    try:
+        for resource, each in shared:
+            await client.patch(
+                resource, old.namespace, each, patch, type="strategic", metadata_only=True
+            )
+    except ApiError:
+        await client.delete(new.resource, new.namespace, new.name, uid=new.uid)
+        raise
+    if directory and not same_directory:
+        warn(f"{new.name} starts in a new directory. --continue would go on in that of {old.name}")
+    elif not summarize(old.kind, old.object).has_ended:
         warn(f"{old.title} has not ended, so the two may write to the same files")
     return new
 
@@ -73,27 +105,112 @@ def next_names(job: ClusterJob) -> Iterator[str]:
     return (f"{base}-r{number}" for number in itertools.count(last + 1))
 
 
-async def _create(client: Client, old: ClusterJob, given: str | None) -> ClusterJob:
+async def _create(
+    client: Client, old: ClusterJob, given: str | None, build: Callable[[str], Json]
+) -> ClusterJob:
     names = next_names(old)
     while True:
         name = given or next(names)
         try:
-            stored: Json = await client.create(old.resource, fresh_copy(old, name))
+            stored: Json = await client.create(old.resource, build(name))
         except ApiError as error:
             if given or not isinstance(error, AlreadyExists):
                 hint = "" if given else ". If the name is at fault, choose one with --name"
-                raise JobError(f"{old.resource.kind} {name} was refused: {error}{hint}") from None
+                raise JobRefused(f"{old.resource.kind} {name} was refused: {error}{hint}") from None
         else:
             return ClusterJob(old.kind, old.resource, stored)
 
 
-async def _code_of(client: Client, job: ClusterJob) -> str | None:
-    """The name of the ConfigMap with the job's script, if it would be deleted with the job."""
-    name: str | None = job.object["metadata"].get("annotations", {}).get(CODE)
-    if not name:
-        return None
-    try:
-        code: Json = await client.get(CONFIG_MAPS, job.namespace, name, metadata_only=True)
-    except NotFound:
-        raise JobError(f"the code of {job.title}, in ConfigMap {name}, is gone") from None
-    return name if code["metadata"].get("ownerReferences") else None
+async def _owned_objects(client: Client, job: ClusterJob) -> list[tuple[Resource, str]]:
+    """The objects with the job's code and variables that would be deleted with it."""
+    found = []
+    for resource, name in owned_by(job.object):
+        try:
+            stored: Json = await client.get(resource, job.namespace, name, metadata_only=True)
+        except NotFound:
+            raise JobRefused(
+                f"the code of {job.title}, in {resource.kind} {name}, is gone"
+            ) from None
+        if stored["metadata"].get("ownerReferences"):
+            found.append((resource, name))
+    return found
+
+
+async def _require_free_directory(
+    client: Client, old: ClusterJob, directory: Directory | None
+) -> None:
+    """Two jobs in one directory would write over each other's checkpoints."""
+    volumes = (volume for pod in _patched_pods(old.object) for volume in pod.get("volumes", ()))
+    if made_by_run(old.object) and not directory and not any("hostPath" in v for v in volumes):
+        raise JobRefused(f"--continue: the directory of {old.title} ended with its pods")
+    users = [old]
+    if directory:
+        listed: list[Json] = await client.list(old.resource, old.namespace)
+        users = [replace(old, object=job) for job in listed if Directory.of(job) == directory]
+    for job in users:
+        if not summarize(job.kind, job.object).has_ended:
+            raise JobRefused(f"--continue: {job.title} still uses the directory. Cancel it first")
+        if await running_pods(client, job):
+            raise JobRefused(
+                f"--continue: pods of {job.title} are still stopping, and may be saving"
+            )
+
+
+def _patched_pods(job: Json) -> Iterator[Json]:
+    """The changes that `run` made to the pods of the job's runtime."""
+    for patch in job["spec"].get("runtimePatches") or ():
+        if patch["manager"] == RUN_MANAGER:
+            jobs = mapping_at(patch, "trainingRuntimeSpec", "template", "spec")
+            for each in jobs.get("replicatedJobs", ()):
+                yield mapping_at(each, "template", "spec", "template", "spec")
+
+
+def _move(job: Json, old: Directory, new: Directory) -> None:
+    job["metadata"]["annotations"][DIRECTORY] = str(new)
+    for pod in _patched_pods(job):
+        for container in pod.get("containers", ()):
+            for mount in container.get("volumeMounts", ()):
+                if mount.get("subPath") == old.path:
+                    mount["subPath"] = new.path
+
+
+def _replace_arguments(old: ClusterJob, new: Json, arguments: Sequence[str]) -> None:
+    """In the leading container, and in every other that runs the same command."""
+    words = [literal(word) for word in arguments]
+    if old.kind.runtime_resources:
+        trainer = new["spec"].setdefault("trainer", {})
+        command = trainer.get("command", [])
+        if made_by_run(new) and "--" in command:
+            _replace_in_run(trainer, words)
+        else:
+            trainer["args"] = words
+        return
+    lead = dict(old.kind.main_container(new))
+    for container in _containers(new["spec"]):
+        if all(container.get(field) == lead.get(field) for field in ("name", "command")):
+            if container.get("args") != lead.get("args"):
+                raise JobRefused(
+                    f"the roles of {old.title} differ in their args; edit its manifest"
+                )
+            container["args"] = words
+
+
+def _replace_in_run(trainer: Json, words: list[str]) -> None:
+    start = trainer["command"].index("--") + 1
+    program = trainer["command"][start:]
+    if len(program) == 1:  # The script may be among the arguments.
+        whole = [*program, *trainer.get("args", ())]
+        program = whole[: end_of_program(whole)]
+    if words[:1] == program[:1]:  # The user has given a whole command.
+        end = end_of_program(words)
+        program, words = words[:end], words[end:]
+    elif words[:1] == program[-1:]:  # The user has named the script again.
+        words = words[1:]
+    trainer["command"][start:], trainer["args"] = program, words
+
+
+def _containers(value: object) -> Iterator[Json]:
+    if isinstance(value, dict):
+        yield from value.get("containers") or ()
+        for inner in value.values():
+            yield from _containers(inner)

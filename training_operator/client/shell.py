@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
+from subprocess import CompletedProcess
 
 from training_operator.client.job import ClusterJob
-from training_operator.client.pods import JobPod
+from training_operator.client.pods import JobPod, none_running, running_pods
+from training_operator.client.project.start import VENV_VARIABLE, WORKDIR_VARIABLE
 from training_operator.kube.client import Client
 from training_operator.kube.exec import ExecProcess
 
-WORKDIR = "TRAINING_WORKDIR"
-"""A container's variable with the directory where its command runs, if not in `workingDir`."""
-VENV = "TRAINING_VENV"
-"""A container's variable with the virtual environment that its command uses."""
-
 _SHELL = ("sh", "-c", "if command -v bash > /dev/null; then exec bash; else exec sh; fi")
-_PREPARATIONS = {WORKDIR: f'cd "${WORKDIR}"', VENV: f'PATH="${VENV}/bin:$PATH"'}
+_PREPARATIONS = {
+    WORKDIR_VARIABLE: f'cd "${WORKDIR_VARIABLE}"',
+    VENV_VARIABLE: f'PATH="${VENV_VARIABLE}/bin:$PATH"',
+}
 
 
 def enter(
@@ -26,3 +26,14 @@ def enter(
     if steps := [step for name, step in _PREPARATIONS.items() if name in pod.variables]:
         command = ["sh", "-c", " && ".join([*steps, 'exec "$@"']), "sh", *command]
     return client.exec(job.namespace, pod.name, pod.container, command, stdin=stdin, tty=tty)
+
+
+async def capture(
+    client: Client, job: ClusterJob, command: Sequence[str], replicas: Sequence[str]
+) -> CompletedProcess[str]:
+    """Runs a command with no input, in the first of these replicas that runs."""
+    if not (pods := await running_pods(client, job, replicas)):
+        raise none_running(job, replicas)
+    async with enter(client, job, pods[0], command, stdin=False, tty=False) as process:
+        out, err = (each.decode(errors="replace") for each in await process.communicate())
+    return CompletedProcess(command, process.exit_code, out, err)

@@ -95,18 +95,16 @@ async def stacks_of(client: Client, job: ClusterJob, replicas: Sequence[str] = (
 async def _ask(client: Client, job: ClusterJob, pod: JobPod) -> list[Stack]:
     if WORK_VARIABLE not in pod.variables:
         raise JobError("it has no agent, which recovery.agent adds to all but MPI's workers")
-    printed = {"stdout": b"", "stderr": b""}
     command = ("python3", "-I", SHOW_STACKS)
     async with client.exec(job.namespace, pod.name, pod.container, command) as process:
-        async for stream, data in process.output():
-            printed[stream] += data
-    if b"can't open file" in printed["stderr"]:
+        out, err = await process.communicate()
+    if b"can't open file" in err:
         raise JobError("its agent is of release 0.2.0, which cannot do this; rerun the job")
     if process.exit_code:
-        last_line = printed["stderr"].decode(errors="replace").strip().rpartition("\n")[2]
+        last_line = err.decode(errors="replace").strip().rpartition("\n")[2]
         raise JobError(one_line(last_line) or f"the command exited with {process.exit_code}")
     try:
-        stacks = msgspec.json.decode(printed["stdout"], type=list[Stack])
+        stacks = msgspec.json.decode(out, type=list[Stack])
     except msgspec.DecodeError as error:
         raise JobError(f"its answer cannot be read: {error}") from None
     if not stacks:

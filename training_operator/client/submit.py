@@ -5,18 +5,25 @@ from collections.abc import Sequence
 
 import msgspec
 
-from training_operator.client.errors import JobError
-from training_operator.client.job import CODE, ClusterJob
+from training_operator.client.errors import JobError, JobRefused
+from training_operator.client.job import ClusterJob, owned_by
 from training_operator.client.manifests.checking import kind_of
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
 from training_operator.kube.errors import ApiError, KubeError, NotFound
 from training_operator.kube.objects import Json
-from training_operator.kube.resources import CONFIG_MAPS, Resource
+from training_operator.kube.resources import Resource
+
+_Key = tuple[Resource, str, str]
 
 
 async def submit(
-    client: Client, objects: Sequence[Json], kinds: Sequence[JobKind], namespace: str
+    client: Client,
+    objects: Sequence[Json],
+    kinds: Sequence[JobKind],
+    namespace: str,
+    *,
+    dry_run: bool = False,
 ) -> list[ClusterJob]:
     """Applies what is not a job, then creates the jobs, and returns them as stored."""
     located = [await _locate(client, obj, namespace) for obj in objects]
@@ -25,37 +32,37 @@ async def submit(
     # Check first: applying the other objects could change a ConfigMap that an existing job uses.
     for _, resource, job in jobs:
         await _require_absent(client, resource, job)
-    owned = {_code_key(job) for _, _, job in jobs}
-    code = {_key(obj): obj for kind, obj in others if kind == CONFIG_MAPS and _key(obj) in owned}
+    wanted = {key for _, _, job in jobs for key in _owned_keys(job)}
+    owned: dict[_Key, Json] = {}
     for resource, obj in sorted(others, key=lambda each: each[0].namespaced):
-        if resource == CONFIG_MAPS and _key(obj) in code:
+        key = resource, obj["metadata"]["namespace"], obj["metadata"].get("name", "")
+        if key in wanted:
+            owned[key] = obj
+        if key in wanted or dry_run:
             await _write(client, resource, obj, apply=False, dry_run=True)
         else:
             await _write(client, resource, obj, apply="name" in obj["metadata"])
     submitted = []
     for kind, resource, obj in jobs:
-        submitted.append(
-            ClusterJob(kind, resource, await _write(client, resource, obj, apply=False))
-        )
-        if config_map := code.get(_code_key(obj)):
-            owners = [job for job in submitted if _code_key(job.object) == _code_key(obj)]
-            await _add_code(client, config_map, owners)
+        stored = await _write(client, resource, obj, apply=False, dry_run=dry_run)
+        submitted.append(ClusterJob(kind, resource, stored))
+        for key in () if dry_run else owned.keys() & _owned_keys(obj):
+            owners = [job for job in submitted if key in _owned_keys(job.object)]
+            await _add_owned(client, key[0], owned[key], owners)
     return submitted
 
 
-def _key(obj: Json) -> tuple[str, str | None]:
-    return obj["metadata"]["namespace"], obj["metadata"].get("name", "")
+def _owned_keys(job: Json) -> list[_Key]:
+    return [(resource, job["metadata"]["namespace"], name) for resource, name in owned_by(job)]
 
 
-def _code_key(job: Json) -> tuple[str, str | None]:
-    return job["metadata"]["namespace"], (job["metadata"].get("annotations") or {}).get(CODE)
-
-
-async def _add_code(client: Client, config_map: Json, owners: list[ClusterJob]) -> None:
-    """The ConfigMap is made after its job, so that it always has an owner and cannot leak."""
-    meta = config_map["metadata"] | {"ownerReferences": [job.owner_reference for job in owners]}
+async def _add_owned(
+    client: Client, resource: Resource, obj: Json, owners: list[ClusterJob]
+) -> None:
+    """The object is made after its job, so that it always has an owner and cannot leak."""
+    meta = obj["metadata"] | {"ownerReferences": [job.owner_reference for job in owners]}
     try:
-        await _write(client, CONFIG_MAPS, config_map | {"metadata": meta}, apply=len(owners) > 1)
+        await _write(client, resource, obj | {"metadata": meta}, apply=len(owners) > 1)
     except (JobError, KubeError, asyncio.CancelledError):
         job = owners[-1]
         await client.delete(job.resource, job.namespace, job.name, uid=job.uid)
@@ -73,7 +80,7 @@ async def _locate(client: Client, obj: Json, namespace: str) -> tuple[Resource, 
             resource = Resource(group, version, obj["kind"], served["name"], served["namespaced"])
             where = (obj["metadata"].get("namespace") or namespace) if resource.namespaced else ""
             return resource, obj | {"metadata": obj["metadata"] | {"namespace": where}}
-    raise JobError(
+    raise JobRefused(
         f"the API server has no kind {obj['kind']} in {obj['apiVersion']}. Check the spelling, or "
         "install its CRD: `training-operator crds` prints those of the job kinds"
     )
@@ -87,9 +94,9 @@ async def _require_absent(client: Client, resource: Resource, job: Json) -> None
         await client.get(resource, namespace, name, metadata_only=True)
     except NotFound:
         return
-    raise JobError(
-        f"{resource.kind} {name} already exists in namespace {namespace}. Rename the job, use "
-        f"generateName, or run: kubectl delete {resource.name} {name} -n {namespace}"
+    raise JobRefused(
+        f"{resource.kind} {name} already exists in namespace {namespace}. Give the job another "
+        f"name, or run: training-operator delete {resource.kind}/{name} -n {namespace}"
     )
 
 
@@ -108,4 +115,4 @@ async def _write(
         return await client.create(resource, obj, strict=True, dry_run=dry_run)
     except ApiError as error:
         name = meta.get("name") or meta["generateName"]
-        raise JobError(f"{resource.kind} {name} was refused: {error}") from None
+        raise JobRefused(f"{resource.kind} {name} was refused: {error}") from None

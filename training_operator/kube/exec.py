@@ -102,6 +102,13 @@ class ExecProcess:
             with contextlib.suppress(ConnectionError):
                 await self._socket.ping()
 
+    async def communicate(self) -> tuple[bytes, bytes]:
+        """All of `output`, as stdout and stderr."""
+        printed = {"stdout": bytearray(), "stderr": bytearray()}
+        async for stream, data in self.output():
+            printed[stream] += data
+        return bytes(printed["stdout"]), bytes(printed["stderr"])
+
     async def _send(self, message: bytes) -> None:
         with contextlib.suppress(ConnectionError):
             await self._socket.send_bytes(message)

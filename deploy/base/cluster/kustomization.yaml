@@ -1,8 +1,9 @@
-# The cluster-scoped part, other than the CRDs: rights in every namespace, and the webhooks.
+# The cluster-scoped part, other than the CRDs: the manager's and users' rights, and the webhooks.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - rbac.yaml
+  - user-roles.yaml
   - webhooks.yaml
 labels:
   - pairs:

@@ -843,6 +843,241 @@ rules:
       verbs:
       - update
       - patch
+  view:
+  - kinds:
+    - PyTorchJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - pytorchjobs
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - pytorchjobs/status
+      verbs:
+      - get
+  - kinds:
+    - TFJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - tfjobs
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - tfjobs/status
+      verbs:
+      - get
+  - kinds:
+    - XGBoostJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - xgboostjobs
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - xgboostjobs/status
+      verbs:
+      - get
+  - kinds:
+    - MXJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - mxjobs
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - mxjobs/status
+      verbs:
+      - get
+  - kinds:
+    - PaddleJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - paddlejobs
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - paddlejobs/status
+      verbs:
+      - get
+  - kinds:
+    - JAXJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - jaxjobs
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - jaxjobs/status
+      verbs:
+      - get
+  - kinds:
+    - MPIJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - mpijobs
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - mpijobs/status
+      verbs:
+      - get
+  - kinds:
+    - TrainJob
+    rules:
+    - apiGroups:
+      - trainer.kubeflow.org
+      resources:
+      - trainingruntimes
+      - trainjobs
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - trainer.kubeflow.org
+      resources:
+      - trainjobs/status
+      verbs:
+      - get
+  edit:
+  - kinds:
+    - PyTorchJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - pytorchjobs
+      verbs:
+      - create
+      - update
+      - patch
+      - delete
+  - kinds:
+    - TFJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - tfjobs
+      verbs:
+      - create
+      - update
+      - patch
+      - delete
+  - kinds:
+    - XGBoostJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - xgboostjobs
+      verbs:
+      - create
+      - update
+      - patch
+      - delete
+  - kinds:
+    - MXJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - mxjobs
+      verbs:
+      - create
+      - update
+      - patch
+      - delete
+  - kinds:
+    - PaddleJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - paddlejobs
+      verbs:
+      - create
+      - update
+      - patch
+      - delete
+  - kinds:
+    - JAXJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - jaxjobs
+      verbs:
+      - create
+      - update
+      - patch
+      - delete
+  - kinds:
+    - MPIJob
+    rules:
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - mpijobs
+      verbs:
+      - create
+      - update
+      - patch
+      - delete
+  - kinds:
+    - TrainJob
+    rules:
+    - apiGroups:
+      - trainer.kubeflow.org
+      resources:
+      - trainjobs
+      verbs:
+      - create
+      - update
+      - patch
+      - delete
   caBundles:
   - kinds:
     - PyTorchJob

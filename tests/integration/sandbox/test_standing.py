@@ -1,28 +1,21 @@
 """`training-operator sandbox`, and the commands that enter its pods: `exec` and `stacks`."""
 
-import asyncio
 import os
 import random
-import re
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from tests.support import running
-from tests.support.commands import command
-from tests.support.running import pytorch_job, write
+from tests.support.running import pytorch_job
+from tests.support.standing import standing_sandbox
 from tests.support.terminal import Terminal, use_a_shell
 from training_operator.agent.pod_edit import SHOW_STACKS
 from training_operator.client import stacks
 from training_operator.client.sandbox import is_sandbox
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
-from training_operator.testing.waiting import eventually
 
-PROGRAM = (sys.executable, "-m", "training_operator")
 TRAIN = """\
 import ctypes, os, time
 def load():
@@ -32,35 +25,6 @@ def reduce():
 print(f"pid {os.getpid()}", flush=True)
 load() if os.environ["RANK"] == "1" else reduce()
 """
-
-
-class Standing:
-    def __init__(self, kubeconfig, directory):
-        self.kubeconfig, self.directory = kubeconfig, directory
-
-    def cli(self, verb, *args):
-        return command(verb, "--kubeconfig", self.kubeconfig, *args)
-
-    def exec_words(self, *args):
-        return *PROGRAM, "exec", "--kubeconfig", self.kubeconfig, *args
-
-    def exec(self, *args, input=b""):
-        return subprocess.run(self.exec_words(*args), input=input, capture_output=True)
-
-    def submit(self, job):
-        result = self.cli("run", "--detach", write(self.directory, job))
-        assert result.status == 0, result.err
-
-    def until(self, pattern, *args, times=1):
-        """Repeats a command until it prints the pattern so many times."""
-
-        async def matches():
-            result = await asyncio.to_thread(self.cli, *args)
-            found = re.findall(pattern, result.out)
-            assert len(found) >= times, result
-            return found
-
-        return asyncio.run(eventually(matches))
 
 
 def main_container(job):
@@ -74,23 +38,10 @@ def pod_spec(job):
 @pytest.fixture(scope="module")
 def sandbox(tmp_path_factory):
     directory = tmp_path_factory.mktemp("a project")
-    env = os.environ | {"XDG_DATA_HOME": str(directory / "my data")}
-    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
-    words = (*PROGRAM, "sandbox", "-n", "team")
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(words, cwd=directory, env=env, text=True, **pipes) as process:
-        try:
-            kubeconfig = process.stdout.readline().strip()
-            assert kubeconfig, process.stderr.read()
-            yield Standing(kubeconfig, directory)
-            started = running.descendants(process.pid)
-        finally:
-            process.send_signal(signal.SIGINT)
-            out, err = process.communicate()
-    assert (process.returncode, out) == (0, ""), err
-    assert not running.alive(started) and not Path(kubeconfig).exists()
+    with standing_sandbox(directory) as started:
+        yield started
     (model,) = directory.glob("my data/training-operator/claims/*/team/data/model")
-    assert f"The files of claims stay in {model.parents[2]}\n" in err
+    assert f"The files of claims stay in {model.parents[2]}\n" in started.said
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -1,7 +1,7 @@
 """How `stacks` shortens and folds what the pods answer."""
 
-from training_operator.cli.stacks import _lines, _names
 from training_operator.client.stacks import Rank, StackGroup, short_frames
+from training_operator.client.views.stacks import _block, _names
 
 TORCH = "/opt/conda/lib/python3.12/site-packages/torch"
 
@@ -24,7 +24,7 @@ def test_ranks_whose_code_lies_in_different_directories_are_equal():
 
 def test_the_users_innermost_frame_is_marked_and_libraries_are_folded():
     group = StackGroup([Rank(None, "chief-0")], frames("/code"))
-    assert [line.plain for line in _lines(group, all_frames=False)] == [
+    assert [line for line, _ in _block(group, all_frames=False)] == [
         "chief-0 at src/model.py:4 in forward",
         "    <frozen runpy>:88 in _run_code",
         "    train.py:9 in main",
@@ -34,7 +34,7 @@ def test_the_users_innermost_frame_is_marked_and_libraries_are_folded():
         "    torch/nn/module.py:5 in call",
         "    threading.py:355 in wait",
     ]
-    assert len(list(_lines(group, all_frames=True))) == 1 + len(group.frames)
+    assert len(list(_block(group, all_frames=True))) == 1 + len(group.frames)
 
 
 def test_replicas_are_named_as_ranges():

@@ -1,1 +1,1 @@
-"""Turns a Python script and its directory into a TrainJob, for `run` and `render`."""
+"""Turns a command and its project's directory into a TrainJob."""

@@ -1,89 +1,66 @@
-"""Packs a script's directory so that it fits in one ConfigMap."""
+"""Packs a project's files as a gzipped tar archive."""
 
 import gzip
-import io
+import os
 import stat
 import tarfile
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import IO
 
-from training_operator.client.errors import JobError, Warn
-from training_operator.client.project.ignoring import Ignores, never_goes
+from training_operator.client.errors import JobRefused
+from training_operator.client.project.files import Entry
 
-MAX_PACKED = 1_000_000
-"""A ConfigMap holds 1 MiB, and the program that unpacks the archive needs a little of it."""
-MAX_UNPACKED = 20_000_000
-"""Source code shrinks to about a quarter, so more than this is refused without being read."""
-MAX_FILES = 5_000
-LARGEST_NAMED = 5
-_ADVICE = "List what the job does not need in .gitignore, and put data on a --volume"
-
-
-def files_to_send(script: Path) -> list[Path]:
-    """The script, and the files and links beside and below it that are not ignored."""
-    root = script.parent
-    files = list(islice(_walk(root, Ignores.above(root)), MAX_FILES + 1))
-    if len(files) > MAX_FILES:
-        places = Counter(file.relative_to(root).parts[0] for file in files)
-        most = "".join(f"\n  {n:>6}  {name}" for name, n in places.most_common(LARGEST_NAMED))
-        raise JobError(
-            f"{root} has more than {MAX_FILES} files. {_ADVICE}. Most of the first are in:{most}"
-        )
-    return sorted({script, *files})
+MAX_IN_SECRET = 1_000_000
+"""A Secret holds 1 MiB, and the start program and the variables need a little of it."""
+MAY_FIT_SECRET = 20_000_000
+"""Source code shrinks to about a quarter, so a larger project does not fit in a Secret."""
+_CHUNK = 2**20
+_THREADS = min(8, os.cpu_count() or 1)
 
 
-def pack(root: Path, files: Sequence[Path], warn: Warn) -> bytes:
-    sizes = Counter({file: file.lstat().st_size for file in files})
-    if sizes.total() > MAX_UNPACKED:
-        raise _too_large(root, sizes, f"{_size(sizes.total())}, over {_size(MAX_UNPACKED)}")
-    plain = io.BytesIO()
-    with tarfile.open(fileobj=plain, mode="w", format=tarfile.GNU_FORMAT) as archive:
-        for file in files:
-            name = file.relative_to(root).as_posix()
-            archive.add(file, name, recursive=False, filter=_without_owner)
-            if file.is_symlink() and not _leads_inside(root, file):
-                warn(f"{name} is a link to {file.readlink()}; only the link goes with the job")
-    packed = gzip.compress(plain.getvalue(), compresslevel=6, mtime=0)
-    if len(packed) > MAX_PACKED:
-        raise _too_large(root, sizes, f"{_size(len(packed))} compressed")
-    return packed
+def pack(root: Path, entries: Sequence[Entry], out: IO[bytes], done: Callable[[int], None]) -> None:
+    """`done` gets the number of the files' bytes that have been read so far."""
+    # The quickest level takes a third of the time, and the default one may save a transfer.
+    level = 6 if sum(entry.size for entry in entries) <= MAY_FIT_SECRET else 1
+    # A gzip file may have many members, so threads can compress its chunks side by side.
+    pending: deque[Future[bytes]] = deque()
+    with ThreadPoolExecutor(_THREADS) as threads:
+        for chunk, read in _chunks(root, entries):
+            pending.append(threads.submit(gzip.compress, chunk, level, mtime=0))
+            if len(pending) > 2 * _THREADS:
+                out.write(pending.popleft().result())
+            done(read)
+        out.writelines(each.result() for each in pending)
 
 
-def _walk(directory: Path, outer: Ignores) -> Iterator[Path]:
-    ignores = outer.within(directory)
-    for path in sorted(directory.iterdir()):
-        mode = path.lstat().st_mode
-        if ignores.ignore(path, is_directory=stat.S_ISDIR(mode)) or never_goes(path):
-            continue
-        if stat.S_ISDIR(mode):
-            yield from _walk(path, ignores)
-        elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-            yield path
+def _chunks(root: Path, entries: Sequence[Entry]) -> Iterator[tuple[bytearray, int]]:
+    """The tar archive, in pieces. `TarFile.add` would take three times as long for small files."""
+    chunk, read, base = bytearray(), 0, f"{root}{os.sep}"
+    for entry in entries:
+        chunk += _header(base, entry)
+        if left := entry.size:
+            with open(base + entry.path, "rb", buffering=0) as file:  # noqa: PTH123
+                while left:
+                    if not (data := file.read(min(left, _CHUNK))):
+                        raise JobRefused(f"{entry.path} became shorter while it was packed")
+                    chunk += data
+                    left, read = left - len(data), read + len(data)
+                    if len(chunk) >= _CHUNK:
+                        yield chunk, read
+                        chunk = bytearray()
+            chunk += bytes(-entry.size % tarfile.BLOCKSIZE)
+    yield chunk + bytes(2 * tarfile.BLOCKSIZE), read
 
 
-def _leads_inside(root: Path, link: Path) -> bool:
-    relative = not link.readlink().is_absolute()
-    return relative and link.exists() and link.resolve().is_relative_to(root)
-
-
-def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    mode = 0o755 if member.mode & stat.S_IXUSR else 0o644
-    # A deep copy would take the archive with it, and so every earlier member.
-    return member.replace(mode=mode, uid=0, gid=0, uname="", gname="", deep=False)
-
-
-def _too_large(root: Path, sizes: Counter[Path], amount: str) -> JobError:
-    largest = "".join(
-        f"\n  {_size(size):>9}  {file.relative_to(root)}"
-        for file, size in sizes.most_common(LARGEST_NAMED)
-    )
-    return JobError(
-        f"{root} holds {amount}, and at most {_size(MAX_PACKED)} compressed can travel with a job. "
-        f"{_ADVICE}. The largest files:{largest}"
-    )
-
-
-def _size(count: int) -> str:
-    return f"{count / 1e6:.2f} MB" if count >= 100_000 else f"{count / 1e3:.1f} kB"
+def _header(base: str, entry: Entry) -> bytes:
+    member = tarfile.TarInfo(entry.path)
+    member.size, member.mtime = entry.size, entry.modified
+    member.mode = 0o755 if entry.mode & stat.S_IXUSR else 0o644
+    if stat.S_ISDIR(entry.mode):
+        member.type = tarfile.DIRTYPE
+    elif stat.S_ISLNK(entry.mode):
+        member.type, member.linkname = tarfile.SYMTYPE, os.readlink(base + entry.path)  # noqa: PTH115
+    return member.tobuf(tarfile.GNU_FORMAT)

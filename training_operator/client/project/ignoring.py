@@ -1,31 +1,39 @@
-"""Which files of a script's directory stay behind."""
+"""The rules of `.gitignore` files, as Git applies them."""
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+import re2  # type: ignore[import-untyped]
 from pathspec import GitIgnoreSpec
 
-from training_operator.client.errors import JobError
-from training_operator.client.project.start import OWN_DIRECTORY
+from training_operator.client.errors import JobRefused
 
-_SECRETS = re.compile(r"\.git|\.envrc|\.env[._~-].*|.*\.env", re.IGNORECASE | re.DOTALL)
-_MADE_HERE = ("__pycache__", OWN_DIRECTORY)
+MAX_BYTES = 1_000_000
+"""Of one ignore file."""
+# RE2 matches a set of rules at once, but refuses to compile a large one.
+_RULES_IN_A_SET = 200
 
 
-def never_goes(path: Path) -> bool:
-    """Git's own files, `.env` files, and what Python made for this machine."""
-    if _SECRETS.fullmatch(path.name) or path.name in _MADE_HERE:
-        return True
-    return path.is_dir() and not path.is_symlink() and (path / "pyvenv.cfg").exists()
+class _Rules(NamedTuple):
+    spec: GitIgnoreSpec
+    cut: int
+    prefix: str
+    """A path in the project, without `cut` characters and behind `prefix`, is one for the rules."""
 
 
 @dataclass(frozen=True)
 class Ignores:
-    """The ignore files that apply in one directory, innermost first, each with its own base."""
+    """The rules that apply in one directory. The first set that matches a path decides."""
 
-    specs: tuple[tuple[Path, GitIgnoreSpec], ...] = ()
+    sets: tuple[_Rules, ...] = ()
+
+    @classmethod
+    def of_patterns(cls, patterns: Iterable[str]) -> "Ignores":
+        return cls(_compile("--exclude", list(patterns), 0, ""))
 
     @classmethod
     def above(cls, root: Path) -> "Ignores":
@@ -35,38 +43,55 @@ class Ignores:
         if top is None:
             return cls()
         files = [(each, each / ".gitignore") for each in chain[1 : chain.index(top) + 1]]
-        specs = []
+        sets: list[_Rules] = []
         for base, file in [*files, (top, top / ".git/info/exclude")]:
-            inner = f"{_as_utf8(root.relative_to(base))}/"
-            rules = _read(file).patterns
-            kept = [rule for rule in rules if base == root or not rule.match_file(inner)]
-            specs.append((base, GitIgnoreSpec(kept)))
-        return cls(tuple(specs))
+            prefix = "" if base == root else f"{_as_utf8(root.relative_to(base).as_posix())}/"
+            sets += _compile(file, _read(file), 0, prefix)
+        return cls(tuple(sets))
 
-    def within(self, directory: Path) -> "Ignores":
-        spec = _read(directory / ".gitignore")
-        return Ignores(((directory, spec), *self.specs)) if spec.patterns else self
+    def within(self, root: Path, directory: str) -> "Ignores":
+        """`directory` is empty, or a path in the project that ends with a slash."""
+        file = root / directory / ".gitignore"
+        return Ignores((*_compile(file, _read(file), len(_as_utf8(directory)), ""), *self.sets))
 
-    def ignore(self, path: Path, *, is_directory: bool) -> bool:
-        for base, spec in self.specs:
-            relative = _as_utf8(path.relative_to(base)) + "/" * is_directory
-            if (ignored := spec.check_file(relative).include) is not None:
+    def ignore(self, path: str) -> bool:
+        """The path of a directory ends with a slash."""
+        path = _as_utf8(path)
+        for spec, cut, prefix in self.sets:
+            if (ignored := spec.check_file(prefix + path[cut:]).include) is not None:
                 return ignored
         return False
 
 
-def _as_utf8(path: Path) -> str:
+def _as_utf8(path: str) -> str:
     """Ignore files are read as UTF-8, whatever the locale is, and so the names must be too."""
-    return os.fsencode(path.as_posix()).decode(errors="replace")
+    return path if path.isascii() else os.fsencode(path).decode(errors="replace")
 
 
-def _read(file: Path) -> GitIgnoreSpec:
+def _read(file: Path) -> list[str]:
+    if not file.is_file():
+        return []
+    if file.stat().st_size > MAX_BYTES:
+        raise JobRefused(f"{file}: an ignore file may have at most {MAX_BYTES // 10**6} MB")
     try:
-        text = file.read_text(encoding="utf-8-sig") if file.is_file() else ""
+        text = file.read_text(encoding="utf-8-sig")
         if "\0" in text:
             raise UnicodeError
-        return GitIgnoreSpec.from_lines(text.split("\n") if text else [])
     except UnicodeError:
-        raise JobError(f"{file}: not valid UTF-8; save the file as UTF-8") from None
-    except (ValueError, re.error) as error:
-        raise JobError(f"{file}: {error}") from None
+        raise JobRefused(f"{file}: not valid UTF-8; save the file as UTF-8") from None
+    return text.split("\n")
+
+
+def _compile(source: Path | str, lines: list[str], cut: int, prefix: str) -> tuple[_Rules, ...]:
+    """The last rules come first, as they win."""
+    try:
+        rules = GitIgnoreSpec.from_lines(lines, backend="simple").patterns
+        rules = [
+            r for r in rules if r.include is not None and not (prefix and r.match_file(prefix))
+        ]
+        parts = [rules[i : i + _RULES_IN_A_SET] for i in range(0, len(rules), _RULES_IN_A_SET)]
+        return tuple(
+            _Rules(GitIgnoreSpec(part, backend="re2"), cut, prefix) for part in parts[::-1]
+        )
+    except (ValueError, re.error, re2.error) as error:
+        raise JobRefused(f"{source}: a rule cannot be used: {error}") from None

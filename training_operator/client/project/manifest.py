@@ -1,225 +1,252 @@
-"""The manifest of a script: a ConfigMap with its directory, and a TrainJob that runs it."""
+"""The manifest of a program: a TrainJob that runs it, and a Secret with its code and variables."""
 
 import base64
-import hashlib
-import re
-import secrets
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from training_operator.client.errors import JobError, Warn
-from training_operator.client.job import CODE
-from training_operator.client.manifests.checking import Checker
-from training_operator.client.manifests.documents import Document
-from training_operator.client.manifests.syntax import Node
+from training_operator.client.errors import JobRefused
+from training_operator.client.job import DIRECTORY, RUN_MANAGER, SECRET
 from training_operator.client.project import start
-from training_operator.client.project.archive import files_to_send, pack
-from training_operator.kube.client import Client
-from training_operator.kube.errors import Forbidden, NotFound
+from training_operator.client.project.options import Options
+from training_operator.client.project.program import Program
+from training_operator.client.project.workspace import Directory
+from training_operator.client.sandbox import ENVIRONMENT_ANNOTATION, ENVIRONMENT_KEY
 from training_operator.kube.objects import Json, mapping_at
-from training_operator.trainjob.api.common import (
-    CLUSTER_RUNTIMES,
-    RUNTIME_KINDS,
-    STEP_CONTAINERS,
-    STEP_LABEL,
-    TRAIN_JOBS,
-    TRAINER,
-)
+from training_operator.trainjob.api.common import STEP_CONTAINERS, STEP_LABEL, TRAIN_JOBS, TRAINER
 from training_operator.trainjob.kueue import QUEUE_LABEL
-from training_operator.trainjob.runtimes import shipped_runtimes
+from training_operator.trainjob.merge.builder import claims_devices, gpus
 
 WORKING_DIRECTORY = "/code"
-_PACKED_DIRECTORY = "/var/run/training-code"
+VARIABLE_PREFIX = "env."
+"""Of a variable's key in the Secret."""
+START_SOURCE = Path(start.__file__).read_text(encoding="utf-8")
+_SECRET_DIRECTORY = "/var/run/training-code"
+_ARCHIVE_DIRECTORY = "/var/run/training-archive"
+_PACKAGES_DIRECTORY = "/var/run/training-packages"
 _SHARED_MEMORY = "/dev/shm"
-_PATCH_MANAGER = "training.kubeflow.org/run"
-# Leaves room for a suffix, for that of a rerun, and for those of the pods.
-_MAX_STEM = 30
+_RANK_VARIABLES = {
+    "MASTER_ADDR": "$(PET_MASTER_ADDR)",
+    "MASTER_PORT": "$(PET_MASTER_PORT)",
+    "NODE_RANK": "$(PET_NODE_RANK)",
+    "RANK": "$(PET_NODE_RANK)",
+    "WORLD_SIZE": "$(PET_NNODES)",
+}
 
 
-DEFAULT_RUNTIME = "torch-distributed"
-DEFAULT_RETRIES = 2
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    program: Program
+    options: Options
+    runtime: Json | None
+    """None if it cannot be read. It is then taken to be for PyTorch."""
+    name: str
+    secret_name: str
+    namespace: str | None
+    code: bytes | Directory | None
+    """The archive, or the directory that holds it. With None, the job runs in the project."""
+    directory: Directory | None = None
+    """Where the code is unpacked for all pods. With None, each pod unpacks its own."""
+    environment: Mapping[str, str] | None = None
+    """The user's, for a sandbox that another process keeps."""
 
+    def job(self) -> Json:
+        options = self.options
+        labels = dict(options.label) | _given({QUEUE_LABEL: options.queue})
+        annotations = _given({SECRET: self.secret_name, DIRECTORY: self.directory})
+        agent = {
+            "hangTimeoutSeconds": options.hang_timeout,
+            "firstProgressSeconds": options.first_progress,
+            "progressPattern": options.progress_pattern,
+            "onHang": options.on_hang,
+            "restartInPlace": options.restart_in_place,
+            "failFast": True,
+        }
+        spec = {
+            "runtimeRef": dict(options.runtime),
+            "activeDeadlineSeconds": options.time,
+            "backoffLimit": options.retries,
+            "recovery": {"restartScope": "Job", "agent": _given(agent)},
+            "trainer": self._trainer(),
+            "runtimePatches": [self._patch()],
+        }
+        metadata = {
+            "name": self.name,
+            "namespace": self.namespace,
+            "labels": labels or None,
+            "annotations": {key: str(value) for key, value in annotations.items()},
+        }
+        head = {"apiVersion": TRAIN_JOBS.api_version, "kind": TRAIN_JOBS.kind}
+        return head | {"metadata": _given(metadata), "spec": _given(spec)}
 
-@dataclass(frozen=True)
-class Script:
-    """A script, and the job that is to run it. The fields are named after the flags of `run`."""
+    def secret(self) -> Json:
+        files = {"start.py": START_SOURCE.encode()}
+        if isinstance(self.code, bytes):
+            files[start.ARCHIVE] = self.code
+        if self.environment is not None:
+            files[ENVIRONMENT_KEY] = json.dumps(dict(self.environment)).encode()
+        files |= {VARIABLE_PREFIX + each.name: _encode(each.value) for each in self.options.env}
+        return {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": _given({"name": self.secret_name, "namespace": self.namespace}),
+            "data": {key: base64.b64encode(value).decode() for key, value in files.items()},
+        }
 
-    source: str
-    """The script's path as the user wrote it."""
-    arguments: Sequence[str] = ()
-    env: Sequence[tuple[str, str]] = ()
-    name: str | None = None
-    namespace: str | None = None
-    nodes: int = 1
-    gpus: int = 0
-    image: str | None = None
-    runtime: dict[str, str] = field(default_factory=lambda: {"name": DEFAULT_RUNTIME})
-    """The job's `runtimeRef`."""
-    pip: Sequence[str] = ()
-    volume: Sequence[tuple[str, str]] = ()
-    """Each claim, and where it is mounted."""
-    queue: str | None = None
-    retries: int = DEFAULT_RETRIES
-    hang_timeout: int | None = None
+    def _trainer(self) -> Json:
+        options, program = self.options, self.program
+        launcher = [launcher_of(self.runtime)] * program.is_script
+        words = [*self._pip_arguments(), "--", *launcher, *program.words]
+        amounts = {"cpu": options.cpus, "memory": options.memory}
+        limits = _given(amounts | {"nvidia.com/gpu": options.gpus or None})
+        # A runtime's own requests would otherwise stay, and might exceed the limits.
+        resources = {"requests": _given(amounts) or None, "limits": limits}
+        trainer = {
+            "numNodes": options.nodes,
+            # The torch policy would start a process for each CPU of a pod that has no GPU.
+            "numProcPerNode": options.procs or (1 if options.cpus and not self._has_gpus else None),
+            "image": options.image,
+            "command": ["python3", f"{_SECRET_DIRECTORY}/start.py", *map(literal, words)],
+            "args": [literal(word) for word in program.arguments],
+            "env": [{"name": name, **source} for name, source in self._variables().items()],
+            "resourcesPerNode": _given(resources) if limits else None,
+        }
+        return _given(trainer)
+
+    def _variables(self) -> dict[str, Json]:
+        texts = {start.WORKDIR_VARIABLE: literal(self._workdir)}
+        if self.code is not None:
+            place = _SECRET_DIRECTORY if isinstance(self.code, bytes) else _ARCHIVE_DIRECTORY
+            texts[start.ARCHIVE_VARIABLE] = f"{place}/{start.ARCHIVE}"
+        if self.options.pip:
+            texts[start.VENV_VARIABLE] = f"{_PACKAGES_DIRECTORY}/venv"
+        if taken := sorted(texts.keys() & {each.name for each in self.options.env}):
+            raise JobRefused(f"--env {taken[0]}: `run` sets this variable itself")
+        if not self.program.is_script and launcher_of(self.runtime) == "torchrun":
+            # A command may start torchrun, which reads PET_*, or may be a rank itself.
+            texts |= _RANK_VARIABLES
+            if (self.options.procs or self.options.gpus or gpus(self._container) or 1) == 1:
+                texts |= {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}
+        variables: dict[str, Json] = {name: {"value": text} for name, text in texts.items()}
+        for each in self.options.env:
+            key = {"name": self.secret_name, "key": VARIABLE_PREFIX + each.name}
+            variables[each.name] = {"valueFrom": {"secretKeyRef": key}}
+        return variables
+
+    def _pip_arguments(self) -> Iterator[str]:
+        for each in self.options.pip:
+            file = requirements_file(self.program, each)
+            yield f"--requirement={file}" if file else each
+
+    def _patch(self) -> Json:
+        volumes: dict[str, Json] = {}
+        mounts: dict[str, Json] = {}
+        for path, source, options in self._mounts():
+            if path in mounts:
+                raise JobRefused(f"--volume: something else is mounted at {path}")
+            # A pod that names one claim in two volumes never starts.
+            same = (name for name, known in volumes.items() if known == source)
+            name = next(same, "") if "persistentVolumeClaim" in source else ""
+            volumes[name := name or f"training-{len(volumes)}"] = source
+            mounts[path] = {"name": name, "mountPath": path, **options}
+        pod = {
+            "nodeSelector": dict(self.options.node_selector) or None,
+            "terminationGracePeriodSeconds": self.options.grace_period,
+            "volumes": [{"name": name, **source} for name, source in volumes.items()],
+            "containers": [{"name": STEP_CONTAINERS[TRAINER], "volumeMounts": [*mounts.values()]}],
+        }
+        template: Json = {"spec": _given(pod)}
+        if self.environment is not None:
+            template["metadata"] = {"annotations": {ENVIRONMENT_ANNOTATION: self.secret_name}}
+        patch = {"name": self._replicated_job["name"], "template": {"spec": {"template": template}}}
+        return {
+            "manager": RUN_MANAGER,
+            "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [patch]}}},
+        }
+
+    def _mounts(self) -> Iterator[tuple[str, Json, Json]]:
+        """Each path, the source of its volume, and the other fields of its mount."""
+        keys = ["start.py", *[start.ARCHIVE] * isinstance(self.code, bytes)]
+        items = [{"key": key, "path": key} for key in keys]
+        yield _SECRET_DIRECTORY, {"secret": {"secretName": self.secret_name, "items": items}}, {}
+        if self.code is None:
+            yield self._workdir, {"hostPath": {"path": self._workdir}}, {}
+        elif self.directory:
+            yield self._workdir, _claim(self.directory.claim), {"subPath": self.directory.path}
+        else:
+            yield self._workdir, {"emptyDir": {}}, {}
+        if isinstance(self.code, Directory):
+            inner = {"subPath": f"{self.code.path}/{start.OWN_DIRECTORY}", "readOnly": True}
+            yield _ARCHIVE_DIRECTORY, _claim(self.code.claim), inner
+        if self.options.pip:
+            yield _PACKAGES_DIRECTORY, {"emptyDir": {}}, {}
+        for claim, path in self.options.volume:
+            yield path, _claim(claim), {}
+        taken = {mount.get("mountPath") for mount in self._container.get("volumeMounts", ())}
+        if _SHARED_MEMORY not in {*taken, *(path for _, path in self.options.volume)}:
+            # A container's own 64 MB is too little for NCCL, and for a DataLoader's workers.
+            yield _SHARED_MEMORY, {"emptyDir": {"medium": "Memory"}}, {}
 
     @property
-    def path(self) -> Path:
-        # As Python does, look for its modules beside the file that a link leads to.
-        return Path(self.source).resolve()
+    def _workdir(self) -> str:
+        return str(self.program.root) if self.code is None else WORKING_DIRECTORY
 
+    @property
+    def _has_gpus(self) -> bool:
+        return bool(self.options.gpus or gpus(self._container) or claims_devices(self._container))
 
-def shipped_runtime(script: Script) -> Json | None:
-    wanted = script.runtime.get("kind", CLUSTER_RUNTIMES.kind), script.runtime["name"]
-    return next(
-        (r for r in shipped_runtimes() if (r["kind"], r["metadata"]["name"]) == wanted), None
-    )
+    @property
+    def _replicated_job(self) -> Json:
+        """The runtime's replicated job that trains."""
+        jobs = mapping_at(self.runtime, "spec", "template", "spec").get("replicatedJobs", [])
+        steps = ((mapping_at(job, "template", "metadata", "labels"), job) for job in jobs)
+        return next(
+            (job for step, job in steps if step.get(STEP_LABEL) == TRAINER), {"name": "node"}
+        )
 
-
-async def documents_for_cluster(client: Client, script: Script, checker: Checker) -> list[Document]:
-    """Checks the script's job against the cluster's own runtime, since webhooks are optional."""
-    runtime = await _cluster_runtime(client, script, checker.namespace)
-    documents = script_documents(script, runtime, checker.warn, unique=True)
-    found = [replace(documents[0], object=runtime)] if runtime else []
-    checker.check([*found, *documents], complete=bool(found))
-    return documents
-
-
-async def _cluster_runtime(client: Client, script: Script, namespace: str) -> Json | None:
-    """A user may be allowed to use a runtime that they may not read."""
-    resource = RUNTIME_KINDS[script.runtime.get("kind", CLUSTER_RUNTIMES.kind)]
-    try:
-        return await client.get(resource, namespace, script.runtime["name"])
-    except Forbidden:
-        return shipped_runtime(script)
-    except NotFound:
-        raise JobError(
-            f"the cluster has no {resource.kind} {script.runtime['name']}. Choose one with "
-            "--runtime; `kubectl get clustertrainingruntimes,trainingruntimes` lists them"
-        ) from None
+    @property
+    def _container(self) -> Json:
+        """The runtime's container that trains."""
+        pod = mapping_at(self._replicated_job, "template", "spec", "template", "spec")
+        named = (c for c in pod.get("containers", ()) if c.get("name") == STEP_CONTAINERS[TRAINER])
+        return next(named, {})
 
 
 def launcher_of(runtime: Json | None) -> str:
-    """A runtime that cannot be read is taken to be for PyTorch."""
+    """The program that starts a script."""
     policy = mapping_at(runtime, "spec", "mlPolicy")
     if "mpi" in policy:
-        raise JobError("a script cannot run on an MPI runtime; write a manifest for it")
+        raise JobRefused("a script or a command cannot run on an MPI runtime; write a manifest")
     return "torchrun" if runtime is None or "torch" in policy else "python3"
 
 
-def script_documents(
-    script: Script, runtime: Json | None, warn: Warn, *, unique: bool
-) -> list[Document]:
-    """With `unique`, the names end in random letters, so that a script can be run many times."""
-    files = files_to_send(script.path)
-    packages = list(_pip_arguments(script.pip, script.path.parent, files))
-    packed = pack(script.path.parent, files, warn)
-    suffix = (secrets.token_hex() if unique else hashlib.sha256(packed).hexdigest())[:5]
-    name = script.name or _name_of(script.path) + f"-{suffix}" * unique
-    code = f"{name}-code" if unique and not script.name else f"{name}-code-{suffix}"
-    namespace = {"namespace": script.namespace} if script.namespace else {}
-    config_map = {
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {"name": code, **namespace},
-        "immutable": True,
-        "data": {"start.py": Path(start.__file__).read_text(encoding="utf-8")},
-        "binaryData": {start.ARCHIVE: base64.b64encode(packed).decode()},
-    }
-    labels = {"labels": {QUEUE_LABEL: script.queue}} if script.queue else {}
-    agent = {} if script.hang_timeout is None else {"hangTimeoutSeconds": script.hang_timeout}
-    job = {
-        "apiVersion": TRAIN_JOBS.api_version,
-        "kind": TRAIN_JOBS.kind,
-        "metadata": {"name": name, **namespace, **labels, "annotations": {CODE: code}},
-        "spec": {
-            "runtimeRef": script.runtime,
-            "backoffLimit": script.retries,
-            "recovery": {"restartScope": "Job", "agent": agent},
-            "trainer": _trainer(script, packages, launcher_of(runtime)),
-            "runtimePatches": [_volumes_patch(runtime, code, script.volume)],
-        },
-    }
-    return [Document(script.source, Node(1, {}), obj) for obj in (job, config_map)]
+def requirements_file(program: Program, wanted: str) -> str | None:
+    """The path in the project of the file that `--pip` names, or None if it names a package."""
+    if not wanted.endswith(".txt"):
+        return None
+    root = program.root
+    for place in (Path(), root, (root / (program.file or "x")).parent):
+        if (file := (place / wanted).resolve()).is_file() and file.is_relative_to(root):
+            return file.relative_to(root).as_posix()
+    raise JobRefused(f"--pip {wanted}: it is not among the files of {root}")
 
 
-def _name_of(script: Path) -> str:
-    stem = re.sub("[^a-z0-9]+", "-", script.stem.lower()).lstrip("-0123456789")
-    return stem[:_MAX_STEM].rstrip("-") or "job"
-
-
-def _pip_arguments(wanted: Sequence[str], root: Path, files: Sequence[Path]) -> Iterator[str]:
-    for each in wanted:
-        if each.endswith(".txt"):
-            places = (Path(each).resolve(), (root / each).resolve())
-            if not (file := next((place for place in places if place in files), None)):
-                raise JobError(f"--pip {each}: it is not among the files of {root} that go")
-            yield f"--requirement={file.relative_to(root).as_posix()}"
-        else:
-            yield each
-
-
-def _trainer(script: Script, packages: list[str], launcher: str) -> Json:
-    command = ["python3", f"{_PACKED_DIRECTORY}/start.py", WORKING_DIRECTORY, *packages]
-    file = "./" * script.path.name.startswith("-") + script.path.name
-    trainer = {
-        "numNodes": script.nodes,
-        "image": script.image,
-        "command": [*map(_literal, command), "--", launcher],
-        "args": [_literal(word) for word in (file, *script.arguments)],
-        "env": [
-            {"name": name, "value": _literal(value)} for name, value in dict(script.env).items()
-        ],
-        "resourcesPerNode": script.gpus and {"limits": {"nvidia.com/gpu": script.gpus}},
-    }
-    return {name: value for name, value in trainer.items() if value}
-
-
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """The kubelet would expand `$(NAME)`, and make `$` of `$$`."""
+    return _encode(text).decode().replace("$", "$$")
+
+
+def _encode(text: str) -> bytes:
     try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise JobError("an argument or a variable is not valid UTF-8") from None
-    return text.replace("$", "$$")
+        return text.encode()
+    except UnicodeError:
+        raise JobRefused("an argument or a variable is not valid UTF-8") from None
 
 
-def _volumes_patch(runtime: Json | None, code: str, claims: Sequence[tuple[str, str]]) -> Json:
-    job = _trainer_job(runtime)
-    container = STEP_CONTAINERS[TRAINER]
-    volumes: dict[str, Json] = {
-        "training-code": {"configMap": {"name": code}},
-        "training-directory": {"emptyDir": {}},
-    }
-    mounts = {_PACKED_DIRECTORY: "training-code", WORKING_DIRECTORY: "training-directory"}
-    # A pod that names one claim in two volumes never starts.
-    names = {claim: f"claim-{index}" for index, claim in enumerate(dict(claims))}
-    for claim, path in claims:
-        if path in mounts:
-            raise JobError(f"--volume {claim}:{path}: something else is mounted at {path}")
-        volumes[names[claim]] = {"persistentVolumeClaim": {"claimName": claim}}
-        mounts[path] = names[claim]
-    containers = mapping_at(job, "template", "spec", "template", "spec").get("containers", ())
-    taken = {mount.get("mountPath") for c in containers for mount in c.get("volumeMounts", ())}
-    if _SHARED_MEMORY not in {*taken, *mounts}:
-        # A container's own 64 MB is too little for NCCL, and for a DataLoader's workers.
-        volumes["training-shm"] = {"emptyDir": {"medium": "Memory"}}
-        mounts[_SHARED_MEMORY] = "training-shm"
-    mounted = [{"name": name, "mountPath": path} for path, name in mounts.items()]
-    pod = {
-        "volumes": [{"name": name, **source} for name, source in volumes.items()],
-        "containers": [{"name": container, "volumeMounts": mounted}],
-    }
-    patch = {"name": job["name"], "template": {"spec": {"template": {"spec": pod}}}}
-    return {
-        "manager": _PATCH_MANAGER,
-        "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [patch]}}},
-    }
+def _claim(name: str) -> Json:
+    return {"persistentVolumeClaim": {"claimName": name}}
 
 
-def _trainer_job(runtime: Json | None) -> Json:
-    jobs: list[Json] = mapping_at(runtime, "spec", "template", "spec").get("replicatedJobs", [])
-    for job in jobs:
-        if mapping_at(job, "template", "metadata", "labels").get(STEP_LABEL) == TRAINER:
-            return job
-    return {"name": "node"}
+def _given(fields: Mapping[str, object]) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}

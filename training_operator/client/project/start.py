@@ -1,32 +1,78 @@
 """Unpacks a job's code, installs its packages, and becomes its command.
 
-    python3 start.py DIRECTORY [PIP_ARGUMENT...] -- COMMAND...
+    python3 start.py [PIP_ARGUMENT...] -- COMMAND...
+    python3 start.py --receive SIZE [--unpack]
 
-This file runs in users' images, beside `code.tar.gz`. It needs only Python 3.8.
+The second form stores an archive from standard input in the working directory.
+This file runs in users' images, so it needs only Python 3.8. It imports little unless it has work.
 """
 
 import os
-import site
-import subprocess
 import sys
-import tarfile
-import venv
 from pathlib import Path
 
+WORKDIR_VARIABLE = "TRAINING_WORKDIR"
+ARCHIVE_VARIABLE = "TRAINING_ARCHIVE"
+VENV_VARIABLE = "TRAINING_VENV"
 ARCHIVE = "code.tar.gz"
 OWN_DIRECTORY = ".training"
+_UNPACKED = Path(OWN_DIRECTORY, "unpacked")
+_CHUNK = 2**20
 
 
-def unpack(directory: Path) -> None:
-    with tarfile.open(Path(__file__).with_name(ARCHIVE)) as archive:
-        # The archive is the user's own, and its links may lead to volumes.
-        archive.extraction_filter = lambda member, path: member
-        archive.extractall(directory)
+def unpack(archive: str) -> None:
+    """Into the current directory, where the job's other pods may be doing the same.
+
+    A file appears whole or not at all. One that exists is kept, as the job may have changed it.
+    """
+    import contextlib
+    import shutil
+    import tarfile
+
+    partial = Path(OWN_DIRECTORY, os.urandom(8).hex())
+    partial.parent.mkdir(exist_ok=True)
+    with tarfile.open(archive, "r:gz") as members:
+        for member in members:
+            if os.path.lexists(member.name):
+                continue
+            path = Path(member.name)
+            (path if member.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
+            if member.issym():
+                with contextlib.suppress(FileExistsError):
+                    path.symlink_to(member.linkname)
+            elif content := members.extractfile(member):
+                with os.fdopen(
+                    os.open(partial, os.O_WRONLY | os.O_CREAT, member.mode), "wb"
+                ) as out:
+                    shutil.copyfileobj(content, out, _CHUNK)
+                with contextlib.suppress(OSError):  # Volumes on object stores keep no times.
+                    os.utime(partial, (member.mtime, member.mtime))
+                partial.replace(path)
+    _UNPACKED.touch()
+
+
+def receive(size: int) -> str:
+    """Returns the archive's path."""
+    archive = Path(OWN_DIRECTORY, ARCHIVE)
+    archive.parent.mkdir(exist_ok=True)
+    with archive.open("wb") as out:
+        while size:
+            if not (data := sys.stdin.buffer.read(min(size, _CHUNK))):
+                sys.exit("the archive ended early")
+            size -= out.write(data)
+    return str(archive)
 
 
 def install(environment: Path, arguments: "list[str]") -> None:
     """Into an environment that sees the image's packages, and cannot change them."""
-    venv.create(environment, symlinks=True)
+    import contextlib
+    import fcntl
+    import importlib.util
+    import site
+    import subprocess
+    import venv
+
+    venv.create(environment, symlinks=True, with_pip=not importlib.util.find_spec("pip"))
     inherited = [site.getusersitepackages(), *site.getsitepackages()]
     if agent := os.environ.get("TRAINING_AGENT_DIR"):
         # This loads the agent's hook even if a script replaces PYTHONPATH.
@@ -34,31 +80,67 @@ def install(environment: Path, arguments: "list[str]") -> None:
     lines = (f"import site; site.addsitedir({path!a})\n" for path in inherited)
     (next(environment.glob("lib/*/site-packages")) / "image.pth").write_text("".join(lines))
     pip = [str(environment / "bin/python"), "-m", "pip", "--disable-pip-version-check"]
-    if subprocess.call([*pip, "install", *arguments]):
-        sys.exit("pip could not install " + " ".join(arguments))
+    with contextlib.ExitStack() as stack:
+        if _builds_here(arguments):
+            # Two pods that build in the shared directory at once would spoil each other's build.
+            Path(OWN_DIRECTORY).mkdir(exist_ok=True)
+            lock = stack.enter_context(Path(OWN_DIRECTORY, "pip.lock").open("w"))
+            with contextlib.suppress(OSError):  # Some network file systems have no locks.
+                fcntl.flock(lock, fcntl.LOCK_EX)
+        if subprocess.call([*pip, "install", *arguments]):
+            sys.exit("pip could not install " + " ".join(arguments))
+
+
+def _builds_here(arguments: "list[str]") -> bool:
+    """Whether a directory is to be installed, as in `.`, `-e .` or `./libs/a[extra]`."""
+    words = list(arguments)
+    for argument in arguments:
+        if argument.startswith("--requirement="):
+            words += Path(argument.partition("=")[2]).read_text(errors="replace").split()
+    paths = (word.partition("[")[0] for word in words if word.startswith(".") or "/" in word)
+    return any(os.path.isdir(path) for path in paths)  # noqa: PTH112
 
 
 def main(words: "list[str]") -> None:
+    os.chdir(os.environ[WORKDIR_VARIABLE])
+    if words[0] == "--receive":
+        received = receive(int(words[1]))
+        if "--unpack" in words:
+            unpack(received)
+        return
     split = words.index("--")
-    directory, packages, command = Path(words[0]).absolute(), words[1:split], words[split + 1 :]
-    environment, ready = directory / OWN_DIRECTORY / "venv", directory / OWN_DIRECTORY / "ready"
-    os.chdir(directory)
-    # A restart in place keeps the directory, and whatever the script has written there.
-    if not ready.exists():
-        unpack(directory)
-        ready.parent.mkdir(exist_ok=True)
-        if packages:
-            install(environment, packages)
-        ready.touch()
+    packages, command = words[:split], words[split + 1 :]
+    if ARCHIVE_VARIABLE in os.environ and not _UNPACKED.exists():
+        unpack(os.environ[ARCHIVE_VARIABLE])
     if packages:
+        environment = Path(os.environ[VENV_VARIABLE])
+        if not (ready := environment / "ready").exists():  # A restart in place keeps it.
+            install(environment, packages)
+            ready.touch()
         os.environ["PATH"] = os.pathsep.join([str(environment / "bin"), *os.get_exec_path()])
         # torchrun starts the ranks with this interpreter.
         os.environ["PYTHON_EXEC"] = str(environment / "bin/python")
+    os.environ["PWD"] = os.environ[WORKDIR_VARIABLE]
+    _become(command)
+
+
+def _become(command: "list[str]") -> None:
+    import signal
+
+    # Python ignores these, and the command would inherit that: `yes | head` would then complain.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
     try:
         os.execvp(command[0], command)
     except OSError as error:
-        sys.exit(f"cannot start {command[0]}: {error.strerror}. Does the image have it?")
+        hint = "Does the image have it?"
+        if Path(command[0]).is_file():
+            hint = f"Make it executable, or name its interpreter, as in: bash {command[0]}"
+        sys.exit(f"cannot start {command[0]}: {error.strerror}. {hint}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    try:
+        main(sys.argv[1:])
+    except OSError as error:
+        sys.exit(f"cannot prepare the job's directory, {os.environ[WORKDIR_VARIABLE]}: {error}")

@@ -50,6 +50,8 @@ class PodRow(msgspec.Struct):
 
 
 class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
+    """What is known of a job of any kind."""
+
     kind: str
     namespace: str
     name: str

@@ -22,7 +22,7 @@ OF_ANOTHER_JOB = re.compile(
 )
 """A framework would take its rank, its peers or its network interface from these."""
 _OF_THE_USERS_SHELL = re.compile(
-    r"KUBECONFIG|(KUBERNETES|KUBEFLOW_TRAINER|TRAINING_AGENT)_\w+|TRAINING_(ATTEMPT|WORKDIR|VENV)"
+    r"KUBECONFIG|(KUBERNETES|KUBEFLOW_TRAINER|TRAINING_AGENT)_\w+|TRAINING_(ATTEMPT|WORKDIR|ARCHIVE|VENV)"
     r"|(OLD)?PWD|SHLVL|_"
 )
 """These describe the cluster, the pod or the directory that the user is in."""

@@ -1,0 +1,50 @@
+"""`training-operator cp`: copies a file or a directory from a job to this machine."""
+
+import argparse
+from pathlib import Path
+
+from training_operator.cli import options
+from training_operator.cli.progress import progress_bar
+from training_operator.cli.target import connect
+from training_operator.cli.terminal import note, printable
+from training_operator.client.files.download import download
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", type=_source, metavar="JOB:PATH", help="PATH starts at the job's directory")
+    add("destination", type=_destination, metavar="DEST", help="on this machine, as for cp -r")
+    add("--replica", metavar="NAME", help="for a file that only one pod has, such as node-1")
+    options.add_namespace_flag(parser)
+    parser.set_defaults(all_namespaces=False)
+    options.add_cluster_flags(parser)
+    options.add_plugin_flag(parser)
+
+
+def _source(text: str) -> tuple[str, str]:
+    job, has_path, path = text.partition(":")
+    if not has_path:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not JOB:PATH, such as bert:out. Files go to a job with `run`"
+        )
+    return job, path or "."
+
+
+def _destination(text: str) -> str:
+    if not text:
+        raise argparse.ArgumentTypeError("it is empty; write . for the current directory")
+    return text
+
+
+async def run(args: argparse.Namespace) -> int:
+    (name, path), replicas = args.source, [args.replica] if args.replica else []
+    async with connect(args) as target:
+        job = await target.job(name, note)
+        if args.destination.endswith("/"):
+            Path(args.destination).mkdir(parents=True, exist_ok=True)
+        with progress_bar() as progress:
+            copy = await download(
+                target.client, job, path, Path(args.destination), note, progress, replicas
+            )
+    print(printable(str(copy)))
+    return 0

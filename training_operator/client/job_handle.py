@@ -1,0 +1,215 @@
+"""One job, for a caller from Python."""
+
+import asyncio
+import logging
+import queue
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from subprocess import CompletedProcess
+from typing import Literal, TypeVar, overload
+
+from training_operator.client import verbs
+from training_operator.client.blocking import connected, in_thread, wait_for
+from training_operator.client.errors import JobError, JobNotFound
+from training_operator.client.files.download import download
+from training_operator.client.follow import Follower, Tone
+from training_operator.client.job import ClusterJob
+from training_operator.client.log_lines import LogLine
+from training_operator.client.lookup import full_summary
+from training_operator.client.rerun import rerun
+from training_operator.client.shell import capture
+from training_operator.client.show_logs import show_logs
+from training_operator.client.stacks import stacks_of
+from training_operator.client.views.stacks import stack_lines, stack_problems
+from training_operator.client.views.summary import JobSummary
+from training_operator.kube.client import Client
+from training_operator.kube.config import Config
+from training_operator.kube.errors import NotFound
+from training_operator.kube.objects import Json
+
+T = TypeVar("T")
+
+log = logging.getLogger("training_operator.client")
+
+
+class JobFailed(JobError):
+    """The job has failed, or was cancelled. `status` says why."""
+
+    def __init__(self, message: str, status: JobSummary) -> None:
+        super().__init__(message, status)
+        self.status = status
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class JobTimeout(JobError, TimeoutError):
+    """The job did not end in time. It goes on."""
+
+
+class _Logged:
+    """Sends what a command would print about a job to the logger, and its lines to `show`."""
+
+    def __init__(self, show: Callable[[str], None] = lambda text: None) -> None:
+        self._show = show
+        self.last = ""
+
+    def say(self, message: str, tone: Tone = "news") -> None:
+        self.last = message
+        log.info("%s", message)
+
+    def warn(self, message: str) -> None:
+        log.warning("%s", message)
+
+    def show(self, line: LogLine) -> None:
+        self._show(f"[{line.source}] {line.text}")
+
+
+class JobHandle:
+    """Get one from `JobClient`. It never passes to a later job of the same name."""
+
+    def __init__(self, config: Config, job: ClusterJob) -> None:
+        self._config, self._job = config, job
+        self.kind, self.namespace, self.name = job.resource.kind, job.namespace, job.name
+
+    def __repr__(self) -> str:
+        return f"<JobHandle {self.kind} {self.namespace}/{self.name}>"
+
+    def status(self) -> JobSummary:
+        """The fields of `training-operator status JOB -o json`, in snake case."""
+        return self._call(lambda client, job: full_summary(client, job, log.warning))
+
+    def wait(self, timeout: float | None = None) -> JobSummary:
+        """Returns the status once the job has succeeded. Raises JobFailed or JobTimeout."""
+        display = _Logged()
+
+        async def follow(client: Client, job: ClusterJob) -> bool:
+            try:
+                async with asyncio.timeout(timeout):
+                    return await Follower(client, display, [job]).follow()
+            except TimeoutError:
+                raise JobTimeout(f"{job.title} has not ended after {timeout} s") from None
+
+        succeeded, status = self._call(follow), self.status()
+        if not succeeded:
+            raise JobFailed(display.last, status)
+        return status
+
+    @overload
+    def logs(
+        self,
+        *,
+        follow: Literal[False] = ...,
+        replica: str | None = ...,
+        tail: int | None = ...,
+        previous: bool = ...,
+    ) -> str: ...
+
+    @overload
+    def logs(
+        self, *, follow: Literal[True], replica: str | None = ..., tail: int | None = ...
+    ) -> Iterator[str]: ...
+
+    def logs(
+        self,
+        *,
+        follow: bool = False,
+        replica: str | None = None,
+        tail: int | None = None,
+        previous: bool = False,
+    ) -> str | Iterator[str]:
+        """The output of all replicas so far. With `follow`, its lines as they come, to the end."""
+        replicas = _one(replica)
+
+        def to(show: Callable[[str], None]) -> Callable[[Client, ClusterJob], Awaitable[bool]]:
+            return lambda client, job: show_logs(
+                client,
+                job,
+                _Logged(show),
+                replicas=replicas,
+                tail=tail,
+                follow=follow,
+                previous=previous,
+            )
+
+        if follow:
+            return self._stream(to)
+        lines: list[str] = []
+        self._call(to(lines.append))
+        return "".join(f"{line}\n" for line in lines)
+
+    def download(
+        self, path: str = ".", destination: str | Path = ".", *, replica: str | None = None
+    ) -> Path:
+        """Copies a file or a directory as `training-operator cp` does, and returns the copy."""
+        local, replicas = Path(destination).expanduser(), _one(replica)
+        return self._call(
+            lambda client, job: download(
+                client, job, str(path), local, log.warning, lambda *progress: None, replicas
+            )
+        )
+
+    def exec(
+        self, command: str | Sequence[str], *, replica: str | None = None
+    ) -> CompletedProcess[str]:
+        """Runs a command in a pod of the job, as `subprocess.run` does. A string is for `sh`."""
+        words = ["sh", "-c", command] if isinstance(command, str) else [*map(str, command)]
+        return self._call(lambda client, job: capture(client, job, words, _one(replica)))
+
+    def stacks(self) -> str:
+        """Where each rank stands now, as `training-operator stacks` prints it."""
+        stacks = self._call(stacks_of)
+        return "\n".join([*(line for line, _ in stack_lines(stacks)), *stack_problems(stacks)])
+
+    def cancel(self) -> None:
+        """Stops the job, with time to save, and keeps its record."""
+        self._call(verbs.cancel)
+
+    def delete(self) -> None:
+        """Removes the job. Its files stay."""
+        self._call(verbs.delete)
+
+    def rerun(
+        self, *arguments: object, name: str | None = None, same_directory: bool = False
+    ) -> "JobHandle":
+        """A new job from this one. Any `arguments` replace those of its program."""
+        words: Sequence[str] | None = [str(each) for each in arguments] or None
+        new = self._call(
+            lambda client, job: rerun(
+                client, job, log.info, name=name, arguments=words, same_directory=same_directory
+            )
+        )
+        return JobHandle(self._config, new)
+
+    def _stream(
+        self, to: Callable[[Callable[[str], None]], Callable[[Client, ClusterJob], Awaitable[bool]]]
+    ) -> Iterator[str]:
+        lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        with in_thread(connected(self._config, self._on_current(to(lines.put)))) as result:
+            result.add_done_callback(lambda _: lines.put(None))
+            while (line := lines.get()) is not None:
+                yield line
+            result.result()
+
+    def _call(self, work: Callable[[Client, ClusterJob], Awaitable[T]]) -> T:
+        return wait_for(connected(self._config, self._on_current(work)))
+
+    def _on_current(
+        self, work: Callable[[Client, ClusterJob], Awaitable[T]]
+    ) -> Callable[[Client], Awaitable[T]]:
+        async def run(client: Client) -> T:
+            job = self._job
+            try:
+                stored: Json = await client.get(job.resource, job.namespace, job.name)
+            except NotFound:
+                raise JobNotFound(f"{job.title} was deleted") from None
+            if stored["metadata"]["uid"] != job.uid:
+                raise JobNotFound(f"{job.title} was deleted, and another job has its name")
+            return await work(client, replace(job, object=stored))
+
+        return run
+
+
+def _one(replica: str | None) -> list[str]:
+    return [] if replica is None else [str(replica)]

@@ -1,0 +1,86 @@
+"""What a job runs, and which directory is its project."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+from training_operator.client.errors import JobRefused
+
+_SCRIPT_ENDINGS = (".py", ".sh", ".bash")
+# The rest of a pod's name needs room: a suffix, that of a rerun, the role and the indexes.
+_MAX_STEM = 30
+
+
+@dataclass(frozen=True)
+class Program:
+    root: Path
+    """The project's directory, in which the job runs."""
+    words: Sequence[str]
+    """Such as `bash run.sh`, `python -m pkg.train`, or a script alone."""
+    arguments: Sequence[str]
+    """What follows the words. `rerun` can replace these."""
+    is_script: bool
+    """A script is started by the runtime's launcher, and a command as it is."""
+
+    @classmethod
+    def of_script(cls, source: str, arguments: Sequence[str], workdir: str | None) -> Self:
+        root = _directory(workdir)
+        # As Python does, look for its modules beside the file that a link leads to.
+        places = (Path(source).resolve(), (root / source).resolve())
+        if not (found := [place for place in places if place.is_file()]):
+            raise JobRefused(f"{source}: no such file")
+        script = next((place for place in found if place.is_relative_to(root)), found[0])
+        if not script.is_relative_to(root):
+            if workdir is not None:
+                raise JobRefused(f"{source} is not inside the project, {root}")
+            root = script.parent
+        relative = script.relative_to(root).as_posix()
+        return cls(root, ["./" * relative.startswith("-") + relative], arguments, is_script=True)
+
+    @classmethod
+    def of_command(cls, command: Sequence[str], workdir: str | None) -> Self:
+        if not command or command[0].startswith("-"):
+            raise JobRefused("name a script or a command, as in: train.py, or: -- bash run.sh")
+        root, end = _directory(workdir), end_of_program(command)
+        program = cls(root, command[:end], command[end:], is_script=False)
+        # Further on, a name such as `x.py` may be a file that the command is yet to make.
+        if end <= 2 and program.file and not (root / program.file).is_file():
+            raise JobRefused(f"{program.file}: no such file in {root}")
+        return program
+
+    @property
+    def file(self) -> str | None:
+        """The program's own file, if it is one of the project."""
+        path = PurePosixPath(os.path.normpath(self.words[-1]))
+        is_local = not (path.is_absolute() or ".." in path.parts)
+        return str(path) if is_local and (self.is_script or _is_script(self.words[-1])) else None
+
+    @property
+    def stem(self) -> str:
+        """The start of the job's name. It says `train` for `train.py` and for `-m pkg.train`."""
+        last = PurePosixPath(self.words[-1])
+        name = last.stem if self.file or _is_script(last.name) else last.name.rpartition(".")[2]
+        stem = re.sub("[^a-z0-9]+", "-", name.lower()).lstrip("-0123456789")
+        return stem[:_MAX_STEM].rstrip("-") or "job"
+
+
+def _directory(workdir: str | None) -> Path:
+    root = Path(workdir or ".").expanduser().resolve()
+    if not root.is_dir():
+        raise JobRefused(f"{workdir}: no such directory")
+    return root
+
+
+def _is_script(word: str) -> bool:
+    return word.endswith(_SCRIPT_ENDINGS) and not re.search(r"[\s=]|^-", word)
+
+
+def end_of_program(command: Sequence[str]) -> int:
+    """The program ends with its first script or module, and otherwise with its first word."""
+    for index, word in enumerate(command):
+        if _is_script(word) or (index and command[index - 1] in ("-m", "--module", "-c")):
+            return index + 1
+    return 1

@@ -1,0 +1,103 @@
+"""The claim that keeps a job's directory on a cluster."""
+
+import secrets
+from typing import NamedTuple, Self
+
+from training_operator.client.errors import JobRefused
+from training_operator.client.job import DIRECTORY
+from training_operator.client.project.options import DEFAULT_WORKSPACE, Options
+from training_operator.kube.client import Client
+from training_operator.kube.errors import Forbidden, NotFound
+from training_operator.kube.objects import Json, mapping_at
+from training_operator.kube.resources import CLAIMS
+
+JOBS_DIRECTORY = "training-jobs"
+_EPHEMERAL = "For a job that writes its results elsewhere, such as to a bucket, pass --ephemeral"
+
+
+class Directory(NamedTuple):
+    """A job's directory on a claim."""
+
+    claim: str
+    path: str
+
+    @classmethod
+    def new(cls, claim: str, job_name: str, digest: str = "") -> Self:
+        """A job never gets the files of a deleted one that had its name."""
+        return cls(claim, f"{JOBS_DIRECTORY}/{job_name}-{(digest or secrets.token_hex())[:6]}")
+
+    @classmethod
+    def of(cls, job: Json) -> Self | None:
+        written = mapping_at(job, "metadata", "annotations").get(DIRECTORY) or ""
+        claim, _, path = str(written).partition(":")
+        return cls(claim, path) if path else None
+
+    def __str__(self) -> str:
+        return f"{self.claim}:{self.path}"
+
+
+async def choose_claim(client: Client, namespace: str, options: Options) -> str | None:
+    """The first of `--workspace`, the namespace's own workspace and the first `--volume`."""
+    if options.workspace:
+        return options.workspace
+    try:
+        await client.get(CLAIMS, namespace, DEFAULT_WORKSPACE, metadata_only=True)
+    except (NotFound, Forbidden):
+        return options.volume[0][0] if options.volume else None
+    return DEFAULT_WORKSPACE
+
+
+def no_claim_error(namespace: str) -> JobRefused:
+    return JobRefused(
+        f"namespace {namespace} has no claim to keep the job's files, so its checkpoints and "
+        f"results would end with its pods. Name one with --workspace CLAIM, or create this:\n\n"
+        f"{_creation(namespace, DEFAULT_WORKSPACE)}\n\n{_EPHEMERAL}"
+    )
+
+
+async def require_usable(client: Client, namespace: str, name: str, nodes: int) -> None:
+    """Refuses a claim on which so many pods could not share a directory."""
+    try:
+        claim: Json = await client.get(CLAIMS, namespace, name)
+    except Forbidden:  # A user may be allowed to mount a claim that they may not read.
+        return
+    except NotFound:
+        raise JobRefused(
+            f"namespace {namespace} has no claim {name} to keep the job's files. Name another "
+            f"with --workspace CLAIM, or create it:\n\n{_creation(namespace, name)}\n\n{_EPHEMERAL}"
+        ) from None
+    if problem := _problem(claim, nodes):
+        raise JobRefused(
+            f"claim {name} cannot keep the job's files: {problem}. Name another with "
+            f"--workspace CLAIM. {_EPHEMERAL}"
+        )
+
+
+def _problem(claim: Json, nodes: int) -> str | None:
+    spec, status = claim["spec"], claim.get("status", {})
+    # A volume may offer more than its claim asked for.
+    modes = status.get("accessModes") or spec["accessModes"]
+    if claim["metadata"].get("deletionTimestamp"):
+        return "it is being deleted"
+    if status.get("phase") == "Lost":
+        return "its volume is lost"
+    if spec.get("volumeMode") == "Block":
+        return "it is a block device, and has no file system"
+    if modes == ["ReadOnlyMany"]:
+        return "it is ReadOnlyMany"
+    if nodes > 1 and "ReadWriteMany" not in modes:
+        return f"it is {', '.join(modes)}, and {nodes} nodes need one that is ReadWriteMany"
+    return None
+
+
+def _creation(namespace: str, name: str) -> str:
+    return f"""\
+kubectl create -n {namespace} -f - <<EOF
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {{name: {name}}}
+spec:
+  # Most default storage classes lack this mode. Add the storageClassName of a shared file system.
+  accessModes: [ReadWriteMany]
+  resources: {{requests: {{storage: 100Gi}}}}
+EOF"""
