@@ -1,7 +1,7 @@
 """Recognizes files that hold credentials, by their names and by their contents."""
 
+import os
 import re
-from pathlib import Path
 
 MAX_INSPECTED = 64 * 1024
 """Keys and tokens are smaller than this."""
@@ -33,8 +33,11 @@ def holds_credential(path: str, size: int) -> bool:
     """Source code is not inspected, since the job cannot run without it."""
     if size > MAX_INSPECTED or path.endswith(_CODE):
         return False
-    with Path(path).open("rb", buffering=0) as file:
-        content = file.read()
+    file = os.open(path, os.O_RDONLY)  # A file object would cost as much as the read.
+    try:
+        content = os.read(file, size)
+    finally:
+        os.close(file)
     if b"PRIVATE KEY" in content and _PRIVATE_KEY.search(content):
         return True
     # A search for plain text is many times quicker than one for a pattern.

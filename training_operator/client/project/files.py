@@ -103,7 +103,7 @@ class _Walk:
                 (self._is_home and path.startswith("."))
                 or self._excluded.ignore(shown)
                 or (ignores and ignores.ignore(shown))
-                or _is_environment(found)
+                or (is_directory and _is_environment(found))
             ):
                 self.ignored.append(shown)
             else:

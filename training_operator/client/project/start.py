@@ -54,12 +54,18 @@ def unpack(archive: str) -> None:
 def receive(size: int) -> str:
     """Returns the archive's path."""
     archive = Path(OWN_DIRECTORY, ARCHIVE)
-    archive.parent.mkdir(exist_ok=True)
-    with archive.open("wb") as out:
-        while size:
-            if not (data := sys.stdin.buffer.read(min(size, _CHUNK))):
-                sys.exit("the archive ended early")
-            size -= out.write(data)
+    try:
+        archive.parent.mkdir(exist_ok=True)
+        with archive.open("wb") as out:
+            while data := sys.stdin.buffer.read(min(size, _CHUNK)):
+                size -= len(data)
+                out.write(data)
+    finally:
+        # An exit while input still arrives, as on a full disk, would cut off our own message.
+        while data := sys.stdin.buffer.read(min(size, _CHUNK)):
+            size -= len(data)
+    if size:
+        sys.exit("the archive ended early")
     return str(archive)
 
 

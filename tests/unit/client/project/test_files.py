@@ -5,7 +5,6 @@ import json
 import os
 import random
 import subprocess
-import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -176,6 +175,8 @@ def test_pods_that_unpack_at_once_make_one_exact_copy(tmp_path):
     (root / "run.sh").chmod(0o700)
     (root / "empty").mkdir()
     (root / "link").symlink_to("pkg0")
+    (root / ("long" * 40)).symlink_to("./" * 255 + "pkg1")
+    os.utime(root / "size1", (0, -5))
     (archive := tmp_path / "code.tar.gz").write_bytes(packed(root))
     copy.mkdir()
     env = os.environ | {start.WORKDIR_VARIABLE: str(copy), start.ARCHIVE_VARIABLE: str(archive)}
@@ -187,5 +188,6 @@ def test_pods_that_unpack_at_once_make_one_exact_copy(tmp_path):
     with ThreadPoolExecutor() as threads:
         assert list(threads.map(pod, range(4))) == [0] * 4
     assert os.access(copy / "run.sh", os.X_OK) and not os.access(copy / "size1", os.X_OK)
-    with tarfile.open(archive) as members:
-        assert {member.uid for member in members} == {0}
+    (by_tar := tmp_path / "by tar").mkdir()
+    subprocess.run(["tar", "xzf", archive], cwd=by_tar, check=True)
+    subprocess.run(compare, cwd=by_tar, check=True)
