@@ -91,4 +91,4 @@ async def test_run_follows_a_job_on_a_cluster_and_shows_its_logs(jobs):
     output = run(COMMAND, "run", *options, "-", input=yaml.safe_dump_all(documents))
 
     for rank, replica in enumerate(["master-0", *WORKERS]):
-        assert re.search(rf"\[pytorch-example-{replica}\] +{LEARNED.format(rank, 3)}", output)
+        assert re.search(rf"\[{replica}\] +{LEARNED.format(rank, 3)}", output)

@@ -117,7 +117,7 @@ async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(
     assert "OSError: shard 17 is unreadable" in cli("status", name)
     assert "OSError: shard 17 is unreadable" in cli("logs", name, "--previous")
     last = cli("logs", name, "--replica", "node-0", "--tail", "20").splitlines()
-    assert 0 < len(last) <= 20 and all(line.startswith(f"[{name}-node-0-0-") for line in last)
+    assert 0 < len(last) <= 20 and all(line.startswith("[node-0] ") for line in last)
 
     # The page has not been loaded again since before the crash.
     await expect(page.locator("h1 .badge")).to_have_text("Complete")

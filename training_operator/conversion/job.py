@@ -69,7 +69,7 @@ def convert(
     losses = [
         *(FieldError(f"metadata.{key}", "is left out") for key in _lost_metadata(metadata)),
         *layout.losses,
-        *_stale_mentions(framework, job),
+        *_stale_mentions(framework, job, layout),
         *run_policy.run_policy_losses(framework, job, layout, scheduler),
     ]
     return Conversion(
@@ -116,13 +116,16 @@ def _lost_metadata(metadata: Json) -> list[str]:
     return [key for key in ("ownerReferences", "finalizers") if metadata.get(key)]
 
 
-def _stale_mentions(framework: Framework[Any], job: Job[Any]) -> Iterator[FieldError]:
-    """The old host names, labels and files that a template spells out."""
+def _stale_mentions(
+    framework: Framework[Any], job: Job[Any], layout: Layout
+) -> Iterator[FieldError]:
+    """The old host names, labels and files that a converted template still spells out."""
     roles = "|".join(role.lower() for role in job.groups)
     pattern = "|".join([rf"(?<![\w-]){re.escape(job.name)}-(?:{roles})(?:-\d+)?\b", *_GONE])
-    for group in job.groups.values():
-        found = re.findall(pattern, "\n".join(_texts(group.template)))
-        if found and group.count:
+    for part in layout.parts:
+        trainer = layout.trainer if part.trainer else {}
+        found = re.findall(pattern, "\n".join(_texts([part.pod, trainer])))
+        for group in part.groups if found else ():
             message = f"mentions {', '.join(dict.fromkeys(found))}, which a TrainJob does not have"
             yield FieldError(f"{role_path(framework, group)}.template", message)
 

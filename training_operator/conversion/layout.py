@@ -1,13 +1,13 @@
 """How a job's roles become replicated jobs, and the pod edits that every kind needs."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from training_operator.conversion.references import follow_job_name_label, mappings_in
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Group
 from training_operator.kube import templates
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import Json, value_at
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.trainjob.api.common import NODE
 
@@ -54,9 +54,11 @@ def node_pod(framework: Framework[Any], group: Group, main: str = "") -> tuple[J
         raise InvalidJob(FieldError(f"{role_path(framework, group)}.template", message))
     node = templates.find_container(pod, main) or {}
     node["name"] = NODE
-    for source in _resource_references(pod):
-        if source.get("containerName") == main:
-            source["containerName"] = NODE
+    follow_job_name_label(pod)
+    # Variables and volumes can each name a container whose resources they show.
+    for mapping in mappings_in(pod["spec"]):
+        if value_at(mapping, "resourceFieldRef", "containerName") == main:
+            mapping["resourceFieldRef"]["containerName"] = NODE
     annotations = (pod.get("metadata") or {}).get("annotations") or {}
     if annotations.get(_DEFAULT_CONTAINER) == main:
         annotations[_DEFAULT_CONTAINER] = NODE
@@ -69,12 +71,3 @@ def take_command(node: Json) -> Json:
     """Removes the command and arguments from a container, if `spec.trainer` has room for them."""
     given = [key for key in ("command", "args") if node.get(key)]
     return {key: node.pop(key) for key in given if len(node[key]) <= 128}
-
-
-def _resource_references(value: object) -> Iterator[Json]:
-    """Variables and volumes can each name a container whose resources they show."""
-    if isinstance(value, dict) and isinstance(value.get("resourceFieldRef"), dict):
-        yield value["resourceFieldRef"]
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _resource_references(item)

@@ -13,8 +13,10 @@ from typing import Any
 
 from training_operator.backends.jobset_spec import NAME_LABEL, PREFIX
 from training_operator.conversion.layout import Layout, Part, node_pod, role_path, take_command
+from training_operator.conversion.references import replace_field_ref
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Group, Job
+from training_operator.frameworks.translation.manifests import REPLICA_INDEX
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.model.environment import add_variables
@@ -39,6 +41,7 @@ _ADDRESSES = (
 )
 _PROCESSES = "PET_NPROC_PER_NODE"
 _JOB_INDEX = templates.field_ref(f"metadata.labels['{PREFIX}job-global-index']")
+_INDEX_IN_ROLE = templates.field_ref(f"metadata.labels['{PREFIX}job-index']")
 
 Variables = dict[str, Any]
 
@@ -89,6 +92,7 @@ def _apart(
     parts = []
     for group in groups:
         pod, node = node_pod(framework, group)
+        replace_field_ref(pod, REPLICA_INDEX, _INDEX_IN_ROLE)
         _wire(framework, job, pod, node, _variables(framework, job, group, hosts, _JOB_INDEX))
         parts.append(Part(group.role.name.lower(), [group], pod, jobs=group.count))
     return Layout(parts, lead=parts[0].name, losses=losses)
@@ -111,6 +115,8 @@ def _as_nodes(
         losses.append(FieldError(role_path(framework, first), message))
 
     pod, node = node_pod(framework, first)
+    if len(groups) == 1:  # Behind a Master, a Worker's index is not that of its pod.
+        replace_field_ref(pod, REPLICA_INDEX, POD_INDEX)
     _wire(framework, job, pod, node, env)
     trainer: Json = {"numNodes": job.total}
     settings: Json = {}

@@ -23,9 +23,9 @@ def test_the_demo_names_the_crash_resumes_in_place_and_ends_with_equal_weights()
     result = run(*arguments_in(ROOT / "Makefile"), cwd=ROOT)
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stderr.endswith("PyTorchJob agent-example Succeeded\n")
-    assert re.search(r"rank 1 in pod agent-example-worker-0 .*OSError: shard 17", result.stderr)
+    assert re.search(r"OSError: shard 17 .* rank 1 in pod agent-example-worker-0", result.stderr)
     for rank, replica in enumerate(("master-0", "worker-0", "worker-1")):
-        pod = f"[agent-example-{replica}]"
+        pod = f"[{replica}]"
         assert f"{pod} training-agent: restarting in place, attempt 1\n" in result.stdout
         assert f"{pod} rank {rank} resumes at step 81\n" in result.stdout
         losses = re.findall(rf"{re.escape(pod)} rank {rank} .* loss (.*)", result.stdout)

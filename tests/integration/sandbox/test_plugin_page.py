@@ -43,8 +43,8 @@ def follow(section, directory, **variables):
 def test_the_kind_renders_and_runs(directory):
     output = follow("Render and run", directory)
     assert "kind: Pod" in output
-    assert "[sweep-trial-0] training at rate 0.5\n" in output
-    assert "[sweep-trial-1] training at rate 0.25\n" in output
+    assert "[trial-0] training at rate 0.5\n" in output
+    assert "[trial-1] training at rate 0.25\n" in output
 
 
 def test_the_kind_with_peers_names_them_as_its_comments_say(directory):

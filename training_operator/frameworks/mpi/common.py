@@ -30,7 +30,7 @@ LAUNCHER = "Launcher"
 WORKER = "Worker"
 
 DISCOVER_HOSTS = "discover_hosts.sh"
-CONFIG_VOLUME = "mpi-job-config"
+CONFIG_VOLUME, KUBECTL_VOLUME, KEYS_VOLUME = "mpi-job-config", "mpi-job-kubectl", "ssh-auth"
 
 # A container runtime may otherwise show every GPU of the node to a launcher that asked for none.
 NO_GPUS = {"NVIDIA_VISIBLE_DEVICES": "", "NVIDIA_DRIVER_CAPABILITIES": ""}
@@ -79,8 +79,16 @@ def child(job: MPIJob, resource: Resource, name: str, **body: object) -> Child:
     return Child(resource, name, {"metadata": {"labels": {"app": job.name}}, **body})
 
 
+def config_name(job: MPIJob) -> str:
+    return f"{job.name}-config"
+
+
+def keys_name(job: MPIJob) -> str:
+    return f"{job.name}-ssh"
+
+
 def config_map(job: MPIJob, files: dict[str, str]) -> Child:
-    return child(job, CONFIG_MAPS, f"{job.name}-config", data=files)
+    return child(job, CONFIG_MAPS, config_name(job), data=files)
 
 
 def hostfile(hosts: Iterable[str], slots: int, flavour: str) -> str:
@@ -117,5 +125,5 @@ def mount_config(job: MPIJob, pod: Json, *files: str, container: str = "") -> Js
         {"key": file, "path": file, "mode": 0o555 if file.endswith(".sh") else 0o444}
         for file in files
     ]
-    source = {"name": f"{job.name}-config", "items": items}
+    source = {"name": config_name(job), "items": items}
     return mount(pod, CONFIG_VOLUME, openmpi.CONFIG_DIRECTORY, container, configMap=source)

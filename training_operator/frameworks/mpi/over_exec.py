@@ -123,7 +123,7 @@ class OverExec(common.Transport):
             return
         pod["spec"]["serviceAccountName"] = _named_account(job) or job.host(LAUNCHER)
         mounts = [
-            common.mount(pod, "mpi-job-kubectl", KUBECTL_DIRECTORY, emptyDir={}),
+            common.mount(pod, common.KUBECTL_VOLUME, KUBECTL_DIRECTORY, emptyDir={}),
             common.mount_config(job, pod, KUBEXEC, HOSTFILE, DISCOVER_HOSTS),
         ]
         add_helper(pod, self._delivery(job, mounts), common.main_container(pod))

@@ -151,7 +151,9 @@ class OverSSH(common.Transport):
         yield common.config_map(job, files)
 
         secret = {"metadata": {"labels": {"app": job.name}}, "type": openmpi.SSH_SECRET_TYPE}
-        yield Child(SECRETS, f"{job.name}-ssh", lambda: secret | {"data": openmpi.new_ssh_keys()})
+        yield Child(
+            SECRETS, common.keys_name(job), lambda: secret | {"data": openmpi.new_ssh_keys()}
+        )
 
     def _customize_worker(self, job: MPIJob, pod: Json) -> None:
         container = common.main_container(pod)
@@ -181,6 +183,6 @@ def _ssh_directory(job: MPIJob) -> str:
 def _mount_keys(job: MPIJob, pod: Json) -> None:
     path = _ssh_directory(job)
     items = [{"key": key, "path": file} for file, key in openmpi.SSH_FILES.items()]
-    secret: Json = {"secretName": f"{job.name}-ssh", "items": items}
+    secret: Json = {"secretName": common.keys_name(job), "items": items}
     secret["defaultMode"] = openmpi.private_key_mode(pod, common.main_container(pod), path)
-    common.mount(pod, "ssh-auth", path, secret=secret)
+    common.mount(pod, common.KEYS_VOLUME, path, secret=secret)

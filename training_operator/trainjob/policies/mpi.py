@@ -30,7 +30,7 @@ from training_operator.trainjob.merge.builder import (
 from training_operator.trainjob.policies.base import PROCESSES_PATH, Policy
 
 LAUNCHER = "launcher"
-_HOSTFILE_VOLUME = "mpi-hostfile"
+HOSTFILE_VOLUME, KEYS_VOLUME = "mpi-hostfile", "mpi-ssh-auth"
 _EXPORTS = "training.kubeflow.org/mpi-exports"
 # The API server refuses a larger ConfigMap.
 _MAX_HOSTFILE_BYTES = 2**20
@@ -107,8 +107,8 @@ class Mpi(Policy):
             )
 
     def wire(self, builder: JobSetBuilder) -> None:
-        slots, hostfile = self._slots(builder), f"{builder.name}-mpi-hostfile"
-        builder.ssh_secret = f"{builder.name}-mpi-ssh-auth"
+        slots, hostfile = self._slots(builder), hostfile_name(builder.name)
+        builder.ssh_secret = keys_name(builder.name)
         hosts = (
             builder.host(job, job_index, pod_index)
             for job in self._host_jobs(builder)
@@ -154,7 +154,7 @@ class Mpi(Policy):
             network.publish_not_ready_addresses,
         )
         if unordered or (self.settings.run_launcher_as_node and named_early):
-            entry = {"name": _HOSTFILE_VOLUME, "mountPath": openmpi.CONFIG_DIRECTORY}
+            entry = {"name": HOSTFILE_VOLUME, "mountPath": openmpi.CONFIG_DIRECTORY}
             skip = "" if named_early else builder.host(launcher)
             openmpi.wait_for_workers(pod_template(launcher), node, entry, skip)
 
@@ -173,6 +173,14 @@ class Mpi(Policy):
             return self.settings.num_proc_per_node
         devices = [gpus(node) for job in self._host_jobs(builder) if (node := container(job, NODE))]
         return max(1, min(devices, default=1))
+
+
+def hostfile_name(job: str) -> str:
+    return f"{job}-mpi-hostfile"
+
+
+def keys_name(job: str) -> str:
+    return f"{job}-mpi-ssh-auth"
 
 
 def _starts_after(builder: JobSetBuilder, job: ReplicatedJob, other: ReplicatedJob) -> bool:
@@ -207,9 +215,9 @@ def _keys_volume(secret: str, private_mode: int) -> Json:
         for path, key in openmpi.SSH_FILES.items()
     ]
     source = {"secretName": secret, "defaultMode": 0o400, "items": items}
-    return {"name": "mpi-ssh-auth", "secret": source}
+    return {"name": KEYS_VOLUME, "secret": source}
 
 
 def _hostfile_volume(config_map: str) -> Json:
     items = [{"key": openmpi.HOSTFILE, "path": openmpi.HOSTFILE, "mode": 0o444}]
-    return {"name": _HOSTFILE_VOLUME, "configMap": {"name": config_map, "items": items}}
+    return {"name": HOSTFILE_VOLUME, "configMap": {"name": config_map, "items": items}}
