@@ -89,7 +89,7 @@ async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(
     with subprocess.Popen(following, stdout=subprocess.PIPE, text=True) as logs:
         try:
             shown = ""
-            while not (saved := re.search(r"\[(\S+)\] rank 1 has saved", shown)):
+            while "[node-1] rank 1 has saved" not in shown:
                 shown += (line := logs.stdout.readline())
                 assert line, shown
             await jobs.until(lambda: re.search(r"State: +Running", cli("status", name)))
@@ -100,7 +100,7 @@ async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(
             await expect(page.locator(".grid .running")).to_have_count(2)
             await expect(page.locator("#logs .log")).to_contain_text("rank 1 has saved")
 
-            jobs.kubectl("exec", saved[1], "--", "touch", "/tmp/crash")
+            cli("exec", name, "--replica", "node-1", "--", "touch", "/tmp/crash")
             shown += logs.stdout.read()
             assert logs.wait() == 0
         finally:
@@ -122,7 +122,7 @@ async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(
     # The page has not been loaded again since before the crash.
     await expect(page.locator("h1 .badge")).to_have_text("Complete")
     await expect(page.locator("#timeline")).to_contain_text("Attempt 1")
-    await expect(page.locator("#failure-0 summary")).to_contain_text(f"rank 1 in {saved[1]}")
+    await expect(page.locator("#failure-0 summary")).to_contain_text(f"rank 1 in {name}-node-0-1-")
     await expect(page.locator("#failure-0 .log")).to_contain_text("OSError: shard 17 is unreadable")
     await expect(page.locator(".grid .suspect")).to_have_attribute("title", re.compile("^node-1"))
     await expect(page.locator("#logs .log div", has_text="has weights")).to_have_count(2)

@@ -5,6 +5,7 @@ Only the chosen one is imported, so `--help` is quick and the manager loads no s
 """
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -47,9 +48,20 @@ _TAKE_WORDS = ("run", "render", "rerun", "exec")
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
     try:
-        return _main(sys.argv[1:] if argv is None else argv)
+        if argv is None:
+            _import_quickly(argv := sys.argv[1:])
+        return _main(argv)
     except KeyboardInterrupt:  # Also in the second that a command's imports take.
         return 128 + signal.SIGINT
+
+
+def _import_quickly(argv: Sequence[str]) -> None:
+    """Modules last as long as the process, so the garbage collector need never look at them."""
+    if argv and argv[0] in COMMANDS and argv[0] != "completion":
+        gc.disable()
+        _module(argv[0])
+        gc.freeze()
+        gc.enable()
 
 
 def _main(argv: Sequence[str]) -> int:

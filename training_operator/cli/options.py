@@ -3,13 +3,17 @@
 import argparse
 import contextlib
 import sys
+from typing import TYPE_CHECKING
 
 from training_operator.cli.values import namespace_name, plugin_option
 from training_operator.kube.config import Config, load_config
 from training_operator.kube.objects import Json
-from training_operator.operator import Settings
-from training_operator.plugins.loading import Plugin, load_plugins
-from training_operator.plugins.options import PluginOptions
+
+# These take longer to import than `status` takes to run, so only their users import them.
+if TYPE_CHECKING:
+    from training_operator.operator import Settings
+    from training_operator.plugins.loading import Plugin
+    from training_operator.plugins.options import PluginOptions
 
 
 def add_namespace_flag(
@@ -45,15 +49,17 @@ def add_plugin_option_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def plugin_options_from(args: argparse.Namespace) -> PluginOptions:
+def plugin_options_from(args: argparse.Namespace) -> "PluginOptions":
     options: dict[str, dict[str, str]] = {}
     for plugin, option, value in args.plugin_option:
         options.setdefault(plugin, {})[option] = value
     return options
 
 
-def plugins_from(args: argparse.Namespace) -> list[Plugin]:
+def plugins_from(args: argparse.Namespace) -> "list[Plugin]":
     """The installed plugins, and those that `--plugin` names."""
+    from training_operator.plugins.loading import load_plugins
+
     # What a plugin prints as it loads must not end up among the manifests.
     with contextlib.redirect_stdout(sys.stderr):
         return load_plugins(args.plugin)
@@ -86,8 +92,10 @@ def add_job_defaults_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def settings_from(args: argparse.Namespace) -> Settings:
+def settings_from(args: argparse.Namespace) -> "Settings":
     """For a command that plans jobs itself, as a manager with the same flags would."""
+    from training_operator.operator import Settings
+
     return Settings(
         plugins=plugins_from(args),
         plugin_options=plugin_options_from(args),

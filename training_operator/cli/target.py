@@ -3,15 +3,16 @@
 import argparse
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 
 from training_operator.cli import options
 from training_operator.cli.terminal import complain, note
 from training_operator.client.errors import JobError
-from training_operator.client.lookup import Selection, Target
+from training_operator.client.lookup import BUILT_IN, Selection, Target
+from training_operator.controller.job_shape import JobShape
 from training_operator.kube.client import Client
 from training_operator.kube.errors import KubeError
-from training_operator.operator import Settings, job_kinds
 
 COMPLETION_SECONDS = 5
 """The shell is frozen while it waits for the names of jobs."""
@@ -50,10 +51,20 @@ def add_replicas_flag(parser: argparse.ArgumentParser) -> None:
 
 @contextlib.asynccontextmanager
 async def connect(args: argparse.Namespace) -> AsyncIterator[Target]:
-    known = job_kinds(Settings(plugins=options.plugins_from(args)))
+    known = _with_plugins(args) if args.plugin else BUILT_IN
     async with Client(options.config_from(args)) as client:
         namespace = "" if args.all_namespaces else args.namespace or client.config.namespace
-        yield await Target.discover(client, known, namespace)
+        target = await Target.discover(client, known, namespace)
+        # Installed plugins are slow to load, and matter only if the cluster has further kinds.
+        if {each.name for each in target.resources} - {each.resource.name for each in known}:
+            target = replace(target, known=_with_plugins(args))
+        yield target
+
+
+def _with_plugins(args: argparse.Namespace) -> Sequence[JobShape]:
+    from training_operator.operator import Settings, job_kinds
+
+    return job_kinds(Settings(plugins=options.plugins_from(args)))
 
 
 async def selected(target: Target, args: argparse.Namespace) -> Selection:

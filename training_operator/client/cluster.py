@@ -15,7 +15,7 @@ from training_operator.client.job import ClusterJob
 from training_operator.client.lookup import kind_for
 from training_operator.client.views.fleet import FleetJob, fleet_job
 from training_operator.client.watching import WholeJob
-from training_operator.controller.job_kind import JobKind
+from training_operator.controller.job_shape import JobShape
 from training_operator.kube.client import Client
 from training_operator.kube.resources import Resource
 from training_operator.runtime.informer import Change, Informers, Source
@@ -29,7 +29,7 @@ class Cluster:
     def __init__(
         self,
         client: Client,
-        known: Sequence[JobKind],
+        known: Sequence[JobShape],
         resources: Iterable[Resource],
         namespace: str,
     ) -> None:

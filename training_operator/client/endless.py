@@ -32,7 +32,8 @@ class EndlessJobs:
             references = checker.references(documents)
             caches = MemoryCaches(references, absent=checker.absent(references))
             snapshot = Snapshot(StoredJob.from_json(job.object), datetime.now(UTC), caches)
-            if job.kind.retries_for_ever(snapshot):
+            kind = next(each for each in kinds if each is job.kind)
+            if kind.retries_for_ever(snapshot):
                 counts = job.kind.roles(job.object).values()
                 self._pods[job.uid] = sum(1 if n is None else n for n in counts) or 1
                 warn(

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from training_operator.controller.job_kind import JobKind
+from training_operator.controller.job_shape import JobShape
 from training_operator.kube.objects import FullMeta, Json, mapping_at, value_at
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, SECRETS, Resource
 
@@ -18,7 +18,7 @@ RUN_MANAGER = "training.kubeflow.org/run"
 
 @dataclass(frozen=True)
 class ClusterJob:
-    kind: JobKind
+    kind: JobShape
     resource: Resource
     """In the version that the job was read or written in, which may differ from the kind's."""
     object: Json

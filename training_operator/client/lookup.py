@@ -4,7 +4,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain
 from typing import NamedTuple, Self, TypeVar
 
@@ -14,9 +13,8 @@ from training_operator.client.errors import JobError, JobNotFound, Warn
 from training_operator.client.job import ClusterJob, natural_order
 from training_operator.client.views.remedies import OUTDATED_CRD
 from training_operator.client.views.summary import JobSummary, detail
-from training_operator.controller.job_kind import JobKind
-from training_operator.frameworks.api.framework import Framework
-from training_operator.frameworks.translation.job_kind import FrameworkKind
+from training_operator.controller.job_shape import JobShape
+from training_operator.frameworks.shape import BUILT_IN_SHAPES, FrameworkShape
 from training_operator.history.kept_logs import log_key, logs_name, stopped_pod_logs
 from training_operator.kube.client import Client
 from training_operator.kube.errors import ApiError, Forbidden, NotFound
@@ -28,9 +26,11 @@ from training_operator.model.status import Attempt
 from training_operator.schema.crd import JOB_CATEGORY
 from training_operator.schema.model import MAX_NAME
 from training_operator.schema.names import NAME
+from training_operator.trainjob.shape import TrainJobShape
 
 T = TypeVar("T")
 
+BUILT_IN: Sequence[JobShape] = (*BUILT_IN_SHAPES, TrainJobShape())
 MAX_SINGLE_LOOKUPS = 10
 """A name takes one request for each kind. With more names than this, all jobs are listed once."""
 
@@ -52,14 +52,14 @@ class Target:
     """The jobs of one namespace of a cluster, or of all."""
 
     client: Client
-    known: list[JobKind]
+    known: Sequence[JobShape]
     resources: list[Resource]
     """The kinds of job that the cluster serves."""
     namespace: str
     """Empty for all."""
 
     @classmethod
-    async def discover(cls, client: Client, known: list[JobKind], namespace: str) -> Self:
+    async def discover(cls, client: Client, known: Sequence[JobShape], namespace: str) -> Self:
         if resources := await _job_resources(client, (kind.resource for kind in known)):
             return cls(client, known, resources, namespace)
         raise JobError(
@@ -228,8 +228,8 @@ async def _list(
     return await client.list(resource, namespace, label_selector=selector, field_selector=named)
 
 
-def kind_for(job: Json, known: Sequence[JobKind]) -> JobKind:
-    """The job's kind. Without its plugin, the result can read the job but not plan it."""
+def kind_for(job: Json, known: Sequence[JobShape]) -> JobShape:
+    """The job's kind. That of a plugin which is not among `known` is inferred from the job."""
     group = api_group(job)
     for kind in known:
         if (kind.resource.group, kind.resource.kind) == (group, job["kind"]):
@@ -241,14 +241,8 @@ def kind_for(job: Json, known: Sequence[JobKind]) -> JobKind:
         for field in spec
         if any("template" in mapping_at(spec, field, role) for role in mapping_at(spec, field))
     )
-    return _unloaded_kind(job["apiVersion"], job["kind"], next(fields, Framework.replicas_field))
-
-
-@cache
-def _unloaded_kind(api_version: str, kind: str, replicas_field: str) -> JobKind:
-    group, _, version = api_version.partition("/")
-    declared = {"group": group, "version": version, "kind": kind, "roles": ()}
-    return FrameworkKind(type(kind, (Framework,), declared | {"replicas_field": replicas_field})())
+    version, kind = job["apiVersion"].rpartition("/")[2], job["kind"]
+    return FrameworkShape(Resource(group, version, kind, f"{kind.lower()}s"), next(fields, ""))
 
 
 async def full_summary(client: Client, job: ClusterJob, warn: Warn) -> JobSummary:

@@ -11,11 +11,10 @@ from training_operator.backends.jobset_spec import (
 )
 from training_operator.client.errors import JobError
 from training_operator.client.job import ClusterJob, natural_order
-from training_operator.frameworks.translation.manifests import JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE
 from training_operator.kube.client import Client
 from training_operator.kube.objects import FullMeta, Object, Projection
 from training_operator.kube.resources import PODS
-from training_operator.model.children import JOB_NAME
+from training_operator.model.children import JOB_NAME, JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE
 from training_operator.model.pods import PodStatus
 
 MAX_NAMED = 10

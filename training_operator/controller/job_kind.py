@@ -1,4 +1,4 @@
-"""What JobController and the commands need to know about a kind of job."""
+"""What JobController, the webhooks and a dry run need to know about a kind of job."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -8,7 +8,8 @@ from typing import Any
 from prometheus_client.registry import Collector
 
 from training_operator.agent.inbox import EMPTY_INBOX, Inbox
-from training_operator.kube.objects import Json, Projection, mapping_at
+from training_operator.controller.job_shape import STATES, JobShape
+from training_operator.kube.objects import Json, Projection
 from training_operator.kube.resources import CONFIG_MAPS, PODS, Resource
 from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.snapshot import Caches, Reference, Snapshot, StoredJob
@@ -20,7 +21,6 @@ from training_operator.schema.model import FieldError
 
 CHILD_VERBS = ("get", "list", "watch", "create", "patch", "delete")
 DESCENDANT_VERBS = ("get", "list", "watch", "patch", "delete")
-STATES = ("Created", "Running", "Restarting", "Suspended", "Succeeded", "Complete", "Failed")
 
 
 @dataclass(frozen=True)
@@ -52,27 +52,16 @@ def allow(resource: Resource, *verbs: str, subresource: str = "") -> Json:
     return {"apiGroups": [resource.group], "resources": [name], "verbs": list(verbs)}
 
 
-class JobKind(ABC):
+class JobKind(JobShape, ABC):
     """A resource, the objects its planner reads, and the planner."""
 
-    resource: Resource
     framework: str
     """The `framework` label of its metrics."""
-    name_label: str
-    """The label that holds the job's name, on its pods and batch Jobs."""
-    run_policy_path: Sequence[str]
-    """The path of the mapping that holds `suspend`, `managedBy` and `backoffLimit`."""
-    main_containers: Sequence[str] = ()
-    """The names of main containers. In a pod that has none of them, the first is the main one."""
-    runtime_resources: Sequence[Resource] = ()
-    """The kind's other resources, whose objects its jobs refer to."""
     children: Sequence[Source[Any]] = ()
     """Everything that plans create, update or delete: one source for each resource."""
     descendants: Sequence[Source[Any]] = ()
     """Objects that belong to children, such as the pods of a batch Job. Plans only delete them."""
     references: Sequence[Reference] = ()
-    own_fields: Sequence[str] = ()
-    """Paths below `spec` that upstream's types lack. Each is mirrored to an annotation."""
 
     @property
     def controller_name(self) -> str:
@@ -105,30 +94,6 @@ class JobKind(ABC):
     def event_source(self, job: StoredJob) -> tuple[Resource, str]:
         """The resource by which events refer to the job, and the component that they come from."""
         return self.resource, self.controller_name
-
-    def run_policy(self, job: Json) -> Json:
-        """The job's own mapping at `run_policy_path`, or an empty one if it has none."""
-        return mapping_at(job, *self.run_policy_path)
-
-    def pod_selector(self, job_name: str) -> str:
-        """Selects the job's pods and batch Jobs. It may match those of a job of the same name."""
-        return f"{self.name_label}={job_name}"
-
-    def roles(self, job: Json) -> dict[str, int | None]:
-        """The roles in the job's own spec, each with its number of replicas if that is stated."""
-        return {}
-
-    def main_container(self, job: Json) -> Json:
-        """What the job's own spec says of the container that leads it, such as its image."""
-        return {}
-
-    def role_of(self, job_name: str, batch_job_name: str) -> str | None:
-        """The role that a batch Job runs, for a kind whose roles come from a runtime."""
-        return None
-
-    def replica_of(self, job_name: str, pod_name: str) -> str:
-        """Such as `worker-1`, for a pod that may be gone, so that its labels cannot be read."""
-        return pod_name.removeprefix(f"{job_name}-")
 
     def retries_for_ever(self, snapshot: Snapshot) -> bool:
         """Whether nothing would end the job if its pods kept failing."""

@@ -7,7 +7,8 @@ from functools import partial
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from training_operator.controller.job_kind import STATES, JobKind
+from training_operator.controller.job_kind import JobKind
+from training_operator.controller.job_shape import STATES
 from training_operator.model.plan import Milestone, Plan
 from training_operator.model.snapshot import StoredJob
 from training_operator.model.state import FailureCause

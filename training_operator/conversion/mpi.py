@@ -12,9 +12,9 @@ from training_operator.frameworks.mpi.common import LAUNCHER, NO_GPUS, WORKER
 from training_operator.frameworks.mpi.over_exec import KUBEXEC_PATH, launcher_has_gpus
 from training_operator.frameworks.mpi.spec import MPIJob
 from training_operator.frameworks.openmpi import HOSTFILE
-from training_operator.frameworks.translation.manifests import REPLICA_INDEX
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
+from training_operator.model.children import REPLICA_INDEX
 from training_operator.model.environment import add_variables, referred_to
 from training_operator.model.job import Replica
 from training_operator.schema.model import FieldError, InvalidJob

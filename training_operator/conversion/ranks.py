@@ -16,9 +16,9 @@ from training_operator.conversion.layout import Layout, Part, node_pod, role_pat
 from training_operator.conversion.references import replace_field_ref
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Group, Job
-from training_operator.frameworks.translation.manifests import REPLICA_INDEX
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
+from training_operator.model.children import REPLICA_INDEX
 from training_operator.model.environment import add_variables
 from training_operator.model.job import Replica
 from training_operator.schema.model import FieldError

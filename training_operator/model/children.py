@@ -17,6 +17,9 @@ from training_operator.runtime.informer import Source
 
 OPERATOR_NAME = "training.kubeflow.org/operator-name"
 JOB_NAME = "training.kubeflow.org/job-name"
+REPLICA_TYPE = "training.kubeflow.org/replica-type"
+REPLICA_INDEX = "training.kubeflow.org/replica-index"
+JOB_ROLE = "training.kubeflow.org/job-role"
 CONTENT_HASH = "training.kubeflow.org/content-hash"
 ATTEMPT = "training.kubeflow.org/attempt"
 SERVICES_MODE = "training.kubeflow.org/services"

@@ -1,6 +1,5 @@
 """TrainJob, as JobController runs it."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,9 +7,9 @@ from training_operator.agent.inbox import EMPTY_INBOX, Inbox
 from training_operator.agent.reporting import StatusEndpoint
 from training_operator.backends.batch_jobs.sources import CHILD_JOB_SOURCE, POD_SOURCE
 from training_operator.backends.jobset.sources import JOB_REFUSALS, JOBSET_SOURCE
-from training_operator.backends.jobset_spec import NAME_LABEL
-from training_operator.controller.job_kind import STATES, Admission, JobKind
-from training_operator.kube.objects import Json, Meta, Projection, mapping_at
+from training_operator.controller.job_kind import Admission, JobKind
+from training_operator.controller.job_shape import STATES
+from training_operator.kube.objects import Json, Meta, Projection
 from training_operator.lifecycle.gangs import GANG_REFERENCES
 from training_operator.lifecycle.planner import JobPlan, plan_job
 from training_operator.model.defaults import NO_DEFAULTS, ClusterDefaults
@@ -19,10 +18,10 @@ from training_operator.model.snapshot import Caches, Reference, Snapshot, Stored
 from training_operator.schema.model import decode_leniently
 from training_operator.trainjob import sources
 from training_operator.trainjob.admission import webhooks
-from training_operator.trainjob.api.common import RUNTIME_KINDS, STEP_CONTAINERS, TRAIN_JOBS
 from training_operator.trainjob.api.crds import crds
 from training_operator.trainjob.api.job import CONTROLLER
 from training_operator.trainjob.policies.plugin import MLPolicy
+from training_operator.trainjob.shape import TrainJobShape
 from training_operator.trainjob.translation.to_model import Controls
 from training_operator.trainjob.translation.translation import TrainJobTranslation
 
@@ -36,14 +35,8 @@ def _may_use(job: StoredJob, runtime: Meta) -> bool:
     return f'"{runtime.name}"'.encode() in bytes(job.spec)
 
 
-class TrainJobKind(JobKind):
-    resource = TRAIN_JOBS
-    name_label = NAME_LABEL
-    run_policy_path = ("spec",)
-    main_containers = tuple(STEP_CONTAINERS.values())
-    runtime_resources = tuple(RUNTIME_KINDS.values())
+class TrainJobKind(TrainJobShape, JobKind):
     framework = "trainjob"
-    own_fields = ("recovery", "backoffLimit", "ttlSecondsAfterFinished")
     children = (JOBSET_SOURCE, CHILD_JOB_SOURCE, *sources.SUPPORT_SOURCES)
     descendants = (POD_SOURCE,)
     references = (
@@ -83,19 +76,6 @@ class TrainJobKind(JobKind):
         if status and status.state in STATES and status.state != "Failed":
             return status.state
         return super().state(job)
-
-    def main_container(self, job: Json) -> Json:
-        return mapping_at(job, "spec", "trainer")
-
-    def role_of(self, job_name: str, batch_job_name: str) -> str:
-        # A batch Job is named <job>-<role>-<index>.
-        return batch_job_name.removeprefix(f"{job_name}-").rpartition("-")[0]
-
-    def replica_of(self, job_name: str, pod_name: str) -> str:
-        # A pod is named <batch Job>-<index>-<random>. Most roles have only the batch Job 0.
-        name = super().replica_of(job_name, pod_name)
-        parts = re.fullmatch(r"(.+?)(?:-0|(-\d+))(-\d+)-\w{5}", name)
-        return "".join(parts.groups("")) if parts else name
 
     def retries_for_ever(self, snapshot: Snapshot) -> bool:
         controls = decode_leniently(snapshot.job.spec, Controls)

@@ -14,7 +14,7 @@ from tests.support.stored_jobs import KIND, attempt, failure, stamp, stored
 from tests.support.world import plain
 from training_operator.client.cluster import Cluster
 from training_operator.client.watching import WholeJob
-from training_operator.controller.job_kind import STATES
+from training_operator.controller.job_shape import STATES
 from training_operator.dashboard.server import serving
 from training_operator.kube.client import Client
 from training_operator.kube.config import Config

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 from training_operator.controller.dry_run import DryRun
 from training_operator.controller.job_kind import JobKind
-from training_operator.frameworks.translation.manifests import JOB_ROLE
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, PODS, Resource
 from training_operator.kube.templates import copy
+from training_operator.model.children import JOB_ROLE
 from training_operator.model.plan import Create
 from training_operator.model.snapshot import StoredJob
 

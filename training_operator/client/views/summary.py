@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from training_operator.client.job import DIRECTORY, made_by_run, natural_order
 from training_operator.client.views import causes, remedies
-from training_operator.controller.job_kind import STATES, JobKind
+from training_operator.controller.job_shape import STATES, JobShape
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
 from training_operator.kube.objects import Json, mapping_at
 from training_operator.model.pods import BatchJob, Pod
@@ -135,7 +135,7 @@ class _Status(Model):
     failed_nodes: tuple[FailedNode, ...] = ()
 
 
-def summarize(kind: JobKind, job: Json) -> JobSummary:
+def summarize(kind: JobShape, job: Json) -> JobSummary:
     """Summarizes a job from its object alone. A malformed spec or status raises no error."""
     meta, status = job["metadata"], _status_of(job)
     states = [c for c in status.conditions if c.status == "True" and c.type in STATES]
@@ -186,7 +186,7 @@ def summarize(kind: JobKind, job: Json) -> JobSummary:
 
 
 def detail(
-    kind: JobKind, job: Json, pods: Sequence[Pod], batches: Sequence[BatchJob]
+    kind: JobShape, job: Json, pods: Sequence[Pod], batches: Sequence[BatchJob]
 ) -> JobSummary:
     """The summary, with the job's replicas and its pods, unhealthy ones first."""
     rows = sorted(map(pod_row, pods), key=_pod_order)
@@ -202,7 +202,7 @@ def remedy_for(job: JobSummary, failure: Failure, attempt: int | None) -> str:
     return _with_names(remedy, replace(job, last_failure=failure), "")
 
 
-def replica_to_name(kind: JobKind, job: Json, failure: Failure) -> str:
+def replica_to_name(kind: JobShape, job: Json, failure: Failure) -> str:
     """A user of `run` knows replicas, such as `node-1`. For others it is empty: they know pods."""
     return kind.replica_of(job["metadata"]["name"], failure.pod) if made_by_run(job) else ""
 
@@ -220,7 +220,7 @@ def _command(job: Json, container: Json) -> str:
     return shlex.join(words)
 
 
-def _backoff_limit(kind: JobKind, job: Json, status: _Status) -> int | None:
+def _backoff_limit(kind: JobShape, job: Json, status: _Status) -> int | None:
     """In the order of precedence. Only the status knows the limit of the job's runtime."""
     limits = [kind.run_policy(job).get("backoffLimit")]
     if "backoffLimit" in kind.own_fields:
@@ -253,7 +253,7 @@ def goodput_of(spent: dict[TimePhase, int]) -> float | None:
 
 
 def _explain(
-    kind: JobKind, job: Json, state: str, status: _Status, condition: Condition
+    kind: JobShape, job: Json, state: str, status: _Status, condition: Condition
 ) -> tuple[str, str, str]:
     """The reason, the cause and the remedy."""
     failure, by_run = status.last_failure, made_by_run(job)
@@ -299,7 +299,7 @@ def _with_names(advice: str, summary: JobSummary, cause: str) -> str:
     return re.sub(r"\b[A-Z]+\b", lambda word: valid.get(word[0], word[0]), advice)
 
 
-def _declared_roles(kind: JobKind, job: Json) -> Iterator[RoleRow]:
+def _declared_roles(kind: JobShape, job: Json) -> Iterator[RoleRow]:
     counted = {role.lower(): n for role, n in (_status_of(job).replica_statuses or {}).items()}
     for role, replicas in kind.roles(job).items():
         n = counted.get(role.lower()) or ReplicaStatus()
@@ -308,7 +308,7 @@ def _declared_roles(kind: JobKind, job: Json) -> Iterator[RoleRow]:
         yield RoleRow(role, replicas, n.pending, n.active, n.succeeded, n.failed)
 
 
-def _batch_roles(kind: JobKind, job: Json, batches: Sequence[BatchJob]) -> Iterator[RoleRow]:
+def _batch_roles(kind: JobShape, job: Json, batches: Sequence[BatchJob]) -> Iterator[RoleRow]:
     """Counts pods from the status of the batch Jobs, since a TrainJob's own counts only Jobs."""
     roles: dict[str, Counter[str]] = defaultdict(Counter)
     for batch in batches:

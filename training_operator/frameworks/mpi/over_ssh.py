@@ -13,11 +13,17 @@ from training_operator.frameworks.mpi import common
 from training_operator.frameworks.mpi.common import DISCOVER_HOSTS, LAUNCHER, WORKER, child
 from training_operator.frameworks.mpi.spec import MPIJob
 from training_operator.frameworks.openmpi import HOSTFILE, HOSTFILE_PATH, SSH_ARGUMENTS
-from training_operator.frameworks.translation.manifests import JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import SECRETS, SERVICES
 from training_operator.kube.templates import Env
-from training_operator.model.children import JOB_NAME, OPERATOR_NAME, Child
+from training_operator.model.children import (
+    JOB_NAME,
+    JOB_ROLE,
+    OPERATOR_NAME,
+    REPLICA_INDEX,
+    REPLICA_TYPE,
+    Child,
+)
 from training_operator.model.job import Progress, Replica
 from training_operator.model.schedulers import VOLCANO_QUEUE
 from training_operator.model.status import Failure

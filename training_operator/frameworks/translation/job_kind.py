@@ -22,15 +22,16 @@ from training_operator.frameworks.api.own_status import own_status
 from training_operator.frameworks.api.spec import JobSpec, RunPolicy
 from training_operator.frameworks.api.status import JobStatus
 from training_operator.frameworks.api.validation import Loaded, load
+from training_operator.frameworks.shape import FrameworkShape
 from training_operator.frameworks.translation.child_status import status_reference
 from training_operator.frameworks.translation.defaults import defaults_taken, with_cluster_defaults
 from training_operator.frameworks.translation.manifests import FrameworkManifests, ignored_variables
 from training_operator.frameworks.translation.translation import FrameworkTranslation
-from training_operator.kube.objects import Json, mapping_at, value_at
+from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, PODS, SERVICES
 from training_operator.lifecycle.gangs import GANG_REFERENCES
 from training_operator.lifecycle.planner import JobPlan, plan_job
-from training_operator.model.children import JOB_NAME, Owner, child_source
+from training_operator.model.children import Owner, child_source
 from training_operator.model.defaults import NO_DEFAULTS, ClusterDefaults, or_none
 from training_operator.model.pods import BATCH_JOB_SOURCE, POD_SOURCE
 from training_operator.model.reported_events import MOUNT_FAILURES, POD_REFUSALS
@@ -48,11 +49,7 @@ _READ_HOOK_RESULTS = {each.__module__ for each in (FrameworkManifests, Loaded, o
 _UNREADABLE = FieldError("spec", "cannot be read")
 
 
-class FrameworkKind(JobKind):
-    own_fields = ("runPolicy.recovery", "runPolicy.services")
-    name_label = JOB_NAME
-    run_policy_path = ("spec", "runPolicy")
-
+class FrameworkKind(FrameworkShape, JobKind):
     def __init__(
         self,
         framework: Framework[Any],
@@ -62,10 +59,12 @@ class FrameworkKind(JobKind):
         defaults: ClusterDefaults = NO_DEFAULTS,
     ) -> None:
         """With `status_endpoint`, jobs that have a recovery block can report their progress."""
+        roles = [role.name for role in framework.roles]
+        super().__init__(
+            resource_of(framework), framework.replicas_field, roles, framework.container
+        )
         self.plugin = framework
-        self.resource = resource_of(framework)
         self.framework = framework.name
-        self.main_containers = [framework.container] if framework.container else []
         self._gang, self._status_endpoint = gang, status_endpoint
         self._cluster_domain, self._defaults = cluster_domain, defaults
         owned = [PODS, SERVICES, *owned_resources(framework), CONFIG_MAPS]
@@ -109,18 +108,6 @@ class FrameworkKind(JobKind):
 
     def admissions(self, caches: Caches) -> list[Admission]:
         return [Admission(self.resource, self._validate, self._warnings)]
-
-    def roles(self, job: Json) -> dict[str, int | None]:
-        specs = mapping_at(job, "spec", self.plugin.replicas_field)
-        return {role: mapping_at(specs, role).get("replicas") for role in specs}
-
-    def main_container(self, job: Json) -> Json:
-        specs = mapping_at(job, "spec", self.plugin.replicas_field)
-        lead = next((role.name for role in self.plugin.roles if role.name in specs), None)
-        found = value_at(specs, lead or next(iter(specs), ""), "template", "spec", "containers")
-        containers = [c for c in found if isinstance(c, dict)] if isinstance(found, list) else []
-        named = [c for c in containers if c.get("name") == self.plugin.container]
-        return next(iter(named or containers), {})
 
     def retries_for_ever(self, snapshot: Snapshot) -> bool:
         stored = decode_leniently(snapshot.job.status, JobStatus)

@@ -13,17 +13,13 @@ from training_operator.kube.objects import Json
 from training_operator.kube.resources import PODS, SERVICES
 from training_operator.kube.templates import Env
 from training_operator.lifecycle.pod_edits.edits import PodEdits
-from training_operator.model.children import Child, Owner
+from training_operator.model.children import JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE, Child, Owner
 from training_operator.model.environment import add_variables, ignored_names, referred_to
 from training_operator.model.job import Progress, Replica, RetriedBy, retried_by
 from training_operator.model.schedulers import GangScheduler
 from training_operator.runtime.events import Event
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.schema.pods import check_pod
-
-REPLICA_TYPE = "training.kubeflow.org/replica-type"
-REPLICA_INDEX = "training.kubeflow.org/replica-index"
-JOB_ROLE = "training.kubeflow.org/job-role"
 
 
 @dataclass(frozen=True)
