@@ -7,13 +7,15 @@ from typing import NamedTuple
 import msgspec
 
 from training_operator.client.job import ClusterJob
-from training_operator.client.manifests.checking import Checker
+from training_operator.client.manifests.checking import Checker, kind_of
 from training_operator.client.manifests.preview import preview
 from training_operator.client.pods import is_selected, rank_order
+from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden, NotFound
 from training_operator.kube.objects import FullMeta, Json, mapping_at
 from training_operator.kube.resources import BATCH_JOBS, PODS
+from training_operator.operator import Settings, job_kinds
 from training_operator.trainjob.api.common import CLUSTER_RUNTIMES, RUNTIME_KINDS
 from training_operator.trainjob.runtimes import shipped_runtimes
 
@@ -46,13 +48,17 @@ async def pod_specs(client: Client, job: ClusterJob, replicas: Sequence[str]) ->
 
 def planned_specs(job: ClusterJob, runtime: Json | None) -> list[PodSpec]:
     """The pods that the operator would create for the job, if it were new and had this runtime."""
-    checker = Checker([job.kind], job.namespace)
+    # A job that was only looked up has its kind's shape, which cannot plan.
+    kinds = [job.kind] if isinstance(job.kind, JobKind) else job_kinds(Settings())
+    if not (kind := kind_of(job.object, kinds)):
+        return []
+    checker = Checker([kind], job.namespace)
     new = checker.stored(job.object)
     new["metadata"].pop("annotations", None)  # One of them may have cancelled it.
     for field in ("suspend", "managedBy"):
         job.kind.run_policy(new).pop(field, None)
     references = [checker.stored(runtime)] if runtime else []
-    objects, _ = preview(job.kind, new, references, checker.absent(references))
+    objects, _ = preview(kind, new, references, checker.absent(references))
     paths = {PODS.kind: ("spec",), BATCH_JOBS.kind: ("spec", "template", "spec")}
     return [
         _with_main(job, mapping_at(o, *paths[o["kind"]])) for o in objects if o["kind"] in paths
