@@ -79,6 +79,8 @@ class Rank:
         age = self._world.clock - self._failed_at
         return self._failure and Failure(*self._failure, age_seconds=age)
 
+    suspicion = None
+
     @property
     def progress_at(self):
         return self._world.clock if self.doing == "training" else self._stood_still_at

@@ -27,11 +27,12 @@ hook, attempt, control = Hook(os.getcwd()), None, int(sys.argv[2])
 def start(command, pattern, variables):
     global attempt
     attempt = Attempt(Output(pattern and re.compile(pattern), lambda: None), hook)
-    attempt.start(command, {**os.environ, "PYTHONPATH": hook.directory, **variables})
+    attempt.start(command, {**os.environ, **hook.variables, **variables})
 
 while True:
     if attempt:
         attempt.reap()
+        attempt.collect_evidence()
     if select.select([control], [], [], 0.005)[0]:
         if not (line := os.read(control, 1 << 20)):
             break

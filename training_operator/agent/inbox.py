@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from training_operator.agent.protocol import HOLD_SECONDS, Directive, Report
+from training_operator.model.state import JobState
 
 # An agent that is in touch reports at least every HOLD_SECONDS, plus the time-out of one request.
 CONTACT_LOST_AFTER = timedelta(seconds=2 * HOLD_SECONDS + 5)
@@ -40,6 +41,11 @@ class Inbox:
     """When this process learnt of the training code's latest progress report."""
     last_refusal: tuple[datetime, str] | None = None
     """When the server last refused an agent that spoke for this job, and why."""
+
+    def has_progress_report(self, state: JobState) -> bool:
+        """Whether one has come in the job's latest attempt."""
+        reported = self.progress_reported_at
+        return bool(reported and state.attempts and reported >= state.attempts[-1].start_time)
 
 
 EMPTY_INBOX = Inbox()

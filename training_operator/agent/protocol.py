@@ -53,6 +53,8 @@ class Directive:
     probe: int = 0
     """A new value asks for a report at once, with stacks after so many seconds of silence."""
     stacks_after_seconds: float = 0
+    peer_failed: bool = False
+    """With a probe, a rank has failed with an echo, so whatever could explain that is a failure."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class Failure:
     timed_out: bool = False
     """The echo is a time-out, so the peer at fault may be stuck and not gone."""
     before_first_step: bool = False
+    elsewhere: bool = False
+    """The rank ran in another pod, as mpirun's do."""
 
     def __post_init__(self) -> None:
         _check(rank=self.rank, ageSeconds=self.age_seconds, attempt=self.attempt)
@@ -85,7 +89,18 @@ class Failure:
 class Stack:
     rank: int | None = None
     frames: tuple[str, ...] = ()
-    """`file:line in function`, innermost last."""
+    """`file:line in function`, innermost last. There are none if the rank did not answer."""
+    state: str = ""
+    """D if the kernel has held the rank throughout, and T if a signal has stopped it."""
+    collectives: int | None = None
+    """How many it has enqueued in the default process group."""
+    pending: bool = False
+    """A collective of its own has yet to complete, in any group."""
+    waits_for_device: bool = False
+    echoed: bool = False
+    """It has failed in talking to a peer, so it was waiting for one."""
+    exception: str = ""
+    """The one that it is handling."""
 
     def __post_init__(self) -> None:
         _check(rank=self.rank)
@@ -116,6 +131,8 @@ class Report:
     container_restarts: int = 0
     failure: Failure | None = None
     stacks: tuple[Stack, ...] | None = None
+    probe: int = 0
+    """The latest one that the agent has answered."""
     directive: Directive | None = field(default=None, repr=False)
     """Version 1 repeats its latest directive in place of `answered`."""
 
@@ -146,6 +163,12 @@ def termination_message(failure: Failure) -> bytes:
 def restart_notice(attempt: int) -> str:
     """The agent prints this before an attempt that follows another in the same container."""
     return f"restarting in place, attempt {attempt}"
+
+
+def left_early(rank: int | None, echo: str) -> str:
+    """The message for a rank that ended with no error, while its peers still needed it."""
+    who = "a rank" if rank is None else f"rank {rank}"
+    return f"{who} left early, with no error, and a peer then failed: {echo}"
 
 
 def valid_rank(number: int | None) -> int | None:

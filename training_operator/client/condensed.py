@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from training_operator.agent.program.evidence import COMMUNICATION_ERROR
+from training_operator.agent.program.explain import ECHO
 from training_operator.client.follow import Display, Tone
 from training_operator.client.log_lines import LogLine
 from training_operator.client.views.causes import with_short_paths
@@ -95,7 +95,7 @@ class Condensed:
             self._leave_out(process, _OF_TORCHRUN)
             return
         # The first traceback is shown even if it is an echo, since a killed rank leaves none.
-        is_echo = bool(self._stacks and COMMUNICATION_ERROR.search(text))
+        is_echo = bool(self._stacks and re.search(ECHO, text))
         stack = hash(tuple(_split(each)[1] for each in process.held))
         # Each echo names other addresses.
         exception = hash(re.sub(r"\d+", "", text) if is_echo else text)

@@ -67,10 +67,12 @@ def log_to_keep(
         return None
     number, failure = (new or failed)[-1]
     numbers = [each.number for each in attempts]
-    if new and decision.new_failure_log:
-        text = decision.new_failure_log
-        return KeepLog(number, failure.pod, failure.container, numbers, text=text)
-    pod, main = _pod_named(model, observation, failure.pod)
+    evidence = decision.new_evidence if new else None
+    # A failure that blames no pod was still seen in one.
+    name = failure.pod or (evidence.pod_name if evidence else "")
+    if evidence and evidence.log:
+        return KeepLog(number, name, failure.container, numbers, text=evidence.log)
+    pod, main = _pod_named(model, observation, name)
     container = failure.container or main
     if pod is None or not (pod.spec.node_name and container):
         return None
@@ -82,7 +84,7 @@ def log_to_keep(
         return None
     restarted = status is not None and status.restart_count > 0 and not ended
     previous = restarted and failure.exit_code is not None
-    return KeepLog(number, failure.pod, container, numbers, previous=previous)
+    return KeepLog(number, name, container, numbers, previous=previous)
 
 
 def logs_of_stopping_pods(

@@ -11,6 +11,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from training_operator.agent.assess.assessment import Assessment, assess
+from training_operator.agent.assess.causes import handled_exception
 from training_operator.agent.inbox import Directives, Inbox
 from training_operator.lifecycle.cancel import CANCELLED, cancel_requested, stop_if_cancelled
 from training_operator.lifecycle.gangs import gang_state
@@ -19,6 +20,7 @@ from training_operator.lifecycle.recovery.between_attempts import (
     held_or_released,
     outlasted_suspend,
 )
+from training_operator.lifecycle.recovery.fail_fast import failing_fast, is_early_bug
 from training_operator.lifecycle.recovery.job_restart import keep_pods, replace_all
 from training_operator.lifecycle.recovery.policy import judge_failure
 from training_operator.lifecycle.recovery.retry import permanent_failure, retry
@@ -52,6 +54,9 @@ def decide(
         decision = _after_the_end(previous, observation, snapshot.timestamp)
     else:
         decision = _next_state(model, previous, state, agents, snapshot)
+    if agents.agents and decision.state.phase is Phase.SUCCEEDED:
+        handled = decision.state.handled_exception or handled_exception(model, observation)
+        decision = replace(decision, state=replace(decision.state, handled_exception=handled))
     if agents.agents and not decision.state.ended:
         hang = agents.hang.failure
         decision = replace(
@@ -77,6 +82,7 @@ def _next_state(
     ledger, resizes = follow_resize(model, observation, decision.state.ledger)
     decision = replace(decision, state=replace(state, ledger=ledger))
     failures = failures_to_answer([*replicas.failures, *resizes, *_agents_verdicts(model, agents)])
+    failures = failing_fast(state, agents, failures)
     first = failures[0] if failures else None
 
     failed = permanent_failure(failures)
@@ -101,7 +107,7 @@ def _next_state(
         state = record_first_failure(decision.state, first, handled, tolerated, now)
         decision = replace(decision, state=state, new_failure=first.failure if first else None)
         if first and first.observed:
-            decision = replace(decision, new_failure_log=first.observed.log)
+            decision = replace(decision, new_evidence=first.observed)
     terminal = terminal or failed or _past_deadline(model, decision.state, snapshot.now)
     if failures and not terminal:
         decision, terminal = _retried(model, decision, failures, agents, snapshot)
@@ -187,6 +193,8 @@ def _retried(
     restart_job: Callable[[Ledger], Ledger] = partial(replace_all, observation)
     if agents.can_keep_pods(failures[0]) and not model.suspend:
         restart_job = partial(keep_pods, observation, decision.replicas.failures)
+    early = is_early_bug(state, agents, failures[0])
+    state = replace(state, ledger=replace(state.ledger, failed_early=early))
     earlier = decision.previous.last_failure
     result = retry(model, state, failures, observation.replicas, restart_job, earlier, snapshot)
     decision = replace(
@@ -247,7 +255,7 @@ def _ended(decision: Decision, terminal: TerminalCondition, now: datetime) -> De
         terminal,
         decision.new_failure,
         decision.retries,
-        new_failure_log=decision.new_failure_log,
+        new_evidence=decision.new_evidence,
     )
 
 

@@ -145,7 +145,7 @@ def _deleted_while_running(pod: Pod) -> bool:
     # The kubelet's final delete erases the grace period and moves the timestamp, so the pod looks
     # as if it had ended first. Assume that it had not: if we saw it end first, we are given its
     # state from before the delete (see `Snapshot.tombstones`). A batch Job judges its own pods.
-    return pod.finished and not (meta.controller and meta.controller.kind == "Job")
+    return pod.finished and not pod.is_of_job
 
 
 def _stop_time(pod: Pod) -> datetime | None:

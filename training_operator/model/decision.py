@@ -53,8 +53,8 @@ class Decision(Struct, frozen=True):
     """Replicas are missing, and the gang scheduler holds them back."""
     gang: GangState = field(default_factory=GangState)
     recheck_at: datetime | None = None
-    new_failure_log: str = ""
-    """The `ObservedFailure.log` that came with `new_failure`."""
+    new_evidence: ObservedFailure | None = None
+    """What came with `new_failure`."""
     hang: Failure | None = None
     agent_waiting: Waiting | None = None
     """Set if an agent is out of touch."""

@@ -113,6 +113,16 @@ class ObservedFailure(Struct, frozen=True):
     """The agent has seen that the attempt made no step."""
 
     @property
+    def may_be_a_neighbours(self) -> bool:
+        """Whether it is an error that a device also gives when another one on its link fails."""
+        return self.certainty == "Unknown" and self.failure.category == "Device"
+
+    @property
+    def needs_new_pod(self) -> bool:
+        """A pod keeps its devices for life, so no restart in it gets rid of a bad one."""
+        return self.failure.category == "Device" and bool(self.failure.node)
+
+    @property
     def pod_name(self) -> str:
         """Where the failure was seen, even if that pod is not to blame."""
         return self.pod.metadata.name if self.pod else self.failure.pod

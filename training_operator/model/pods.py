@@ -88,6 +88,11 @@ class Pod(ChildObject, frozen=True):
             for each in (*status.init_container_statuses, *status.container_statuses)
         )
 
+    @property
+    def is_of_job(self) -> bool:
+        """Whether a batch Job has made the pod."""
+        return self.metadata.controller is not None and self.metadata.controller.kind == "Job"
+
     def end_of(self, container: str) -> Terminated | None:
         """How that container has ended, if it has."""
         statuses = self.status.container_statuses

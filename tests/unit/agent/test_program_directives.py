@@ -123,7 +123,8 @@ async def test_without_a_verdict_the_agent_exits_with_the_evidence(operator):
     assert await agent.exit_code() == 1
     assert agent.termination_message == (
         'training-agent: {"certainty": "Cause", "rank": 4, "exitCode": 1, "attempt": 0, '
-        '"gaveUp": false}\n'
+        '"gaveUp": false, "category": "Program", "oomKilled": false, "timedOut": false, '
+        '"beforeFirstStep": true, "elsewhere": false}\n'
         "ZeroDivisionError: division by zero\n  <string>:1 in <module>"
     )
 

@@ -1,138 +1,247 @@
-"""What the agent says of a failure or a hang. The real launchers are in the end-to-end tests."""
-
-import re
+"""What the agent says of a failure or a hang. tests/workloads/causes has the real launchers."""
 
 import pytest
 
 from tests.support.agent_program import PYTHON, python
-from training_operator.agent.program.evidence import Evidence
+from tests.support.stand_ins import FIRST_LINE, GLOO, GLOO_TIME_OUT, Project
+from training_operator.agent.assess.causes import read_termination
 from training_operator.testing.waiting import eventually
 
-GLOO = "RuntimeError('[gloo/transport/tcp/pair.cc:547] Connection closed by peer')"
-# Starts a rank for each argument as torchrun does, and ends as torchrun ends.
-LAUNCHER = """
-import os, subprocess, sys, types
-class ChildFailedError(Exception):
-    failures = {}
-ranks = [
-    subprocess.Popen(
-        [sys.executable, "-c", script], env=dict(os.environ, TORCHELASTIC_RUN_ID="x", RANK=str(n))
-    )
-    for n, script in enumerate(sys.argv[1:], 4)
-]
-for n, rank in enumerate(ranks, 4):
-    if rank.wait():
-        ChildFailedError.failures[n] = types.SimpleNamespace(timestamp=0, exitcode=rank.returncode)
-if ChildFailedError.failures:
-    raise ChildFailedError
-"""
+SHARD = "OSError: shard 17 is unreadable"
+KILLED = "os.kill(os.getpid(), 9)"
+ABORT = "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); os.abort()"
+WATCHDOG = "[rank{}]:[E102 12:00:00.0 ProcessGroupNCCL.cpp:685] "
+ECC = f"{WATCHDOG}Process group watchdog thread terminated with exception: CUDA error: "
+ECC += "uncorrectable ECC error encountered"
+TIME_OUT = f"{WATCHDOG}Watchdog caught collective operation timeout: WorkNCCL(SeqNum=3)"
+PEER = f"after('gone'); raise {GLOO}"
 
 
-def launch(*scripts):
-    return *python(LAUNCHER), *scripts
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
 
 
-def killed(number):
-    return f"import os; os.kill(os.getpid(), {number})"
+async def last_words(operator, command, **variables):
+    """The command's exit code, and what the agent leaves in the termination message."""
+    agent = await operator.start("sh", "-c", command, KUBEFLOW_TRAINER_SERVER_URL=None, **variables)
+    return await agent.exit_code(), read_termination(agent.termination_message)
 
 
-async def test_an_exception_is_reported_before_its_process_ends(operator):
-    script = "import atexit\natexit.register(input)\ndef step(): raise KeyError('label')\nstep()"
-    await operator.start(*launch(script))
+async def test_an_exception_is_reported_before_its_process_ends(operator, project):
+    await operator.start("sh", "-c", project.launch("atexit.register(stay)\nload()"))
     failure = await operator.failure(state="Running")
-    assert (failure["certainty"], failure["rank"], failure["exitCode"]) == ("Cause", 4, 1)
-    assert failure["message"] == "KeyError: 'label'\n  <string>:4 in <module>\n  <string>:3 in step"
-    assert failure["logTail"].endswith("KeyError: 'label'\n")
+    assert (failure["certainty"], failure["rank"], failure["exitCode"]) == ("Cause", 0, 1)
+    places = f"  rank0.py:{FIRST_LINE + 1} in <module>\n  rank0.py:5 in load"
+    assert failure["message"] == f"{SHARD}\n{places}"
+    assert (failure["category"], failure["beforeFirstStep"]) == ("Program", True)
+    assert SHARD in failure["logTail"]
 
 
-@pytest.mark.parametrize(
-    ("ranks", "expected"),
-    [
-        ([f"raise {GLOO}", killed(9)], ("Cause", 5, 137, "killed by SIGKILL")),
-        ([killed(15), "raise SystemExit(75)"], ("Cause", 5, 75, "exited with code 75")),
-        ([killed(15), f"raise {GLOO}"], ("Echo", 5, 1, "RuntimeError")),
-        ([f"raise {GLOO}", f"try: 1/0\nfinally: raise {GLOO}"], ("Cause", 5, 1, "ZeroDivision")),
-        ([f"try: raise {GLOO}\nexcept Exception: raise OSError"], ("Echo", 4, 1, "OSError")),
-        (["raise OSError('\\udc80' * 9000)"], ("Cause", 4, 1, "OSError: ???")),
-    ],
-)
-async def test_the_rank_that_failed_by_itself_is_named(operator, ranks, expected):
-    await operator.start(*launch(*ranks))
-    failure = await operator.failure(state="Stopped")
-    assert (failure["certainty"], failure["rank"], failure["exitCode"]) == expected[:3]
-    assert failure["message"].startswith(expected[3])
-
-
-@pytest.mark.parametrize(
-    ("command", "variables"),
-    [
-        (launch(f"import os; os.system('{PYTHON} -c 1/0'); print(); input()"), {}),
-        (launch("1/0", "print(); input()"), {"TORCHELASTIC_MAX_RESTARTS": 1}),
-        (("sh", "-c", f"{PYTHON} -c 'import optional' || echo; read x"), {"RANK": 0}),
-    ],
-    ids=["a rank's helper", "a rank that torchrun retries", "a script's probe"],
-)
-async def test_an_exception_that_the_command_survives_is_no_failure(operator, command, variables):
-    agent = await operator.start(*command, **variables)
-    # Output after the probe would make its stacks out of date.
-    await eventually(lambda: re.search(rb"Error.*\n", agent.stderr) and agent.stdout)
-    operator.direct("Run", 0, probe=1)
-    await eventually(lambda: any(report["stacks"] is not None for report in operator.reports))
-    assert not any(report["failure"] for report in operator.reports)
-
-
-async def test_an_exception_under_a_shell_explains_the_exit(operator):
-    await operator.start("sh", "-c", f"{PYTHON} -c 1/0; exit $?", PROCESS_ID=2)
-    failure = await operator.failure()
-    assert (failure["certainty"], failure["rank"]) == ("Cause", 2)
-
-
-@pytest.mark.parametrize(
-    ("code", "tail", "expected"),
-    [
-        (1, "  Process name: [[41150,1],2]\n  Exit code:    1\n", ("Cause", 2)),
-        (1, "   Process name: [prterun-launcher-7@1,3]\n", ("Cause", 3)),
-        (137, "mpirun noticed that process rank 0 with PID 0 on node a exited", ("Cause", 0)),
-        (9, "MPI_ABORT was invoked on rank 1 in communicator MPI_COMM_WORLD", ("Cause", 1)),
-        (134, "Watchdog caught collective operation timeout: WorkNCCL", ("Echo", None)),
-        (134, "because the JAX distributed service detected fatal errors", ("Echo", None)),
-        (137, "Connection closed by peer", ("Unknown", None)),
-    ],
-)
-def test_the_last_lines_explain_an_exit_without_an_exception(code, tail, expected):
-    evidence = Evidence()
-    evidence.add_exit(code, tail)
-    assert (evidence.failure.certainty, evidence.failure.rank) == expected
-
-
-def test_the_exception_of_a_remote_mpi_rank_is_read_from_the_output():
-    evidence = Evidence()
-    evidence.add_exit(
+# Rank 0 is healthy. Rank 1 has this source, and gives this exit code and first line.
+FAULTS = {
+    "is killed": ("stay()", KILLED, 137, "killed by SIGKILL"),
+    "exits": ("stay()", "sys.exit(75)", 75, "exited with code 75"),
+    "exits with words": ("stay()", "sys.exit('the loss is nan')", 1, "the loss is nan"),
+    "logs": (
+        "stay()",
+        "try: load()\nexcept OSError: logging.exception('failed')\nraise SystemExit(3)",
+        3,
+        SHARD,
+    ),
+    "exits in its handler": ("stay()", "try: load()\nexcept OSError: sys.exit(1)", 1, SHARD),
+    "has its own hook": ("stay()", "sys.excepthook = lambda *_: None; load()", 1, SHARD),
+    "leaves, and cleans up": (
+        PEER,
+        "try: load()\nfinally: destroy_process_group(); done('gone'); stay()",
         1,
-        'Traceback (most recent call last):\n  File "train.py", line 7, in step\n    load()\n'
-        "KeyError: 'label'\n-----\nMPI_ABORT was invoked on rank 1 in communicator\n",
+        SHARD,
+    ),
+    "prints, and cleans up": (
+        PEER,
+        "try: load()\nexcept OSError: traceback.print_exc()\ndone('gone'); stay()",
+        0,
+        SHARD,
+    ),
+    "leaves early": (PEER, "destroy_process_group(); done('gone')", 0, "rank 1 left early"),
+    "has trained on since an error": (
+        "stay()",
+        "try: load()\nexcept OSError: traceback.print_exc()\nstep(); sys.exit(2)",
+        2,
+        "exited with code 2",
+    ),
+    "aborts, while its peer handles SIGTERM": (
+        f"signal.signal(15, lambda *_: 0); native({TIME_OUT.format(0)!r}); done('late'); stay()",
+        f"after('late'); native({ECC.format(1)!r}); {ABORT}",
+        134,
+        "CUDA error: uncorrectable ECC error",
+    ),
+    "aborts with no name": (
+        "stay()",
+        f"native('  what():  std::bad_alloc'); {ABORT}",
+        134,
+        "std::bad_alloc",
+    ),
+}
+
+
+@pytest.mark.parametrize(("peer", "culprit", "code", "line"), FAULTS.values(), ids=FAULTS)
+async def test_the_rank_that_failed_by_itself_is_named(
+    operator, project, peer, culprit, code, line
+):
+    ready = f"done('0'); after('1')\n{peer}", f"done('1'); after('0')\n{culprit}"
+    _, found = await last_words(operator, project.launch(*ready))
+    assert (found.rank, found.exit_code, found.message[: len(line)]) == (1, code, line)
+    assert found.certainty != "Echo"
+
+
+async def test_a_launchers_own_kills_are_no_causes(operator, project):
+    deaf = "signal.signal(15, lambda *_: 0); done('gone'); stay()"
+    _, found = await last_words(operator, project.launch(deaf, PEER))
+    assert (found.certainty, found.category) == ("Echo", "Network")
+
+
+@pytest.mark.parametrize("joins", [True, False])
+async def test_any_launchers_ranks_have_their_own_numbers_and_codes(operator, project, joins):
+    command = project.launch("stay()", KILLED, kind="deepspeed", joins=joins)
+    code, found = await last_words(operator, command, RANK=0)
+    assert (code, found.rank, found.exit_code) == (247, 1, 137)
+
+
+async def test_a_rank_that_starts_the_others_is_no_cause_of_their_deaths(operator, project):
+    second = project.rank(3, KILLED).split()
+    start = f"child = subprocess.Popen({second}); init_process_group(2)"
+    wait = "os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)"
+    first = project.rank(2, f"{start}; {wait}; raise {GLOO}", joins=False)
+    _, found = await last_words(operator, first, RANK=1)
+    assert (found.rank, found.message) == (3, "killed by SIGKILL")
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "line"),
+    [
+        ("load()", 1, SHARD),
+        (f"native({ECC.format(5)!r}); {ABORT}", 134, "CUDA error: uncorrectable ECC"),
+        ("try: load()\nexcept OSError: logging.exception('caught')", 0, SHARD),
+        ("try: load()\nexcept OSError: logging.exception('skipped')\nstep()", 0, ""),
+    ],
+    ids=["uncaught", "aborts", "logs", "trains on"],
+)
+async def test_behind_a_pipe_only_a_handled_exception_leaves_the_exit_code(
+    operator, project, source, code, line
+):
+    command = f"export PYTHONPATH=/mine; {project.rank(5, source)} 2>&1 | cat"
+    exit_code, found = await last_words(operator, command, RANK=0)
+    assert (exit_code, found.rank, found.message[: len(line) or None]) == (code, 5, line)
+
+
+async def test_nothing_but_a_rank_can_fail_the_attempt(operator, project):
+    helper = project.rank(0, "load()").split()
+    thread = "threading.Thread(target=load).start()"
+    rank = project.rank(1, f"subprocess.run({helper}); {thread}")
+    probe = project.rank(2, "load()", joins=False)
+    code, _ = await last_words(operator, f"{probe}; {PYTHON} -c 1/0; {rank}", RANK=1, LOCAL_RANK=0)
+    assert code == 0
+
+
+async def test_a_rank_that_torchrun_retries_is_no_failure(operator, project):
+    first, second = project.rank(0, "load()"), project.rank(1, "")
+    command = f"export TORCHELASTIC_RUN_ID=x TORCHELASTIC_MAX_RESTARTS=1; {first}; {second}; :"
+    code, found = await last_words(operator, command)
+    assert (code, found.message) == (0, "")
+
+
+@pytest.mark.parametrize(("then", "line"), [("exit $?", "ZeroDivision"), ("exit 7", "exited with")])
+async def test_a_helper_may_explain_the_exit_but_has_no_rank(operator, then, line):
+    _, found = await last_words(operator, f"{PYTHON} -c 1/0; {then}", RANK=2)
+    assert (found.rank, found.message[: len(line)]) == (None, line)
+
+
+async def test_without_the_hook_the_agent_reads_the_traceback_and_says_so(operator, project):
+    _, found = await last_words(
+        operator, project.launch("stay()", "load()", flags="-Es", joins=False)
     )
-    assert evidence.failure.message == "KeyError: 'label'\n  train.py:7 in step"
+    assert (found.rank, found.message.partition("\n")[0]) == (1, SHARD)
+    assert b"ran without the agent's hook" in operator.agents[0].stderr
 
 
-async def test_a_probe_takes_the_stacks_of_the_ranks_alone(operator):
-    rank = "import os\ndef {0}(): os.write(1, b'\\n'); input()\n{0}()"
-    not_python = "import os; os.execvp('sh', ['sh', '-c', 'echo; read x'])"
-    agent = await operator.start(*launch(rank.format("load"), rank.format("reduce"), not_python))
+async def test_a_failed_rank_does_not_linger_for_a_sleeping_thread(operator, project):
+    source = "sys.modules['_training_agent_hook.responder'].LINGER_SECONDS = 0.2\n"
+    source += "atexit.register(done, 'cleaned up'); threading.Thread(target=stay).start(); load()"
+    code, _ = await last_words(operator, project.rank(0, source), TRAINING_AGENT_GRACE_SECONDS=600)
+    assert code == 1 and (operator.directory / "cleaned up").exists()
+    assert b"only idle threads keep alive" in operator.agents[0].stderr
+
+
+async def test_a_probe_looks_into_the_ranks_alone(operator, project):
+    helper = "subprocess.Popen([sys.executable, '-c', 'input()'])"
+    waits = f"{helper}; all_reduce(); all_reduce(completes=False); print(); stay()"
+    # The parent of a vfork is in state D until its child has opened the pipe.
+    opens = "os.mkfifo('pipe'); opening = (os.POSIX_SPAWN_OPEN, 0, 'pipe', os.O_RDONLY, 0); print()"
+    wedged = f"{opens}; os.posix_spawn('/bin/true', ['true'], {{}}, file_actions=[opening])"
+    command = project.launch(waits, "all_reduce(); print(); stay()", wedged, kind="deepspeed")
+    agent = await operator.start("sh", "-c", command)
     await agent.lines(3)
     operator.direct("Run", 0, probe=1, stacks_after=600)
-    await eventually(lambda: (operator.reports[-1]["directive"] or {}).get("probe"))
-    assert operator.reports[-1]["stacks"] is None
-    operator.direct("Run", 0, probe=2)
-    assert (await operator.report("stacks"))["stacks"] == [
-        {"rank": 4, "frames": ["<string>:3 in <module>", "<string>:2 in load"]},
-        {"rank": 5, "frames": ["<string>:3 in <module>", "<string>:2 in reduce"]},
-    ]
-    await agent.process.communicate(b"\n" * 100_000)
-    assert await agent.exit_code() == 0
+    assert (await operator.report(probe=1))["stacks"] is None
+    await eventually(lambda: (operator.directory / "pipe").exists())
+    operator.direct("Run", 0, probe=2, stacks_after=0)
+    stacks = (await operator.report("stacks"))["stacks"]
+    (operator.directory / "pipe").write_text("")
+    seen = [(each["rank"], each["collectives"], each["pending"], each["state"]) for each in stacks]
+    assert seen == [(0, 2, True, ""), (1, 1, False, ""), (2, None, False, "D")]
+    assert stacks[1]["frames"] == [f"rank1.py:{FIRST_LINE} in <module>", "rank1.py:6 in stay"]
+
+
+@pytest.mark.parametrize(
+    "gives_up", [f"raise {GLOO_TIME_OUT}", f"native({TIME_OUT.format(0)!r}); {ABORT}"]
+)
+async def test_a_time_out_keeps_the_stack_of_the_rank_that_is_then_killed(
+    operator, project, gives_up
+):
+    await operator.start("sh", "-c", project.launch(f"after('1'); {gives_up}", "done('1'); stay()"))
+    failure = await operator.failure(state="Stopped")
+    assert (failure["certainty"], failure["timedOut"]) == ("Echo", True)
+    operator.direct("Run", 0, probe=1, peerFailed=True)
+    stacks = {each["rank"]: each for each in (await operator.report("stacks"))["stacks"]}
+    assert (stacks[0]["echoed"], stacks[1]["echoed"]) == (True, False)
+    assert stacks[1]["frames"][0] == f"rank1.py:{FIRST_LINE} in <module>"
+
+
+async def test_a_rank_that_has_left_is_a_failure_only_once_a_peer_has_failed(operator, project):
+    source = "try: load()\nfinally: destroy_process_group(); print(); stay()"
+    agent = await operator.start("sh", "-c", project.rank(1, source))
+    await agent.lines(1)
+    operator.direct("Run", 0, probe=1, stacks_after=0)
+    assert (await operator.report(probe=1))["failure"] is None
+    operator.direct("Run", 0, probe=2, peerFailed=True)
+    failure = await operator.failure()
+    assert (failure["certainty"], failure["rank"]) == ("Cause", 1)
+
+
+async def test_the_watchdogs_lines_are_no_progress(operator, project):
+    agent = await operator.start(
+        "sh", "-c", project.rank(0, f"native({TIME_OUT!r}.format(0)); stay()")
+    )
+    await eventually(lambda: agent.stderr.count(b"frame #") == 700)
+    operator.direct("Run", 0, probe=1)
+    assert not (await operator.report(probe=1))["progressed"]
 
 
 async def test_a_rank_variable_that_is_out_of_range_does_not_break_the_agent(operator):
     await operator.start(*python("1 / 0"), RANK=2**40)
     failure = await operator.failure()
     assert (failure["rank"], failure["exitCode"]) == (None, 1)
+
+
+async def test_the_functions_that_the_hook_watches_work_as_ever(operator):
+    script = """
+import copy, os, pickle, sys
+class Holder: leave = sys.exit
+assert pickle.loads(pickle.dumps(os.kill)) is copy.deepcopy(os.kill) is os.kill
+assert (os.waitpid.__name__, sys.stdout.write("ok")) == ("waitpid", 2)
+try: sys.stdout.write(b"bytes")
+except TypeError: Holder().leave(5)
+"""
+    agent = await operator.start(*python(script), KUBEFLOW_TRAINER_SERVER_URL=None)
+    assert (await agent.exit_code(), agent.stdout, agent.stderr) == (5, b"ok", b"")

@@ -46,6 +46,7 @@ def wait_for_thread():
         time.sleep(0.005)
 def stay(): wait_for_thread(); print("ready"); time.sleep(600)
 def quietly(): time.sleep(600)
+def slowly(): time.sleep(600); open("checkpoint", "w")
 def background(*work, daemon=False):
     threading.Thread(target=work[0], args=work[1:], daemon=daemon).start()
 class PjitFunction(functools.partial): pass
@@ -105,6 +106,8 @@ STOPPABLE = {
         forward(stay)""",
     "idle pool": "pool = multiprocessing.get_context('fork').Pool(2); forward(stay)",
     "short steps": "print('ready')\nwhile True: time.sleep(0.03); forward(time.sleep, 0.001)",
+    "sleeping thread": "background(quietly); forward(stay)",
+    "sleeping thread after an exception": "background(quietly); print('ready'); 1 / 0",
     "launcher with no ranks": "launch_agent(stay)",
     "has closed its files": "os.closerange(3, 1000); forward(stay)",
 }
@@ -120,9 +123,10 @@ MAY_BE_SAVING = {
     "own module trains as it loads": "open('own.py', 'w').write('import __main__ as m; m.stay()')\n"
     "import own",
     "signal handler": "signal.signal(15, lambda *_: stay()); forward(signal.raise_signal, 15)",
-    "thread": "background(quietly); forward(stay)",
+    "thread": "background(os.read, os.pipe()[0], 1); forward(stay)",
+    "thread that writes between sleeps": "background(slowly); forward(stay)",
     "daemon thread": "background(save, stay, daemon=True); forward(quietly)",
-    "thread after an exception": "background(stay); 1 / 0",
+    "thread after an exception": "background(slowly); print('ready'); 1 / 0",
     "at exit after an exception": "import atexit; atexit.register(save, stay); 1 / 0",
     "forked process": "multiprocessing.get_context('fork').Process(target=stay).start()\n"
     "forward(quietly)",
@@ -185,7 +189,7 @@ def test_no_save_begins_between_the_answer_and_the_kill(attempt):
     [
         "echo ready; sleep 600",
         "{plain}",
-        "PYTHONPATH=/mine {rank}",
+        "{unhooked} rank.py",
         "{launcher}",
         "{probe}; {plain}",
         "{replaced}",
@@ -199,6 +203,7 @@ def test_the_hook_admits_that_it_sees_no_rank(attempt, command):
         "plain": script(attempt, look + stay, "plain.py", prelude=""),
         "rank": script(attempt, "import torch\n" + stay, "rank.py", prelude=""),
         "launcher": script(attempt, f"launch_agent(subprocess.run, {shell})", "launcher.py"),
+        "unhooked": f"{PYTHON} -Iu",
         "probe": script(attempt, "", "probe.py"),
         "replaced": script(attempt, f"os.execvp('sh', {shell})", "replaced.py"),
     }
@@ -209,7 +214,7 @@ def test_the_hook_admits_that_it_sees_no_rank(attempt, command):
 
 def test_files_from_an_earlier_container_are_no_ranks(attempt):
     pid = attempt("os.getpid()")
-    (attempt.directory / f"hook/ranks/{pid}-{pid}-0").touch()
+    (attempt.directory / f"hook/ranks/{pid}-{pid}").touch()
     run(attempt, "echo ready; sleep 600")
     assert attempt.may_be_saving() is None
 
@@ -253,7 +258,7 @@ child.wait()
 """
 
 
-@pytest.mark.parametrize("hooked", ["", "export PYTHONPATH=/mine; "], ids=["hook", "no hook"])
+@pytest.mark.parametrize("hooked", ["", "rm hook/sitecustomize.py; "], ids=["hook", "no hook"])
 @pytest.mark.parametrize(
     "command",
     [

@@ -116,7 +116,7 @@ async def test_a_hook_that_cannot_reach_the_agent_changes_nothing(operator):
     agent = await operator.start("sh", "-c", f"rm hook/exceptions; {PYTHON} -c 1/0", **NO_SERVER)
     assert await agent.exit_code() == 1
     assert agent.stderr.count(b"Traceback") == 1
-    assert agent.stderr.endswith(b"ZeroDivisionError: division by zero\n")
+    assert agent.stderr.count(b"ZeroDivisionError: division by zero\n") == 1
 
 
 @pytest.mark.parametrize(

@@ -128,6 +128,7 @@ def test_the_first_failure_outlives_its_pod_and_the_peers_that_it_took_down(worl
         "container": "node",
         "exitCode": 137,
         "reason": "OOMKilled",
+        "category": "OutOfMemory",
         "message": "words",
         "time": "2030-01-01T00:00:10Z",
     }

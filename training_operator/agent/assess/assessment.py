@@ -9,6 +9,7 @@ from training_operator.agent.assess import barrier
 from training_operator.agent.assess.barrier import Barrier
 from training_operator.agent.assess.causes import with_agents_evidence
 from training_operator.agent.assess.directives import directives, terminating
+from training_operator.agent.assess.echoes import inquire
 from training_operator.agent.assess.hang import HangCheck, check_for_hang
 from training_operator.agent.assess.pods import AgentPod, agent_pods
 from training_operator.agent.inbox import CONTACT_LOST_AFTER, Directives, Inbox
@@ -94,11 +95,15 @@ def assess(
     if state.ended:
         return Assessment(model, inbox, now, observation, agents)
     observation = with_agents_evidence(model, state, observation, agents, now)
-    observation = barrier.while_restarting(model, state, observation, agents)
+    inquiry = inquire(model, state, observation, agents, now)
+    observation = barrier.while_restarting(model, state, inquiry.observation, agents)
     held = (
         barrier.check_barrier(model, state, agents, inbox, snapshot) if state.at_barrier else None
     )
-    hang = _NO_HANG if held else check_for_hang(model, state, agents, inbox, now)
+    if inquiry.probe:
+        hang = HangCheck(probe=inquiry.probe, after_echo=True)
+    else:
+        hang = _NO_HANG if held else check_for_hang(model, state, agents, inbox, now)
 
     live = [each for each in agents if each.is_live]
     ending = terminating(agents, now)
@@ -124,7 +129,7 @@ def assess(
         failures=[_STRANDED] if stopped and not (ending or awaited) else (),
         waiting=_unheard(live, inbox, now) if model.agent else None,
         recheck_at=earliest(times, now),
-        causes_due=awaited,
+        causes_due=max(filter(None, (awaited, inquiry.due)), default=None),
         generation=generation,
     )
 

@@ -133,11 +133,10 @@ def _deadline(state: JobState, agent: AgentPod) -> datetime:
 
 def _got_further(state: JobState, agents: Sequence[AgentPod], inbox: Inbox) -> bool:
     """A disruption says nothing against the pods that are left, so it counts as further."""
-    reported = inbox.progress_reported_at
     return (
         bool(state.last_failure and state.last_failure.disrupted)
         or any(each.report.advanced for each in agents)
-        or bool(reported and state.attempts and reported >= state.attempts[-1].start_time)
+        or inbox.has_progress_report(state)
     )
 
 

@@ -11,6 +11,7 @@ from training_operator.agent.assess.pods import AgentPod
 from training_operator.model.failures import FailureReason, ObservedFailure, lost
 from training_operator.model.job import JobModel, Replica
 from training_operator.model.observation import Observation, ObservedReplica
+from training_operator.model.pods import Pod
 from training_operator.model.state import JobState
 from training_operator.model.status import Failure
 from training_operator.model.waiting import shorten
@@ -28,6 +29,10 @@ def read_termination(message: str) -> protocol.Failure | None:
         return None
 
 
+def last_words(pod: Pod, container: str) -> protocol.Failure | None:
+    return read_termination(end.message) if (end := pod.end_of(container)) else None
+
+
 def with_agents_evidence(
     model: JobModel,
     state: JobState,
@@ -38,8 +43,11 @@ def with_agents_evidence(
     """Under restartScope Job, a rank's failure is answered without waiting for its pod to end."""
     reported: dict[Replica, list[ObservedFailure]] = {}
     for agent in agents if model.restarts_whole_job else ():
-        if agent.is_live and agent.has_begun and (failure := _reported_failure(state, agent)):
+        found, failed_at = agent.report.failure, agent.received and agent.received.failed_at
+        if agent.is_live and agent.has_begun and found and failed_at:
+            failure = agents_failure(state, agent, found, failed_at)
             reported.setdefault(agent.replica, []).append(failure)
+    devices = sum(e.failure.category == "Device" for some in reported.values() for e in some)
     attempt = state.attempt_number if state.ledger.in_place else 0
     # A suspend cannot wait for the cause, so it excuses an echo too.
     missing = model.suspend or any(
@@ -48,21 +56,22 @@ def with_agents_evidence(
     )
 
     def explained(observed: ObservedFailure) -> ObservedFailure:
-        if observed.pod and (end := observed.pod.end_of(observed.failure.container)):
-            observed = with_last_words(observed, end.message, attempt)
+        observed = with_last_words(observed, attempt=attempt)
+        if observed.may_be_a_neighbours and devices > 1:
+            observed = replace(observed, failure=blameless(observed.failure))
         # A peer that has fallen silent or got SIGTERM explains an echo, before its kubelet does.
         excused = missing and observed.certainty == "Echo"
         return replace(observed, failure=_disrupted(observed.failure)) if excused else observed
 
     replicas = dict(observation.replicas)
-    for replica, found in observation.replicas.items():
-        failed_pods = [*found.failed_pods, *reported.get(replica, ())]
+    for replica, seen in observation.replicas.items():
+        failed_pods = [*seen.failed_pods, *reported.get(replica, ())]
         if replica.role in model.agent_roles:
-            failed_pods += filter(None, [_lost_pod(model, state, replica, found, now)])
-        if found.failure or failed_pods:
-            failure = found.failure and explained(found.failure)
+            failed_pods += filter(None, [_lost_pod(model, state, replica, seen, now)])
+        if seen.failure or failed_pods:
+            whole = seen.failure and explained(seen.failure)
             failed_pods = [explained(each) for each in failed_pods]
-            replicas[replica] = replace(found, failure=failure, failed_pods=failed_pods)
+            replicas[replica] = replace(seen, failure=whole, failed_pods=failed_pods)
     return replace(observation, replicas=replicas)
 
 
@@ -78,43 +87,73 @@ def failure_in(agent: AgentPod, reason: str, time: datetime, message: str) -> Fa
     )
 
 
-def _reported_failure(state: JobState, agent: AgentPod) -> ObservedFailure | None:
-    received = agent.received
-    if not (received and received.failed_at and (found := received.report.failure)):
-        return None
+def agents_failure(
+    state: JobState, agent: AgentPod, found: protocol.Failure, time: datetime
+) -> ObservedFailure:
+    """A failure of a rank, which is none of its pod."""
     reason = FailureReason.OOM_KILLED if found.oom_killed else FailureReason.ERROR
-    failure = failure_in(agent, reason, received.failed_at, found.message)
+    failure = failure_in(agent, reason, time, found.message)
     failure.exit_code, failure.rank, failure.category = found.exit_code, found.rank, found.category
-    return ObservedFailure(
-        _blameless(failure) if found.certainty == "Echo" else failure,
-        agent.pod,
-        state.ledger.attempt,
+    observed = ObservedFailure(
+        failure, agent.pod, state.ledger.attempt, reported_at=time, log=found.log_tail
+    )
+    return _with_evidence(observed, found)
+
+
+def with_last_words(
+    observed: ObservedFailure, message: str | None = None, attempt: int = 0
+) -> ObservedFailure:
+    """Adds what a termination message says. An exit before `attempt` is no failure of that."""
+    failure = observed.failure
+    if message is None:
+        found = observed.pod and last_words(observed.pod, failure.container)
+    else:
+        found = read_termination(message)
+    if not found or failure.disrupted:
+        return observed
+    if found.gave_up or (found.attempt is not None and found.attempt < attempt):
+        return replace(observed, failure=blameless(_disrupted(failure)), certainty="Echo")
+    return _with_evidence(observed, found)
+
+
+def handled_exception(model: JobModel, observation: Observation) -> str:
+    """Describes an exception that ended a rank's work in a pod that has succeeded."""
+    found = [
+        (words, pod.metadata.name)
+        for replica, observed in observation.replicas.items()
+        if replica.role in model.agent_roles
+        for pod in observed.pods
+        if pod.status.phase == "Succeeded"
+        and (words := last_words(pod, model.groups[replica.role].main_container))
+        and words.message
+    ]
+    if not found:
+        return ""
+    words, pod = min(found, key=lambda each: (each[0].certainty == "Echo", each[1]))
+    rank = "" if words.rank is None else f"rank {words.rank} in "
+    line, _, rest = words.message.partition("\n")
+    return shorten(f"{line} ({rank}pod {pod})\n{rest}".strip())
+
+
+def blameless(failure: Failure) -> Failure:
+    """For a failure that tells only where it was noticed, and not where it began."""
+    return replace(failure, rank=None, pod="", node="")
+
+
+def _with_evidence(observed: ObservedFailure, found: protocol.Failure) -> ObservedFailure:
+    failure = replace(observed.failure, node="") if found.elsewhere else observed.failure
+    return replace(
+        observed,
+        failure=blameless(failure) if found.certainty == "Echo" else failure,
         certainty=found.certainty,
-        reported_at=received.failed_at,
-        log=found.log_tail,
+        timed_out=found.timed_out,
+        before_first_step=found.before_first_step,
     )
 
 
-def with_last_words(observed: ObservedFailure, message: str, attempt: int = 0) -> ObservedFailure:
-    """Adds what a termination message says. An exit before `attempt` is no failure of that."""
-    failure = observed.failure
-    found = None if failure.disrupted else read_termination(message)
-    if found is None:
-        return observed
-    if found.gave_up or (found.attempt is not None and found.attempt < attempt):
-        failure = _disrupted(failure)
-    elif found.certainty != "Echo":
-        return replace(observed, certainty=found.certainty)
-    return replace(observed, failure=_blameless(failure), certainty="Echo")
-
-
 def _disrupted(failure: Failure) -> Failure:
-    return replace(failure, reason=FailureReason.DISRUPTED.value, disrupted=True)
-
-
-def _blameless(failure: Failure) -> Failure:
-    """An echo tells only where a failure was noticed, so it names no rank and no node."""
-    return replace(failure, rank=None, node="")
+    reason = FailureReason.DISRUPTED.value
+    return replace(failure, reason=reason, disrupted=True, category="Unknown")
 
 
 def _lost_pod(

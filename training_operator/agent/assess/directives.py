@@ -20,7 +20,12 @@ def directives(
 ) -> Directives:
     directive = _directive(model, state, agents, now)
     if hang.probe and directive.action in ("Run", "Exit"):
-        directive = replace(directive, probe=hang.probe, stacks_after_seconds=hang.allowance)
+        directive = replace(
+            directive,
+            probe=hang.probe,
+            stacks_after_seconds=hang.allowance,
+            peer_failed=hang.after_echo,
+        )
     return Directives(directive, frozenset(e.pod.metadata.uid for e in agents if e.leaving))
 
 

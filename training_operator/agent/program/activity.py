@@ -46,6 +46,7 @@ _WAITS_FOR_WORK = (
     r"/(queue|multiprocessing/queues)\.py:(get|put)$|/concurrent/futures/thread\.py:_worker"
     r"|/concurrent/futures/process\.py:wait_result_broken_or_wakeup|:serve_forever$"
 )
+_SHUTS_DOWN = r"/threading\.py:_shutdown"
 _IMPORT = "<frozen importlib._bootstrap"
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 # Under NCCL, a rank waits for its peers in the first call that needs a result from the device.
@@ -55,17 +56,32 @@ _JITTED_TYPES = {"PjitFunction", "PmapFunction", "CompiledFunction"}
 
 def activity() -> str:
     """What this process does. The calling thread is left out."""
+    found = _main_activity(main_stack())
+    return SAVING if found != LAUNCHER and _any_thread_saves() else found
+
+
+def lingers() -> bool:
+    """Whether the process has ended, but for threads that have nothing to save."""
+    return _any(_SHUTS_DOWN, _places(main_stack())) and not _any_thread_saves()
+
+
+def main_stack() -> list[FrameType]:
+    return _stack(sys._current_frames().get(threading.main_thread().ident or 0))
+
+
+def waits_in_collective(stack: list[FrameType]) -> bool:
+    return _any(_COLLECTIVE, _places(stack)[-1:])
+
+
+def _any_thread_saves() -> bool:
     frames = sys._current_frames()
-    del frames[threading.get_ident()]
-    main = _stack(frames.pop(threading.main_thread().ident or 0, None))
+    for ident in (threading.get_ident(), threading.main_thread().ident or 0):
+        frames.pop(ident, None)
     daemons = {thread.ident: thread.daemon for thread in threading.enumerate()}
-    found = _main_activity(main)
-    if found != LAUNCHER and any(
+    return any(
         _saves_in_background(_stack(frame), daemons.get(ident, True))
         for ident, frame in frames.items()
-    ):
-        return SAVING
-    return found
+    )
 
 
 def _main_activity(stack: list[FrameType]) -> str:
@@ -84,10 +100,10 @@ def _main_activity(stack: list[FrameType]) -> str:
     if _handles_signal(stack):
         return SAVING
     # Python sets sys.last_value after an uncaught exception.
-    ended = not stack or _any(r"/threading\.py:_shutdown", places) or hasattr(sys, "last_value")
+    ended = not stack or _any(_SHUTS_DOWN, places) or hasattr(sys, "last_value")
     if ended or importing or step < len(places) or _waits_for_work(places):
         return STOPPABLE
-    return STOPPABLE if _waits_for_device(stack[-1]) else UNKNOWN
+    return STOPPABLE if waits_for_device(stack[-1]) else UNKNOWN
 
 
 def _saves_in_background(stack: list[FrameType], daemon: bool) -> bool:
@@ -97,14 +113,23 @@ def _saves_in_background(stack: list[FrameType], daemon: bool) -> bool:
     if _any(_WRITES, places) or _any(_NAMED_AFTER_SAVING, places):
         return True
     # Python lets a thread that is no daemon finish, so it would survive a crash without the agent.
-    return not daemon and not _any(r"/threading\.py:wait$", places[-1:])
+    return not (daemon or _any(r"/threading\.py:wait$", places[-1:]) or _only_sleeps(stack))
+
+
+def _only_sleeps(stack: list[FrameType]) -> bool:
+    """Whether the thread sleeps, and none of its functions goes on to write anything."""
+    names = [f":{name}" for frame in stack for name in frame.f_code.co_names]
+    writes = _any(rf"{_WRITES}|{_NAMED_AFTER_SAVING}|:(open|rename|replace|move|copy\w*)$", names)
+    sleeps = stack and "sleep" in _names_in_line(stack[-1].f_code, stack[-1].f_lineno)
+    return bool(sleeps) and not writes
 
 
 def _stack(frame: FrameType | None) -> list[FrameType]:
     """Outermost first. The frames that a forked process has from its parent are left out."""
     stack = []
     while frame and frame.f_code.co_name != "_bootstrap":
-        stack.append(frame)
+        if not frame.f_code.co_filename.endswith("/hook/intercept.py"):
+            stack.append(frame)
         frame = frame.f_back
     return stack[::-1]
 
@@ -140,7 +165,7 @@ def _handles_signal(stack: list[FrameType]) -> bool:
     return any(frame.f_code is code for frame in stack for code in codes)
 
 
-def _waits_for_device(frame: FrameType) -> bool:
+def waits_for_device(frame: FrameType) -> bool:
     """Tensors' methods and jitted functions have no frames, so the calling line must tell."""
     names = _names_in_line(frame.f_code, frame.f_lineno)
     if _any(_WRITES, [f":{name}" for name in names]):

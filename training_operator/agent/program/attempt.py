@@ -7,19 +7,17 @@ import subprocess
 from time import monotonic, sleep
 
 from ..protocol import Failure, Stack
-from .evidence import Evidence
 from .hook_routes import unwrapped
+from .investigation import Investigation
 from .output import Output
-from .processes import kill_descendants, reads_from_pipeline, send
+from .processes import kill_descendants, oom_kills, reads_from_pipeline, send, shell_code
 from .sinks import drain
-from .stacks import take_stacks
 from .termination import Termination
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection
 
-    from . import Json
     from .hook import Hook
 
 # After the first kill, the time for a filter such as `tee` to pass on its last lines.
@@ -33,22 +31,21 @@ class Attempt:
 
     def __init__(self, output: Output, hook: Hook | None) -> None:
         self.output, self._hook = output, hook
-        self.evidence = Evidence()
         self.code: int | None = None
         """The command's exit code, once it has ended."""
         self.running = True
         """Whether any process is left."""
         self._process: subprocess.Popen[bytes] | None = None
-        self._tail_at_stop: str | None = None
+        self._investigation: Investigation | None = None
         self._termination: Termination | None = None
         self._killed_at: float | None = None
-        self._exit_noted = False
 
     def start(self, command: list[str], environment: dict[bytes, bytes]) -> None:
         if self._hook:
-            self._hook.set_stopping(False)
+            self._hook.set_flag("stopping", False)
             self._hook.ranks.forget()
             command = [unwrapped(self._hook.directory, command[0]), *command[1:]]
+        oom_kills_before = oom_kills()
         out, err = self.output.pipe_to(1), self.output.pipe_to(2)
         try:
             # In a session of its own, so that a script's `kill 0` does not reach the agent.
@@ -61,6 +58,8 @@ class Attempt:
         finally:
             os.close(out)
             os.close(err)
+        pid = self._process.pid if self._process else 0
+        self._investigation = Investigation(pid, self.output, self._hook, oom_kills_before)
 
     def forward(self, number: int) -> None:
         if self._process and self.code is None:
@@ -70,29 +69,28 @@ class Attempt:
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 pid, status = ended
+                if self._investigation:
+                    self._investigation.add_reaped(pid, status)
                 if self._process and pid == self._process.pid and self.code is None:
-                    killed = os.WIFSIGNALED(status)
-                    self.code = 128 + os.WTERMSIG(status) if killed else os.WEXITSTATUS(status)
-                    self._process.returncode = self.code
+                    self.code = self._process.returncode = shell_code(status)
         except ChildProcessError:
             self.running = False
             self.output.close()
             if self._hook:
                 self._hook.ranks.release()
 
-    def collect_evidence(self, events: list[Json]) -> None:
-        if self._tail_at_stop is not None:
-            return  # Processes that are being stopped fail for that reason.
-        for event in events:
-            self.evidence.add_exception(event, self._process.pid if self._process else 0, self.tail)
-        if self.code and not self._exit_noted:
-            self._exit_noted = True
-            self.output.flush(0.2)
-            self.evidence.add_exit(self.code, self.tail)
+    def collect_evidence(self) -> None:
+        """Call it after reap(), since a process tells its exception before it ends."""
+        if self._investigation:
+            self._investigation.update(self.code)
 
     @property
     def failure(self) -> Failure | None:
-        return self.evidence.failure.report(self.tail) if self.evidence.failure else None
+        return self._investigation.failure if self._investigation else None
+
+    @property
+    def suspicion(self) -> Failure | None:
+        return self._investigation.suspicion if self._investigation else None
 
     @property
     def progressed(self) -> bool:
@@ -107,7 +105,7 @@ class Attempt:
         return self.output.position
 
     def stacks(self) -> tuple[Stack, ...]:
-        return take_stacks()
+        return self._investigation.stacks() if self._investigation else ()
 
     def terminate(self) -> None:
         """Does what deleting the pod should: one SIGTERM for the command, and for each rank."""
@@ -157,11 +155,7 @@ class Attempt:
         return self._hook.ranks.find() if self._hook else ()
 
     def _begin_to_stop(self) -> None:
-        if self._tail_at_stop is None:
-            self._tail_at_stop = self.output.tail()
-            if self._hook:
-                self._hook.set_stopping(True)
-
-    @property
-    def tail(self) -> str:
-        return self.output.tail() if self._tail_at_stop is None else self._tail_at_stop
+        if self._investigation:
+            self._investigation.close()
+        if self._hook:
+            self._hook.set_flag("stopping", True)

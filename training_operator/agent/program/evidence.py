@@ -1,145 +1,136 @@
-"""Works out why an attempt failed, from exceptions, exit codes and the last output."""
+"""Works out whether an attempt has failed, and which process's end explains that.
+
+Only these fail an attempt: an uncaught exception in a rank or in the command, a launcher's verdict
+on a rank, and the command's exit code. Anything else counts only as an explanation.
+"""
 
 from __future__ import annotations
 
 import re
-import signal
 from time import monotonic
 
-from ..protocol import Certainty, Failure, valid_rank
-from .output import MAX_TAIL
+from ..protocol import left_early
+from .explain import RELAYED
+from .finding import ABORTED, Finding, best
+from .members import Member, Members
+from .membership import USES_FRAMEWORK
+from .processes import Process
+from .readings import native_lines, of_member, of_output
+from .transcript import EXPLAINS_SECONDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from . import Json
-
-# An exception in a process that is no rank explains the command's exit only this soon after it.
-EXCEPTION_EXPIRES_SECONDS = 30.0
-MAX_MESSAGE = 1000
-
-# From the least to the most certain.
-CERTAINTIES: tuple[Certainty, ...] = ("Echo", "Unknown", "Cause")
-ECHO, UNKNOWN, CAUSE = CERTAINTIES
-# What a rank says when a peer has failed.
-COMMUNICATION_ERROR = re.compile(
-    r"Dist(Backend|Network|Store)Error|Rendezvous(Connection|Closed|Timeout)Error"
-    r"|gloo/transport|Gloo \w[\w -]* failed|Connection closed by (remote )?peer"
-    r"|NCCL (error|communicator was aborted)|nccl(Remote|System)Error|collective operation timeout"
-    r"|JAX distributed service detected|CoordinationServiceError|HorovodInternalError"
-)
-# How mpirun names the rank that ended the job. Its ranks run in other pods, beyond the hook.
-MPIRUN_RANK = re.compile(
-    r"MPI_ABORT was invoked on rank (\d+)|noticed that process rank (\d+)"
-    r"|Process name: \[(?:\[\d+,\d+\]|\S+@\d+),(\d+)\]"
-)
-PRINTED_EXCEPTION = re.compile(r"Traceback \(most recent call last\):\n((?: .*\n)+)(\w.*)")
-
-
-def shell_code(code: int) -> int:
-    """An exit code as a shell gives it: 128+N for signal N, which Python gives as -N."""
-    return code if code >= 0 else 128 - code
-
-
-class Finding:
-    """One explanation of the attempt's failure. The most certain one is reported."""
-
-    def __init__(
-        self, certainty: Certainty, rank: int | None, code: int, message: str, traceback: str = ""
-    ) -> None:
-        self.certainty, self.rank, self.code = certainty, valid_rank(rank), code % 256
-        self.message, self.traceback = message[:MAX_MESSAGE], traceback
-        self.at = monotonic()
-
-    @property
-    def weight(self) -> int:
-        return CERTAINTIES.index(self.certainty)
-
-    def report(self, tail: str) -> Failure:
-        # The hook speaks before Python prints the traceback.
-        if self.traceback.rstrip().rpartition("\n")[2] not in tail:
-            tail += self.traceback
-        tail = tail.encode(errors="replace")[-MAX_TAIL:].decode(errors="ignore")
-        age = monotonic() - self.at
-        return Failure(self.certainty, self.rank, self.code, self.message, age, tail)
-
-
-def exception_message(summary: str, frames: list[str]) -> str:
-    lines = [summary, *(f"  {frame}" for frame in frames)]
-    while len(lines) > 2 and len("\n".join(lines)) > MAX_MESSAGE:
-        del lines[1]
-    # A name that is not valid UTF-8 reaches Python as surrogates, which the server would refuse.
-    return "\n".join(lines)[:MAX_MESSAGE].encode(errors="replace").decode()
-
-
-def exception_failure(event: Json) -> Finding:
-    """The first exception of a chain decides: cleaning up after it often fails as well."""
-    first, last = event["first"], event["last"]
-    echo = COMMUNICATION_ERROR.search(first["summary"])
-    shown = first if COMMUNICATION_ERROR.search(last["summary"]) else last
-    message = exception_message(shown["summary"], shown["frames"])
-    return Finding(ECHO if echo else CAUSE, event["rank"], 1, message, event["traceback"])
-
-
-def exit_failure(certainty: Certainty, rank: int | None, code: int, tail: str) -> Finding:
-    """For a process that left no exception. NCCL and JAX abort when a peer has gone."""
-    if code in (1, 128 + signal.SIGABRT) and COMMUNICATION_ERROR.search(tail[-4096:]):
-        certainty = ECHO
-    names = {128 + number: number.name for number in signal.Signals}
-    message = f"killed by {names[code]}" if code in names else f"exited with code {code}"
-    # After a launcher's verdict, the last lines are the launcher's own.
-    if certainty != CAUSE:
-        last_lines = "\n".join(tail.strip().splitlines()[-10:])
-        message = f"{message}\n{last_lines[len(message) + 1 - MAX_MESSAGE :]}".strip()
-    return Finding(certainty, rank, code, message)
-
-
-def mpirun_failure(rank: int, code: int, tail: str) -> Finding:
-    """The rank's exception is known only from what it has printed."""
-    failure = exit_failure(CAUSE, rank, code, "")
-    if printed := PRINTED_EXCEPTION.search(tail):
-        found = re.findall(r'File "(.*)", line (\d+), in (.*)', printed[1])[-5:]
-        frames = [f"{file}:{line} in {function}" for file, line, function in found]
-        failure.message = exception_message(printed[2], frames)
-    return failure
+    from .transcript import PrintedErrors
 
 
 class Evidence:
     """What is known of why one attempt failed."""
 
-    def __init__(self) -> None:
-        self.failure: Finding | None = None
-        # A helper's exception may be expected, and torchrun may retry a rank. So an exception
-        # waits here, by rank, until a launcher's verdict or the command's exit confirms it.
-        self._raised: dict[int | None, Finding] = {}
+    def __init__(
+        self, command: int, printed: PrintedErrors, oom_killed: Callable[[], bool]
+    ) -> None:
+        """`oom_killed` tells whether the kernel has killed any of its processes for memory."""
+        self.members = Members()
+        self.has_failed = False
+        self._command, self._printed, self._oom_killed = command, printed, oom_killed
+        self._of_exit: Finding | None = None
 
-    def add_exception(self, event: Json, command_pid: int, tail: str) -> None:
-        if "children" in event:
-            # torchrun also lists the ranks that it ended itself, after the first had failed.
-            children = event["children"]
-            children = [each for each in children if each[1] != -signal.SIGTERM] or children
-            for rank, code in children:
-                raised = self._recent(rank) if code in (1, -signal.SIGABRT) else None
-                self._keep(raised or exit_failure(CAUSE, rank, shell_code(code), tail))
+    def add_event(self, event: Json) -> None:
+        self.members.add(event)
+        member = self.members.by_pid.get(event.get("child") or event["pid"])
+        if member is None or member.signals:
             return
-        failure = self._raised[event["rank"]] = exception_failure(event)
-        if event["fatal"] or event["pid"] == command_pid:
-            self._keep(failure)
+        if event["event"] == "raised":
+            gives_up = any(each.is_rank and each.code for each in self.members.children(member.pid))
+            fatal = gives_up or (member.is_rank and not member.retried)
+            self.has_failed |= fatal or member.pid == self._command
+        elif event["event"] == "reaped" and member.is_launched and not member.retried:
+            # torchrun's own verdict may be 30 s away, while it waits for the other ranks.
+            self.has_failed |= bool(member.code)
 
     def add_exit(self, code: int, tail: str) -> None:
-        if self.failure:
-            return  # The exit only follows from it, and must not turn an echo into more.
-        raised = [each for each in map(self._recent, self._raised) if each and code == 1]
-        if raised:
-            self._keep(max(raised, key=lambda each: (each.weight, each.at)))
-        elif named := MPIRUN_RANK.search(tail):
-            self._keep(mpirun_failure(int(named[named.lastindex or 0]), code, tail))
-        else:
-            self._keep(exit_failure(UNKNOWN, None, code, tail))
+        """The command has ended. A shell has passed on its ranks' exit codes, or hidden them."""
+        self.members.note_zombies()
+        gone = [e for e in self.members.ranks if e.code is None and not Process(e.pid).alive]
+        vanished = [each for each in gone if not (each.left or each.raised or each.signals)]
+        for each in gone:
+            if each.error:
+                each.announced_code = each.announced_code or code
+            elif each in vanished and native_lines(each, self._printed):
+                each.end(ABORTED)
+                self.has_failed = True
+            elif code > 128 and vanished == [each]:
+                each.end(code)
+        unhooked = not any(each.is_hooked for each in self.members.ranks)
+        uncaught = unhooked and any(each.uncaught for each in self._printed.before(None))
+        self.has_failed |= bool(code) or uncaught
+        if self.has_failed:
+            self._of_exit = of_output(code or 1, tail, self._printed)
+            self._of_exit.elsewhere &= unhooked
 
-    def _recent(self, rank: int | None) -> Finding | None:
-        raised = self._raised.get(rank)
-        return raised if raised and monotonic() < raised.at + EXCEPTION_EXPIRES_SECONDS else None
+    @property
+    def failure(self) -> Finding | None:
+        if not self.has_failed:
+            return None
+        found = self.of_failed_ranks or self._of_other_process() or self._of_exit
+        if found and found.is_echo and (cause := self.suspicion) and not cause.is_echo:
+            cause.message = cause.message or left_early(cause.rank, found.message)
+            return cause
+        return self._with_details(found)
 
-    def _keep(self, failure: Finding) -> None:
-        if self.failure is None or failure.weight > self.failure.weight:
-            self.failure = failure
+    @property
+    def suspicion(self) -> Finding | None:
+        """What would explain a peer's error, whether or not the attempt has failed here."""
+        trainers = self.members.ranks or list(filter(self._trains, self.members.all))[-1:]
+        return self._with_details(best(map(self.finding_of, trainers)))
+
+    @property
+    def of_failed_ranks(self) -> Finding | None:
+        return best(each for each in map(self.finding_of, self.members.ranks) if each and each.code)
+
+    def finding_of(self, member: Member) -> Finding | None:
+        found = of_member(member, self._printed)
+        if found and not (self._trains(member) or member.was_given_rank):
+            found.rank = None
+        return found
+
+    def _trains(self, member: Member) -> bool:
+        """Whether the process is a rank, or would have become one."""
+        return member.level >= USES_FRAMEWORK or member.pid == self._command
+
+    def _of_other_process(self) -> Finding | None:
+        """The last process to fail, such as a launcher or a rank that has yet to join."""
+        since = max([monotonic() - EXPLAINS_SECONDS, *(e.started_at for e in self.members.ranks)])
+        failed = [each for each in self.members.all if not each.is_rank and each.failed_at]
+        failed.sort(key=lambda each: (each.pid == self._command, each.failed_at), reverse=True)
+        for last in failed:
+            if last.pid != self._command and (last.failed_at or 0) < since:
+                break
+            if not last.error or re.match(RELAYED, last.error[-1].line):
+                children = (each for each in failed if each.parent == last.pid and each.own_code)
+                if found := best(map(self.finding_of, children)):
+                    return found
+            if (last.error or (last.own_code and self._trains(last))) and self._is_passed_on(last):
+                return self.finding_of(last) if last.error or last.pid != self._command else None
+        return None
+
+    def _is_passed_on(self, member: Member) -> bool:
+        """A script that exits with another code has survived the process. DeepSpeed's launcher
+        exits with the negative of a signal."""
+        code = member.own_code or 1
+        return self._of_exit is None or self._of_exit.code in (code, (128 - code) % 256)
+
+    def _with_details(self, found: Finding | None) -> Finding | None:
+        if found is None:
+            return None
+        killed = re.match(r".*(SIGKILL|signal: Killed)", found.message) and not found.elsewhere
+        if killed and not found.oom_killed and self._oom_killed():
+            found.oom_killed, found.category = True, "OutOfMemory"
+            found.message = re.sub("^killed by SIGKILL", r"\g<0>, as memory ran out", found.message)
+        if "device-side assert" in found.message and "Assertion" not in found.message:
+            lines = [each.links[0].line for each in self._printed.before(None) if each.native]
+            found.message += "".join([f"\n{each}" for each in lines if "Assertion" in each][-1:])
+        return found

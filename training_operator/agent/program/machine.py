@@ -30,6 +30,8 @@ SIGTERM_SECONDS = 0.5
 POLL_SECONDS = 0.05
 # Most stops take less than this, and then need only one report.
 QUIET_STOP_SECONDS = 0.5
+# After this long, the agent says that a stop waits for a rank.
+SAVING_SECONDS = 2.0
 # A process that outlasts SIGKILL for this long is stuck in the kernel.
 KILL_SECONDS = 10.0
 
@@ -53,6 +55,10 @@ class Command(Protocol):
 
     @property
     def failure(self) -> Failure | None: ...
+
+    @property
+    def suspicion(self) -> Failure | None:
+        """How a rank has left its peers without failing the attempt here."""
 
     @property
     def progressed(self) -> bool: ...
@@ -125,6 +131,8 @@ class _Run:
     kill_at: float | None = None
     stacks: tuple[Stack, ...] | None = None
     stacks_at: float = 0
+    peer_failed: bool = False
+    said_it_waits: bool = False
 
 
 class Machine:
@@ -162,7 +170,7 @@ class Machine:
         if self._memory != self._remembered:
             actions.remember = self._remembered = self._memory
         if self._settings.has_server and actions.start is None and actions.exit_code is None:
-            self._report(directive, command)
+            self._report(command)
         return actions
 
     def _before_start(self, directive: Directive | None) -> None:
@@ -183,7 +191,9 @@ class Machine:
 
     def _stop_if_due(self, directive: Directive | None, command: Command) -> None:
         run, now, grace = self._run, self._now, self._settings.grace_seconds
-        if run.failed_at is None and self._sigterm_at is None and command.failure:
+        if directive and directive.probe not in (0, self._probe):
+            self._answer_probe(directive, command)
+        if run.failed_at is None and self._sigterm_at is None and self._known_failure(command):
             run.failed_at = now
         if directive and directive.action == "Stop" and directive.attempt > self._attempt:
             run.stop = directive
@@ -203,6 +213,10 @@ class Machine:
                 self._terminate()
             elif not saving:
                 run.kill_at = min(run.kill_at or now, now)
+            elif not run.said_it_waits and now > (run.interrupted_at or now) + SAVING_SECONDS:
+                run.said_it_waits = True
+                notice = f"a rank may be saving, so the restart waits for it, at most {grace:g} s"
+                self._actions.notices.append(notice)
         elif run.failed_at is not None and run.kill_at is None:
             # A thread that is no daemon can keep a failed rank alive. It may be saving.
             run.kill_at = run.failed_at + grace
@@ -213,6 +227,12 @@ class Machine:
             self._actions.kill = self._reached(run.kill_at)
             if self._actions.kill or run.terminated or run.interrupted_at is not None:
                 self._reached(now + POLL_SECONDS)
+
+    def _answer_probe(self, directive: Directive, command: Command) -> None:
+        run, self._probe = self._run, directive.probe
+        run.stacks, run.peer_failed = None, directive.peer_failed
+        if self._now - command.progress_at >= directive.stacks_after_seconds:
+            run.stacks_at, run.stacks = self._now, command.stacks()
 
     def _holds_sigterm(self, directive: Directive | None, command: Command, since: float) -> bool:
         run = self._run
@@ -236,12 +256,13 @@ class Machine:
         run.ended_at = self._now if run.ended_at is None else run.ended_at
         failure = self._failure(command)
         # A script may answer SIGTERM by exiting with 0, and a pipe may hide a rank's exit code.
-        code = command.code or (failure.exit_code if failure else _SIGTERM_CODE)
+        code = command.code or ((failure.exit_code or 1) if failure else _SIGTERM_CODE)
         if self._sigterm_at is not None:
             message = f"exited with code {command.code} after SIGTERM"
             self._exit(code, failure or Failure(message=message, exit_code=code))
         elif run.interrupted_at is None and not (command.code or failure):
-            self._exit(0, None)
+            # Peers may still need a rank that has left, or it may have handled an exception.
+            self._exit(0, command.suspicion)
         elif directive and self._is_released(directive):
             if not command.running:
                 self._actions.notices.append(restart_notice(directive.attempt))
@@ -267,7 +288,7 @@ class Machine:
 
     def _start(self, attempt: int) -> None:
         self._memory, self._run = replace(self._memory, attempt=attempt), _Run()
-        self._actions.start, self._actions.wake_at = attempt, self._now
+        self._actions.start, self._actions.wake_at, self._probe = attempt, self._now, 0
 
     def _give_up_if_alone(self) -> None:
         if self._reached(self.conversation.answered_at + OUTAGE_SECONDS):
@@ -280,13 +301,9 @@ class Machine:
         self._actions.exit_code = code
         self._actions.last_words = failure and replace(failure, attempt=self._attempt)
 
-    def _report(self, directive: Directive | None, command: Command | None) -> None:
+    def _report(self, command: Command | None) -> None:
         run, now, conversation = self._run, self._now, self.conversation
         silent = now - (command.progress_at if command else self._began_at)
-        if directive and directive.probe not in (0, self._probe):
-            self._probe, run.stacks = directive.probe, None
-            if command and silent >= directive.stacks_after_seconds:
-                run.stacks_at, run.stacks = now, command.stacks()
         running, interrupted = bool(command and command.running), run.interrupted_at is not None
         # Each abandoned request costs the server a TLS handshake, so a quick stop reports once.
         quiet_until = (run.interrupted_at or 0) + QUIET_STOP_SECONDS
@@ -302,8 +319,10 @@ class Machine:
             in_grace_period=interrupted and running and now < (run.kill_at or 0) + KILL_SECONDS,
             terminating=self._sigterm_at is not None,
             container_restarts=self._memory.container_restarts,
+            probe=self._probe,
         )
-        news = report, failure and (failure.certainty, failure.rank), self._probe
+        news = report, failure and (failure.certainty, failure.rank, failure.category)
+        stands_still = run.peer_failed or (command and command.progress_at < run.stacks_at)
         if (due := conversation.due(now, news)) is not None and self._reached(due):
             self._actions.report = replace(
                 report,
@@ -312,13 +331,16 @@ class Machine:
                 silent_seconds=max(silent, 0),
                 advanced=bool(command and command.position not in ("", self._earlier_position)),
                 failure=failure,
-                stacks=run.stacks if command and command.progress_at < run.stacks_at else None,
+                stacks=run.stacks if stands_still else None,
             )
 
     def _failure(self, command: Command) -> Failure | None:
         """Whatever fails after a SIGTERM fails because of it."""
-        failure = command.failure if self._run.failed_at is not None else None
+        failure = self._known_failure(command) if self._run.failed_at is not None else None
         return failure and replace(failure, attempt=self._attempt)
+
+    def _known_failure(self, command: Command) -> Failure | None:
+        return command.failure or (command.suspicion if self._run.peer_failed else None)
 
     @property
     def _attempt(self) -> int:

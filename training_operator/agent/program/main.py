@@ -97,10 +97,9 @@ class Agent:
         attempt, request, conversation = self._attempt, self._request, self._machine.conversation
         if attempt:
             attempt.reap()
-        # This comes after the reaping, since a process writes its exception before it ends.
-        events = self._hook.events() if self._hook else []
-        if attempt:
-            attempt.collect_evidence(events)
+            attempt.collect_evidence()
+        elif self._hook:
+            self._hook.events()
         while self._signals:
             if (number := self._signals.pop(0)) == signal.SIGTERM:
                 self._machine.sigterm(monotonic())

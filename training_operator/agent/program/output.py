@@ -9,6 +9,7 @@ import threading
 from time import monotonic
 
 from .sinks import SINKS, say
+from .transcript import PrintedErrors, Transcript
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ _COUNT = (
     r"(\d{1,12}(?:,\d{3})*(?:\.\d{1,6})?)(?!\d|[.,:]\d| ?m?s\b)|(?<!\d)(\d{1,12}/\d{1,12}) \["
 )
 # Libraries print bars of their own, such as "Writing model shards: 1/1".
-_NOT_TRAINING = r"(Downloading|Fetching|Loading|Saving|Writing)\b"
+_NOT_TRAINING = r"(Downloading|Fetching|Filter|Generating|Loading|Map|Saving|Writing)\b"
 _CLOCK_TIME = r"\d{4}-\d\d-\d\d|\d\d?:\d\d(:\d\d)?([.,]\d+)?"
 
 
@@ -47,6 +48,8 @@ class Output:
 
     def __init__(self, pattern: re.Pattern[str] | None, wake: Callable[[], None]) -> None:
         self.progressed = False
+        self.errors = PrintedErrors()
+        self._transcripts = {target: Transcript(self.errors) for target in SINKS}
         self._wake = wake
         self._output_at = self._unblocked_at = monotonic()
         self._tail = b""
@@ -137,10 +140,11 @@ class Output:
         sink.put(chunk)
         with self._lock:
             self._tail = (self._tail + chunk[-MAX_TAIL:])[-MAX_TAIL:]
-        self._output_at = monotonic()
+        may_be_progress = self._transcripts[target].feed(chunk)
         if self._watch:
             self._watch.feed(target, chunk)
-        else:
+        elif may_be_progress:
+            self._output_at = monotonic()
             self._note_progress()
         with sink.changed:
             while sink.backlog > self._max_backlog:

@@ -55,6 +55,11 @@ def send(pid: int, number: int) -> None:
         os.kill(pid, number)
 
 
+def shell_code(status: int) -> int:
+    """The exit code in a wait status, as a shell gives it: 128+N for signal N."""
+    return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+
+
 def kill_descendants(spare: Callable[[int], bool]) -> None:
     listed, found = all_pids(), descendants()
     # Parents go first, so that none reports the death of its children or starts new ones.
@@ -75,6 +80,21 @@ def reads_from_pipeline(pid: int) -> bool:
     return False
 
 
+def oom_kills() -> int:
+    """How many processes of this container the kernel has killed for memory."""
+    with suppress(OSError):
+        groups = dict(
+            line.split(":", 2)[1:] for line in read("/proc/self/cgroup").decode().splitlines()
+        )
+        name = "memory/{}/memory.oom_control" if "memory" in groups else "{}/memory.events"
+        # Most containers see their own group at the root, and privileged ones see the node's.
+        for group in (groups.get("memory", groups.get("", "")), ""):
+            with suppress(OSError, IndexError):
+                counts = read(f"/sys/fs/cgroup/{name.format(group)}")
+                return int(counts.partition(b"oom_kill ")[2].split()[0])
+    return 0
+
+
 class Process:
     """What /proc says of a process at one moment. One that has gone looks like a zombie."""
 
@@ -92,9 +112,23 @@ class Process:
         return bool(int(self._status.get(mask, "0"), 16) >> (number - 1) & 1)
 
     @property
+    def wait_status(self) -> int | None:
+        """How a zombie has ended. The kernel shows 0 where it keeps that from the reader."""
+        with suppress(OSError, IndexError):
+            if not self.alive and self._status.get("Threads") == "1":
+                return int(read(f"/proc/{self.pid}/stat").rpartition(b")")[2].split()[49]) or None
+        return None
+
+    @property
     def program(self) -> str:
         with suppress(OSError):
             return os.path.basename(os.readlink(f"/proc/{self.pid}/exe"))
+        return ""
+
+    @property
+    def directory(self) -> str:
+        with suppress(OSError):
+            return os.readlink(f"/proc/{self.pid}/cwd")
         return ""
 
     @property

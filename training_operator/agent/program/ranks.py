@@ -8,7 +8,8 @@ import stat
 from contextlib import suppress
 from time import monotonic
 
-from .processes import descendants
+from .processes import descendants, parent_of
+from .stacks import Traceable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Question:
 
     def read(self) -> None:
         with suppress(BlockingIOError):
-            self.answer = os.read(self.pipe, 64).decode(errors="replace") or "unknown"
+            self.answer = os.read(self.pipe, 64 * 1024).decode(errors="replace") or "unknown"
             self.changed_at = monotonic()
 
     @property
@@ -56,15 +57,15 @@ class Ranks:
         with suppress(OSError):
             for name in os.listdir(self._directory):
                 with suppress(ValueError):
-                    pid, thread, _ = name.split("-")
+                    pid, thread = name.split("-")
                     if "." not in name and os.path.exists(f"/proc/{pid}/task/{thread}"):
                         found[int(pid)] = name
         return found
 
     def may_be_saving(self, suspects: Collection[int]) -> bool | None:
         """After False, the ranks stand still for a moment, so that no save begins before a kill."""
-        found, suspected = self.find(), set(map(str, suspects))
-        asked = {pid: name for pid, name in found.items() if name.split("-")[2] not in suspected}
+        found = self.find()
+        asked = {pid: name for pid, name in found.items() if not _is_among(pid, suspects)}
         answers = self._ask(asked)
         if set(answers.values()) - {"stoppable", "launcher", ""}:
             self._close([pid for pid, each in self._questions.items() if each.answer])
@@ -76,6 +77,14 @@ class Ranks:
         # A launcher with no children has yet to start its ranks, or has seen them exit.
         return False if found and not found.keys() & set(descendants().values()) else None
 
+    def describe(self, pids: Collection[int], seconds: float) -> dict[int, str]:
+        """The answers of those processes that give one in time. The hook must be `looking`."""
+        self.release()
+        found = {pid: name for pid, name in self.find().items() if pid in pids}
+        answers = self._ask(found, seconds)
+        self.release()
+        return {pid: answer for pid, answer in answers.items() if answer.startswith("{")}
+
     def forget(self) -> None:
         """A container that restarts finds the old files, and uses the same process ids again."""
         self.release()
@@ -86,14 +95,14 @@ class Ranks:
     def release(self) -> None:
         self._close(list(self._questions))
 
-    def _ask(self, names: dict[int, str]) -> dict[int, str]:
+    def _ask(self, names: dict[int, str], seconds: float = WAIT_SECONDS) -> dict[int, str]:
         """The answer of each process, which is empty if it has given none so far."""
         questions = self._questions
         self._close([pid for pid, each in questions.items() if pid not in names or each.outdated])
         for pid in names.keys() - questions.keys():
             with suppress(OSError):
                 questions[pid] = Question(os.path.join(self._directory, names[pid]))
-        deadline = monotonic() + WAIT_SECONDS
+        deadline = monotonic() + seconds
         while waiting := {each.pipe: each for each in questions.values() if not each.answer}:
             poll = select.poll()
             for pipe in waiting:
@@ -107,3 +116,9 @@ class Ranks:
     def _close(self, pids: list[int]) -> None:
         for pid in pids:
             os.close(self._questions.pop(pid).pipe)
+
+
+def _is_among(pid: int, ranks: Collection[int]) -> bool:
+    """A forked helper has no number of its own, and goes with its parent."""
+    found = filter(None, map(Traceable.find, (pid, parent_of(pid)) if ranks else ()))
+    return next((each.rank for each in found if each.rank is not None), None) in ranks

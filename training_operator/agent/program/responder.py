@@ -1,12 +1,14 @@
 """The hook's thread, which tells the agent what a process that uses a framework is doing.
 
-The thread has a file PID-THREAD-RANK in the hook's directory "ranks". While the process imports
+The thread has a file PID-THREAD in the hook's directory "ranks". While the process imports
 its framework or exits, and so has nothing to save, that is a plain file. Otherwise it is a named
 pipe. The agent asks by opening the pipe, and the thread answers with one word.
+While the hook's directory has an entry "looking", the answer is a description of the rank instead.
 """
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import os
 import signal
@@ -16,13 +18,18 @@ import threading
 from contextlib import suppress
 from time import monotonic, sleep
 
-from .activity import STOPPABLE, UNKNOWN, activity
+from .activity import STOPPABLE, UNKNOWN, activity, lingers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from . import Json
+
 DIRECTORY = os.path.join(os.path.dirname(__file__), "ranks")
+LOOKING = os.path.join(os.path.dirname(__file__), "looking")
+# A rank that has failed ends after this long, if only idle threads keep it alive.
+LINGER_SECONDS = 3.0
 # The longest that a stoppable process stands still while the agent decides.
 HOLD_MILLISECONDS = 1000
 # For this long, the thread looks again and again at a process whose activity it does not know.
@@ -30,8 +37,8 @@ SAMPLE_SECONDS = 0.2
 
 
 class Responder:
-    def __init__(self, framework: str, rank: int | None) -> None:
-        self._framework, self._rank = framework, rank
+    def __init__(self, framework: str, look: Callable[[], Json]) -> None:
+        self._framework, self._look = framework, look
         self._pid, self._path = os.getpid(), ""
 
     def run(self) -> None:
@@ -39,7 +46,7 @@ class Responder:
             # Signals are for the program's own threads. This also keeps SIGPIPE from killing it.
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             _remove_files_of_ended_threads()
-            name = f"{self._pid}-{threading.get_native_id()}-{self._rank}"
+            name = f"{self._pid}-{threading.get_native_id()}"
             self._path = os.path.join(DIRECTORY, name)
             self.mark_nothing_to_save()
             sleep(0.02)
@@ -53,6 +60,18 @@ class Responder:
     def mark_nothing_to_save(self) -> None:
         if self._path and self._pid == os.getpid():
             self._replace_file(lambda path: open(path, "wb").close())
+
+    def end_if_idle(self) -> None:
+        """Python waits for every thread that is no daemon, even for one that sleeps for ever."""
+        with suppress(Exception):
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            idle_since = monotonic()
+            while monotonic() < idle_since + LINGER_SECONDS:
+                sleep(0.05)
+                idle_since = idle_since if lingers() else monotonic()
+            os.write(2, b"training-agent: ending a failed rank that only idle threads keep alive\n")
+            atexit._run_exitfuncs()
+            os._exit(1)
 
     def _importing(self) -> bool:
         spec = getattr(sys.modules.get(self._framework), "__spec__", None)
@@ -68,6 +87,10 @@ class Responder:
         try:
             # The next question gets a new pipe, so that this one has an end when it is closed.
             self._replace_file(os.mkfifo)
+            if os.path.exists(LOOKING):
+                with suppress(Exception):
+                    os.write(pipe, ascii(self._look()).encode())
+                return
             # Calls through PyDLL keep the GIL.
             libc = ctypes.PyDLL(None)
             write, poll = libc.write, libc.poll

@@ -8,32 +8,41 @@ from contextlib import suppress
 from time import monotonic, sleep
 
 from ..protocol import MAX_STACKS, Stack, valid_rank
+from .membership import JOINED, LAUNCHED
+from .places import is_in_hook
 from .processes import Process, descendants, read
 
 STACKS_SECONDS = 1.0
 MAX_FRAMES = 30
 # A real-time signal that nothing else is known to use. The hook has the same number.
 STACKS_SIGNAL = 50
+_LAUNCHES = (
+    r"/torch/distributed/launcher/api\.py:|/torch/multiprocessing/spawn\.py:\d+ in join"
+    r"|/accelerate/commands/launch\.py:|/deepspeed/launcher/"
+)
 
 
 class Traceable:
     """A process in which the hook waits for the signal."""
 
-    def __init__(self, pid: int, path: str, rank: str, launched: bool) -> None:
-        self.pid, self.path, self.launched = pid, path, launched
+    def __init__(self, pid: int, path: str, rank: str, level: int) -> None:
+        self.pid, self.path, self.level = pid, path, level
         self.rank = valid_rank(int(rank)) if rank.isdigit() else None
         self._offset = 0
 
     @classmethod
     def find(cls, pid: int) -> Traceable | None:
+        found = []
         with suppress(OSError):
             if not Process(pid).has_signal_in("SigCgt", STACKS_SIGNAL):
                 return None
-            for number in sorted(os.listdir(f"/proc/{pid}/fd"), key=int):
-                path = f"/proc/{pid}/fd/{number}"
-                if name := re.search(rf"/stacks-{pid}-(\w+)-(\d) \(deleted\)$", os.readlink(path)):
-                    return cls(pid, path, name[1], name[2] == "1")
-        return None
+            for number in os.listdir(f"/proc/{pid}/fd"):
+                with suppress(OSError):
+                    target = os.readlink(path := f"/proc/{pid}/fd/{number}")
+                    if name := re.search(rf"/stacks-{pid}-(\w+)-(\d) \(deleted\)$", target):
+                        found.append(cls(pid, path, name[1], int(name[2])))
+        # The hook opens a new file whenever it learns more of the process.
+        return max(found, key=lambda each: each.level, default=None)
 
     def ask(self) -> None:
         with suppress(OSError):
@@ -53,29 +62,45 @@ class Traceable:
         text = "".join(text.split("Stack (most recent call first):")[1:2])
         found = re.findall(r'File "(.*)", line (\d+) in (.*)\n', text)[:max_frames]
         frames = [f"{file}:{line} in {function}"[-200:] for file, line, function in found]
-        return Stack(self.rank, tuple(frames[::-1]))
+        return Stack(self.rank, tuple(each for each in frames[::-1] if not is_in_hook(each)))
 
 
 def take_stacks(agent: int = 0, max_frames: int = MAX_FRAMES) -> tuple[Stack, ...]:
     """The main thread of each rank. Launchers and ranks' helpers would only be false suspects."""
-    traceable, outermost, covered = [], [], set()
-    for pid, parent in descendants(agent).items():
-        process = Traceable.find(pid)
-        if process:
-            traceable.append(process)
-            if parent not in covered:
-                outermost.append(process)
-        if process or parent in covered:
-            covered.add(pid)
-    ranks = ([process for process in traceable if process.launched] or outermost)[:MAX_STACKS]
-    for process in ranks:
+    return tuple(stacks_by_pid(agent, max_frames).values())
+
+
+def stacks_by_pid(agent: int = 0, max_frames: int = MAX_FRAMES) -> dict[int, Stack]:
+    asked = _most_like_ranks(agent)[:MAX_STACKS]
+    for process in asked:
         process.ask()
-    stacks: tuple[Stack, ...] = ()
+    stacks: dict[int, Stack] = {}
     deadline = monotonic() + STACKS_SECONDS
-    while monotonic() < deadline:
+    while asked and monotonic() < deadline:
         sleep(0.03)
         # A stack is written line by line, and has no mark at its end.
-        before, stacks = stacks, tuple(process.stack(max_frames) for process in ranks)
-        if stacks == before and all(stack.frames for stack in stacks):
+        before, stacks = stacks, {process.pid: process.stack(max_frames) for process in asked}
+        if stacks == before and all(stack.frames for stack in stacks.values()):
             break
-    return stacks
+    if not asked or asked[0].level >= LAUNCHED:
+        return stacks
+    # None has joined yet. Helpers inherit a rank's number, so each number counts once.
+    by_number: dict[int | None, int] = {}
+    for pid, stack in stacks.items():
+        text = "\n".join(stack.frames)
+        if not re.search(_LAUNCHES, text) and (
+            stack.rank not in by_number or " in init_process_group" in text
+        ):
+            by_number[stack.rank] = pid
+    return {pid: stacks[pid] for pid in by_number.values()}
+
+
+def _most_like_ranks(agent: int) -> list[Traceable]:
+    """Parents come before their children."""
+    parents = descendants(agent)
+    found = list(filter(None, map(Traceable.find, parents)))
+    # A process that torchrun has started may only start the ranks in its turn.
+    launchers = {parents[each.pid] for each in found if each.level == JOINED}
+    found = [each for each in found if each.level == JOINED or each.pid not in launchers]
+    level = min(max((each.level for each in found), default=0), LAUNCHED)
+    return [each for each in found if each.level >= level]

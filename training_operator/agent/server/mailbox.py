@@ -141,7 +141,7 @@ def _outline(received: Received) -> object:
 
 def _failure_outline(report: Report) -> object:
     failure = report.failure
-    return failure and (failure.certainty, failure.rank, failure.exit_code)
+    return failure and (failure.certainty, failure.rank, failure.exit_code, failure.category)
 
 
 def _from_version_1(report: Report) -> Report:
@@ -153,4 +153,9 @@ def _for_version_1(directive: Directive, report: Report) -> Directive:
     action = directive.action
     if action in ("Wait", "End"):
         action = "Stop" if report.state == "Waiting" else "Exit"
-    return replace(directive, action=action, sigterm=False, suspects=(), after_crash=False)
+    return Directive(
+        action,
+        directive.attempt,
+        probe=directive.probe,
+        stacks_after_seconds=directive.stacks_after_seconds,
+    )

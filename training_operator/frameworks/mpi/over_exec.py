@@ -169,7 +169,11 @@ def _files(job: MPIJob, progress: Progress) -> dict[str, str]:
     spec, slots = job.spec, job.spec.slots_per_worker
     launcher = [job.host(LAUNCHER)] if launcher_has_gpus(job) else []
     found = launcher + common.running_workers(job, progress)
-    container = f" --container {shlex.quote(spec.main_container)}" if spec.main_container else ""
+    container = ""
+    if WORKER in job.groups:
+        # By itself, kubectl would choose a pod's first container, which admission may have added.
+        main = common.main_container(job.groups[WORKER].template, spec.main_container)
+        container = f" --container {shlex.quote(main['name'])}"
     kubexec = f'exec {KUBECTL_DIRECTORY}/kubectl exec "$pod"{container} -- /bin/sh -c "$*"'
     return {
         HOSTFILE: common.hostfile(launcher + job.hosts(WORKER), slots, spec.mpi_distribution),

@@ -25,16 +25,18 @@ def keep_pods(observation: Observation, failures: Sequence[Verdict], ledger: Led
 
 
 def replace_failed(observation: Observation, failures: Sequence[Verdict], ledger: Ledger) -> Ledger:
-    """Marks for deletion the pods that have ended. One that only reported a failure stays."""
+    """Marks for deletion the pods that have ended, and those with a bad device."""
     lost, uids = set(), set()
     for each in failures:
-        if each.replica is None or each.observed is None or each.observed.reported_at:
+        if each.replica is None or (failed := each.observed) is None:
             continue
+        if failed.reported_at and not failed.needs_new_pod:
+            continue  # Only its rank has failed.
         observed = observation.replicas.get(each.replica)
         if each.uid:
             uids.add(short_uid(each.uid))
-        elif observed and each.observed.pod and each.observed in observed.failed_pods:
-            uids.add(short_uid(each.observed.pod.metadata.uid))
+        elif observed and failed.pod and failed.pod.is_of_job and failed in observed.failed_pods:
+            uids.add(short_uid(failed.pod.metadata.uid))
         else:
             lost.add(each.replica)
     return replace(ledger.replacing(lost), counted_uids=ledger.counted_uids | uids)

@@ -74,9 +74,10 @@ def judge_restarts(
         each.restart_count for pod in found.pods for each in pod.status.container_statuses
     )
     spreads = _together(model, group) if noticed else None
+    new_pod = latest is not None and latest.needs_new_pod and group.pods_per_replica == 1
     return Verdict(
         action=action or ("RetryForFree" if latest and latest.failure.disrupted else "Retry"),
-        scope=spreads or Scope.NOTHING,
+        scope=spreads or (Scope.REPLICA if new_pod else Scope.NOTHING),
         message=describe(latest.failure) if latest else "a batch Job replaced a pod",
         observed=latest,
         replica=replica,

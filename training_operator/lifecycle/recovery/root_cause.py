@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from training_operator.agent.assess.causes import with_last_words
 from training_operator.model.failures import (
     FIRST_SIGNAL_CODE,
     ObservedFailure,
@@ -45,7 +46,7 @@ def _cause_first(observed: ObservedFailure) -> tuple[object, ...]:
     """Peers' connection errors sort last, whatever their time: the cause may be raised later."""
     failure = observed.failure
     unexplained = observed.certainty == "Unknown" and failure.exit_code in range(FIRST_SIGNAL_CODE)
-    doubt = 2 if observed.certainty == "Echo" else int(unexplained)
+    doubt = 2 if observed.certainty == "Echo" else int(unexplained or observed.may_be_a_neighbours)
     return doubt, *precedence(failure), observed.reported_at or failure.time
 
 
@@ -62,6 +63,7 @@ def root_cause_due(
         return None
     failure, end = observed.failure, observed.pod.end_of(observed.failure.container)
     ordinary = failure.exit_code in (*range(FIRST_SIGNAL_CODE), _SIGTERM)
+    ordinary |= observed.may_be_a_neighbours
     echo = observed.certainty == "Echo"
     if observed.certainty == "Cause" or (not echo and (failure.disrupted or not ordinary)):
         return None
@@ -90,12 +92,13 @@ def record_first_failure(
     Only this sync sees `new`. Every sync sees the other failures again while their pods exist.
     One of those with no timestamp gets the current time, so it must not pass for a later failure.
     """
-    seen_again = [(each, False) for each in handled] + [(each, True) for each in tolerated]
+    seen_again = [(with_last_words(each), False) for each in handled]
+    seen_again += [(each, True) for each in tolerated]
     seen_again.sort(key=lambda pair: (pair[0].attempt, precedence(pair[0].failure)))
     for each, independent in seen_again:
         last = state.last_failure
         later = last is not None and last.time < each.failure.time < now
-        same_pod = last is not None and last.pod == each.failure.pod
+        same_pod = last is not None and last.pod == each.pod_name
         state = _consider(state, each, begins_try=later and (independent or same_pod))
     if new and new.observed:
         state = _consider(state, new.observed, begins_try=_is_no_cascade(state, new))
@@ -103,12 +106,12 @@ def record_first_failure(
 
 
 def _is_no_cascade(state: JobState, new: Verdict) -> bool:
-    last, failure = state.last_failure, new.failure
-    if last is None or failure is None or new.scope is Scope.JOB or failure.pod == last.pod:
+    last, observed = state.last_failure, new.observed
+    if not (last and observed) or new.scope is Scope.JOB or observed.pod_name == last.pod:
         return True
     all_started = state.ledger.starting_since is None
     in_place = new.scope is Scope.NOTHING
-    return all_started and (not in_place or failure.time - last.time > CASCADE_WINDOW)
+    return all_started and (not in_place or observed.failure.time - last.time > CASCADE_WINDOW)
 
 
 def _consider(state: JobState, candidate: ObservedFailure, *, begins_try: bool) -> JobState:
@@ -122,13 +125,13 @@ def _consider(state: JobState, candidate: ObservedFailure, *, begins_try: bool) 
         return state
     elif candidate.attempt > ledger.failure_attempt or (created and created > last.time):
         began = created
-    elif failure.pod == last.pod:
+    elif candidate.pod_name == last.pod:
         # A pod that was being deleted has since ended, and has an exit code.
         learnt_more = last.exit_code is None and failure.exit_code is not None
         return replace(state, last_failure=failure) if learnt_more else state
     else:
-        # The cache may have shown the effect before the cause.
-        earlier = precedence(failure) < precedence(last)
+        # The cache may have shown the effect before the cause. An echo names no pod, and is last.
+        earlier = (not failure.pod, precedence(failure)) < (not last.pod, precedence(last))
         return replace(state, last_failure=failure) if earlier else state
     ledger = replace(ledger, failure_attempt=candidate.attempt, try_began=began)
     return replace(state, last_failure=failure, ledger=ledger)

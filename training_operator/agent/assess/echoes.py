@@ -1,0 +1,108 @@
+"""Looks for the cause of an echo, which is a rank's error in talking to a peer.
+
+The peer may have left with an exit code that has failed nothing yet, or with none, or be stuck. So
+all agents are asked. If they know of nothing, the echo is the failure, and blames nobody.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from training_operator.agent.assess.causes import agents_failure, last_words
+from training_operator.agent.assess.pods import AgentPod
+from training_operator.agent.assess.suspects import blame_hang
+from training_operator.agent.protocol import left_early
+from training_operator.model.failures import ObservedFailure
+from training_operator.model.job import JobModel, Replica
+from training_operator.model.observation import Observation
+from training_operator.model.state import JobState
+from training_operator.model.waiting import shorten
+
+# After a time-out, the agents have this long to look into their ranks.
+STACKS_WAIT = timedelta(seconds=10)
+
+
+class Inquiry(Struct, frozen=True):
+    observation: Observation
+    """With what has been found."""
+    probe: int = 0
+    """Nonzero while an echo has no certain cause; asks the agents for what they know."""
+    due: datetime | None = None
+    """Until then, an agent may still send its stacks."""
+
+
+def inquire(
+    model: JobModel,
+    state: JobState,
+    observation: Observation,
+    agents: Sequence[AgentPod],
+    now: datetime,
+) -> Inquiry:
+    failures = list(_new_failures(state, observation)) if model.restarts_whole_job else []
+    echoes = [each for each in failures if each.certainty == "Echo"]
+    if not echoes or state.at_barrier or any(each.failure.disrupted for each in failures):
+        return Inquiry(observation)
+    echo = min(echoes, key=lambda each: (not each.timed_out, each.failure.time))
+    observation = _with_ranks_that_left(state, observation, agents, echo)
+    # This value stays the same while more echoes arrive. A hang's probe is never so low.
+    probe = state.attempt_number + 1
+    if not echo.timed_out or any(e.certainty != "Echo" for e in _new_failures(state, observation)):
+        return Inquiry(observation, probe)
+
+    asked = [each for each in agents if each.is_live and each.report.version > 1]
+    answered = [each for each in agents if each.has_begun and _has_answered(each, probe)]
+    due = (echo.reported_at or echo.failure.time) + STACKS_WAIT
+    if now < due and not all(_has_answered(each, probe) for each in asked):
+        return Inquiry(observation, probe, due)
+    if not answered:
+        return Inquiry(observation, probe)
+    line = echo.failure.message.partition("\n")[0]
+    since = echo.reported_at or echo.failure.time
+    replica, hang = blame_hang(state, answered, since, "a collective timed out", line)
+    return Inquiry(_with(observation, replica, hang), probe)
+
+
+def _new_failures(state: JobState, observation: Observation) -> Iterator[ObservedFailure]:
+    ledger = state.ledger
+    for replica, found in observation.replicas.items():
+        if not (found.outdated or replica in ledger.pending_deletion):
+            for each in filter(None, (found.failure, *found.failed_pods)):
+                if not (each.pod and ledger.has_counted(each.pod.metadata.uid)):
+                    yield each
+
+
+def _has_answered(agent: AgentPod, probe: int) -> bool:
+    return agent.report.probe == probe and agent.report.stacks is not None
+
+
+def _with_ranks_that_left(
+    state: JobState, observation: Observation, agents: Sequence[AgentPod], echo: ObservedFailure
+) -> Observation:
+    """Adds the ranks whose pods have succeeded, and gives words to those that left with none."""
+    for agent in agents:
+        succeeded = agent.pod.status.phase == "Succeeded" and not agent.leaving
+        if succeeded and (found := last_words(agent.pod, agent.container)):
+            left = agents_failure(state, agent, found, echo.reported_at or echo.failure.time)
+            observation = _with(observation, agent.replica, left)
+
+    def worded(observed: ObservedFailure) -> ObservedFailure:
+        failure = observed.failure
+        if failure.message or not observed.reported_at or failure.exit_code != 0:
+            return observed
+        message = shorten(left_early(failure.rank, echo.failure.message))
+        return replace(observed, failure=replace(failure, message=message))
+
+    replicas = {
+        replica: replace(found, failed_pods=list(map(worded, found.failed_pods)))
+        for replica, found in observation.replicas.items()
+        if found.failed_pods
+    }
+    return replace(observation, replicas={**observation.replicas, **replicas})
+
+
+def _with(observation: Observation, replica: Replica, failure: ObservedFailure) -> Observation:
+    found = observation.replicas[replica]
+    found = replace(found, failed_pods=[*found.failed_pods, failure])
+    return replace(observation, replicas={**observation.replicas, replica: found})

@@ -1,0 +1,42 @@
+"""Describes a rank that may hang. It runs inside the rank, in the responder's thread."""
+
+from __future__ import annotations
+
+import sys
+import threading
+
+from . import counters
+from .activity import main_stack, waits_for_device, waits_in_collective
+from .ending import Ending, chain, written
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from . import Json
+
+
+def inspect_rank(ending: Ending) -> tuple[Json, Json | None]:
+    """The fields of the rank's Stack, and the reason for which it has stopped training, if any."""
+    stack, handling, groups = main_stack(), _handled_by_main_thread(), counters.enqueued()
+    links = chain(handling)
+    found = {
+        "frames": written([(frame, frame.f_lineno) for frame in stack]),
+        "collectives": None if groups is None else groups.get("0", 0),
+        "pending": counters.has_pending(),
+        "waits_for_device": bool(stack) and waits_for_device(stack[-1]),
+        "exception": links[0]["text"].partition("\n")[0][:200] if links else "",
+    }
+    leaves = any(frame.f_code.co_name == "destroy_process_group" for frame in stack)
+    waits = found["pending"] or found["waits_for_device"] or waits_in_collective(stack)
+    reason = ending.reason(handling if leaves else None)
+    return found, reason if (reason["error"] or reason["code"]) and (leaves or not waits) else None
+
+
+def _handled_by_main_thread() -> BaseException | None:
+    """Python tells this from 3.10, and before 3.12 in a tuple."""
+    if sys.version_info < (3, 10):
+        return None
+    found: Any = sys._current_exceptions().get(threading.main_thread().ident or 0)
+    error: BaseException | None = found[1] if isinstance(found, tuple) else found
+    return error

@@ -1,0 +1,291 @@
+"""The hook's work in one process: it watches what the process does, and tells the agent.
+
+Each event is one line in the hook's pipe. members.py lists them. Every Python process of the
+command loads this file, so it imports little.
+"""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import faulthandler
+import os
+import sys
+from time import monotonic, sleep
+
+from .ending import Ending, chain, frames_of, stack_of, uncaught
+from .intercept import intercept
+from .membership import JOINED, LAUNCHED, USES_FRAMEWORK, Membership, is_retried
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType, TracebackType
+    from typing import Any
+
+    from . import Json
+    from .responder import Responder
+
+HERE = os.path.dirname(__file__)
+FRAMEWORKS = ("torch", "jax")
+# A launcher waits at most this long for the agent to look at the ranks that it is about to kill.
+HOLD_SECONDS = 3.0
+_STACKS_SIGNAL = 50
+_SIGHUP, _SIGINT, _SIGKILL, _SIGTERM = 1, 2, 9, 15
+
+
+def send(event: str, **fields: object) -> None:
+    """Never raises, and never waits."""
+    try:
+        line = ascii({"event": event, "pid": os.getpid(), **fields})
+        pipe = os.open(f"{HERE}/exceptions", os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.write(pipe, f"\n{line}\n".encode())
+        finally:
+            os.close(pipe)
+    except Exception:
+        pass
+
+
+def agent_is_stopping() -> bool:
+    return os.path.exists(f"{HERE}/stopping")
+
+
+def has_responder(pid: int) -> bool:
+    try:
+        return any(name.startswith(f"{pid}-") for name in os.listdir(f"{HERE}/ranks"))
+    except OSError:
+        return False
+
+
+class Watch:
+    def __init__(self) -> None:
+        self.member, self.ending = Membership(), Ending()
+        self.framework = ""
+        self._responder: Responder | None = None
+        self._directory, self._main_thread = os.getcwd(), _thread.get_ident()
+        self._has_raised = False
+        # This is taken before gevent can replace it.
+        self._start_thread = _thread.start_new_thread
+        self._excepthook = sys.excepthook
+        # What to do once a module has been imported as far as the attribute.
+        self._awaited: dict[tuple[str, str], Callable[[Any], object]] = {
+            ("torch.distributed.distributed_c10d", "_update_default_pg"): self._watch_torch,
+            ("torch.optim.optimizer", "register_optimizer_step_post_hook"): self._watch_steps,
+            ("jax._src.distributed", "global_state"): self._watch_jax,
+        }
+
+    def install(self) -> None:
+        self._introduce()
+        sys.excepthook = self.excepthook
+        sys.meta_path.insert(0, self)
+        os.register_at_fork(after_in_child=self._after_fork)
+        # The handler that is registered first runs last.
+        atexit.register(self._at_exit)
+        for stream in (sys.stdout, sys.stderr):
+            intercept(stream, "write", self._on_write)
+        intercept(sys, "exit", self._on_exit)
+        intercept(os, "_exit", self._on_immediate_exit)
+        intercept(os, "waitpid", after=self._on_reaped)
+        intercept(os, "kill", self._on_signal)
+        intercept(os, "killpg", self._on_signal)
+
+    # What the process is.
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        """Python calls this for each import. It finds nothing."""
+        try:
+            for module, attribute in list(self._awaited) if self.framework else ():
+                if hasattr(sys.modules.get(module), attribute):
+                    self._awaited.pop((module, attribute))(sys.modules[module])
+            if name == "torch.distributed.launcher.api":
+                spare_data_loaders()
+            elif name == "mpi4py.MPI" and _is_import():
+                self._join(None)
+            elif name in FRAMEWORKS and self.framework not in sys.modules and _is_import():
+                self.framework = name
+                self._use_framework()
+        except Exception:
+            pass
+
+    def _watch_torch(self, c10d: Any) -> None:
+        def on_default_group(group: Any) -> None:
+            if group is None:
+                self._leave()
+            else:
+                self._join(group.rank())
+
+        intercept(c10d, "_update_default_pg", on_default_group)
+
+    def _watch_steps(self, optimizer: Any) -> None:
+        optimizer.register_optimizer_step_post_hook(self.ending.on_step)
+
+    def _watch_jax(self, distributed: Any) -> None:
+        state = distributed.global_state
+        intercept(state, "initialize", after=lambda _: self._join(state.process_id))
+
+    def _use_framework(self) -> None:
+        from .responder import Responder
+
+        if not self.member.is_helper and self.member.level < USES_FRAMEWORK:
+            self.member.level = USES_FRAMEWORK
+            self._introduce()
+        self._responder = Responder(self.framework, self._look)
+        self._start_thread(self._responder.run, ())
+
+    def _join(self, number: int | None) -> None:
+        if not self.member.is_helper and self.member.pid == os.getpid():
+            is_new = self.member.level < JOINED
+            self.member.join(number)
+            if is_new:
+                self._introduce()
+            else:
+                self._tell("started", [])
+
+    def _introduce(self) -> None:
+        member = self.member
+        if member.level >= USES_FRAMEWORK:
+            self._tell("started", [])
+        # The agent reads the file through /proc, so it needs no name and goes with the process.
+        path = f"{HERE}/stacks-{member.pid}-{member.number()}-{member.level}"
+        stacks = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        os.unlink(path)
+        faulthandler.register(_STACKS_SIGNAL, stacks, all_threads=False)
+
+    def _after_fork(self) -> None:
+        """A child of multiprocessing may be a rank or save for one, unless it loads data."""
+        try:
+            self.member, self._main_thread = Membership(forked=True), _thread.get_ident()
+            files = [frame.f_code.co_filename for frame, _ in stack_of(sys._getframe(1))]
+            loads_data = any("/torch/utils/data/" in file for file in files)
+            if self._responder and files[-1].endswith("/popen_fork.py") and not loads_data:
+                self._use_framework()
+        except Exception:
+            pass
+
+    # How the process ends.
+
+    def excepthook(
+        self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        # torchrun answers the agent's SIGTERM with a long traceback, which would bury the cause.
+        if kind.__name__ == "SignalException" and agent_is_stopping():
+            return
+        try:
+            if not hasattr(sys, "ps1"):
+                self._raise(error)
+        except Exception:
+            pass
+        self._excepthook(kind, error, trace)
+
+    def _raise(self, error: Any) -> None:
+        if self._has_raised or isinstance(error, KeyboardInterrupt):
+            return
+        self._has_raised = True
+        children = []
+        if type(error).__name__ == "ChildFailedError":
+            children = [(each.pid, rank, each.exitcode) for rank, each in error.failures.items()]
+        frames = [frame for frame, _ in frames_of(error)]
+        self._tell("raised", frames, error=chain(error), children=children)
+        if self._responder and self.member.level >= LAUNCHED:
+            self._start_thread(self._responder.end_if_idle, ())
+
+    def _on_write(self, text: str) -> None:
+        self.ending.on_write(text)
+        if error := uncaught():
+            self._raise(error)
+
+    def _on_exit(self, status: object = None) -> None:
+        if _thread.get_ident() == self._main_thread:
+            self.ending.on_exit(status, caller := sys._getframe(2))
+            self.member.number(frame for frame, _ in stack_of(caller))
+
+    def _on_immediate_exit(self, code: int) -> None:
+        if self.member.level >= USES_FRAMEWORK:
+            self.ending.on_exit(code, sys._getframe(2))
+            self._leave()
+
+    def _at_exit(self) -> None:
+        try:
+            if error := uncaught():
+                self._raise(error)
+            self._leave()
+            if self._responder:
+                self._responder.mark_nothing_to_save()
+        except Exception:
+            pass
+
+    def _leave(self) -> None:
+        reason = self.ending.reason(sys.exc_info()[1])
+        if not self._has_raised and (reason["error"] or self.member.level >= USES_FRAMEWORK):
+            self._tell("left", [], **reason)
+
+    def _look(self) -> Json:
+        """What the responder tells the agent of a rank that may hang."""
+        from .inspection import inspect_rank
+
+        found, reason = inspect_rank(self.ending)
+        if reason and not self._has_raised:
+            self._tell("troubled", [], **reason)
+        return found
+
+    def _tell(self, event: str, frames: list[FrameType], **fields: object) -> None:
+        if (member := self.member).pid != os.getpid() or member.is_helper:
+            return
+        joins = any(frame.f_code.co_name == "init_process_group" for frame in frames)
+        is_launcher = "torch.distributed.launcher.api" in sys.modules and member.level < LAUNCHED
+        # JAX has no optimizer to watch, so any use of its devices may have been a step.
+        used_jax = getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None)
+        send(
+            event,
+            parents=(os.getppid(), os.getpgrp()),
+            level=JOINED if joins else member.level,
+            rank=None if is_launcher and not joins else member.number(frames),
+            launched=member.is_launched,
+            was_given_rank=member.was_given_rank,
+            retried=is_retried(),
+            stepped=self.ending.has_stepped or bool(used_jax),
+            directory=self._directory,
+            **fields,
+        )
+
+    # What the process, as a launcher, does with its children.
+
+    def _on_reaped(self, result: tuple[int, int]) -> None:
+        pid, status = result
+        if pid > 0 and (os.WIFEXITED(status) or os.WIFSIGNALED(status)):
+            send("reaped", child=pid, status=status)
+
+    def _on_signal(self, target: int, number: int) -> None:
+        if number not in (_SIGHUP, _SIGINT, _SIGKILL, _SIGTERM) or agent_is_stopping():
+            return
+        if target != os.getpid() and has_responder(target):
+            _let_agent_look()
+        send("signalled", target=abs(target), signal=int(number))
+
+
+def _let_agent_look() -> None:
+    """Waits until the agent has removed this process's flag, which it does after a look."""
+    os.makedirs(flag := f"{HERE}/holds/{os.getpid()}", exist_ok=True)
+    send("holds")
+    deadline = monotonic() + HOLD_SECONDS
+    while os.path.exists(flag) and monotonic() < deadline:
+        sleep(0.002)
+
+
+def _is_import() -> bool:
+    """importlib.util.find_spec() also asks the finders, and imports nothing."""
+    callers = stack_of(sys._getframe(1))[-5:]
+    return any(frame.f_code.co_name == "_find_and_load" for frame, _ in callers)
+
+
+def spare_data_loaders() -> None:
+    """torchrun sends SIGTERM to a rank's whole process group. That kills its data loader's
+    workers, which makes the rank raise in the middle of its save. So the rank alone gets it."""
+    killpg = os.killpg
+
+    def to_rank_alone(group: int, number: int) -> None:
+        alone = number == _SIGTERM and agent_is_stopping() and has_responder(group)
+        (os.kill if alone else killpg)(group, number)
+
+    os.killpg = to_rank_alone
