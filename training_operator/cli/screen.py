@@ -1,8 +1,7 @@
 """Shows pods' output on standard output, and a command's own messages on standard error."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Iterator
+import sys
 
 from rich.console import Console
 from rich.text import Text
@@ -23,8 +22,8 @@ class _Console(Console):
 class Screen:
     def __init__(self) -> None:
         self._out, self._err = (_Console(stderr=each, soft_wrap=True) for each in (False, True))
-        palette: Iterator[str] = itertools.cycle(_COLOURS)
-        self._colours: dict[str, str] = defaultdict(lambda: next(palette))
+        self._palette = itertools.cycle(_COLOURS)
+        self._labels: dict[str, str] = {}
 
     def say(self, message: str, tone: Tone = "news") -> None:
         self._err.print(Text(printable(message), _STYLES[tone]))
@@ -33,8 +32,10 @@ class Screen:
         note(message)
 
     def show(self, line: LogLine) -> None:
-        label = printable(f"[{line.source}] ")
-        if self._out.is_terminal:
-            self._out.print(Text.assemble((label, self._colours[line.label]), printable(line.text)))
-        else:  # Rich is too slow for a long log.
-            print(label + printable(line.text), flush=True)
+        # Rich is too slow for a long log, so it only colours each label, once.
+        if (source := line.source) not in self._labels:
+            with self._out.capture() as label:
+                self._out.print(Text(printable(f"[{source}] "), next(self._palette)), end="")
+            self._labels[source] = label.get()
+        sys.stdout.write(f"{self._labels[source]}{printable(line.text)}\n")
+        sys.stdout.flush()

@@ -11,6 +11,7 @@ from tests.support.proxy import FaultProxy, Status
 from tests.support.stored_jobs import KIND, pod
 from training_operator.history.kept_logs import log_key, logs_name
 from training_operator.kube.resources import CONFIG_MAPS, PODS
+from training_operator.testing.waiting import eventually
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -65,17 +66,20 @@ async def test_a_job_is_found_and_followed_through_a_failure_by_keyboard(
     await screenshots("stopped")
 
 
-async def test_a_user_without_rights_is_told_so(
+async def test_a_user_without_rights_is_told_so_on_the_page_and_not_again_and_again(
     crds, control_plane, namespace, start, page, screenshots
 ):
-    command = await start(
-        "dashboard", "--kubeconfig", control_plane.kubeconfig_for(namespace, "default")
-    )
-    await page.goto(await command.url())
-    await expect(page.get_by_text("No jobs that you can see")).to_be_visible()
-    await page.get_by_text("Forbidden:").first.click()
-    await expect(page.get_by_text('cannot list resource "pytorchjobs"')).to_be_visible()
-    await screenshots("forbidden")
+    user = control_plane.kubeconfig_for(namespace, "default")
+    async with FaultProxy(control_plane, user) as proxy:
+        command = await start("dashboard", "--kubeconfig", proxy.kubeconfig)
+        await page.goto(await command.url())
+        await expect(page.get_by_text("No jobs that you can see")).to_be_visible()
+        await page.get_by_text("Forbidden:").first.click()
+        await expect(page.get_by_text('cannot list resource "pytorchjobs"')).to_be_visible()
+        await screenshots("forbidden")
+        await eventually(lambda: len(proxy.log(resource="pytorchjobs")) > 2)
+        assert await command.interrupt() == 0
+        assert "cannot watch" not in command.rest
 
 
 async def test_an_outage_is_shown_over_the_last_known_jobs_until_it_ends(

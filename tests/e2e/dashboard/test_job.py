@@ -10,6 +10,7 @@ from tests.support.stored_jobs import stamp
 from training_operator.client.job import DIRECTORY
 from training_operator.kube.objects import LAST_APPLIED
 from training_operator.kube.resources import EVENTS
+from training_operator.testing.waiting import eventually
 
 
 @pytest.mark.ci
@@ -55,3 +56,24 @@ async def test_metrics_are_rounded(submit, dashboard, page):
     await submit(pytorch(), trainerStatus={"lastUpdatedTime": stamp(1), "metrics": metrics})
     await dashboard("job")
     await expect(page.locator("#metrics b")).to_have_text(["0.1235", "3e-05", "1234567", "warm"])
+
+
+async def test_a_cancelled_job_shows_what_was_kept_of_its_pods(
+    pods, control_plane, namespace, kubelet, start, dashboard, page
+):
+    ((pod, log),) = await pods.of_new_job()
+    log.add("saved the checkpoint")
+    command = await start(
+        "cancel", "job", f"--kubeconfig={control_plane.kubeconfig}", "-n", namespace
+    )
+
+    async def is_stopping():
+        return "deletionTimestamp" in (await kubelet.pods(count=1))[0]["metadata"]
+
+    await eventually(is_stopping)
+    await kubelet.finish_termination(pod)
+    await command.says("job")
+    await dashboard("job")
+    await expect(page.locator("h1 .badge.cancelled")).to_have_text("Cancelled")
+    await expect(page.locator("#logs .line")).to_have_text(["[master-0] saved the checkpoint"])
+    await expect(page.locator("main .failed")).to_have_count(0)

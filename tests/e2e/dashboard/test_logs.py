@@ -62,8 +62,6 @@ async def test_the_page_and_the_command_go_on_after_a_refusal_and_a_restart_of_t
     log.add("two")
     await expect(rows(page)).to_have_text(ending("one", "two"))
     assert "forbidden" not in await followed.says("] two")
-    assert await served.interrupt() == 0
-    assert "cannot watch" not in served.rest
 
 
 async def test_a_brief_refusal_is_not_shown(pods, proxy, dashboard, page):

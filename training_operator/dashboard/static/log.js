@@ -15,6 +15,7 @@ class Joiner {
   #latest = new Map();
   // The same when the feed changed. A new feed begins with lines that may be shown already.
   #shownBefore = new Map();
+  #sourcesBefore = new Set();
   // Those that are marked. A new feed tells of them again.
   #restarts = new Set();
 
@@ -22,7 +23,8 @@ class Joiner {
   take({ feed, after, lines }) {
     if (feed !== this.position.feed) {
       this.#shownBefore = structuredClone(this.#latest);
-      for (const source of this.#numbers.keys()) this.#numbers.set(source, NaN);
+      this.#sourcesBefore = new Set(this.#numbers.keys());
+      for (const source of this.#sourcesBefore) this.#numbers.set(source, NaN);
     }
     this.position = { feed, after };
     return lines.flatMap((line) => this.#rows(line)).sort(byTime);
@@ -35,6 +37,8 @@ class Joiner {
     this.#numbers.set(source, line.number);
     const old = this.#shownBefore.get(container);
     if (old && (time < old.time || (time === old.time && old.texts.has(text)))) return [];
+    // Lines with no time are what a cancel kept of a pod, whose live log the page has shown.
+    if (!time && this.#sourcesBefore.has(source)) return [];
     if (this.#latest.get(container)?.time !== time) {
       this.#latest.set(container, { time, texts: new Set() });
     }
