@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from training_operator.agent.pod_edit import SHOW_STACKS, WORK_VARIABLE
+from training_operator.agent.program.places import is_own
 from training_operator.agent.protocol import Stack
 from training_operator.client.errors import JobError
 from training_operator.client.job import ClusterJob
@@ -21,8 +22,7 @@ ANSWER_SECONDS = 10
 """How long a pod has to answer, from when it is asked."""
 MAX_AT_ONCE = 64
 """Each pod that is being asked holds a connection to the API server."""
-_LIBRARY = re.compile(r".*/(site|dist)-packages/|.*/lib(64)?/python[\d.]+t?/|(?=<frozen )")
-"""Matches the part of a library's path that is left out."""
+_BEFORE_PACKAGE = re.compile(r"^.*-packages/|^.*/lib(64)?/python[^/]*/")
 
 
 class Frame(NamedTuple):
@@ -114,12 +114,12 @@ async def _ask(client: Client, job: ClusterJob, pod: JobPod) -> list[Stack]:
 
 def short_frames(frames: Sequence[str]) -> tuple[Frame, ...]:
     """Libraries lose the path up to their package, and the user's files their common directory."""
-    own = [each for each in frames if each.startswith("/") and not _LIBRARY.match(each)]
+    own = [each for each in frames if each.startswith("/") and is_own(each)]
     directories = [each.rpartition("/")[0] + "/" for each in own]
     common = os.path.commonpath(directories).rstrip("/") + "/" if own else ""
     return tuple(
-        Frame(each[library.end() :], True)
-        if (library := _LIBRARY.match(each))
-        else Frame(each.removeprefix(common), False)
+        Frame(each.removeprefix(common), False)
+        if is_own(each)
+        else Frame(_BEFORE_PACKAGE.sub("", each), True)
         for each in frames
     )
