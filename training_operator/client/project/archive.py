@@ -68,7 +68,8 @@ def _header(base: str, entry: Entry) -> bytes:
     if stat.S_ISDIR(entry.mode):
         kind = tarfile.DIRTYPE
     elif stat.S_ISLNK(entry.mode):
-        link, kind = os.readlink(os.fsencode(base + entry.path)), tarfile.SYMTYPE
+        kind = tarfile.SYMTYPE
+        link = os.readlink(os.fsencode(base + entry.path))  # noqa: PTH115, as Path drops "./"
     mode = 0o755 if entry.mode & stat.S_IXUSR else 0o644
     header = _block(name, kind, entry.size, mode, min(max(entry.modified, 0), _LATEST), link)
     # A name that its field cannot hold goes first, as the content of a member of its own.
