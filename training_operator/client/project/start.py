@@ -53,18 +53,21 @@ def unpack(archive: str) -> None:
 
 def receive(size: int) -> str:
     """Returns the archive's path."""
-    archive = Path(OWN_DIRECTORY, ARCHIVE)
+    archive, is_whole = Path(OWN_DIRECTORY, ARCHIVE), False
     try:
         archive.parent.mkdir(exist_ok=True)
         with archive.open("wb") as out:
             while data := sys.stdin.buffer.read(min(size, _CHUNK)):
                 size -= len(data)
                 out.write(data)
+        is_whole = not size
     finally:
+        if not is_whole:
+            archive.unlink(missing_ok=True)
         # An exit while input still arrives, as on a full disk, would cut off our own message.
         while data := sys.stdin.buffer.read(min(size, _CHUNK)):
             size -= len(data)
-    if size:
+    if not is_whole:
         sys.exit("the archive ended early")
     return str(archive)
 

@@ -191,3 +191,16 @@ def test_pods_that_unpack_at_once_make_one_exact_copy(tmp_path):
     (by_tar := tmp_path / "by tar").mkdir()
     subprocess.run(["tar", "xzf", archive], cwd=by_tar, check=True)
     subprocess.run(compare, cwd=by_tar, check=True)
+
+
+@pytest.mark.parametrize(
+    ("limit", "size", "why"), [(2**30, 2**23, "ended early"), (9, 2**22, "large")]
+)
+def test_a_failed_upload_reads_its_input_and_leaves_no_archive(tmp_path, limit, size, why):
+    """A limit on the size of files stands for a full disk."""
+    words = ["prlimit", f"--fsize={limit}", "python3", "-B", start.__file__, "--receive", str(size)]
+    env = os.environ | {start.WORKDIR_VARIABLE: str(tmp_path)}
+    with subprocess.Popen(words, env=env, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as pod:
+        pod.stdin.write(bytes(2**22))
+        assert why in pod.communicate()[1].decode()
+    assert pod.returncode == 1 and not list((tmp_path / start.OWN_DIRECTORY).iterdir())
