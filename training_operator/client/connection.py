@@ -14,7 +14,7 @@ PROBE_SECONDS = 2
 ANSWER_SECONDS = 5
 """An API server that takes longer to give its version counts as unreachable."""
 REFUSED_SECONDS = 30
-"""The pause after refused credentials, since each try may run a login program."""
+"""The pause after a refusal, since each try may run a login program."""
 PROBES_IN_AN_OUTAGE = 16
 """Pooled connections may all be dead, and a probe uses up only one of them."""
 
@@ -62,23 +62,29 @@ class Heartbeat:
     def __init__(self, client: Client) -> None:
         self._client = client
         self.problem: Problem | None = None
+        self._was_answered = False
 
     async def run(self, reconnect: Callable[[], Awaitable[None]]) -> None:
         """Calls `reconnect` at the end of each outage, until it is cancelled."""
         while True:
             probes = (self._probe() for _ in range(PROBES_IN_AN_OUTAGE if self.problem else 1))
             error = next(filter(None, await asyncio.gather(*probes)), None)
-            refused = error is not None and is_permanent(error)
-            if error and not refused:
+            pause = PROBE_SECONDS
+            if error and not is_permanent(error):
                 self.problem = Problem("disconnected", "", str(error))
-            elif self.problem:
-                await reconnect()
-                self.problem = None
-            await asyncio.sleep(REFUSED_SECONDS if refused else PROBE_SECONDS)
+            elif isinstance(error, Forbidden) and self._was_answered:
+                pass  # An API server that has just started answers 403 until it has read its roles.
+            else:
+                self._was_answered |= error is None
+                pause = REFUSED_SECONDS if error else pause
+                if self.problem:
+                    await reconnect()
+                    self.problem = None
+            await asyncio.sleep(pause)
 
     async def _probe(self) -> KubeError | None:
         try:
             await self._client.request("GET", "/version", urgent=True, timeout=ANSWER_SECONDS)
         except KubeError as error:
-            return None if isinstance(error, Forbidden) else error
+            return error
         return None

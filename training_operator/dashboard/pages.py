@@ -3,6 +3,7 @@
 import jinja2
 
 from training_operator.client.log_lines import readable
+from training_operator.client.manifests.rendering import without_private_keys
 from training_operator.client.views.history import age, duration, rounded
 from training_operator.client.views.listing import GROUPS, group_of
 from training_operator.client.views.summary import remedy_for
@@ -42,4 +43,5 @@ _TEMPLATES.filters.update(
     log_text=_log_text,
     percent=_percent,
     rounded=rounded,
+    without_private_keys=without_private_keys,
 )

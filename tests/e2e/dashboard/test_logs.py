@@ -61,7 +61,7 @@ async def test_the_page_and_the_command_go_on_after_a_refusal_and_a_restart_of_t
     await asyncio.to_thread(control_plane.restart_api_server)
     log.add("two")
     await expect(rows(page)).to_have_text(ending("one", "two"))
-    assert "forbidden" not in await followed.says("] two")
+    assert not re.search("output: .*forbidden", await followed.says("] two"))
 
 
 async def test_a_brief_refusal_is_not_shown(pods, proxy, dashboard, page):

@@ -82,6 +82,20 @@ async def test_users_text_stays_text(cluster, url):
         assert "<img src=x>" not in text and MARKUP in html.unescape(text)
 
 
+async def test_no_page_has_a_variables_value_or_a_private_key(cluster, url):
+    job = stored()
+    roles = job.job.object["spec"]["pytorchReplicaSpecs"]
+    roles["Master"]["template"]["spec"]["containers"][0] |= {
+        "args": ["--key=-----BEGIN PRIVATE KEY-----hush-----END PRIVATE KEY-----"],
+        "env": [{"name": "TOKEN", "value": "hush"}],
+        "livenessProbe": {"httpGet": {"httpHeaders": [{"name": "Authorization", "value": "hush"}]}},
+    }
+    cache(cluster, job)
+    for path in ("", JOB):
+        text = (await fetch(url + path))[1]
+        assert "--key=" in text and "hush" not in text
+
+
 @pytest.mark.parametrize("junk", ["text", [1], {"a": None}, -1], ids=str)
 async def test_a_damaged_job_has_a_page_and_leaves_the_list_whole(cluster, url, junk):
     fields = ("conditions", "attempts", "timeSpent", "lastFailure", "waiting", "trainerStatus")

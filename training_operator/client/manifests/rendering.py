@@ -103,14 +103,14 @@ def without_secrets(obj: Json) -> Json:
         keys = [*(obj.get("data") or ()), *(obj.get("stringData") or ())]
         obj = {key: value for key, value in obj.items() if key != "data"}
         obj["stringData"] = dict.fromkeys(keys, HIDDEN)
-    hidden: Json = _without_keys(obj)
+    hidden: Json = without_private_keys(obj)
     return hidden
 
 
-def _without_keys(value: Any) -> Any:
+def without_private_keys(value: Any) -> Any:
     """Hides private keys outside Secrets too, such as in a variable or a script."""
     if isinstance(value, dict):
-        return {key: _without_keys(item) for key, item in value.items()}
+        return {key: without_private_keys(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_without_keys(item) for item in value]
+        return [without_private_keys(item) for item in value]
     return _PRIVATE_KEY.sub(HIDDEN, value) if isinstance(value, str) else value

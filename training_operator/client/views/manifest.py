@@ -4,7 +4,7 @@ from typing import Any
 
 from training_operator.client.job import ClusterJob
 from training_operator.client.manifests.output import to_yaml
-from training_operator.client.manifests.rendering import HIDDEN, without_secrets
+from training_operator.client.manifests.rendering import HIDDEN, without_private_keys
 from training_operator.kube.objects import LAST_APPLIED, mapping_at
 
 
@@ -21,7 +21,7 @@ def masked_yaml(job: ClusterJob) -> str:
         | {key: value for key, value in shown.items() if value},
         "spec": _without_values(job.object.get("spec")),
     }
-    return to_yaml([without_secrets(manifest)]).removeprefix("---\n")
+    return to_yaml([without_private_keys(manifest)]).removeprefix("---\n")
 
 
 def _without_values(value: Any, key: str = "") -> Any:

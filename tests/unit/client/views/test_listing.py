@@ -1,11 +1,12 @@
 import pytest
 
-from tests.support.stored_jobs import at, failure, stored
+from tests.support.stored_jobs import at, failure, stamp, stored
 from training_operator.client.views.listing import PAGE_SIZE, listing
 
+REPORT = {"lastUpdatedTime": stamp(1), "progressPercentage": 100}
 JOBS = {
     "bert": stored("bert", namespace="nlp"),
-    "done": stored("done", "Succeeded"),
+    "done": stored("done", "Succeeded", trainerStatus=REPORT),
     "llama": stored("llama", "Failed", lastFailure=failure(1, "gpu-17")),
     "vit": stored("vit", waiting={"reason": "ImagePullBackOff", "message": "no such tag"}),
 }
@@ -23,6 +24,10 @@ JOBS = {
         ({"node": "gpu-17"}, ["llama"]),
         ({"namespace": "nlp", "kind": "PyTorchJob"}, ["bert"]),
         ({"kind": "TFJob"}, []),
+        ({"sort": "-name"}, ["vit", "llama", "done", "bert"]),
+        ({"sort": "progress"}, ["done", "bert", "vit", "llama"]),
+        ({"sort": "-progress"}, ["done", "bert", "vit", "llama"]),
+        ({"sort": "nonsense"}, ["bert", "vit", "done", "llama"]),
     ],
 )
 def test_filters(query, names):
