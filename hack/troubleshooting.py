@@ -30,6 +30,11 @@ reason and termination message, after the pod is gone. The retry rules named her
 
 {pod_failures}
 
+With [the agent](agent.md#kinds-of-fault), the remedy for an `Error` or a `Hang` follows from
+`status.lastFailure.category`, unless that is `Unknown`.
+
+{categories}
+
 ## The job failed
 
 A failed job stays failed. The cause is in `status.failureCause` or, for a TrainJob, in the reason
@@ -63,6 +68,7 @@ def troubleshooting() -> str:
     return PAGE.format(
         waiting=_table(remedies.WAITING),
         pod_failures=_table(remedies.POD_FAILURES),
+        categories=_table(remedies.CATEGORIES, "Category"),
         failed=_table(remedies.FAILED),
         waiting_under_run=_table(remedies.WAITING_UNDER_RUN),
         failed_under_run=_table(remedies.POD_FAILURES_UNDER_RUN | remedies.FAILED_UNDER_RUN),
@@ -70,6 +76,6 @@ def troubleshooting() -> str:
     )
 
 
-def _table(table: remedies.Table) -> str:
+def _table(table: remedies.Table, key: str = "Reason") -> str:
     rows = (f"| `{'`, `'.join(reasons.split())}` | {text} |" for reasons, text in table.items())
-    return "\n".join(["| Reason | What to do |", "|---|---|", *rows])
+    return "\n".join([f"| {key} | What to do |", "|---|---|", *rows])

@@ -31,8 +31,11 @@ def send_report(
 class Job:
     """Three pods, whose agents the test plays. `pods[n]` holds rank n."""
 
-    def __init__(self, backend, *, limit=3, scope="Job", rules=(), container=None, **agent):
+    def __init__(
+        self, backend, *, limit=3, scope="Job", rules=(), container=None, avoid=None, **agent
+    ):
         recovery = {"restartScope": scope, "agent": agent, "failureRules": list(rules)}
+        recovery |= {"avoidNodeAfter": avoid} if avoid else {}
         self.backend, policy = backend, {"backoffLimit": limit, "recovery": recovery}
         if backend == "pods":
             pod = {"containers": [COMMAND["containers"][0] | (container or {})]}
@@ -57,8 +60,10 @@ class Job:
             self.report(rank, state, attempt, **fields)
         self.world.settle()
 
-    def fail(self, rank, certainty="Cause", code=1, attempt=0, **fields):
-        failure = Failure(certainty, rank, code, f"{certainty} in rank {rank}")
+    def fail(self, rank, certainty="Cause", code=1, attempt=0, *, found=None, **fields):
+        """`found` has more fields of the failure."""
+        found = {"message": f"{certainty} in rank {rank}"} | (found or {})
+        failure = Failure(certainty, rank, code, **found)
         self.report(rank, "Running", attempt, failure=failure, **fields)
         self.world.settle()
 

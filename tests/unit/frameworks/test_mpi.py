@@ -92,6 +92,14 @@ def test_kubexec_joins_its_words_and_keeps_the_container_name_as_text(tmp_path):
     assert said.splitlines() == expected
 
 
+def test_kubexec_names_the_templates_container_since_admission_may_put_another_first():
+    containers = [{"name": name, "image": "train"} for name in ("trainer", "logger")]
+    variant, job = mpi(
+        {"Launcher": 1, "Worker": {"replicas": 1} | with_spec(containers=containers)}
+    )
+    assert " --container trainer -- " in bodies(variant, job)["ConfigMap"]["data"]["kubexec.sh"]
+
+
 @pytest.mark.parametrize(("limit", "waits"), [(300, 3), (4, 2)])
 def test_an_ssh_launcher_waits_for_the_workers_names_but_not_for_ever(tmp_path, limit, waits):
     (tmp_path / "hostfile").write_text("self slots=1\nearly:1\nlate slots=1\n")

@@ -40,9 +40,10 @@ def _lags(group: Json) -> bool:
 
 
 def _status(recorder: str) -> Json:
-    import json
+    dumped = _dump(recorder, entries=False)
+    import json  # Only a process with PyTorch gets this far, and that has imported it.
 
-    groups: Json = json.loads(_dump(recorder, entries=False)).get("pg_status", {})
+    groups: Json = json.loads(dumped).get("pg_status", {})
     return groups
 
 

@@ -9,7 +9,6 @@ import ssl
 import threading
 from contextlib import suppress
 from dataclasses import replace
-from http.client import HTTPException, HTTPSConnection
 from typing import Callable
 from urllib.parse import urlsplit
 
@@ -47,23 +46,23 @@ class Request(threading.Thread):
         self.error = ""
         self._url, self._wake = urlsplit(re.sub("/status$", "/agent", url)), wake
         self._abandoned = False
-        self._connection: HTTPSConnection | None = before.hand_over() if before else None
+        self._connection: ssl.SSLSocket | None = before.hand_over() if before else None
 
     def run(self) -> None:
         try:
             self.directive = self._post()
-        except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
+        except (OSError, ValueError, LookupError, TypeError) as error:
             if self._connection:
                 self._connection.close()
             self.error = str(error) or type(error).__name__
         self._wake()
 
-    def hand_over(self) -> HTTPSConnection | None:
+    def hand_over(self) -> ssl.SSLSocket | None:
         """Returns the connection if it is free. Otherwise the request is abandoned."""
         if self.directive:
             return self._connection
         self._abandoned = True
-        if self._connection and (waiting := self._connection.sock):
+        if waiting := self._connection:
             with suppress(OSError):
                 # This goes below TLS, whose state belongs to the thread that is reading.
                 socket.socket.shutdown(waiting, socket.SHUT_RDWR)
@@ -71,20 +70,39 @@ class Request(threading.Thread):
 
     def _post(self) -> Directive:
         # The authority and the token are read anew, as both are rotated.
-        if self._connection is None or self._connection.sock is None:
+        if self._connection is None or self._connection.fileno() < 0:
             tls = ssl.create_default_context(cafile=os.getenv("KUBEFLOW_TRAINER_SERVER_CA_CERT"))
-            connection = HTTPSConnection(self._url.netloc, timeout=CONNECT_SECONDS, context=tls)
-            connection.connect()
-            connection.sock.settimeout(ANSWER_SECONDS)
+            host, port = self._url.hostname, self._url.port or 443
+            plain = socket.create_connection((host, port), CONNECT_SECONDS)
+            plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            connection = tls.wrap_socket(plain, server_hostname=host)
+            connection.settimeout(ANSWER_SECONDS)
             self._connection = connection
         if self._abandoned:
             raise ConnectionAbortedError
-        # An error about a header with white space in it would quote the token.
         token = "".join(read(os.environ["KUBEFLOW_TRAINER_SERVER_TOKEN"]).decode().split())
-        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        self._connection.request("POST", self._url.path, fit(self.report), headers)
-        answer = self._connection.getresponse()
-        body = answer.read(MAX_BODY)
-        if answer.status != 200:
-            raise ValueError(f"{answer.status} {body[:300].decode(errors='replace')}")
-        return decode_directive(body)
+        body = fit(self.report)
+        head = (
+            f"POST {self._url.path} HTTP/1.1\r\nHost: {self._url.netloc}\r\n"
+            f"Authorization: Bearer {token}\r\nContent-Type: application/json\r\n"
+            f"Content-Length: {len(body)}\r\n\r\n"
+        )
+        self._connection.sendall(head.encode() + body)
+        return decode_directive(_read_answer(self._connection))
+
+
+def _read_answer(connection: ssl.SSLSocket) -> bytes:
+    """The server always states the length. http.client would cost every pod 2 MiB."""
+    with connection.makefile("rb") as stream:
+        status, headers = stream.readline(MAX_BODY).split()[1:2], {}
+        if not status:
+            raise ConnectionResetError("the server closed the connection")
+        while line := stream.readline(MAX_BODY).strip():
+            name, _, value = line.lower().partition(b":")
+            headers[name] = value.strip()
+        body = stream.read(min(int(headers.get(b"content-length", 0)), MAX_BODY))
+    if status != [b"200"]:
+        raise ValueError((b"%s %s" % (status[0], body[:300])).decode(errors="replace"))
+    if headers.get(b"connection") == b"close":
+        connection.close()
+    return body

@@ -20,9 +20,9 @@ MAX_LINES_BETWEEN = 100
 
 # Output with none of these is not read line by line.
 _MARKS = (
-    *(b"Traceback (", b"above exception", b".cpp:", b".cc:", b".h:", b"frame #", b"what():"),
-    *(b"terminate called", b"Fatal Python", b"Assertion", b"(): ", b"corrupt", b" ERROR: "),
-    *(b"OMP: Error", b"panicked at", b"Watchdog caught", b"watchdog thread"),
+    *(b"Traceback (", b"above exception", b".cpp:", b".cc:", b".h:", b"frame #"),
+    *(b"terminate called", b"Fatal Python", b"Assertion", b"(): ", b"corrupt", b"LLVM ERROR"),
+    *(b"OMP: Error", b"panicked at", b"atchdog "),
 )
 # torchrun's --tee adds the first prefix, mpirun's --tag-output the second, and PyTorch the third.
 _PREFIX = (

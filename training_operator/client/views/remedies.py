@@ -178,10 +178,31 @@ POD_FAILURES: Table = {
     ),
 }
 
+# For an Error or a Hang, these take the place of the reason's remedy.
+CATEGORIES: Table = {
+    "Program": (
+        "The fault is in the code, its data or its settings, and would come again on any node. "
+        "Start at the last place in the message. "
+        "`training-operator logs JOB -n NAMESPACE --previous` has what the rank printed."
+    ),
+    "OutOfMemory": (
+        "Use smaller batches, activation checkpointing or a sharded model. If the message names "
+        "shared memory, use fewer data loader workers or a larger /dev/shm."
+    ),
+    "Device": (
+        "A GPU has failed, so its pod is replaced. Have the node checked, and cordon it meanwhile."
+    ),
+    "Network": (
+        "A connection failed. If no rank is named, none was seen to fail by itself: check the "
+        "network between the nodes. Otherwise check the address or the port in the message."
+    ),
+    "Node": "Check the node's disks, mounts and driver, and the free space on the job's volumes.",
+}
+
 FAILED: Table = {
     "ReplicaFailed": (
-        "A pod failed, and its restartPolicy or a failure rule allows no retry. To retry, use "
-        "restartPolicy OnFailure or ExitCode, or recovery.failureRules."
+        "A pod failed, and its restartPolicy, a failure rule or agent.failFast allows no retry. To "
+        "retry, use restartPolicy OnFailure or ExitCode, or recovery.failureRules."
     ),
     "BackoffLimitExceeded": (
         "Fix the failure, or raise backoffLimit if it may pass, and submit the job again."
@@ -283,11 +304,13 @@ def look_up(table: Table, reason: str) -> str | None:
 
 
 def for_pod(failure: Failure, *, by_run: bool) -> str:
+    if by_run and failure.message.startswith("ModuleNotFoundError"):
+        return MISSING_MODULE_UNDER_RUN
+    if failure.reason in ("Error", "Hang") and failure.category in CATEGORIES:
+        return CATEGORIES[failure.category]
     remedy = look_up(POD_FAILURES, failure.reason) or ANY_OTHER
     if not by_run:
         return remedy
-    if failure.message.startswith("ModuleNotFoundError"):
-        return MISSING_MODULE_UNDER_RUN
     return look_up(POD_FAILURES_UNDER_RUN, failure.reason) or remedy.replace(f" {_RETRYING}", "")
 
 

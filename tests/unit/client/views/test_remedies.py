@@ -1,10 +1,15 @@
 """Every reason that the operator can write into a status has its remedy."""
 
+from datetime import UTC, datetime
+from typing import get_args
+
 import pytest
 
 from training_operator.client.views import remedies
 from training_operator.model.failures import FailureReason
+from training_operator.model.spec import Category
 from training_operator.model.state import FailureCause
+from training_operator.model.status import Failure
 from training_operator.model.waiting import WaitingReason
 
 FROM_PODS = "ImagePullBackOff ErrImageNeverPull CreateContainerConfigError CrashLoopBackOff"
@@ -26,3 +31,12 @@ FROM_PODS = "ImagePullBackOff ErrImageNeverPull CreateContainerConfigError Crash
 def test_no_reason_lacks_a_remedy(table, ours, passed_on):
     reasons = [*ours, *passed_on.split()]
     assert [reason for reason in reasons if not remedies.look_up(table, reason)] == []
+
+
+def test_each_category_has_a_remedy_of_its_own_but_a_kill_for_memory_keeps_its_reasons():
+    def remedy(reason, category):
+        failure = Failure("pod", reason, datetime.now(UTC), category=category)
+        return remedies.for_pod(failure, by_run=False)
+
+    assert len({remedy("Error", each) for each in get_args(Category)}) == len(get_args(Category))
+    assert remedy("OOMKilled", "OutOfMemory") == remedies.POD_FAILURES["OOMKilled"]
