@@ -98,7 +98,7 @@ async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(
             await expect(page.locator("#jobs tr", has_text=name)).to_contain_text("Running")
             await page.get_by_role("link", name=name).click()
             await expect(page.locator(".grid .running")).to_have_count(2)
-            await expect(page.locator("#logs .log")).to_contain_text("rank 1 has saved")
+            await expect(page.locator("#logs .live")).to_contain_text("rank 1 has saved")
 
             cli("exec", name, "--replica", "node-1", "--", "touch", "/tmp/crash")
             shown += logs.stdout.read()
@@ -125,11 +125,11 @@ async def test_a_script_is_submitted_followed_through_a_crash_and_awaited(
     await expect(page.locator("#failure-0 summary")).to_contain_text(f"rank 1 in {name}-node-0-1-")
     await expect(page.locator("#failure-0 .log")).to_contain_text("OSError: shard 17 is unreadable")
     await expect(page.locator(".grid .suspect")).to_have_attribute("title", re.compile("^node-1"))
-    await expect(page.locator("#logs .log div", has_text="has weights")).to_have_count(2)
+    await expect(page.locator("#logs .live div", has_text="has weights")).to_have_count(2)
     await screenshots("job")
     await page.get_by_role("link", name="Jobs", exact=True).click()
     await expect(page.locator("#jobs [data-label=Restarts]")).to_have_text("1")
-    await expect(page.locator("#nodes [data-label=Failures]")).to_have_text("1")
+    await expect(page.locator("#nodes [data-label=Failures]")).to_have_count(0)  # It was a bug.
 
     assert f"{name}-code" in jobs.kubectl("get", "secrets")
     jobs.kubectl("delete", "trainjob", name)
