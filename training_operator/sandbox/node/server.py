@@ -25,7 +25,8 @@ async def serving(
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
     tls.verify_mode = ssl.CERT_REQUIRED
     tls.load_cert_chain(certificate, key)
-    app = web.Application()
+    # The command of an exec is in its URL, and a kubelet takes one of up to 1 MiB.
+    app = web.Application(handler_args={"max_line_size": 2**20})
     app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", machine.logs.answer)
     app.router.add_get("/exec/{namespace}/{pod}/{container}", machine.execs.answer)
     async with serve(app, f"{LOOPBACK}:0", tls) as port:
