@@ -91,7 +91,7 @@ class Stack:
     frames: tuple[str, ...] = ()
     """`file:line in function`, innermost last. There are none if the rank did not answer."""
     state: str = ""
-    """D if the kernel has held the rank throughout, and T if a signal has stopped it."""
+    """D if the kernel has held the rank throughout, T if it is stopped, and X if it has ended."""
     collectives: int | None = None
     """How many it has enqueued in the default process group."""
     pending: bool = False
@@ -100,7 +100,7 @@ class Stack:
     echoed: bool = False
     """It has failed in talking to a peer, so it was waiting for one."""
     exception: str = ""
-    """The one that it is handling."""
+    """The one that it is handling, or what it has ended with."""
 
     def __post_init__(self) -> None:
         _check(rank=self.rank)

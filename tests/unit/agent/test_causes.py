@@ -49,6 +49,8 @@ HANGS = {
     "makes a peer wait in another group": ((AHEAD, BEHIND, replace(BEHIND, pending=True)), 1),
     "all wait, at different lines": ((AHEAD, replace(AHEAD, frames=LOGGING), AHEAD), None),
     "all wait, and one has enqueued less": ((AHEAD, replace(AHEAD, collectives=7), AHEAD), None),
+    "has left": ((AHEAD, Stack(state="X"), AHEAD), 1),
+    "is the last at work": ((Stack(state="X"), Stack(frames=LOADING), Stack(state="X")), 1),
     "two are behind": ((AHEAD, BEHIND, BEHIND), None),
     "none answers": ((Stack(),) * 3, None),
 }

@@ -138,7 +138,8 @@ async def test_behind_a_pipe_only_a_handled_exception_leaves_the_exit_code(
 async def test_nothing_but_a_rank_can_fail_the_attempt(operator, project):
     helper = project.rank(0, "load()").split()
     thread = "threading.Thread(target=load).start()"
-    rank = project.rank(1, f"subprocess.run({helper}); {thread}")
+    prints = "try: load()\nexcept OSError: sys.excepthook(*sys.exc_info())"
+    rank = project.rank(1, f"subprocess.run({helper}); {thread}\n{prints}")
     probe = project.rank(2, "load()", joins=False)
     code, _ = await last_words(operator, f"{probe}; {PYTHON} -c 1/0; {rank}", RANK=1, LOCAL_RANK=0)
     assert code == 0

@@ -77,8 +77,12 @@ def blame_hang(
 
 def _suspects(ranks: Sequence[_Rank], *, timed_out: bool) -> list[_Rank]:
     """Each sign narrows the suspects down. One that all ranks show, or none, tells nothing."""
+    ended = [each for each in ranks if each.stack.state == "X"]
+    ranks = [each for each in ranks if each.stack.state != "X"]
+    if ended and ranks and all(_waits(each.stack) for each in ranks):
+        return ended
     if len(ranks) == 1 and not timed_out:
-        return list(ranks)
+        return ranks
     candidates = [each for each in ranks if not each.stack.echoed]
     suspects: list[_Rank] = []
     for sign in _signs([each.stack for each in ranks], timed_out=timed_out):
@@ -123,6 +127,8 @@ def _is_in(rank: _Rank, ranks: Sequence[_Rank]) -> bool:
 
 
 def _doing(stack: Stack) -> str:
+    if stack.state == "X":
+        return f"has left ({stack.exception or 'with no error'})"
     words = [_STATES.get(stack.state, ""), *(f"at {each}" for each in places(stack.frames, 1))]
     if stack.exception and not stack.echoed:
         words.append(f"handling {stack.exception}")

@@ -64,12 +64,12 @@ class Evidence:
                 self.has_failed = True
             elif code > 128 and vanished == [each]:
                 each.end(code)
-        unhooked = not any(each.is_hooked for each in self.members.ranks)
-        uncaught = unhooked and any(each.uncaught for each in self._printed.before(None))
+        sees_nothing = all(each.level < USES_FRAMEWORK for each in self.members.all)
+        uncaught = sees_nothing and any(each.uncaught for each in self._printed.before(None))
         self.has_failed |= bool(code) or uncaught
         if self.has_failed:
             self._of_exit = of_output(code or 1, tail, self._printed)
-            self._of_exit.elsewhere &= unhooked
+            self._of_exit.elsewhere &= not self.members.ranks
 
     @property
     def failure(self) -> Finding | None:

@@ -36,6 +36,9 @@ class Intercepted:
             pass
         return result
 
+    # torch.compile breaks its graph at a built-in function. It must not trace this one either.
+    __call__._torchdynamo_disable = True  # type: ignore[attr-defined]
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__wrapped__, name)
 

@@ -18,22 +18,25 @@ if TYPE_CHECKING:
 def look_at_ranks(hook: Hook, evidence: Evidence) -> tuple[Stack, ...]:
     members, ranks = evidence.members.by_pid, evidence.members.ranks
     states = {pid: Process(pid).state for pid in members}
-    stacks = stacks_by_pid()
-    if ranks:
-        stacks = {pid: stacks[pid] for pid in stacks if pid in members and members[pid].is_rank}
+    # A rank that has raised is on its way out, and may not answer any more.
+    running = {each.pid for each in ranks if not each.raised}
+    stacks = stacks_by_pid(only=lambda pid: pid in running or not ranks)
     described, found = hook.describe(stacks), {}
     for pid, stack in stacks.items():
-        if not (process := Process(pid)).alive:
-            continue
+        process = Process(pid)
         if process.state in "DT" and states.get(pid) == process.state:
             # Another thread than the main one has answered the signal, if any has.
             stack = replace(stack, state=process.state, frames=())
-        found[pid] = replace(stack, **described.get(pid, {}))
+        if process.alive:
+            found[pid] = replace(stack, **described.get(pid, {}))
     for member in ranks:
-        if (finding := evidence.finding_of(member)) and finding.is_echo:
-            stack = found.get(member.pid, Stack(member.rank))
+        finding, stack = evidence.finding_of(member), found.get(member.pid, Stack(member.rank))
+        if finding and finding.is_echo:
             frames = member.error[0].frames if member.error else stack.frames
             found[member.pid] = replace(stack, frames=tuple(frames), echoed=True)
+        elif finding and member.pid not in found:
+            line = finding.message.partition("\n")[0][:200]
+            found[member.pid] = replace(stack, state="X", exception=line)
     return tuple(
         _shortened(stack, members[pid].directory if pid in members else Process(pid).directory)
         for pid, stack in found.items()

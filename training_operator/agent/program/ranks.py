@@ -8,7 +8,7 @@ import stat
 from contextlib import suppress
 from time import monotonic
 
-from .processes import descendants, parent_of
+from .processes import Process, descendants, parent_of
 from .stacks import Traceable
 
 TYPE_CHECKING = False
@@ -81,7 +81,9 @@ class Ranks:
         """The answers of those processes that give one in time. The hook must be `looking`."""
         self.release()
         found = {pid: name for pid, name in self.find().items() if pid in pids}
-        answers = self._ask(found, seconds)
+        answers, deadline = self._ask(found), monotonic() + seconds
+        while monotonic() < deadline and any(Process(p).alive for p in found if not answers[p]):
+            answers = self._wait(found)
         self.release()
         return {pid: answer for pid, answer in answers.items() if answer.startswith("{")}
 
@@ -95,14 +97,17 @@ class Ranks:
     def release(self) -> None:
         self._close(list(self._questions))
 
-    def _ask(self, names: dict[int, str], seconds: float = WAIT_SECONDS) -> dict[int, str]:
+    def _ask(self, names: dict[int, str]) -> dict[int, str]:
         """The answer of each process, which is empty if it has given none so far."""
         questions = self._questions
         self._close([pid for pid, each in questions.items() if pid not in names or each.outdated])
         for pid in names.keys() - questions.keys():
             with suppress(OSError):
                 questions[pid] = Question(os.path.join(self._directory, names[pid]))
-        deadline = monotonic() + seconds
+        return self._wait(names)
+
+    def _wait(self, names: dict[int, str]) -> dict[int, str]:
+        questions, deadline = self._questions, monotonic() + WAIT_SECONDS
         while waiting := {each.pipe: each for each in questions.values() if not each.answer}:
             poll = select.poll()
             for pipe in waiting:

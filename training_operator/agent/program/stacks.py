@@ -12,6 +12,10 @@ from .membership import JOINED, LAUNCHED
 from .places import is_in_hook
 from .processes import Process, descendants, read
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 STACKS_SECONDS = 1.0
 MAX_FRAMES = 30
 # A real-time signal that nothing else is known to use. The hook has the same number.
@@ -70,8 +74,10 @@ def take_stacks(agent: int = 0, max_frames: int = MAX_FRAMES) -> tuple[Stack, ..
     return tuple(stacks_by_pid(agent, max_frames).values())
 
 
-def stacks_by_pid(agent: int = 0, max_frames: int = MAX_FRAMES) -> dict[int, Stack]:
-    asked = _most_like_ranks(agent)[:MAX_STACKS]
+def stacks_by_pid(
+    agent: int = 0, max_frames: int = MAX_FRAMES, only: Callable[[int], bool] = lambda pid: True
+) -> dict[int, Stack]:
+    asked = [each for each in _most_like_ranks(agent) if only(each.pid)][:MAX_STACKS]
     for process in asked:
         process.ask()
     stacks: dict[int, Stack] = {}
@@ -80,7 +86,8 @@ def stacks_by_pid(agent: int = 0, max_frames: int = MAX_FRAMES) -> dict[int, Sta
         sleep(0.03)
         # A stack is written line by line, and has no mark at its end.
         before, stacks = stacks, {process.pid: process.stack(max_frames) for process in asked}
-        if stacks == before and all(stack.frames for stack in stacks.values()):
+        awaited = (pid for pid, stack in stacks.items() if not stack.frames)
+        if stacks == before and not any(Process(pid).alive for pid in awaited):
             break
     if not asked or asked[0].level >= LAUNCHED:
         return stacks

@@ -172,7 +172,8 @@ class Watch:
         if kind.__name__ == "SignalException" and agent_is_stopping():
             return
         try:
-            if not hasattr(sys, "ps1"):
+            # A program may also call this hook itself, to print an exception that it handles.
+            if error is getattr(sys, "last_value", None) and not hasattr(sys, "ps1"):
                 self._raise(error)
         except Exception:
             pass
