@@ -161,7 +161,7 @@ class Schedule:
         if (world.succeeded and not self.training.finished) or done - self.training.finished:
             raise Violation(3, f"it has succeeded in {done}; finished: {self.training.finished}")
         failure = status.get("lastFailure", {})
-        blamed = "rank" in failure or ("node" in failure and not failure.get("disrupted"))
+        blamed = "rank" in failure or (failure.get("pod") and not failure.get("disrupted"))
         if blamed and failure["pod"] not in self.culprits:
             raise Violation(4, f"{failure['pod']} is blamed, and was healthy")
 
@@ -181,7 +181,7 @@ class Schedule:
         choices += [self._kill, self._kill, self._cut_off, self._shut_down] if live else []
         if ranks:
             choices += [self._raise] * 4 + [self._crash_during_save] * 2
-            choices += [self._hang] * 2 * self.detects_hangs
+            choices += [self._hang] * 2 + [self._device_fault, self._tidy_crash]
         fault = world.rng.choice(choices)
         pod = world.rng.choice(live) if live else None
         rank = world.rng.choice(ranks) if ranks else None
@@ -201,6 +201,14 @@ class Schedule:
     def _raise(self, rank, **_):
         self._at_fault(rank)
         rank.raises(lingers=self.world.rng.random() < 0.2)
+
+    def _device_fault(self, rank, **_):
+        self._at_fault(rank)
+        rank.raises(category="Device")
+
+    def _tidy_crash(self, rank, **_):
+        self._at_fault(rank)
+        rank.leaves_before_it_raises()
 
     def _raise_at_the_end(self, rank):
         self.training.last_rank_raises = None

@@ -1,10 +1,15 @@
 """The user's program: one rank in each pod, which trains only together with all its peers."""
 
+from dataclasses import replace
+
 from tests.simulation.world import Violation
 from training_operator.agent.protocol import Failure, Stack
 
 SAVE_SECONDS = 4
 WATCHDOG_SECONDS = 600
+# A script may set a time-out of its own for its collectives.
+TIME_OUT_SECONDS = 50
+CLEAN_UP_SECONDS = 8
 WAITING = ("train.py:20 in step", "/site-packages/torch/distributed/c10d.py:9 in all_reduce")
 STUCK = ("train.py:12 in load",)
 
@@ -68,6 +73,7 @@ class Rank:
         self.index, self.attempt, self.peers = index, attempt, ()
         self.doing, self.loaded, self._told_to_stop = "loading", False, False
         self.code, self.running, self.progressed, self.position = None, True, False, ""
+        self.suspicion = None
         self._failure, self._failed_at, self._stood_still_at = None, 0, self._world.clock
 
     @property
@@ -77,9 +83,7 @@ class Rank:
     @property
     def failure(self):
         age = self._world.clock - self._failed_at
-        return self._failure and Failure(*self._failure, age_seconds=age)
-
-    suspicion = None
+        return self._failure and replace(self._failure, age_seconds=age)
 
     @property
     def progress_at(self):
@@ -103,19 +107,32 @@ class Rank:
         self._told_to_stop = True
         self._world.after(0.01, self.exit, 137)
 
-    def raises(self, certainty="Cause", *, lingers=False):
+    def raises(self, certainty="Cause", *, lingers=False, **more):
         """With `lingers`, a thread that is no daemon keeps the process alive."""
         if not self.running or self.doing == "failed":
             return
         if not self._told_to_stop:
-            self._failure, self._failed_at = (certainty, self.index, 1), self._world.clock
+            self._failure = Failure(certainty, self.index, **more)
+            self._failed_at = self._world.clock
         self._leave("failed", peers_notice=False)
         if not lingers:
             self._world.after(self._world.delay(2), self.exit, 1)
         self.container.wake()
 
+    def leaves_before_it_raises(self):
+        """It closes its connections, and cleans up. So its peers' errors come before its own."""
+        self.suspicion = Failure("Cause", self.index)
+        self._leave("left", peers_notice=True)
+        self._world.after(CLEAN_UP_SECONDS, self.raises)
+
     def hangs(self):
         self._leave("stuck", peers_notice=False)
+        for peer in self.peers:
+            self._world.after(TIME_OUT_SECONDS + self._world.delay(1), peer._time_out)
+
+    def _time_out(self):
+        if self.doing == "blocked":
+            self.raises("Echo", timed_out=True)
 
     def saves(self):
         """A checkpoint that this rank writes alone, while its peers wait."""
@@ -147,7 +164,7 @@ class Rank:
         self.doing = doing
 
     def _notice_lost_peer(self):
-        gone = not all(rank.running for rank in self.peers)
+        gone = any(rank.doing in ("gone", "left") or not rank.running for rank in self.peers)
         if gone and self.doing == "blocked":
             seconds = 0 if self._training.peers_raise else WATCHDOG_SECONDS
             self._world.after(seconds, self.raises, "Echo")
