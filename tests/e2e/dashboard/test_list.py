@@ -42,15 +42,16 @@ async def test_a_namespace_that_was_chosen_by_keyboard_stays(client, submit, das
         job["metadata"]["namespace"] = namespace
         await submit(job)
 
-    await job_in("nlp")
+    await job_in("video")
+    await job_in("vision")
     await dashboard(scope="")
     box = page.get_by_label("Namespace")
-    await box.focus()
-    await page.keyboard.type("nlp")
-    await expect(names(page)).to_have_text(["in-nlp"])
+    for key, namespace in (("End", "vision"), ("ArrowUp", "video")):
+        await box.press(key)
+        await expect(names(page)).to_have_text([f"in-{namespace}"])
     await job_in("audio")
     await expect(box).to_contain_text("audio")
-    assert await box.input_value() == "nlp"
+    assert await box.input_value() == "video"
 
 
 @pytest.mark.ci
