@@ -7,15 +7,11 @@ from typing import NamedTuple
 import msgspec
 
 from training_operator.client.job import ClusterJob
-from training_operator.client.manifests.checking import Checker, kind_of
-from training_operator.client.manifests.preview import preview
 from training_operator.client.pods import is_selected, rank_order
-from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden, NotFound
 from training_operator.kube.objects import FullMeta, Json, mapping_at
 from training_operator.kube.resources import BATCH_JOBS, PODS
-from training_operator.operator import Settings, job_kinds
 from training_operator.trainjob.api.common import CLUSTER_RUNTIMES, RUNTIME_KINDS
 from training_operator.trainjob.runtimes import shipped_runtimes
 
@@ -48,6 +44,12 @@ async def pod_specs(client: Client, job: ClusterJob, replicas: Sequence[str]) ->
 
 def planned_specs(job: ClusterJob, runtime: Json | None) -> list[PodSpec]:
     """The pods that the operator would create for the job, if it were new and had this runtime."""
+    # These load the whole operator, which `cp` seldom needs.
+    from training_operator.client.manifests.checking import Checker, kind_of
+    from training_operator.client.manifests.preview import preview
+    from training_operator.controller.job_kind import JobKind
+    from training_operator.operator import Settings, job_kinds
+
     # A job that was only looked up has its kind's shape, which cannot plan.
     kinds = [job.kind] if isinstance(job.kind, JobKind) else job_kinds(Settings())
     if not (kind := kind_of(job.object, kinds)):

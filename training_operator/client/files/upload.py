@@ -29,16 +29,14 @@ async def upload(
     volume = pod.mounts(directory.claim)
     mount = {"name": volume, "mountPath": WORKING_DIRECTORY, "subPath": directory.path}
     size = archive.seek(0, 2)
-    command = [
-        "env",
-        f"{start.WORKDIR_VARIABLE}={WORKING_DIRECTORY}",
-        "python3",
-        "-c",
-        START_SOURCE,
-    ]
+    # A command is part of a URL, which proxies limit to 8 kB. So the program is input too.
+    program = START_SOURCE.encode()
+    load = f"import sys; exec(sys.stdin.buffer.read({len(program)}))"
+    command = ["env", f"{start.WORKDIR_VARIABLE}={WORKING_DIRECTORY}", "python3", "-c", load]
     command += ["--receive", str(size), *["--unpack"] * unpack]
     spec = transfer_spec(pod.spec, pod.container, mount)
     async with run_in_new_pod(client, namespace, spec, command, warn, stdin=True) as process:
+        await process.write(program)
         sending = asyncio.create_task(_send(process, archive, size, progress))
         try:
             _, said = await process.communicate()
