@@ -1,5 +1,6 @@
 """A job with agents in memory, on any backend."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from tests.support.trainjob_cluster import Cluster
@@ -65,6 +66,15 @@ class Job:
         found = {"message": f"{certainty} in rank {rank}"} | (found or {})
         failure = Failure(certainty, rank, code, **found)
         self.report(rank, "Running", attempt, failure=failure, **fields)
+        self.world.settle()
+
+    def answer_probe(self):
+        """Every agent repeats its report, with nothing found."""
+        reports, probe = self.world.agent_reports, self.directive().probe
+        for uid, received in reports.items():
+            reports[uid] = replace(
+                received, report=replace(received.report, probe=probe, stacks=())
+            )
         self.world.settle()
 
     def exit(self, rank, code, last_words=None):

@@ -55,9 +55,10 @@ def test_an_echo_waits_for_its_cause_even_if_that_comes_later(backend):
 def test_an_echo_with_no_cause_is_the_failure_but_blames_no_rank_or_node(backend):
     job = Job(backend)
     job.fail(2, "Echo")
+    job.answer_probe()
     job.world.wait(3)
     assert (job.state, job.failure["message"]) == ("Restarting", "Echo in rank 2")
-    assert job.failure.keys().isdisjoint({"rank", "node"})
+    assert job.failure.keys().isdisjoint({"rank", "node"}) and not job.failure["pod"]
 
 
 @pytest.mark.parametrize(("cause_after", "rank"), [(24, 1), (25, None)])

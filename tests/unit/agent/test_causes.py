@@ -89,10 +89,13 @@ def test_a_time_out_is_a_hang_although_the_job_looks_for_none(backend, second, r
     assert job.world.retries == (1, 0)
 
 
-def test_a_time_out_does_not_wait_for_ever_for_stacks(backend):
+@pytest.mark.parametrize("found", [TIMED_OUT, {}])
+def test_an_echo_waits_for_slow_agents_but_not_for_ever(backend, found):
     job = Job(backend)
-    job.fail(0, "Echo", found=TIMED_OUT)
-    job.world.wait(10)
+    job.fail(0, "Echo", found=found)
+    job.world.wait(9)
+    assert job.state == "Running"
+    job.world.wait(1)
     assert (job.state, blamed(job)) == ("Restarting", (None, False, False))
 
 
@@ -104,6 +107,7 @@ def test_a_rank_that_left_early_is_named_with_its_peers_error(backend, pod_has_e
     job.fail(2, "Echo")
     if not pod_has_ended:
         job.fail(1, "Unknown", 0, found=left)
+    job.answer_probe()
     job.world.wait(3)
     assert (blamed(job), job.world.retries) == ((1, True, True), (1, 0))
     assert job.failure["message"].startswith("rank 1 left early")

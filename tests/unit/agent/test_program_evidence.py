@@ -166,6 +166,16 @@ async def test_without_the_hook_the_agent_reads_the_traceback_and_says_so(operat
     assert b"ran without the agent's hook" in operator.agents[0].stderr
 
 
+async def test_without_the_hook_a_rank_that_is_killed_after_its_traceback_is_named(
+    operator, project
+):
+    lines = ("Traceback (most recent call last):", '  File "a.py", line 1, in f', SHARD, "")
+    printed = "\n".join(f"[rank1]: {line}" for line in lines)
+    culprit = f"print({printed!r}, flush=True); done('gone'); stay()"
+    _, found = await last_words(operator, project.launch(PEER, culprit, flags="-Es", joins=False))
+    assert (found.rank, found.exit_code, found.message) == (1, 1, f"{SHARD}\n  a.py:1 in f")
+
+
 async def test_a_failed_rank_does_not_linger_for_a_sleeping_thread(operator, project):
     source = "sys.modules['_training_agent_hook.responder'].LINGER_SECONDS = 0.2\n"
     source += "atexit.register(done, 'cleaned up'); threading.Thread(target=stay).start(); load()"

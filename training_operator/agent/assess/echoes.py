@@ -20,8 +20,8 @@ from training_operator.model.observation import Observation
 from training_operator.model.state import JobState
 from training_operator.model.waiting import shorten
 
-# After a time-out, the agents have this long to look into their ranks.
-STACKS_WAIT = timedelta(seconds=10)
+# The agents have this long to look into their ranks, and to answer.
+ANSWER_WAIT = timedelta(seconds=10)
 
 
 class Inquiry(Struct, frozen=True):
@@ -30,7 +30,7 @@ class Inquiry(Struct, frozen=True):
     probe: int = 0
     """Nonzero while an echo has no certain cause; asks the agents for what they know."""
     due: datetime | None = None
-    """Until then, an agent may still send its stacks."""
+    """Until then, an agent may still answer."""
 
 
 def inquire(
@@ -48,18 +48,22 @@ def inquire(
     observation = _with_ranks_that_left(state, observation, agents, echo)
     # This value stays the same while more echoes arrive. A hang's probe is never so low.
     probe = state.attempt_number + 1
-    if not echo.timed_out or any(e.certainty != "Echo" for e in _new_failures(state, observation)):
-        return Inquiry(observation, probe)
-
-    asked = [each for each in agents if each.is_live and each.report.version > 1]
-    answered = [each for each in agents if each.has_begun and _has_answered(each, probe)]
-    due = (echo.reported_at or echo.failure.time) + STACKS_WAIT
-    if now < due and not all(_has_answered(each, probe) for each in asked):
+    since = echo.reported_at or echo.failure.time
+    # A pod that was made after the echo knows nothing of it, and 0.2.0's agents tell nothing.
+    asked = [
+        each
+        for each in agents
+        if (each.pod.metadata.creation_timestamp or since) <= since and each.report.version != 1
+    ]
+    answered = [each for each in asked if each.has_begun and _has_answered(each, probe)]
+    silent = (each for each in asked if each.is_live and not _has_answered(each, probe))
+    due = max((max(since, each.expected_since) + ANSWER_WAIT for each in silent), default=now)
+    if now < due:
         return Inquiry(observation, probe, due)
-    if not answered:
+    explained = any(each.certainty != "Echo" for each in _new_failures(state, observation))
+    if explained or not (echo.timed_out and answered):
         return Inquiry(observation, probe)
     line = echo.failure.message.partition("\n")[0]
-    since = echo.reported_at or echo.failure.time
     replica, hang = blame_hang(state, answered, since, "a collective timed out", line)
     return Inquiry(_with(observation, replica, hang), probe)
 

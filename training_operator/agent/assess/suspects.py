@@ -43,12 +43,12 @@ def blame_hang(
     agents: Sequence[AgentPod],
     since: datetime,
     headline: str,
-    time_out: str = "",
+    time_out: str | None = None,
 ) -> tuple[Replica, ObservedFailure]:
     """`time_out` is the error of a rank that has given up waiting, if one has."""
     agents = sorted(agents, key=lambda each: each.pod.metadata.name)
     ranks = [_Rank(agent, stack) for agent in agents for stack in agent.report.stacks or ()]
-    suspects = _suspects(ranks, timed_out=bool(time_out))
+    suspects = _suspects(ranks, timed_out=time_out is not None)
     groups: dict[tuple[tuple[str, ...], str], list[_Rank]] = defaultdict(list)
     for each in (*suspects, *(each for each in ranks if not _is_in(each, suspects))):
         groups[each.stack.frames, _doing(each.stack)].append(each)

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 def look_at_ranks(hook: Hook, evidence: Evidence) -> tuple[Stack, ...]:
     members, ranks = evidence.members.by_pid, evidence.members.ranks
     states = {pid: Process(pid).state for pid in members}
-    # A rank that has raised is on its way out, and may not answer any more.
-    running = {each.pid for each in ranks if not each.raised}
+    # A rank with an exit code is on its way out, and may not answer any more.
+    running = {each.pid for each in ranks if not each.own_code}
     stacks = stacks_by_pid(only=lambda pid: pid in running or not ranks)
     described, found = hook.describe(stacks), {}
     for pid, stack in stacks.items():

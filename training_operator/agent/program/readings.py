@@ -26,8 +26,8 @@ _TORCHRUN_RANK = r"Root Cause.*\n(?:.*\n){3} *rank +: (\d+) .*\n *exitcode +: -(
 def of_member(member: Member, printed: PrintedErrors) -> Finding | None:
     """None if the process has not failed or left, or was only killed by its launcher."""
     code, lines = member.own_code, native_lines(member, printed)
-    if not member.is_hooked and code == 1:
-        lines = lines or _its_traceback(member, printed)
+    if not (member.is_hooked or lines) and (lines := _its_traceback(member, printed)):
+        code = 1
     raised = explain(member.error, member.rank, member.directory) if member.error else None
     if found := best([raised, *(_explained(each, member.directory) for each in lines)]):
         if lines:
@@ -90,7 +90,11 @@ def of_output(code: int, tail: str, printed: PrintedErrors) -> Finding:
 def _its_traceback(member: Member, printed: PrintedErrors) -> list[PrintedError]:
     errors = [each for each in printed.before(member.failed_at) if not _is_relayed(each)]
     named = [each for each in errors if each.rank == member.rank]
-    return (named or [each for each in errors if each.rank is None])[-1:]
+    if member.own_code == 1:
+        return (named or [each for each in errors if each.rank is None])[-1:]
+    # Its launcher may have killed it on its way out.
+    killed = member.own_code is None and (member.code or 0) > 128
+    return [each for each in named if each.uncaught and killed][-1:]
 
 
 def _explained(error: PrintedError, directory: str) -> Finding:
