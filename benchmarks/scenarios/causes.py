@@ -57,9 +57,9 @@ def _run(contender: str, name: str) -> Record:
     start, cpu = time.monotonic(), sum(os.times()[:4])
     outcome = asyncio.run(trial.run(*RUNS[name], directory, agent=contender == OURS))
     cost = {"seconds": time.monotonic() - start, "cpu": sum(os.times()[:4]) - cpu}
-    if outcome.score.perfect:
+    if outcome.score.perfect or contender != OURS:
         shutil.rmtree(directory)
-    result = "right" if outcome.score.perfect else f"see {directory}/log"
+    result = f"missed, see {directory}/log" if directory.exists() else f"rank {outcome.said.rank}"
     took = "{seconds:.0f} s, {cpu:.0f} s of CPU".format(**cost)
     print(f"{name}, {contender} ({took}): {result}", file=sys.stderr)
     return {"name": name, "said": asdict(outcome.said), "score": asdict(outcome.score)} | cost
