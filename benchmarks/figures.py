@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS, WITH_JOBSET
+from benchmarks.scenarios import verbs
 
 Results = dict[str, dict[str, list[dict[str, float]]]]
 """By scenario and contender, the figures of each run."""
@@ -144,6 +145,29 @@ def rows(results: Results) -> Iterator[Row]:
     yield Row("Agent: share of a core at rest", "%", own("agent/cpu"), LIMIT, 0.01, 1)
     yield Row("Agent: time to pass on 50 MB", "ms", own("agent/50 MB"), LIMIT, 1, 1)
     yield Row("Agent: CPU to print and pass on 50 MB", "ms", own("agent/50 MB cpu"), LIMIT, 1, 1)
+    yield from _verb_rows(results)
+
+
+def _verb_rows(results: Results) -> Iterator[Row]:
+    """Ten times the input may take ten times as long."""
+
+    def seconds(what: str, size: int, unit: str) -> float | None:
+        return median(results, "verbs", verbs.key(what, size, unit))
+
+    names = {name: None for run in results.get("verbs", {}).get(OURS, ()) for name in run}
+    for unit, (usual, large) in verbs.SIZES.items():
+        ending = verbs.key("", large, unit)
+        for what in (name.removesuffix(ending) for name in names if name.endswith(ending)):
+            if what not in (verbs.IMPORT, verbs.TAR):
+                ours, before = seconds(what, large, unit), seconds(what, usual, unit)
+                yield Row(what + ending, "s", ours, f"{usual:,}", before, large / usual)
+    for what, floor, unit in (
+        (verbs.STATUS, verbs.IMPORT, "replicas"),
+        (verbs.PACK, verbs.TAR, "files"),
+    ):
+        for size in verbs.SIZES[unit]:
+            ours, theirs = seconds(what, size, unit), seconds(floor, size, unit)
+            yield Row(verbs.key(what, size, unit), "s", ours, floor, theirs, 2)
 
 
 def remarks(results: Results) -> Iterator[str]:
