@@ -80,7 +80,7 @@ class Follower:
         self._client, self._display, self._jobs = client, display, jobs
         self._results: dict[str, tuple[bool, list[str]]] = {}
         self._shown: dict[str, list[str]] = {}
-        self._shows_logs = False
+        self._shows_logs = self._is_watching = False
         self._given_up: set[str] = set()
         self._cancelled: list[ClusterJob] = []
         self._all_ended = asyncio.Event()
@@ -126,10 +126,11 @@ class Follower:
             self._results[job.uid] = succeeded, lines
             if len(self._results) == len(self._jobs):
                 self._all_ended.set()
-            else:
+            elif self._is_watching:
                 self._display.say(lines[0])
 
     async def _watch(self) -> None:
+        self._is_watching = True
         by_kind: dict[tuple[Resource, str], dict[str, ClusterJob]] = defaultdict(dict)
         for job in self.unfinished():
             by_kind[job.resource, job.namespace][job.name] = job

@@ -52,6 +52,7 @@ async def test_jobs_of_every_kind_are_cancelled_and_deleted_and_no_others(
     )
     waited = await cli("wait", "-l", "sweep=lr")
     assert waited.status == 1 and "TrainJob c Failed (Cancelled)" in waited.err
+    assert (await cli("wait", "a", "c")).err.count("Failed (Cancelled)") == 2
     assert await states() == dict.fromkeys(("a", "c", "job"), "Cancelled") | {"other": "Created"}
     assert (await cli("cancel", "a")).out == "PyTorchJob a was already cancelled\n"
     assert "Files:        claim:runs/c" in (await cli("status", "c")).out

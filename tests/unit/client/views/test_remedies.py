@@ -1,10 +1,12 @@
 """Every reason that the operator can write into a status has its remedy."""
 
+import re
 from datetime import UTC, datetime
 from typing import get_args
 
 import pytest
 
+from training_operator.client.project.options import OPTIONS
 from training_operator.client.views import remedies
 from training_operator.model.failures import FailureReason
 from training_operator.model.spec import Category
@@ -40,3 +42,10 @@ def test_each_category_has_a_remedy_of_its_own_but_a_kill_for_memory_keeps_its_r
 
     assert len({remedy("Error", each) for each in get_args(Category)}) == len(get_args(Category))
     assert remedy("OOMKilled", "OutOfMemory") == remedies.POD_FAILURES["OOMKilled"]
+
+
+def test_advice_for_a_job_of_run_names_only_flags_that_run_has():
+    advice = " ".join(str(value) for name, value in vars(remedies).items() if "UNDER_RUN" in name)
+    flags = {flag.replace("-", "_") for flag in re.findall(r"(?<= )--([a-z-]+)", advice)}
+    assert {"retries", "memory", "pip"} <= flags
+    assert flags - OPTIONS.keys() == {"force"}  # That one is kubectl's.
