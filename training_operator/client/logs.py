@@ -61,15 +61,19 @@ def _kept_lines(job: ClusterJob, pod: str, text: str, tail: int | None) -> list[
 
 @dataclass
 class _Reader:
-    """The state of one container's log while it is followed."""
+    """The state of one container's log while it is read."""
 
     pod: LoggedPod
+    """As it was last seen."""
     container: str
     log: ContainerLog
     settled: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once the log has ended, or the user has been told that it cannot be read."""
     error: type[KubeError] | None = None
     failing_since: float = 0.0
+
+    def unreadable(self, error: KubeError) -> str:
+        return f"cannot read the log of pod {self.pod.metadata.name}: {error}"
 
 
 class JobLogs:
@@ -132,21 +136,21 @@ class JobLogs:
         yield await self._kept_by_cancel(pods)
         for pod in pods:
             for name, status in pod.started().items() if self._wants(pod) else ():
-                log = ContainerLog(self._client, pod, name, self._tail)
+                reader = _Reader(pod, name, ContainerLog(self._client, pod, name, self._tail))
                 try:
                     if previous and status.restart_count:
                         with contextlib.suppress(BadRequest):  # The kubelet has removed it.
-                            async for lines in self._lines(log, pod, name, previous="true"):
+                            async for lines in self._lines(reader, previous="true"):
                                 yield lines
-                    async for lines in self._lines(log, pod, name):
+                    async for lines in self._lines(reader):
                         yield lines
                 except Forbidden:
                     raise
                 except NotFound:  # The pod has gone since the list.
                     pass
                 except KubeError as error:
-                    self._problems[log] = f"cannot read the log of pod {pod.metadata.name}: {error}"
-                    self._warn(self._problems[log])
+                    self._problems[reader.log] = reader.unreadable(error)
+                    self._warn(reader.unreadable(error))
 
     async def follow(self) -> None:
         """Shows lines as they come, those of new pods too, until it is cancelled.
@@ -222,17 +226,18 @@ class JobLogs:
     def _wants(self, pod: LoggedPod) -> bool:
         return self._job.has_pod(pod.metadata) and is_selected(pod.metadata, self._replicas)
 
-    async def _lines(
-        self, log: ContainerLog, pod: LoggedPod, container: str, **options: str
-    ) -> AsyncGenerator[list[LogLine], None]:
-        meta, status = pod.metadata, pod.started().get(container)
-        shown = "" if container == pod.spec.containers[0].name else container
+    async def _lines(self, reader: _Reader, **options: str) -> AsyncGenerator[list[LogLine], None]:
+        meta, container = reader.pod.metadata, reader.container
+        shown = "" if container == reader.pod.spec.containers[0].name else container
         label = line_label(meta, with_job=self._names_job)
         created, first_end = meta.creation_timestamp, self._first_end
-        restarts = status.restart_count - ("previous" in options) if status else 0
-        run = Run(meta.uid, restarts, bool(created and first_end and created > first_end))
-        async with contextlib.aclosing(log.read(**options)) as batches:
+        is_replacement = bool(created and first_end and created > first_end)
+        async with contextlib.aclosing(reader.log.read(**options)) as batches:
             async for lines in batches:
+                # A restarted container's log can open before the pod's status tells of the restart.
+                status = reader.pod.started().get(container)
+                restarts = status.restart_count - ("previous" in options) if status else 0
+                run = Run(meta.uid, restarts, is_replacement)
                 yield [LogLine(meta.name, shown, text, label, stamp, run) for stamp, text in lines]
 
     def _changed(self, change: Change[LoggedPod]) -> None:
@@ -262,7 +267,7 @@ class JobLogs:
                     break
             except (BadRequest, NotFound) as error:  # The container is between runs, or gone.
                 if pod.has_ended(name):
-                    self._warn(f"cannot read the log of pod {pod.metadata.name}: {error}")
+                    self._warn(reader.unreadable(error))
                     break
             except KubeError as error:
                 self._failed(reader, error)
@@ -281,7 +286,7 @@ class JobLogs:
         if self._streams.locked() and "follow" in options:
             crowded = f"only {MAX_STREAMS} logs are followed at a time; choose replicas"
             self._report(reader.log, crowded)
-        batches = self._lines(reader.log, reader.pod, reader.container, **options)
+        batches = self._lines(reader, **options)
         async with self._streams, contextlib.aclosing(batches):
             async for lines in batches:
                 if lines or "follow" in options:  # A log that is cut before any line still fails.

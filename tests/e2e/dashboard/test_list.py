@@ -54,7 +54,6 @@ async def test_a_namespace_that_was_chosen_by_keyboard_stays(client, submit, das
     assert await box.input_value() == "video"
 
 
-@pytest.mark.ci
 async def test_the_focus_stays_when_a_row_above_it_moves_or_goes(
     client, namespace, submit, dashboard, page
 ):
@@ -88,7 +87,6 @@ async def test_a_silent_connection_and_its_return_are_noticed_within_15_seconds(
     await expect(notice.or_(names(page))).to_have_text(["during", "before"], timeout=15_000)
 
 
-@pytest.mark.ci
 async def test_names_are_readable_at_every_width(submit, dashboard, page):
     name = "llama-3-70b-instruct-lora-r64"
     await submit(
@@ -192,7 +190,6 @@ async def test_the_breadcrumb_keeps_the_filters(submit, dashboard, page):
     await expect(page).to_have_url(re.compile(r"/\?q=bert&state=waiting$"))
 
 
-@pytest.mark.ci
 async def test_a_click_on_a_column_sorts_and_the_address_keeps_that(submit, dashboard, page):
     for name, restarts in (("run-1", 2), ("run-10", 0), ("run-2", 11)):
         await submit(pytorch(name=name), restarts=restarts)
