@@ -12,7 +12,8 @@ OLDEST_PYTHON = "3.8"
 
 def pytest_generate_tests(metafunc):
     """The program runs in users' images, so its tests also run under the oldest Python."""
-    if metafunc.definition.path.name.startswith("test_program_"):
+    test = metafunc.definition
+    if test.path.name.startswith("test_program_") and not test.get_closest_marker("one_python"):
         metafunc.parametrize("interpreter", ["current", OLDEST_PYTHON], indirect=True)
 
 

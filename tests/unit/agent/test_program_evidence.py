@@ -85,6 +85,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.one_python
 @pytest.mark.parametrize(("peer", "culprit", "code", "line"), FAULTS.values(), ids=FAULTS)
 async def test_the_rank_that_failed_by_itself_is_named(
     operator, project, peer, culprit, code, line
@@ -101,6 +102,7 @@ async def test_a_launchers_own_kills_are_no_causes(operator, project):
     assert (found.certainty, found.category) == ("Echo", "Network")
 
 
+@pytest.mark.one_python
 @pytest.mark.parametrize("joins", [True, False])
 async def test_any_launchers_ranks_have_their_own_numbers_and_codes(operator, project, joins):
     command = project.launch("stay()", KILLED, kind="deepspeed", joins=joins)
@@ -145,6 +147,13 @@ async def test_nothing_but_a_rank_can_fail_the_attempt(operator, project):
     assert code == 0
 
 
+@pytest.mark.one_python
+async def test_a_check_that_failed_before_training_does_not_explain_its_end(operator, project):
+    check = project.rank(0, "sys.exit('the links are slow')")
+    _, found = await last_words(operator, f"{check}; {project.rank(3, 'load()')}")
+    assert (found.rank, found.message.partition("\n")[0]) == (3, SHARD)
+
+
 async def test_a_rank_that_torchrun_retries_is_no_failure(operator, project):
     first, second = project.rank(0, "load()"), project.rank(1, "")
     command = f"export TORCHELASTIC_RUN_ID=x TORCHELASTIC_MAX_RESTARTS=1; {first}; {second}; :"
@@ -158,6 +167,7 @@ async def test_a_helper_may_explain_the_exit_but_has_no_rank(operator, then, lin
     assert (found.rank, found.message[: len(line)]) == (None, line)
 
 
+@pytest.mark.one_python
 async def test_without_the_hook_the_agent_reads_the_traceback_and_says_so(operator, project):
     _, found = await last_words(
         operator, project.launch("stay()", "load()", flags="-Es", joins=False)
@@ -166,6 +176,7 @@ async def test_without_the_hook_the_agent_reads_the_traceback_and_says_so(operat
     assert b"ran without the agent's hook" in operator.agents[0].stderr
 
 
+@pytest.mark.one_python
 async def test_without_the_hook_a_rank_that_is_killed_after_its_traceback_is_named(
     operator, project
 ):
@@ -204,6 +215,7 @@ async def test_a_probe_looks_into_the_ranks_alone(operator, project):
     assert stacks[1]["frames"] == [f"rank1.py:{FIRST_LINE} in <module>", "rank1.py:6 in stay"]
 
 
+@pytest.mark.one_python
 @pytest.mark.parametrize(
     "gives_up", [f"raise {GLOO_TIME_OUT}", f"native({TIME_OUT.format(0)!r}); {ABORT}"]
 )

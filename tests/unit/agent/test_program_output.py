@@ -30,7 +30,7 @@ def unread(tmp_path):
 def echo(attempt, text):
     wait_until((attempt.directory / "in").exists)
     (attempt.directory / "in").write_text(text)
-    wait_until(lambda: attempt("attempt.tail").endswith(text[-100:]))
+    wait_until(lambda: attempt("attempt.output.tail()").endswith(text[-100:]))
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_output_waits_for_a_late_reader_through_restarts(unread):
         unread.start(*python(f"print('{letter}' * 60_000); print('done')"))
         expected += letter.encode() * 60_000 + b"\ndone\n"
         wait_until(lambda: not unread("attempt.running"))
-        assert unread("attempt.tail").endswith("done\n")
+        assert unread("attempt.output.tail()").endswith("done\n")
     unread.finish()
     with pytest.raises(subprocess.TimeoutExpired):
         unread.process.wait(0.5)

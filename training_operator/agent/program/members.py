@@ -57,6 +57,20 @@ class Member:
         known = self.code is not None and (other_signal or not self.signals)
         return self.code if known else self.announced_code
 
+    @property
+    def has_ended(self) -> bool:
+        return self.left or self.raised or self.code is not None
+
+    def supersedes(self, old: Member) -> bool:
+        """A command may run its launcher several times, and torchrun may retry its ranks."""
+        if not old.has_ended or self.level < USES_FRAMEWORK:
+            return False
+        if self.is_rank and (old.rank == self.rank or old.retried):
+            return True
+        # A rank of the same launch may have failed before this one has even started.
+        earlier = (old.failed_at or 0) < self.started_at
+        return earlier and (self.level == JOINED or not (old.error or old.own_code))
+
     def end(self, code: int) -> None:
         self.code, self.failed_at = code, self.failed_at or monotonic()
 
@@ -73,7 +87,10 @@ class Members:
 
     @property
     def ranks(self) -> list[Member]:
-        return [each for each in self.by_pid.values() if each.is_rank]
+        # A process that torchrun has started may only start the ranks in its turn.
+        launchers = {each.parent for each in self.all if each.level == JOINED}
+        found = (each for each in self.all if each.is_rank)
+        return [each for each in found if each.level == JOINED or each.pid not in launchers]
 
     def children(self, parent: int) -> list[Member]:
         return [each for each in self.by_pid.values() if each.parent == parent]
@@ -100,15 +117,14 @@ class Members:
                 member.end(shell_code(status))
 
     def _start(self, event: Json) -> Member:
-        member = self.by_pid[event["pid"]] = Member(event["pid"])
+        before, member = self.by_pid.get(event["pid"]), Member(event["pid"])
+        if before and not before.has_ended:
+            member.started_at = before.started_at
+        self.by_pid[member.pid] = member
         self._describe(member, event)
-        # A command may run its launcher several times, and torchrun may retry its ranks.
-        for old in self.ranks if member.level >= USES_FRAMEWORK else ():
-            ended = old.left or old.raised or old.code is not None
-            replaced = member.is_rank and (old.rank == member.rank or old.retried)
-            if ended and (replaced or not (old.error or old.own_code or member.level == JOINED)):
-                del self.by_pid[old.pid]
-        others = [each for each in self.by_pid.values() if not each.is_rank]
+        for old in [each for each in self.all if each.is_rank and member.supersedes(each)]:
+            del self.by_pid[old.pid]
+        others = [each for each in self.all if not each.is_rank]
         for old in others[:-MAX_OTHERS]:
             del self.by_pid[old.pid]
         return member
