@@ -49,10 +49,10 @@ class Standing:
 
 
 @contextlib.contextmanager
-def standing_sandbox(directory):
+def standing_sandbox(directory, programs=Path(sys.executable).parent):
     """Its namespace is `team`, and its claims are below `directory`. It must end cleanly."""
     env = os.environ | {"XDG_DATA_HOME": str(directory / "my data")}
-    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+    env["PATH"] = f"{programs}:{env['PATH']}"
     words = (*PROGRAM, "sandbox", "-n", "team")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(words, cwd=directory, env=env, text=True, **pipes) as process:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 
+from training_operator.agent.mpi_workers import LAUNCHER_VARIABLES, WORKER_FILES, add_worker_hook
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CONFIG_MAPS
@@ -15,13 +16,14 @@ _PROGRAM_DIRECTORY = "/var/run/training-agent"
 _WORK_DIRECTORY = "/var/run/training-agent-work"
 _PROGRAM = "agent.py"
 SHOW_STACKS = f"{_PROGRAM_DIRECTORY}/show_stacks.py"
+SHOW_WORKER_STACKS = f"{_PROGRAM_DIRECTORY}/show_worker_stacks.py"
 WORK_VARIABLE = "TRAINING_AGENT_DIR"
 """Only a container with an agent has it."""
 
 
 def program_map(job: str) -> Child:
     """Made once, so that an upgrade of the operator leaves a running job's agents alike."""
-    return Child(CONFIG_MAPS, _map_name(job), lambda: {"data": dict(program_files())})
+    return Child(CONFIG_MAPS, _map_name(job), lambda: {"data": {**program_files(), **WORKER_FILES}})
 
 
 def add_agent(pod: Json, job: str, main: str, settings: Agent, wait: str | Json) -> None:
@@ -45,15 +47,35 @@ def add_agent(pod: Json, job: str, main: str, settings: Agent, wait: str | Json)
     }
     for entry in templates.env_entries(variables):
         templates.upsert(container, "env", entry)
-    program = {"name": "training-agent", "configMap": {"name": _map_name(job)}}
+    _mount_program(pod, container, {"name": _map_name(job)})
     work = {"name": "training-agent-work", "emptyDir": {}}
-    templates.append(pod["spec"], "volumes", program, work)
+    templates.append(pod["spec"], "volumes", work)
     templates.append(
-        container,
-        "volumeMounts",
-        {"name": program["name"], "mountPath": _PROGRAM_DIRECTORY, "readOnly": True},
-        {"name": work["name"], "mountPath": _WORK_DIRECTORY},
+        container, "volumeMounts", {"name": work["name"], "mountPath": _WORK_DIRECTORY}
     )
+
+
+def prepare_mpi_launcher(pod: Json, main: str) -> None:
+    container = templates.find_container(pod, main)
+    assert container is not None
+    for entry in templates.env_entries(LAUNCHER_VARIABLES):
+        templates.upsert(container, "env", entry)
+
+
+def prepare_mpi_worker(pod: Json, job: str, main: str, *, has_agent: bool) -> None:
+    if (container := templates.find_container(pod, main)) is None:
+        return
+    if not has_agent:
+        _mount_program(pod, container, {"name": _map_name(job), "optional": True})
+    # `mpirun -x PYTHONPATH` gives the ranks the launcher's, which leads to the work directory.
+    add_worker_hook(pod, container, _map_name(job), [] if has_agent else [_WORK_DIRECTORY])
+
+
+def _mount_program(pod: Json, container: Json, config_map: Json) -> None:
+    name = "training-agent"
+    templates.append(pod["spec"], "volumes", {"name": name, "configMap": config_map})
+    mount = {"name": name, "mountPath": _PROGRAM_DIRECTORY, "readOnly": True}
+    templates.append(container, "volumeMounts", mount)
 
 
 def own_command(container: Json) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from training_operator.agent.mpi_workers import WORKER_VARIABLE
 from training_operator.backends.jobset_spec import (
     COMPLETION_INDEX,
     NAME_LABEL,
@@ -31,6 +32,8 @@ class JobPod(NamedTuple):
     """The names in that container's `env`."""
     is_running: bool
     """Whether that container runs."""
+    mpi_container: str = ""
+    """In an Open MPI worker of a job with an agent, the container in which the ranks run."""
 
 
 class _Variable(Projection, frozen=True):
@@ -88,7 +91,8 @@ def _job_pod(job: ClusterJob, pod: _Pod) -> JobPod:
     meta, containers = pod.metadata, pod.spec.containers
     main = next((c for c in containers if c.name in job.kind.main_containers), containers[0])
     variables = frozenset(each.name for each in main.env)
-    return JobPod(meta.name, replica_name(meta), main.name, variables, pod.runs(main.name))
+    mpi = next((c.name for c in containers if _Variable(WORKER_VARIABLE) in c.env), "")
+    return JobPod(meta.name, replica_name(meta), main.name, variables, pod.runs(main.name), mpi)
 
 
 def replica_of(pod: FullMeta) -> tuple[str, str]:

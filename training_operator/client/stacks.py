@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from training_operator.agent.pod_edit import SHOW_STACKS, WORK_VARIABLE
+from training_operator.agent.pod_edit import SHOW_STACKS, SHOW_WORKER_STACKS, WORK_VARIABLE
 from training_operator.agent.program.places import is_own
 from training_operator.agent.protocol import Stack
 from training_operator.client.errors import JobError
@@ -23,6 +23,14 @@ ANSWER_SECONDS = 10
 MAX_AT_ONCE = 64
 """Each pod that is being asked holds a connection to the API server."""
 _BEFORE_PACKAGE = re.compile(r"^.*-packages/|^.*/lib(64)?/python[^/]*/")
+_NO_AGENT = (
+    "it has no agent, which recovery.agent adds to new pods, but not to the workers of Intel MPI "
+    "or MPICH"
+)
+_NO_MPI_RANK = (
+    "it runs no Python rank, or the job hides its ranks by replacing PYTHONPATH or Open MPI's "
+    "launch agent"
+)
 
 
 class Frame(NamedTuple):
@@ -93,10 +101,11 @@ async def stacks_of(client: Client, job: ClusterJob, replicas: Sequence[str] = (
 
 
 async def _ask(client: Client, job: ClusterJob, pod: JobPod) -> list[Stack]:
-    if WORK_VARIABLE not in pod.variables:
-        raise JobError("it has no agent, which recovery.agent adds to all but MPI's workers")
-    command = ("python3", "-I", SHOW_STACKS)
-    async with client.exec(job.namespace, pod.name, pod.container, command) as process:
+    if WORK_VARIABLE not in pod.variables and not pod.mpi_container:
+        raise JobError(_NO_AGENT)
+    command = ("python3", "-I", SHOW_WORKER_STACKS if pod.mpi_container else SHOW_STACKS)
+    container = pod.mpi_container or pod.container
+    async with client.exec(job.namespace, pod.name, container, command) as process:
         out, err = await process.communicate()
     if b"can't open file" in err:
         raise JobError("its agent is of release 0.2.0, which cannot do this; rerun the job")
@@ -107,6 +116,8 @@ async def _ask(client: Client, job: ClusterJob, pod: JobPod) -> list[Stack]:
         stacks = msgspec.json.decode(out, type=list[Stack])
     except msgspec.DecodeError as error:
         raise JobError(f"its answer cannot be read: {error}") from None
+    if not stacks and pod.mpi_container:
+        raise JobError(_NO_MPI_RANK)
     if not stacks:
         raise JobError("it runs no Python process that the agent can look into")
     return stacks

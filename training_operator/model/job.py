@@ -197,6 +197,8 @@ class JobModel(Struct, frozen=True, kw_only=True):
     """The roles whose pods are told where to report their progress."""
     agent_roles: Collection[str] = ()
     """The roles whose command the agent wraps. Empty if it is off."""
+    mpi_workers: Mapping[str, str] = {}
+    """The container in which Open MPI starts ranks from another pod, by role."""
     waiters: Collection[str] = ()
     """Init containers that only wait for peers, so that their restarts are free."""
     blocked_reason: Waiting | None = None

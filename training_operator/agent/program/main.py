@@ -15,6 +15,7 @@ from time import monotonic
 from ..protocol import Failure, termination_message
 from .attempt import Attempt
 from .hook import Hook
+from .launch_agent import launch_agent_variables
 from .machine import Actions, Machine, Memory, Settings
 from .output import Output
 from .processes import adopt_orphans, read
@@ -149,6 +150,8 @@ class Agent:
         environment.setdefault(b"TORCH_ELASTIC_SHUTDOWN_TIMEOUT", grace)
         for name, value in self._hook.variables.items() if self._hook else ():
             environment[name.encode()] = os.fsencode(value)
+        for name, value in launch_agent_variables(self._command, dict(os.environ)).items():
+            environment[name.encode()] = value.encode()
         return environment
 
     def _finish(self, last_words: Failure | None) -> None:

@@ -35,7 +35,7 @@ class Traceable:
         self._offset = 0
 
     @classmethod
-    def find(cls, pid: int) -> Traceable | None:
+    def find(cls, pid: int, kind: str = "stacks") -> Traceable | None:
         found = []
         with suppress(OSError):
             if not Process(pid).has_signal_in("SigCgt", STACKS_SIGNAL):
@@ -43,7 +43,7 @@ class Traceable:
             for number in os.listdir(f"/proc/{pid}/fd"):
                 with suppress(OSError):
                     target = os.readlink(path := f"/proc/{pid}/fd/{number}")
-                    if name := re.search(rf"/stacks-{pid}-(\w+)-(\d) \(deleted\)$", target):
+                    if name := re.search(rf"/{kind}-{pid}-(\w+)-(\d) \(deleted\)$", target):
                         found.append(cls(pid, path, name[1], int(name[2])))
         # The hook opens a new file whenever it learns more of the process.
         return max(found, key=lambda each: each.level, default=None)
@@ -74,10 +74,7 @@ def take_stacks(agent: int = 0, max_frames: int = MAX_FRAMES) -> tuple[Stack, ..
     return tuple(stacks_by_pid(agent, max_frames).values())
 
 
-def stacks_by_pid(
-    agent: int = 0, max_frames: int = MAX_FRAMES, only: Callable[[int], bool] = lambda pid: True
-) -> dict[int, Stack]:
-    asked = [each for each in _most_like_ranks(agent) if only(each.pid)][:MAX_STACKS]
+def answers_of(asked: list[Traceable], max_frames: int) -> dict[int, Stack]:
     for process in asked:
         process.ask()
     stacks: dict[int, Stack] = {}
@@ -89,6 +86,14 @@ def stacks_by_pid(
         awaited = (pid for pid, stack in stacks.items() if not stack.frames)
         if stacks == before and not any(Process(pid).alive for pid in awaited):
             break
+    return stacks
+
+
+def stacks_by_pid(
+    agent: int = 0, max_frames: int = MAX_FRAMES, only: Callable[[int], bool] = lambda pid: True
+) -> dict[int, Stack]:
+    asked = [each for each in _most_like_ranks(agent) if only(each.pid)][:MAX_STACKS]
+    stacks = answers_of(asked, max_frames)
     if not asked or asked[0].level >= LAUNCHED:
         return stacks
     # None has joined yet. Helpers inherit a rank's number, so each number counts once.

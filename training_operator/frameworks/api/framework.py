@@ -189,6 +189,10 @@ class Framework(Generic[SpecT]):
         """The roles whose command the agent wraps."""
         return list(job.groups)
 
+    def mpi_workers(self, job: Job[SpecT]) -> dict[str, str]:
+        """The container in which Open MPI starts ranks from another pod, by role."""
+        return {}
+
     def learns_of_resize(self, job: Job[SpecT]) -> bool:
         """Whether running replicas learn of a resize, although their variables cannot change."""
         return False

@@ -93,6 +93,11 @@ class OverExec(common.Transport):
                 "workers: leave out the Launcher's serviceAccountName to give it its own"
             )
 
+    def mpi_workers(self, job: MPIJob) -> dict[str, str]:
+        if WORKER not in job.groups or job.spec.mpi_distribution != "OpenMPI":
+            return {}
+        return {WORKER: job.spec.main_container or job.groups[WORKER].container}
+
     def may_start(self, job: MPIJob, role: str, progress: Progress) -> bool:
         # The launcher waits until every worker's pod exists, since its Role lists only those.
         workers = progress.created[WORKER] | progress.succeeded[WORKER]

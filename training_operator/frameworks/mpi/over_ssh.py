@@ -72,6 +72,11 @@ class OverSSH(common.Transport):
         if openmpi.key_is_unusable(pod, common.main_container(pod), _ssh_directory(job)):
             yield openmpi.FS_GROUP_WARNING
 
+    def mpi_workers(self, job: MPIJob) -> dict[str, str]:
+        if WORKER not in job.groups or job.spec.mpi_implementation != "OpenMPI":
+            return {}
+        return {WORKER: job.groups[WORKER].container}
+
     def may_start(self, job: MPIJob, role: str, progress: Progress) -> bool:
         if role == WORKER or job.spec.launcher_creation_policy == "AtStartup":
             return True

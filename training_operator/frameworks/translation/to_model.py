@@ -67,6 +67,7 @@ def to_model(
         agent_roles=framework.roles_under_agent(job)
         if policy.recovery and policy.recovery.agent and groups
         else (),
+        mpi_workers=framework.mpi_workers(job) if groups else {},
         waiters=framework.waiter_container_names(job),
         blocked_reason=blocked_reason,
         validation_error=validation_error,

@@ -56,6 +56,11 @@ class PodEdits(Struct, frozen=True):
                 # An edit can remove the agent from the job, but not from its Jobs' templates.
                 wait = self._from_map(_WAIT_KEY, optional=True)
             agent.add_agent(pod, self.owner.meta.name, main, settings, wait)
+            if self.model.mpi_workers and role not in self.model.mpi_workers:
+                agent.prepare_mpi_launcher(pod, main)
+        if self.model.agent_roles and (host := self.model.mpi_workers.get(role)):
+            has_agent = role in self.model.agent_roles
+            agent.prepare_mpi_worker(pod, self.owner.meta.name, host, has_agent=has_agent)
 
     def children(self) -> Iterator[Child]:
         """The objects that the edited pods refer to."""

@@ -20,7 +20,7 @@ from training_operator.model.settings import TTL, annotated_count
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.spec import Recovery
 from training_operator.schema.model import InvalidJob, Model
-from training_operator.trainjob.api.common import STEP_CONTAINERS, TRAINER
+from training_operator.trainjob.api.common import NODE, STEP_CONTAINERS, TRAINER
 from training_operator.trainjob.api.job import CONTROLLER
 from training_operator.trainjob.api.status import Execution
 from training_operator.trainjob.merge.builder import step_of
@@ -67,6 +67,7 @@ def to_model(
         gang=gang_of(builder) if builder else None,
         reporting_roles=trainers if builder else (),
         agent_roles=trainers if recovery and recovery.agent and groups else (),
+        mpi_workers={NODE: NODE} if builder and builder.ml_policy.mpi else {},
         blocked_reason=found.blocked_reason,
         validation_error=found.validation_error,
         blocking_restart=policy is not None and policy.restart_strategy == "BlockingRecreate",

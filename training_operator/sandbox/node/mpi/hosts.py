@@ -5,6 +5,7 @@ import os
 import shlex
 from pathlib import Path
 
+from training_operator.agent.mpi_workers import WORKER_DIRECTORY, WORKER_VARIABLE
 from training_operator.kube.objects import Json
 from training_operator.sandbox.node import network
 from training_operator.sandbox.node.mpi import remote_shell
@@ -35,6 +36,8 @@ class MpiHosts:
         hosts.mkdir(parents=True, exist_ok=True)
         link = hosts / network.hostname(pod)
         link.unlink(missing_ok=True)
-        (home / "mpi-host.json").write_text(json.dumps([str(directory), env]))
+        # The agent names this mount in the command that starts Open MPI's daemon.
+        paths = {WORKER_DIRECTORY: env[WORKER_VARIABLE]} if WORKER_VARIABLE in env else {}
+        (home / "mpi-host.json").write_text(json.dumps([str(directory), env, paths]))
         link.symlink_to(home / "mpi-host.json")
         return env

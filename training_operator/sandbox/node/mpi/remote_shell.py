@@ -7,6 +7,7 @@ is called HOST, and so with that pod's address, host name and volumes.
 import getopt
 import json
 import os
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -26,9 +27,13 @@ def _main() -> int:
     files = [Path(os.environ[HOSTS], name) for name in (host, host.partition(".")[0])]
     for tenths in range(10 * WAIT_SECONDS):
         for file in filter(Path.is_file, files):
-            directory, env = json.loads(file.read_text())
+            directory, env, paths = json.loads(file.read_text())
             os.chdir(directory)
-            os.execve("/bin/sh", ["sh", "-c", " ".join(words)], env)
+            command = " ".join(words)
+            for path, local in paths.items():
+                # Later mentions are in a quoted setting, which the daemon passes on.
+                command = command.replace(path, shlex.quote(local), 2)
+            os.execve("/bin/sh", ["sh", "-c", command], env)
         if tenths == 50:
             print(f"sandbox: waiting for the pod {host} to start", file=sys.stderr)
         time.sleep(0.1)
