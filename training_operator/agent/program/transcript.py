@@ -18,11 +18,10 @@ EXPLAINS_SECONDS = 30.0
 # Other processes may print so many lines between two of one traceback.
 MAX_LINES_BETWEEN = 100
 
-# Output with none of these is not read line by line.
+# Output with none of these is not read line by line. Each costs a pass over all output.
 _MARKS = (
-    *(b"Traceback (", b"above exception", b".cpp:", b".cc:", b".h:", b"frame #"),
-    *(b"terminate called", b"Fatal Python", b"Assertion", b"(): ", b"corrupt", b"LLVM ERROR"),
-    *(b"OMP: Error", b"panicked at", b"atchdog "),
+    *(b"Traceback (", b".cpp:", b".cc:", b".h:", b"frame #", b"(): ", b"Fatal Python"),
+    *(b"Assertion", b"corrupt", b"LLVM ERROR", b"OMP: Error", b"panicked at"),
 )
 # torchrun's --tee adds the first prefix, mpirun's --tag-output the second, and PyTorch the third.
 _PREFIX = (
@@ -81,7 +80,8 @@ class Transcript:
         """Whether the output may be progress, as opposed to a framework's complaints."""
         data = self._unfinished + chunk
         self._unfinished = data[data.rfind(b"\n") + 1 :][-MAX_LINE:]
-        if not (self._open_lines or any(mark in data for mark in _MARKS)):
+        # The search for a single byte is many times faster.
+        if not (self._open_lines or any(mark[0] in data and mark in data for mark in _MARKS)):
             return True
         *lines, unfinished = data.decode(errors="replace").split("\n")
         progress, link, more = False, None, 0
