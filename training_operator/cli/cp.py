@@ -31,8 +31,8 @@ def _source(text: str) -> tuple[str, str]:
 
 
 def _destination(text: str) -> str:
-    if not text:
-        raise argparse.ArgumentTypeError("it is empty; write . for the current directory")
+    if text in ("", "-"):
+        raise argparse.ArgumentTypeError("name a file or a directory, such as . for this one")
     return text
 
 

@@ -76,6 +76,8 @@ def _main(argv: Sequence[str]) -> int:
     args, unknown = parser.parse_known_args(argv)
     if unknown:
         hint = f". What is meant for the job follows --, as in: {args.command} ... -- {unknown[0]}"
+        if args.command == "rerun":
+            hint += ". For other flags or new code, use: run --continue-from JOB"
         message = f"unrecognized arguments: {' '.join(unknown)}"
         parser.error(printable(message + hint * (args.command in _TAKE_WORDS)))
     args.after_dashes = after_dashes

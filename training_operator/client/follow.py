@@ -12,6 +12,7 @@ from collections.abc import (
     Mapping,
     Sequence,
 )
+from dataclasses import replace
 from functools import partial
 from textwrap import indent
 from typing import Any, Literal, Protocol
@@ -23,7 +24,6 @@ from training_operator.client.views import causes
 from training_operator.client.views.summary import JobSummary, replica_to_name, summarize
 from training_operator.client.watching import WholeJob, pods_stopped, watching_jobs
 from training_operator.kube.client import Client
-from training_operator.kube.errors import Forbidden
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
 from training_operator.model.waiting import WaitingReason
@@ -33,9 +33,7 @@ from training_operator.runtime.informer import Change
 LINGER_SECONDS = 3
 # An operator writes a status within a second. After this long without one, the user is told.
 NO_STATUS_SECONDS = 15
-# Pods that stop within this time are not worth a line.
-_QUIET_SECONDS = 1
-# The back-offs of this many retries take a few seconds, which is not worth a line either.
+# The back-offs of this many retries take a few seconds, which is not worth a line.
 _QUICK_RETRIES = 3
 
 
@@ -82,7 +80,7 @@ class Follower:
         self._shown: dict[str, list[str]] = {}
         self._shows_logs = self._is_watching = False
         self._given_up: set[str] = set()
-        self._cancelled: list[ClusterJob] = []
+        self._failed: list[ClusterJob] = []
         self._all_ended = asyncio.Event()
 
     async def follow(self, pods_idle: Callable[[float], Awaitable[None]] | None = None) -> bool:
@@ -92,8 +90,8 @@ class Follower:
             self._update(job, job.object, deleted=False)
         if not self._all_ended.is_set():
             await self._watch()
-        if self._cancelled:
-            await self._wait_for_saves()
+        if self._failed:  # A job fails before its ranks stop, and whoever waits may use its files.
+            await pods_stopped(self._client, self._failed, self._display.say)
         if pods_idle:
             await pods_idle(LINGER_SECONDS)
         return self.report()
@@ -149,16 +147,6 @@ class Follower:
             stack.callback(timer.cancel)
             await self._all_ended.wait()
 
-    async def _wait_for_saves(self) -> None:
-        """A cancelled job ends before its ranks do, and whoever waits goes on to use its files."""
-        text = "Waiting for cancelled pods, which may be saving within their grace period."
-        notice = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._display.say, text)
-        try:
-            with contextlib.suppress(Forbidden):
-                await pods_stopped(self._client, self._cancelled)
-        finally:
-            notice.cancel()
-
     def _changed(self, jobs: Mapping[str, ClusterJob], change: Change[WholeJob]) -> None:
         seen = change.object
         if (job := jobs.get(seen.metadata.name)) is None:
@@ -172,11 +160,12 @@ class Follower:
         if (uid := job.uid) in self._results:
             return
         summary = summarize(job.kind, seen)
+        if summary.state == "Failed":
+            self._failed.append(replace(job, object=seen))
         if summary.state in ("Succeeded", "Complete"):
             handled = summary.handled_exception
             self.end(job, True, summary.state, handled and f"note: {handled}")
         elif summary.cancelled:
-            self._cancelled.append(job)
             self.end(job, False, "Failed (Cancelled)")
         elif summary.state == "Failed":
             # A remedy with a command in it leads to the log, which is above if it is being shown.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from training_operator.controller.job_shape import JobShape
 from training_operator.kube.objects import FullMeta, Json, mapping_at, value_at
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, SECRETS, Resource
+from training_operator.model.state import CANCEL
 
 SECRET = "training.kubeflow.org/secret"
 OWNED = {SECRET: SECRETS, "training.kubeflow.org/code": CONFIG_MAPS}
@@ -39,6 +40,11 @@ class ClusterJob:
     @property
     def title(self) -> str:
         return f"{self.resource.kind} {self.name}"
+
+    @property
+    def is_cancelled(self) -> bool:
+        """Whether a cancel has been asked for."""
+        return mapping_at(self.object, "metadata", "annotations").get(CANCEL) == "true"
 
     @property
     def pod_selector(self) -> str:

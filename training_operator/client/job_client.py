@@ -1,9 +1,6 @@
 """Submits and finds jobs from Python, synchronously."""
 
-import os
-import re
-import shlex
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -11,7 +8,7 @@ from typing import TypeVar
 from training_operator.client.blocking import connected, wait_for
 from training_operator.client.errors import JobRefused
 from training_operator.client.job import ClusterJob
-from training_operator.client.job_handle import JobHandle, log
+from training_operator.client.job_handle import JobHandle, Word, log, words_of
 from training_operator.client.lookup import Target
 from training_operator.client.manifests.checking import Checker, kind_of
 from training_operator.client.manifests.documents import ManifestError, read_documents
@@ -26,10 +23,6 @@ from training_operator.plugins.loading import load_plugins
 
 T = TypeVar("T")
 
-Word = str | os.PathLike[str] | float
-
-# An operator, an expansion or a leading variable makes a line one for a shell.
-_NEEDS_SHELL = re.compile(r"[|&;<>$`*\n]|^\s*\w+=")
 _MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
 
 
@@ -57,7 +50,7 @@ class JobClient:
         The options are the flags of `run`, such as `nodes=2` or `hang_timeout="10m"`.
         A flag that may be repeated takes a list, and one of KEY=VALUE a dict too.
         """
-        words, settings = _words(command), Options.from_keywords(options)
+        words, settings = words_of(command), Options.from_keywords(options)
         checker = Checker(self._kinds, self.namespace, warn=log.warning)
         try:
             if words and all(word.endswith(_MANIFEST_ENDINGS) for word in words):
@@ -79,8 +72,10 @@ class JobClient:
 
         return self._handle(self._call(find))
 
-    def list(self, selector: str = "") -> Sequence[JobHandle]:
+    def list(self, selector: str | Mapping[str, object] = "") -> Sequence[JobHandle]:
         """The jobs of every kind, or those whose labels match a selector such as `sweep=lr`."""
+        if not isinstance(selector, str):
+            selector = ",".join(f"{key}={value}" for key, value in selector.items())
 
         async def find(client: Client) -> Sequence[ClusterJob]:
             return await (await self._target(client)).jobs(log.warning, selector)
@@ -105,15 +100,3 @@ class JobClient:
 
     def _call(self, work: Callable[[Client], Awaitable[T]]) -> T:
         return wait_for(connected(self._config, work))
-
-
-def _words(command: Word | Sequence[Word]) -> Sequence[str]:
-    if not isinstance(command, str):
-        return [str(word) for word in command] if isinstance(command, Sequence) else [str(command)]
-    try:
-        words = shlex.split(command)
-        # What is quoted is not the shell's, so that a script may be given `--glob '*.txt'`.
-        bare = "".join(re.split(r"""'[^']*'|"[^"$`]*"|\\.""", command.strip()))
-    except ValueError as error:
-        raise JobRefused(f"the command cannot be read: {error}") from None
-    return ["sh", "-c", command] if _NEEDS_SHELL.search(bare) else words

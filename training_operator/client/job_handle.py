@@ -2,21 +2,25 @@
 
 import asyncio
 import logging
+import os
 import queue
+from argparse import ArgumentTypeError
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Literal, TypeVar, overload
 
-from training_operator.client import verbs
+from training_operator.client import values, verbs
 from training_operator.client.blocking import connected, in_thread, wait_for
-from training_operator.client.errors import JobError, JobNotFound
+from training_operator.client.errors import JobError, JobNotFound, JobRefused
 from training_operator.client.files.download import download
 from training_operator.client.follow import Follower, Tone
 from training_operator.client.job import ClusterJob
 from training_operator.client.log_lines import LogLine
 from training_operator.client.lookup import full_summary
+from training_operator.client.project.program import split_line
 from training_operator.client.rerun import rerun
 from training_operator.client.shell import capture
 from training_operator.client.show_logs import show_logs
@@ -29,6 +33,9 @@ from training_operator.kube.errors import NotFound
 from training_operator.kube.objects import Json
 
 T = TypeVar("T")
+
+Word = str | os.PathLike[str] | float
+_WORD_TYPES = (str, os.PathLike, int, float)
 
 log = logging.getLogger("training_operator.client")
 
@@ -80,16 +87,16 @@ class JobHandle:
         """The fields of `training-operator status JOB -o json`, in snake case."""
         return self._call(lambda client, job: full_summary(client, job, log.warning))
 
-    def wait(self, timeout: float | None = None) -> JobSummary:
+    def wait(self, timeout: float | str | timedelta | None = None) -> JobSummary:
         """Returns the status once the job has succeeded. Raises JobFailed or JobTimeout."""
-        display = _Logged()
+        display, seconds = _Logged(), _seconds(timeout)
 
         async def follow(client: Client, job: ClusterJob) -> bool:
             try:
-                async with asyncio.timeout(timeout):
+                async with asyncio.timeout(seconds):
                     return await Follower(client, display, [job]).follow()
             except TimeoutError:
-                raise JobTimeout(f"{job.title} has not ended after {timeout} s") from None
+                raise JobTimeout(f"{job.title} has not ended after {seconds} s") from None
 
         succeeded, status = self._call(follow), self.status()
         if not succeeded:
@@ -171,13 +178,17 @@ class JobHandle:
         self._call(verbs.delete)
 
     def rerun(
-        self, *arguments: object, name: str | None = None, same_directory: bool = False
+        self,
+        arguments: Word | Sequence[Word] | None = None,
+        *,
+        name: str | None = None,
+        same_directory: bool = False,
     ) -> "JobHandle":
         """A new job from this one. Any `arguments` replace those of its program."""
-        words: Sequence[str] | None = [str(each) for each in arguments] or None
+        words = None if arguments is None else words_of(arguments)
         new = self._call(
             lambda client, job: rerun(
-                client, job, log.info, name=name, arguments=words, same_directory=same_directory
+                client, job, log.warning, name=name, arguments=words, same_directory=same_directory
             )
         )
         return JobHandle(self._config, new)
@@ -213,3 +224,21 @@ class JobHandle:
 
 def _one(replica: str | None) -> list[str]:
     return [] if replica is None else [str(replica)]
+
+
+def words_of(command: Word | Sequence[Word]) -> list[str]:
+    if isinstance(command, str):
+        return split_line(command)
+    words = command if isinstance(command, Sequence) else [command]
+    if wrong := [type(word).__name__ for word in words if not isinstance(word, _WORD_TYPES)]:
+        raise JobRefused(f"a command is a string or a list of words, and cannot hold a {wrong[0]}")
+    return [str(word) for word in words]
+
+
+def _seconds(timeout: float | str | timedelta | None) -> float | None:
+    try:
+        if isinstance(timeout, str):
+            return values.seconds(timeout)
+    except ArgumentTypeError as error:
+        raise JobError(f"timeout: {error}") from None
+    return timeout.total_seconds() if isinstance(timeout, timedelta) else timeout

@@ -12,7 +12,7 @@ from training_operator.client.container_log import ContainerLog, LoggedPod
 from training_operator.client.errors import JobError, Warn
 from training_operator.client.job import ClusterJob, natural_order
 from training_operator.client.log_lines import LogLine, Run, readable
-from training_operator.client.lookup import cancelled_logs_of, kept_logs_of
+from training_operator.client.lookup import kept_logs_of, stopped_logs_of
 from training_operator.client.pods import is_selected, line_label, rank_order
 from training_operator.client.views.summary import summarize
 from training_operator.kube.client import Client
@@ -133,7 +133,7 @@ class JobLogs:
         With `previous`, a restarted container's log begins with its run before.
         """
         pods = await self._list()
-        yield await self._kept_by_cancel(pods)
+        yield await self._kept_at_end(pods)
         for pod in pods:
             for name, status in pod.started().items() if self._wants(pod) else ():
                 reader = _Reader(pod, name, ContainerLog(self._client, pod, name, self._tail))
@@ -189,7 +189,7 @@ class JobLogs:
             self._report(self._pods, problem.message if problem else "")
             return False
         try:
-            kept = await self._kept_by_cancel(self._pods.all())
+            kept = await self._kept_at_end(self._pods.all())
         except KubeError as error:
             self._report(self._pods, str(error))
             return False
@@ -198,12 +198,12 @@ class JobLogs:
             self._show(line)
         return True
 
-    async def _kept_by_cancel(self, pods: list[LoggedPod]) -> list[LogLine]:
-        """What a cancel has kept of the pods that it deleted. `pods` are those that are left."""
+    async def _kept_at_end(self, pods: list[LoggedPod]) -> list[LogLine]:
+        """What was kept of the pods that the job's end deleted. `pods` are those that are left."""
         job, wanted = self._job, {each.lower() for each in self._replicas}
-        kept = await cancelled_logs_of(self._client, job, self._warn)
+        kept = await stopped_logs_of(self._client, job, self._warn)
         if gone := sorted(kept.keys() - {pod.metadata.name for pod in pods}, key=natural_order):
-            self._warn("the job was cancelled, so these are the ends of its first pods' logs")
+            self._warn("the job's pods were stopped, so these are the ends of the first ones' logs")
         lines = []
         for pod in gone:
             replica = job.kind.replica_of(job.name, pod)

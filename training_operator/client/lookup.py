@@ -12,7 +12,7 @@ import msgspec
 from training_operator.client.errors import JobError, JobNotFound, Warn
 from training_operator.client.job import ClusterJob, natural_order
 from training_operator.client.views.remedies import OUTDATED_CRD
-from training_operator.client.views.summary import JobSummary, detail
+from training_operator.client.views.summary import JobSummary, detail, summarize
 from training_operator.controller.job_shape import JobShape
 from training_operator.frameworks.shape import BUILT_IN_SHAPES, FrameworkShape
 from training_operator.history.kept_logs import log_key, logs_name, stopped_pod_logs
@@ -21,7 +21,6 @@ from training_operator.kube.errors import ApiError, Forbidden, NotFound
 from training_operator.kube.objects import Json, Object, OwnerReference, api_group, mapping_at
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, EVENTS, PODS, Resource
 from training_operator.model.pods import BatchJob, Pod
-from training_operator.model.state import CANCEL
 from training_operator.model.status import Attempt
 from training_operator.schema.crd import JOB_CATEGORY
 from training_operator.schema.model import MAX_NAME
@@ -289,10 +288,10 @@ async def kept_logs_of(
     return {number: data[log_key(number)] for number in numbers if log_key(number) in data}
 
 
-async def cancelled_logs_of(client: Client, job: ClusterJob, warn: Warn) -> dict[str, str]:
-    """The ends of the logs of the pods that a cancel has stopped, by pod."""
-    cancelled = CANCEL in mapping_at(job.object, "metadata", "annotations")
-    return stopped_pod_logs(await _kept(client, job, warn)) if cancelled else {}
+async def stopped_logs_of(client: Client, job: ClusterJob, warn: Warn) -> dict[str, str]:
+    """The ends of the logs of the pods that the job's failure or a cancel has stopped, by pod."""
+    stopped = job.is_cancelled or summarize(job.kind, job.object).state == "Failed"
+    return stopped_pod_logs(await _kept(client, job, warn)) if stopped else {}
 
 
 async def _kept(client: Client, job: ClusterJob, warn: Warn) -> dict[str, str]:

@@ -4,14 +4,12 @@ import copy
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 from training_operator.client.errors import JobRefused, Warn
 from training_operator.client.job import DIRECTORY, RUN_MANAGER, ClusterJob, made_by_run, owned_by
-from training_operator.client.pods import running_pods
 from training_operator.client.project.manifest import literal
-from training_operator.client.project.program import end_of_program
-from training_operator.client.project.workspace import Directory
+from training_operator.client.project.program import end_of_program, starts_command
+from training_operator.client.project.workspace import Directory, free_directory
 from training_operator.client.views.summary import summarize
 from training_operator.kube.client import Client
 from training_operator.kube.errors import AlreadyExists, ApiError, NotFound
@@ -46,8 +44,12 @@ async def rerun(
     """
     shared = await _owned_objects(client, old)
     directory = Directory.of(old.object)
+    volumes = (volume for pod in _patched_pods(old.object) for volume in pod.get("volumes", ()))
+    is_in_sandbox = any("hostPath" in volume for volume in volumes)
     if same_directory:
-        await _require_free_directory(client, old, directory)
+        if made_by_run(old.object) and not (directory or is_in_sandbox):
+            raise JobRefused(f"the directory of {old.title} ended with its pods")
+        await free_directory(client, old, warn)
 
     def build(name: str) -> Json:
         new = fresh_copy(old, name)
@@ -68,8 +70,12 @@ async def rerun(
     except ApiError:
         await client.delete(new.resource, new.namespace, new.name, uid=new.uid)
         raise
+    if arguments is not None:
+        warn(f"{new.name} runs: {summarize(new.kind, new.object).command}")
     if directory and not same_directory:
         warn(f"{new.name} starts in a new directory. --continue would go on in that of {old.name}")
+    elif is_in_sandbox and not same_directory:
+        warn(f"in the sandbox, {new.name} runs in your project too, and finds {old.name}'s files")
     elif not summarize(old.kind, old.object).has_ended:
         warn(f"{old.title} has not ended, so the two may write to the same files")
     return new
@@ -136,26 +142,6 @@ async def _owned_objects(client: Client, job: ClusterJob) -> list[tuple[Resource
     return found
 
 
-async def _require_free_directory(
-    client: Client, old: ClusterJob, directory: Directory | None
-) -> None:
-    """Two jobs in one directory would write over each other's checkpoints."""
-    volumes = (volume for pod in _patched_pods(old.object) for volume in pod.get("volumes", ()))
-    if made_by_run(old.object) and not directory and not any("hostPath" in v for v in volumes):
-        raise JobRefused(f"--continue: the directory of {old.title} ended with its pods")
-    users = [old]
-    if directory:
-        listed: list[Json] = await client.list(old.resource, old.namespace)
-        users = [replace(old, object=job) for job in listed if Directory.of(job) == directory]
-    for job in users:
-        if not summarize(job.kind, job.object).has_ended:
-            raise JobRefused(f"--continue: {job.title} still uses the directory. Cancel it first")
-        if await running_pods(client, job):
-            raise JobRefused(
-                f"--continue: pods of {job.title} are still stopping, and may be saving"
-            )
-
-
 def _patched_pods(job: Json) -> Iterator[Json]:
     """The changes that `run` made to the pods of the job's runtime."""
     for patch in job["spec"].get("runtimePatches") or ():
@@ -201,7 +187,8 @@ def _replace_in_run(trainer: Json, words: list[str]) -> None:
     if len(program) == 1:  # The script may be among the arguments.
         whole = [*program, *trainer.get("args", ())]
         program = whole[: end_of_program(whole)]
-    if words[:1] == program[:1]:  # The user has given a whole command.
+    # A shell's `-c` takes no arguments in the usual sense, so all words are then a command.
+    if words and (words[0] == program[0] or starts_command(words[0]) or program[-2:-1] == ["-c"]):
         end = end_of_program(words)
         program, words = words[:end], words[end:]
     elif words[:1] == program[-1:]:  # The user has named the script again.

@@ -1,6 +1,7 @@
 """Puts a manifest's objects on an API server."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 
 import msgspec
@@ -10,7 +11,7 @@ from training_operator.client.job import ClusterJob, owned_by
 from training_operator.client.manifests.checking import kind_of
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
-from training_operator.kube.errors import ApiError, KubeError, NotFound
+from training_operator.kube.errors import ApiError, Forbidden, KubeError, NotFound
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
 
@@ -38,6 +39,7 @@ async def submit(
         key = resource, obj["metadata"]["namespace"], obj["metadata"].get("name", "")
         if key in wanted:
             owned[key] = obj
+            await _require_unowned(client, *key)
         if key in wanted or dry_run:
             await _write(client, resource, obj, apply=False, dry_run=True)
         else:
@@ -54,6 +56,14 @@ async def submit(
 
 def _owned_keys(job: Json) -> list[_Key]:
     return [(resource, job["metadata"]["namespace"], name) for resource, name in owned_by(job)]
+
+
+async def _require_unowned(client: Client, resource: Resource, namespace: str, name: str) -> None:
+    with contextlib.suppress(NotFound, Forbidden):
+        found: Json = await client.get(resource, namespace, name, metadata_only=True)
+        owners = ", ".join(each["name"] for each in found["metadata"].get("ownerReferences", ()))
+        remedy = f"It belongs to {owners}: delete or rerun that" if owners else "Delete it first"
+        raise JobRefused(f"{resource.kind} {name} already exists. {remedy}")
 
 
 async def _add_owned(

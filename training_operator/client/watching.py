@@ -10,15 +10,19 @@ import msgspec
 
 from training_operator.client.job import ClusterJob
 from training_operator.kube.client import Client
+from training_operator.kube.errors import Forbidden
 from training_operator.kube.objects import FullMeta, Json, Object
 from training_operator.kube.resources import PODS, Resource
 from training_operator.model.pods import PodStatus
-from training_operator.model.timers import reached
+from training_operator.model.state import DELETION_SECONDS
+from training_operator.model.timers import due, reached
 from training_operator.runtime.informer import Change, Informers, Source
 
 # A kubelet needs a moment to report a pod that it has killed at the end of its grace period.
 _KILL_TIME = timedelta(seconds=5)
 _LOOK_SECONDS = 0.2
+# Pods that stop within this time are not worth a line.
+_QUIET_SECONDS = 1
 
 
 class WholeJob(Object, frozen=True):
@@ -76,26 +80,39 @@ async def watching_jobs(
         await informers.stop()
 
 
-async def pods_stopped(client: Client, jobs: Sequence[ClusterJob]) -> None:
-    """Returns once none of the jobs' pods runs, apart from those that are past their grace."""
+async def pods_stopped(
+    client: Client, jobs: Sequence[ClusterJob], say: Callable[[str], None]
+) -> None:
+    """Waits while pods of these failed jobs may be saving, since their files are yet to be whole.
+
+    It does not wait for a pod that is past its grace period, or that nobody is going to stop.
+    """
+    began = datetime.now(UTC)
     informers = Informers(client, list({job.namespace for job in jobs}))
     by_label: dict[tuple[str, str], list[ClusterJob]] = {}
     for job in jobs:
         by_label.setdefault((job.kind.name_label, job.name), []).append(job)
         informers.get(Source(PODS, _Pod, job.kind.name_label if jobs[1:] else job.pod_selector))
 
-    def runs(pod: _Pod) -> bool:
-        meta = pod.metadata
+    def is_stopping(pod: _Pod) -> bool:
+        meta, now = pod.metadata, datetime.now(UTC)
         owners = (job for label in meta.labels.items() for job in by_label.get(label, ()))
-        return (
-            pod.status.phase == "Running"
-            and not reached(meta.deletion_timestamp, datetime.now(UTC) - _KILL_TIME)
-            and any(job.has_pod(meta) for job in owners)
-        )
+        job = next((each for each in owners if each.has_pod(meta)), None)
+        if job is None or pod.status.phase != "Running":
+            return False
+        if meta.deletion_timestamp:
+            return not reached(meta.deletion_timestamp, now - _KILL_TIME)
+        policy = job.kind.run_policy(job.object).get("cleanPodPolicy")
+        cleans = bool(job.kind.runtime_resources) or policy in ("Running", "All")
+        return job.is_cancelled or (cleans and not reached(due(began, DELETION_SECONDS), now))
 
+    text = "Waiting for the job's pods, which may be saving within their grace period."
+    notice = asyncio.get_running_loop().call_later(_QUIET_SECONDS, say, text)
     try:
-        await informers.sync()
-        while any(runs(pod) for informer in informers for pod in informer.all()):
-            await asyncio.sleep(_LOOK_SECONDS)
+        with contextlib.suppress(Forbidden):
+            await informers.sync()
+            while any(is_stopping(pod) for informer in informers for pod in informer.all()):
+                await asyncio.sleep(_LOOK_SECONDS)
     finally:
+        notice.cancel()
         await informers.stop()

@@ -2,7 +2,7 @@
 
 It has one key for each attempt in `status.attempts` whose log could be kept. The value is plain
 text: the end of the log of the container that the attempt's `failure` names, or a hang's stacks.
-A cancel deletes pods that have not failed, so it adds a key for each of the first of those.
+Pods that still run when the job fails or is cancelled are deleted, so the first get a key each.
 The ConfigMap is created when it is first needed, and deleted with the job.
 """
 
@@ -36,7 +36,7 @@ def stopped_pod_key(pod: str) -> str:
 
 
 def stopped_pod_logs(data: Mapping[str, str]) -> dict[str, str]:
-    """Those of the ConfigMap's logs that a cancel has kept, by pod."""
+    """Those of the ConfigMap's logs that were kept at the job's end, by pod."""
     found = ((re.fullmatch(r"pod-(.+)\.log", key), text) for key, text in data.items())
     return {key[1]: text for key, text in found if key}
 
@@ -90,7 +90,7 @@ def log_to_keep(
 def logs_of_stopping_pods(
     model: JobModel, decision: Decision, observation: Observation
 ) -> dict[str, str]:
-    """The pods whose logs are kept while a cancel stops them, each with its main container."""
+    """The pods whose logs are kept while the job's end stops them, each with its main container."""
     if not decision.saving:
         return {}
     # The first ranks of the leading role print most. The shorter name has the lower index.

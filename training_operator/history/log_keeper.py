@@ -107,7 +107,7 @@ class LogFollower:
                     try:
                         await _store(self._client, job, data)
                     except KubeError as error:
-                        log.info("the logs of the cancelled job are not kept: %s", error)
+                        log.info("the logs of the stopped pods are not kept: %s", error)
 
 
 async def _read(client: Client, job: Owner, wanted: KeepLog) -> bytes:
@@ -125,7 +125,10 @@ async def _read(client: Client, job: Owner, wanted: KeepLog) -> bytes:
 
 
 def _end_of(text: bytes) -> str:
-    return text[-MAX_LOG_BYTES:].decode(errors="ignore")
+    """A log that is cut begins with a whole line, if it has one."""
+    end = text[-MAX_LOG_BYTES:]
+    whole = end.partition(b"\n")[2] if len(text) >= MAX_LOG_BYTES else end
+    return (whole if whole.strip() else end).decode(errors="ignore")
 
 
 async def _store(

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from training_operator.agent.assess.assessment import Assessment, assess
 from training_operator.agent.assess.causes import handled_exception
 from training_operator.agent.inbox import Directives, Inbox
-from training_operator.lifecycle.cancel import CANCELLED, cancel_requested, stop_if_cancelled
 from training_operator.lifecycle.gangs import gang_state
 from training_operator.lifecycle.recovery.between_attempts import (
     between_attempts,
@@ -32,6 +31,7 @@ from training_operator.lifecycle.recovery.root_cause import (
 from training_operator.lifecycle.replicas.classify import classify_replicas
 from training_operator.lifecycle.replicas.resize import follow_resize
 from training_operator.lifecycle.start import release_replicas, slow_to_start
+from training_operator.lifecycle.stopping import CANCELLED, cancel_requested, with_stopping_pods
 from training_operator.model.decision import Decision, ReplicaStates
 from training_operator.model.failures import Scope, Verdict
 from training_operator.model.job import JobModel
@@ -65,7 +65,7 @@ def decide(
             hang=hang.failure if hang else None,
             agent_waiting=agents.waiting,
         )
-    decision = stop_if_cancelled(decision, observation, snapshot)
+    decision = with_stopping_pods(model, decision, observation, snapshot)
     return decision, agents.directives(decision)
 
 

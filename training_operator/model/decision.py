@@ -61,7 +61,7 @@ class Decision(Struct, frozen=True):
     stops_all_pods: bool = False
     """The job has ended, and a cancel asks that no pod runs on, whatever cleanPodPolicy says."""
     saving: bool = False
-    """Some of those pods may be saving, so their Services and the job itself have to stay."""
+    """Pods of the ended job may be saving, so their Services and the job itself have to stay."""
 
     @property
     def resumed(self) -> bool:

@@ -188,6 +188,8 @@ class JobModel(Struct, frozen=True, kw_only=True):
     suspend: bool = False
     active_deadline_seconds: int | None = None
     ttl_seconds_after_finished: int | None = None
+    leaves_pods_running: bool = False
+    """Its pods run on after its end, as under cleanPodPolicy None."""
     backoff_limit: int | None = None
     recovery: Recovery | None = None
     has_defaults: bool = False

@@ -16,6 +16,8 @@ from training_operator.client.files.transfer_pod import run_in_new_pod, transfer
 from training_operator.client.job import ClusterJob
 from training_operator.client.pods import running_pods
 from training_operator.client.project.start import OWN_DIRECTORY, WORKDIR_VARIABLE
+from training_operator.client.views.summary import summarize
+from training_operator.client.watching import pods_stopped
 from training_operator.kube.client import Client
 from training_operator.kube.errors import KubeError
 from training_operator.kube.exec import ExecProcess
@@ -46,14 +48,14 @@ async def download(
 
     A relative `path` starts at the job's working directory.
     """
-    name = "" if path.endswith("/.") else PurePosixPath(path).name
-    if name == "..":
-        raise TransferError(f"{path}: name the directory, and not its child's parent")
+    name = "" if path.endswith(("/.", "..", "../")) else PurePosixPath(path).name
     target = destination / name if destination.is_dir() else destination
     if target != destination and target.is_symlink():
         raise TransferError(f"{target} is a link, and nothing is written through one. Remove it")
     target.parent.mkdir(parents=True, exist_ok=True)
     copy = _Copy(f"{job.name}:{path}", target, warn, progress)
+    if summarize(job.kind, job.object).state == "Failed":
+        await pods_stopped(client, [job], warn)
     specs = await pod_specs(client, job, replicas)
     if specs and (running := await running_pods(client, job, replicas)):
         pod, command = running[0], _command(_in_pod(specs[0], path))

@@ -12,17 +12,27 @@ _NAMES = re.compile(
     | [._]netrc | \.(git-credentials|pypirc|npmrc|pgpass|s3cfg|boto|vault-token|comet\.config)
     | id_(rsa|dsa|ecdsa|ed25519)(_sk)? | .*\.(p12|pfx|jks|keytab|ppk|kubeconfig)
     | kubeconfig(\.ya?ml)? | rclone\.conf | kaggle\.json | stored_tokens
-    | (.*[_-])?credentials\.(json|ya?ml|toml|ini|csv|txt) | secrets?\.(json|ya?ml|toml|ini|txt)
+    | (.*[_-])?credentials\.(json|ya?ml|toml|ini|csv|txt) | secrets?\.(json|ya?ml|toml|ini|txt|sh)
     | client_secret.*\.json | \.?(hf|wandb|github|api|access)[_-](token|key)(\.txt)?""",
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
-_PRIVATE_KEY = re.compile(rb"PRIVATE KEY( BLOCK)?-----[\s\S]{0,200}?[A-Za-z0-9+/]{40}")
-# These are the fields of a kubeconfig, of AWS's file and of Google's, each with a value.
-_FIELDS = re.compile(
-    rb'(client-key-data: |aws_secret_access_key\s*=\s*|"refresh_token":\s*")[\w+/-]{30}'
+# Each pattern is searched for only where its plain text is, as that is many times quicker to find.
+_SIGNS = {
+    text: re.compile(pattern)
+    for text, pattern in {
+        b"PRIVATE KEY": rb"PRIVATE KEY( BLOCK)?-----[\s\S]{0,200}?[A-Za-z0-9+/]{40}",
+        b"client-key-data": rb"client-key-data: [\w+/]{30}",
+        b"refresh_token": rb'"refresh_token":\s*"[\w+/-]{30}',
+        b"_access_key": rb"aws_secret_access_key\s*[=:]\s*[\w+/]{30}",
+        b"_ACCESS_KEY": rb"AWS_SECRET_ACCESS_KEY\s*[=:]\s*\W?[\w+/]{30}",
+        b"Secret access key": rb"Secret access key[\s\S]{0,200}AKIA",
+        b"hf_": rb"\bhf_[A-Za-z0-9]{30}",
+    }.items()
+}
+_LONE_TOKEN = re.compile(
+    rb"\s*(export )?(\w+\s*[=:]\s*)?\W?(gh[pos]_|github_pat_|glpat-|sk-)[\w-]{20,}\W*"
 )
-_LONE_TOKEN = re.compile(rb"\s*(\w+\s*[=:]\s*)?(hf_|gh[pos]_|github_pat_|glpat-|sk-)[\w-]{20,}\s*")
-_CODE = (".py", ".pyi", ".sh", ".c", ".cc", ".cpp", ".cu", ".h", ".ipynb")
+_CODE = (".py", ".pyi", ".c", ".cc", ".cpp", ".cu", ".h", ".ipynb")
 
 
 def has_credential_name(name: str) -> bool:
@@ -38,8 +48,5 @@ def holds_credential(path: str, size: int) -> bool:
         content = os.read(file, size)
     finally:
         os.close(file)
-    if b"PRIVATE KEY" in content and _PRIVATE_KEY.search(content):
-        return True
-    # A search for plain text is many times quicker than one for a pattern.
-    has_field = b"key-data" in content or b"_access_key" in content or b"refresh_token" in content
-    return bool((has_field and _FIELDS.search(content)) or _LONE_TOKEN.fullmatch(content))
+    found = any(text in content and sign.search(content) for text, sign in _SIGNS.items())
+    return found or bool(_LONE_TOKEN.fullmatch(content))

@@ -50,15 +50,15 @@ def choose_files(
             walk.directory(f"{path}/", None)
     if credentials := walk.without_chosen(walk.credentials):
         warn(
-            f"these look like credentials, and stay behind: {_some(credentials, 4 * MOST_NAMED)}. "
+            f"these look like credentials, and stay behind: {some(credentials, 4 * MOST_NAMED)}. "
             "Pass a token with --env NAME, or send a file with --include PATH"
         )
     if ignored := walk.without_chosen(walk.ignored):
-        warn(f"ignored, and so left behind: {_some(ignored, MOST_NAMED)}")
+        warn(f"ignored, and so left behind: {some(ignored, MOST_NAMED)}")
     chosen = sorted(walk.chosen.values())
     links = (entry.path for entry in chosen if stat.S_ISLNK(entry.mode))
     if outward := [link for link in links if not _leads_inside(root, root / link)]:
-        warn(f"these lead out of the project; only the link goes: {_some(outward, MOST_NAMED)}")
+        warn(f"these lead out of the project; only the link goes: {some(outward, MOST_NAMED)}")
     return chosen
 
 
@@ -155,7 +155,7 @@ def _top(entry: Entry) -> str:
     return name + ("/" if slash or stat.S_ISDIR(entry.mode) else "")
 
 
-def _some(paths: Sequence[str], most: int) -> str:
+def some(paths: Sequence[str], most: int) -> str:
     return ", ".join(paths[:most]) + f" and {len(paths) - most} more" * (len(paths) > most)
 
 

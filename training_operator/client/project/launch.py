@@ -18,16 +18,18 @@ from training_operator.client.files import Progress
 from training_operator.client.files.job_pods import planned_specs, read_runtime, shipped_runtime
 from training_operator.client.files.upload import upload
 from training_operator.client.job import ClusterJob
+from training_operator.client.lookup import Target
 from training_operator.client.manifests.checking import Checker
 from training_operator.client.manifests.documents import Document
 from training_operator.client.manifests.syntax import Node
-from training_operator.client.project import workspace
+from training_operator.client.project import start, workspace
 from training_operator.client.project.archive import MAX_IN_SECRET, MAY_FIT_SECRET, pack
 from training_operator.client.project.files import Entry, choose_files, format_size, largest
 from training_operator.client.project.manifest import (
     VARIABLE_PREFIX,
     Manifest,
     launcher_of,
+    literal,
     requirements_file,
 )
 from training_operator.client.project.options import DEFAULT_WORKSPACE, Options
@@ -35,10 +37,11 @@ from training_operator.client.project.program import Program
 from training_operator.client.project.workspace import Directory
 from training_operator.client.sandbox import is_sandbox
 from training_operator.client.submit import submit
+from training_operator.client.views.summary import summarize
 from training_operator.kube.client import Client
 from training_operator.kube.errors import NotFound
-from training_operator.kube.objects import Json
-from training_operator.trainjob.api.common import CLUSTER_RUNTIMES
+from training_operator.kube.objects import Json, mapping_at
+from training_operator.trainjob.api.common import CLUSTER_RUNTIMES, TRAIN_JOBS
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Launch:
         if await is_sandbox(client):
             manifest = replace(manifest, environment=os.environ)
             self.say(f"The job runs in {self.program.root}")
+            await self._note_neighbours(client, checker)
         else:
             manifest = await self._send_project(client, manifest, checker)
         (job,) = await submit(client, [manifest.job(), manifest.secret()], checker.kinds, namespace)
@@ -77,6 +81,8 @@ class Launch:
     def render(self, checker: Checker, namespace: str | None) -> list[Json]:
         """The job and its Secret, without the values that came from the environment."""
         options, archive = self.options, io.BytesIO()
+        if options.continue_from:
+            raise JobRefused("--continue-from needs the cluster, so it is only for `run`")
         manifest = self._manifest(shipped_runtime(options.runtime), unique=False)
         entries = self._choose()
         if sum(entry.size for entry in entries) > MAY_FIT_SECRET or not self._pack(
@@ -136,33 +142,72 @@ class Launch:
     async def _send_project(self, client: Client, manifest: Manifest, checker: Checker) -> Manifest:
         """Returns the manifest with its code, which is by then on the claim if it is large."""
         options, namespace = self.options, checker.namespace
-        claim = await workspace.choose_claim(client, namespace, options)
-        if not options.ephemeral:
-            if not claim:
-                raise workspace.no_claim_error(namespace)
-            await workspace.require_usable(client, namespace, claim, options.nodes)
-            manifest = replace(manifest, directory=Directory.new(claim, manifest.name))
+        manifest = replace(manifest, directory=await self._directory(client, manifest, checker))
+        for volume in dict(options.volume):
+            if not await workspace.may_exist(client, namespace, volume):
+                self.warn(f"there is no claim {volume}, and the job's pods will wait for it")
         entries = await asyncio.to_thread(self._choose)
         with tempfile.TemporaryFile() as archive:
-            if await asyncio.to_thread(self._pack, entries, archive):
+            # Only one pod may replace the code that an earlier job has left.
+            if await asyncio.to_thread(self._pack, entries, archive) and not options.continue_from:
                 archive.seek(0)
                 return replace(manifest, code=archive.read())
-            if not claim:
+            if not (
+                place := manifest.directory
+                or await self._new_directory(client, manifest, namespace)
+            ):
                 raise self._too_large(entries, "A larger project needs a claim: --workspace CLAIM")
-            await workspace.require_usable(client, namespace, claim, options.nodes)
-            place = manifest.directory or Directory.new(claim, manifest.name)
             manifest = replace(manifest, code=place)
             objects = [manifest.job(), manifest.secret()]
             (job,) = await submit(client, objects, checker.kinds, namespace, dry_run=True)
             pods = planned_specs(job, manifest.runtime)
-            if not (pod := next((each for each in pods if each.mounts(claim)), None)):
+            if not (pod := next((each for each in pods if each.mounts(place.claim)), None)):
                 raise JobRefused(
                     "a project of this size goes through a pod that is made from the job's "
                     "runtime, and you may not read that runtime"
                 )
-            send = partial(upload, client, namespace, pod, archive, place, self.warn, self.progress)
-            await send(unpack=not options.ephemeral)
+            send = partial(upload, client, namespace, pod, archive, place, manifest.archive_name)
+            await send(self.warn, self.progress, unpack=not options.ephemeral)
         return manifest
+
+    async def _directory(
+        self, client: Client, manifest: Manifest, checker: Checker
+    ) -> Directory | None:
+        options, namespace = self.options, checker.namespace
+        if options.continue_from:
+            if options.ephemeral or options.workspace:
+                raise JobRefused("--continue-from goes with neither --ephemeral nor --workspace")
+            target = Target(client, list(checker.kinds), [TRAIN_JOBS], namespace)
+            old = await target.job(options.continue_from, self.warn)
+            if not (directory := await workspace.free_directory(client, old, self.warn)):
+                raise JobRefused(f"{old.title} has no directory on a claim")
+            await workspace.require_usable(client, namespace, directory.claim, options.nodes)
+            return directory
+        if options.ephemeral:
+            return None
+        if directory := await self._new_directory(client, manifest, namespace):
+            return directory
+        raise workspace.no_claim_error(namespace)
+
+    async def _new_directory(
+        self, client: Client, manifest: Manifest, namespace: str
+    ) -> Directory | None:
+        if not (claim := await workspace.choose_claim(client, namespace, self.options)):
+            return None
+        await workspace.require_usable(client, namespace, claim, self.options.nodes)
+        return Directory.new(claim, manifest.name)
+
+    async def _note_neighbours(self, client: Client, checker: Checker) -> None:
+        """In a sandbox every job of a project runs in the project itself."""
+        target = Target(client, list(checker.kinds), [TRAIN_JOBS], checker.namespace)
+        here = {"name": start.WORKDIR_VARIABLE, "value": literal(str(self.program.root))}
+        for job in await target.jobs(self.warn):
+            variables = mapping_at(job.object, "spec", "trainer").get("env", ())
+            if here in variables and not summarize(job.kind, job.object).has_ended:
+                return self.warn(
+                    f"{job.title} runs in this directory too, so give each job an output of its own"
+                )
+        return None
 
     def _choose(self) -> list[Entry]:
         program, options = self.program, self.options

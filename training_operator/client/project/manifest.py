@@ -51,6 +51,11 @@ class Manifest:
     environment: Mapping[str, str] | None = None
     """The user's, for a sandbox that another process keeps."""
 
+    @property
+    def archive_name(self) -> str:
+        """On a claim. Jobs that share a directory each keep their own, for their reruns."""
+        return f"{self.secret_name}.tar.gz"
+
     def job(self) -> Json:
         options = self.options
         labels = dict(options.label) | _given({QUEUE_LABEL: options.queue})
@@ -117,8 +122,9 @@ class Manifest:
     def _variables(self) -> dict[str, Json]:
         texts = {start.WORKDIR_VARIABLE: literal(self._workdir)}
         if self.code is not None:
-            place = _SECRET_DIRECTORY if isinstance(self.code, bytes) else _ARCHIVE_DIRECTORY
-            texts[start.ARCHIVE_VARIABLE] = f"{place}/{start.ARCHIVE}"
+            in_secret = f"{_SECRET_DIRECTORY}/{start.ARCHIVE}"
+            on_claim = f"{_ARCHIVE_DIRECTORY}/{self.archive_name}"
+            texts[start.ARCHIVE_VARIABLE] = in_secret if isinstance(self.code, bytes) else on_claim
         if self.options.pip:
             texts[start.VENV_VARIABLE] = f"{_PACKAGES_DIRECTORY}/venv"
         if taken := sorted(texts.keys() & {each.name for each in self.options.env}):

@@ -160,6 +160,9 @@ class Options:
         "CLAIM",
         _name_of("a claim"),
     )
+    continue_from: str | None = _one(
+        "goes on in that ended job's directory", "JOB", values.job_name
+    )
     ephemeral: bool = _switch("each pod has a directory of its own, which ends with it", False)
     volume: Sequence[tuple[str, str]] = _many(
         "mounts a PersistentVolumeClaim", "CLAIM:PATH", _volume, ":"

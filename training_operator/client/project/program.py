@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -10,6 +11,8 @@ from typing import Self
 from training_operator.client.errors import JobRefused
 
 _SCRIPT_ENDINGS = (".py", ".sh", ".bash")
+_NEEDS_SHELL = re.compile(r"[|&;<>$`*\n]")
+_STARTERS = re.compile(r"(.*/)?((ba|z)?sh|python[\d.]*|torchrun|accelerate|deepspeed|uv)|\./.*\.sh")
 # The rest of a pod's name needs room: a suffix, that of a rerun, the role and the indexes.
 _MAX_STEM = 30
 
@@ -44,6 +47,17 @@ class Program:
     def of_command(cls, command: Sequence[str], workdir: str | None) -> Self:
         if not command or command[0].startswith("-"):
             raise JobRefused("name a script or a command, as in: train.py, or: -- bash run.sh")
+        if len(command) == 1 and re.search(r"\s", command[0]) and not Path(command[0]).exists():
+            command = split_line(command[0])
+        if re.match(r"\w+=", command[0]):  # As in a shell, this sets a variable.
+            command = ["env", *command]
+        if (
+            command[0].endswith((".sh", ".py"))
+            and "/" not in command[0]
+            and (_directory(workdir) / command[0]).is_file()
+        ):
+            starter = "bash" if command[0].endswith(".sh") else "python"
+            raise JobRefused(f"{command[0]} is no program on PATH; write: {starter} {command[0]}")
         root, end = _directory(workdir), end_of_program(command)
         program = cls(root, command[:end], command[end:], is_script=False)
         # Further on, a name such as `x.py` may be a file that the command is yet to make.
@@ -65,6 +79,27 @@ class Program:
         name = last.stem if self.file or _is_script(last.name) else last.name.rpartition(".")[2]
         stem = re.sub("[^a-z0-9]+", "-", name.lower()).lstrip("-0123456789")
         return stem[:_MAX_STEM].rstrip("-") or "job"
+
+
+def split_line(line: str) -> list[str]:
+    """The words of a command line, or a shell's command if it uses what only a shell can do."""
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise JobRefused(f"the command cannot be read: {error}") from None
+    if not words:
+        raise JobRefused("the command is empty")
+    # What is quoted is not the shell's, so that a script may be given `--glob '*.txt'`.
+    if not _NEEDS_SHELL.search(re.sub(r"""'[^']*'|"[^"$`]*"|\\.""", "", line.strip())):
+        return words
+    if words[0].endswith((".py", ".sh")) and "/" not in words[0]:
+        raise JobRefused(f"a shell runs this line, so say what starts {words[0]}, such as torchrun")
+    return ["sh", "-c", line]
+
+
+def starts_command(word: str) -> bool:
+    """Whether the word is a program that runs scripts, and so hardly an argument."""
+    return bool(_STARTERS.fullmatch(word))
 
 
 def _directory(workdir: str | None) -> Path:

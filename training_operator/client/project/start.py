@@ -1,9 +1,11 @@
 """Unpacks a job's code, installs its packages, and becomes its command.
 
     python3 start.py [PIP_ARGUMENT...] -- COMMAND...
-    python3 start.py --receive SIZE [--unpack]
+    python3 start.py --receive NAME SIZE [--unpack]
 
-The second form stores an archive from standard input in the working directory.
+The second form stores an archive from standard input in the working directory, and prints the
+names of the files that it did not replace.
+
 This file runs in users' images, so it needs only Python 3.8. It imports little unless it has work.
 """
 
@@ -20,22 +22,31 @@ _UNPACKED = Path(OWN_DIRECTORY, "unpacked")
 _CHUNK = 2**20
 
 
-def unpack(archive: str) -> None:
+def unpack(archive: str) -> "list[str]":
     """Into the current directory, where the job's other pods may be doing the same.
 
-    A file appears whole or not at all. One that exists is kept, as the job may have changed it.
+    A file appears whole or not at all. One that exists is replaced only if it is as an earlier
+    archive left it, so nothing that a job wrote is lost. Returns the names of those that stay.
     """
     import contextlib
+    import json
     import shutil
     import tarfile
 
     partial = Path(OWN_DIRECTORY, os.urandom(8).hex())
     partial.parent.mkdir(exist_ok=True)
+    earlier = json.loads(_UNPACKED.read_bytes()) if _UNPACKED.exists() else {}
+    sent, kept = {}, []
     with tarfile.open(archive, "r:gz") as members:
         for member in members:
-            if os.path.lexists(member.name):
-                continue
-            path = Path(member.name)
+            path, sent[member.name] = Path(member.name), [member.size, member.mtime]
+            if os.path.lexists(path):
+                if not member.isreg():
+                    continue
+                found = path.lstat()
+                if [found.st_size, int(found.st_mtime)] != earlier.get(member.name):
+                    kept.append(member.name)
+                    continue
             (path if member.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
             if member.issym():
                 with contextlib.suppress(FileExistsError):
@@ -48,12 +59,14 @@ def unpack(archive: str) -> None:
                 with contextlib.suppress(OSError):  # Volumes on object stores keep no times.
                     os.utime(partial, (member.mtime, member.mtime))
                 partial.replace(path)
-    _UNPACKED.touch()
+    partial.write_text(json.dumps({**earlier, **sent}))
+    partial.replace(_UNPACKED)
+    return kept
 
 
-def receive(size: int) -> str:
+def receive(name: str, size: int) -> str:
     """Returns the archive's path."""
-    archive, is_whole = Path(OWN_DIRECTORY, ARCHIVE), False
+    archive, is_whole = Path(OWN_DIRECTORY, name), False
     try:
         archive.parent.mkdir(exist_ok=True)
         with archive.open("wb") as out:
@@ -113,9 +126,9 @@ def _builds_here(arguments: "list[str]") -> bool:
 def main(words: "list[str]") -> None:
     os.chdir(os.environ[WORKDIR_VARIABLE])
     if words[0] == "--receive":
-        received = receive(int(words[1]))
+        received = receive(words[1], int(words[2]))
         if "--unpack" in words:
-            unpack(received)
+            sys.stdout.buffer.write(b"\0".join(map(os.fsencode, unpack(received))))
         return
     split = words.index("--")
     packages, command = words[:split], words[split + 1 :]
@@ -134,22 +147,22 @@ def main(words: "list[str]") -> None:
 
 
 def _become(command: "list[str]") -> None:
+    import shutil
     import signal
 
     # Python ignores these, and the command would inherit that: `yes | head` would then complain.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    try:
-        os.execvp(command[0], command)
-    except OSError as error:
+    if not shutil.which(command[0]):
         hint = "Does the image have it?"
         if Path(command[0]).is_file():
             hint = f"Make it executable, or name its interpreter, as in: bash {command[0]}"
-        sys.exit(f"cannot start {command[0]}: {error.strerror}. {hint}")
+        sys.exit(f"cannot start {command[0]}. {hint}")
+    os.execvp(command[0], command)
 
 
 if __name__ == "__main__":
     try:
         main(sys.argv[1:])
     except OSError as error:
-        sys.exit(f"cannot prepare the job's directory, {os.environ[WORKDIR_VARIABLE]}: {error}")
+        sys.exit(f"cannot start the job in {os.environ[WORKDIR_VARIABLE]}: {error}")

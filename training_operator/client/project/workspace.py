@@ -1,11 +1,15 @@
 """The claim that keeps a job's directory on a cluster."""
 
+import contextlib
 import secrets
+from dataclasses import replace
 from typing import NamedTuple, Self
 
-from training_operator.client.errors import JobRefused
-from training_operator.client.job import DIRECTORY
+from training_operator.client.errors import JobRefused, Warn
+from training_operator.client.job import DIRECTORY, ClusterJob
 from training_operator.client.project.options import DEFAULT_WORKSPACE, Options
+from training_operator.client.views.summary import summarize
+from training_operator.client.watching import pods_stopped
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden, NotFound
 from training_operator.kube.objects import Json, mapping_at
@@ -45,6 +49,28 @@ async def choose_claim(client: Client, namespace: str, options: Options) -> str 
     except (NotFound, Forbidden):
         return options.volume[0][0] if options.volume else None
     return DEFAULT_WORKSPACE
+
+
+async def may_exist(client: Client, namespace: str, claim: str) -> bool:
+    try:
+        with contextlib.suppress(Forbidden):
+            await client.get(CLAIMS, namespace, claim, metadata_only=True)
+    except NotFound:
+        return False
+    return True
+
+
+async def free_directory(client: Client, old: ClusterJob, warn: Warn) -> Directory | None:
+    """The job's directory, once no job uses it: two would write over each other's checkpoints."""
+    users = [old]
+    if directory := Directory.of(old.object):
+        listed: list[Json] = await client.list(old.resource, old.namespace)
+        users += [replace(old, object=job) for job in listed if Directory.of(job) == directory]
+    for job in users:
+        if not summarize(job.kind, job.object).has_ended:
+            raise JobRefused(f"{job.title} still uses the directory. Wait for it, or cancel it")
+    await pods_stopped(client, users, warn)
+    return directory
 
 
 def no_claim_error(namespace: str) -> JobRefused:

@@ -282,14 +282,17 @@ POD_FAILURES_UNDER_RUN: Table = {
     ),
     "Preempting PreemptionByScheduler": "A pod of higher priority took its place.",
 }
+_GO_ON = "Add --continue-from JOB to keep its checkpoints."
 FAILED_UNDER_RUN: Table = {
-    "ReplicaFailed": "Fix the failure, and run it again.",
-    "BackoffLimitExceeded": "Fix the failure, or raise --retries if it may pass, and run it again.",
-    "DeadlineExceeded": "Raise or drop --time, and run it again.",
+    "ReplicaFailed": f"Fix the failure, and run it again. {_GO_ON}",
+    "BackoffLimitExceeded": (
+        f"Fix the failure, or raise --retries if it may pass, and run it again. {_GO_ON}"
+    ),
+    "DeadlineExceeded": f"Raise or drop --time, and run it again. {_GO_ON}",
 }
 MISSING_MODULE_UNDER_RUN = (
     "Install a package with --pip PACKAGE, or choose an --image that has it. A module of your own "
-    "must be in the project: see --workdir."
+    "must be in the project (see --workdir), and on the path: use python -m, or --env PYTHONPATH=."
 )
 
 NOT_A_PODS_FAULT = ("DeadlineExceeded", "StartTimeout", "InvalidSpec", "Cancelled")

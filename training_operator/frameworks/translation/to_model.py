@@ -57,6 +57,7 @@ def to_model(
         suspend=policy.suspend,
         active_deadline_seconds=policy.active_deadline_seconds,
         ttl_seconds_after_finished=policy.ttl_seconds_after_finished,
+        leaves_pods_running=policy.clean_pod_policy in (None, "None"),
         backoff_limit=policy.backoff_limit,
         recovery=policy.recovery,
         has_defaults=has_defaults,

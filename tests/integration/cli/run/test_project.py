@@ -145,6 +145,34 @@ def test_files_outlive_the_job_and_a_rerun_starts_anew_or_goes_on(cluster, proje
     assert len(list(kept)) == 2
 
 
+def test_a_timed_out_job_finishes_its_save_and_goes_on_with_new_code(cluster, project):
+    add_claim(cluster, "home")
+    (project / "run.sh").write_text(
+        "trap 'echo begin > model; sleep 2; echo end >> model; echo saved; exit' TERM\n"
+        "echo up; while :; do sleep 0.1; done"
+    )
+    name = ok(cluster.cli("run", "-d", "--workspace=home", "--time=1h", "--", "sh", "run.sh"))
+    cluster.until("up", "logs", name)
+    # The deadline cannot be edited, so the job's start is moved back.
+    earlier = json.dumps({"status": {"startTime": "2020-01-01T00:00:00Z"}})
+    kubectl(
+        cluster, "patch", "trainjob", name, "--subresource=status", "--type=merge", "-p", earlier
+    )
+    assert "--continue-from" in cluster.cli("wait", name).err
+    ok(cluster.cli("cp", f"{name}:model", project.parent))
+    assert (project.parent / "model").read_text() == "begin\nend\n"
+    until(lambda: name not in kubectl(cluster, "get", "pods"))
+    cluster.until(r"\[node-0\] up\n(.*\n)*\[node-0\] saved", "logs", name)
+
+    (project / "run.sh").write_text("echo fixed $(cat model)")
+    (project / "model").write_text("from a trial on this machine")
+    result = cluster.cli("run", f"--continue-from={name}", "--", "sh", "run.sh")
+    assert ok(result) == "[node-0] fixed begin end"
+    assert "not replaced by yours: model" in result.err
+    evaluation = cluster.cli("rerun", name, "--continue", "--", "bash", "-c", "cat model")
+    assert "runs: bash -c 'cat model'" in evaluation.err
+
+
 def test_a_rendered_file_runs_once_it_is_given_what_was_left_out(cluster, project):
     add_claim(cluster, "home")
     flags = ("--name=rendered", "--env=HF_TOKEN", "--", "sh", "run.sh")
@@ -193,11 +221,11 @@ async def test_python_works_inside_a_running_loop_and_in_the_sandboxs_own_way(
     threads = threading.active_count()
     client = JobClient(kubeconfig=sandbox.kubeconfig, namespace="team")
     job = client.submit(["fit.py", "--lr", 0.1], runtime="jax-distributed", label={"sweep": "lr"})
-    assert job.wait(timeout=300).state == "Complete"
+    assert job.wait(timeout="5m").state == "Complete"
     assert job.logs() == "[node-0] ['--lr', '0.1']\n"
     assert (project / "model").read_text() == "offline"
     assert job.download("model", project.parent / "copy").read_text() == "offline"
-    assert [each.name for each in client.list("sweep=lr")] == [job.name]
+    assert [each.name for each in client.list({"sweep": "lr"})] == [job.name]
     assert threading.active_count() == threads
     with pytest.raises(JobNotFound):
         client.get("absent")
@@ -217,6 +245,20 @@ async def test_python_works_inside_a_running_loop_and_in_the_sandboxs_own_way(
 def test_a_wrong_option_is_refused_by_name(sandbox, project, options, advice):
     with pytest.raises(JobRefused, match=advice):
         JobClient(sandbox.kubeconfig).submit("sh run.sh", **options)
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        (print, "cannot hold a builtin_function"),
+        ("run.sh", "write: bash run.sh"),
+        ("fit.py > log", "say what starts fit.py"),
+        ("", "the command is empty"),
+    ],
+)
+def test_what_could_not_start_is_refused(sandbox, project, line, advice):
+    with pytest.raises(JobRefused, match=advice):
+        JobClient(sandbox.kubeconfig).submit(line)
 
 
 def test_a_job_of_another_kind_gives_its_files_after_its_pods_are_gone(sandbox, tmp_path):

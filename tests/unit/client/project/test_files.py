@@ -40,12 +40,15 @@ def test_no_credential_goes_unasked_whatever_gitignore_says_and_each_is_named(tm
         "server.pem": KEY,
         "a/account.json": json.dumps({"private_key": KEY}),
         "cluster.yaml": f"users:\n- user:\n    client-key-data: {'LS0tLS1C' * 8}\n",
+        "me_accessKeys.csv": f"Access key ID,Secret access key\r\nAKIA{'A' * 16},{'b' * 40}",
+        "login.sh": f"set -e\nexport HF_TOKEN=hf_{'a' * 34}\n",
         "t.txt": f"hf_{'a' * 34}\n",
     }
     code = {
         "a/env.py": "",
         "credentials.py": f"EXAMPLE = '''{KEY}'''",
         "tokenizer.json": '{"hf_token": 7}',
+        "run.sh": "export HF_TOKEN=$(cat ~/token) AWS_SECRET_ACCESS_KEY=$KEY",
         "ca.pem": "-----BEGIN CERTIFICATE-----",
         "README.md": "It begins with -----BEGIN PRIVATE KEY----- and so on.",
         ".gitignore": "!.env\n",
@@ -198,7 +201,16 @@ def test_pods_that_unpack_at_once_make_one_exact_copy(tmp_path):
 )
 def test_a_failed_upload_reads_its_input_and_leaves_no_archive(tmp_path, limit, size, why):
     """A limit on the size of files stands for a full disk."""
-    words = ["prlimit", f"--fsize={limit}", "python3", "-B", start.__file__, "--receive", str(size)]
+    words = [
+        "prlimit",
+        f"--fsize={limit}",
+        "python3",
+        "-B",
+        start.__file__,
+        "--receive",
+        "a",
+        str(size),
+    ]
     env = os.environ | {start.WORKDIR_VARIABLE: str(tmp_path)}
     with subprocess.Popen(words, env=env, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as pod:
         pod.stdin.write(bytes(2**22))
