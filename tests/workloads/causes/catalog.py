@@ -281,8 +281,11 @@ _HARMLESS = [
         fault="retried_upload",
         only=MOSTLY_ONE_POD[:1],
     ),
+    # With a store that outlasts a try, gloo would connect to the addresses of the first.
     harmless(
-        TORCHRUN.running("torchrun --standalone --max-restarts 1 train.py"),
+        TORCHRUN.running(
+            "TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1 torchrun --standalone --max-restarts 1 train.py"
+        ),
         name="retries-by-itself",
         fault="first_try_fails",
         only=MOSTLY_ONE_POD[:2],

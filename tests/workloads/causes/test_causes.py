@@ -8,7 +8,19 @@ from tests.workloads.causes.catalog import RUNS
 # The first test of a launcher also installs it.
 pytestmark = pytest.mark.timeout(1800)
 
-IN_CI = set()
+# One run for each launcher, and two of NCCL's. They take about a minute.
+IN_CI = {
+    "torchrun-logs-and-cleans-up-rank1-1pod-last",
+    "torchrun-nccl-watchdog-times-out-rank1-1pod-last",
+    "python-nccl-ecc-fails-its-neighbour-rank1-2pod-last",
+    "spawn-raises-rank1-1pod-first",
+    "accelerate-killed-rank1-1pod-first",
+    "deepspeed-killed-rank1-1pod-first",
+    "lightning-raises-rank1-1pod-first",
+    "jax-killed-rank1-2pod-last",
+    "mpirun-tagged-abort-rank1-1pod-last",
+}
+assert RUNS.keys() >= IN_CI
 
 
 @pytest.mark.parametrize(
