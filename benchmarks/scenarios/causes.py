@@ -80,7 +80,11 @@ def text(results: dict[str, list[Record]]) -> str:
         "## Causes\n",
         "| | Runs | Right rank | Right line | Both | Right category | Wrong blames |",
         "|---|--:|--:|--:|--:|--:|--:|",
-        *(_row(what, records) for what, records in groups.items() if records),
+        *(
+            _row(what, records, records is not theirs)
+            for what, records in groups.items()
+            if records
+        ),
         f"\nOurs has made {len(ours)} of {len(RUNS)} runs, in {cpu:.0f} s of CPU.",
     ]
     if len(ours) == len(RUNS):
@@ -91,7 +95,7 @@ def text(results: dict[str, list[Record]]) -> str:
     return "\n".join([*lines, *_misses(ours)])
 
 
-def _row(what: str, records: list[Record]) -> str:
+def _row(what: str, records: list[Record], has_categories: bool) -> str:
     scores = [Score(**each["score"]) for each in records]
 
     def share(holds: Callable[[Score], bool]) -> str:
@@ -100,7 +104,7 @@ def _row(what: str, records: list[Record]) -> str:
 
     cells = (
         *(what, len(scores), share(lambda s: s.rank), share(lambda s: s.line)),
-        *(share(lambda s: s.rank and s.line), share(lambda s: s.category)),
+        *(share(lambda s: s.rank and s.line), share(lambda s: s.category) * has_categories),
         sum(each.wrong_blame for each in scores),
     )
     return f"| {' | '.join(map(str, cells))} |"
