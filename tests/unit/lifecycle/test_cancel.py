@@ -89,3 +89,14 @@ def test_the_job_and_its_services_outlast_the_grace_period_but_not_a_lost_node()
 def test_the_logs_of_the_first_ranks_are_kept():
     kept = cancel(World(pytorch(12)).start()).plan().history.stopping_pods
     assert list(kept) == [MASTER, *(f"j-worker-{n}" for n in range(MAX_STOPPED_PODS - 1))]
+
+
+@pytest.mark.parametrize(("policy", "stopped"), [("Running", ALL), ("None", [])])
+def test_a_deadline_also_leaves_services_and_keeps_logs_while_pods_save(policy, stopped):
+    world = World(pytorch(activeDeadlineSeconds=10, cleanPodPolicy=policy)).start()
+    world.wait(11)
+    assert (world.state, terminating(world)) == ("Failed", stopped)
+    assert [*world.plan().history.stopping_pods] == stopped
+    assert len(world.named("Service")) == 3
+    world.finish_terminations()
+    assert len(world.settle().named("Service")) == 3 - len(stopped)
