@@ -86,7 +86,6 @@ def check_results(jobs, name, stacks, logs, model):
     assert not list(model.parent.glob("**/.partial-*")) and TOKEN not in logs
 
 
-@pytest.mark.ci
 async def test_from_the_command_line(jobs, editor, project, tmp_path):
     def cli(verb, *args):
         words = [COMMAND, verb, f"--kubeconfig={editor}", *args]

@@ -102,6 +102,10 @@ def test_the_defaults_of_the_manual_reach_the_manager_either_way(template, tmp_p
         assert pod != other  # so a change replaces the pods
 
 
+def is_for_users(role):
+    return role["metadata"]["name"].endswith(("-view", "-edit", "-view-cluster-runtimes"))
+
+
 @pytest.mark.parametrize("kinds", [["JAXJob"], ["MPIJob", "TrainJob"]])
 def test_kinds_trim_the_crds_the_rights_and_the_webhooks(template, kinds):
     flags = ("crds", "--rbac", "--webhooks", *(f"--kind={kind}" for kind in kinds))
@@ -111,7 +115,8 @@ def test_kinds_trim_the_crds_the_rights_and_the_webhooks(template, kinds):
     ]
 
     def parts(objects):
-        rules = [rule for o in objects if o["kind"] == "ClusterRole" for rule in o["rules"]]
+        roles = [o for o in objects if o["kind"] == "ClusterRole"]
+        rules = [rule for o in roles if not is_for_users(o) for rule in o["rules"]]
         return (
             {o["metadata"]["name"]: o["spec"] for o in objects if o["kind"].startswith("Custom")},
             {o["metadata"]["name"]: o["webhooks"] for o in objects if "webhooks" in o},
@@ -121,6 +126,9 @@ def test_kinds_trim_the_crds_the_rights_and_the_webhooks(template, kinds):
     objects = template(kinds=kinds, crds=ON)
 
     assert parts(objects) == parts(needed)
+    (edit,) = [o for o in objects if o["metadata"]["name"] == "training-operator-edit"]
+    edited = {right.resource for right in grants.rights_in("", edit["rules"])}
+    assert edited == {f"{kind.lower()}s" for kind in kinds}
     arguments = container_of(only(objects, "Deployment"))["args"]
     assert arguments[2:] == [f"--enable-scheme={kind}" for kind in kinds]
 

@@ -197,7 +197,8 @@ def test_the_backoff_limit_and_the_ttl_can_be_annotations():
     names = ("backoff-limit", "ttl-seconds-after-finished")
     world = Cluster(shipped(), annotations={f"training.kubeflow.org/{n}": "0" for n in names})
     world.exit(world.start()[0], 137)
-    assert not world.settle().last_plan.delete_job, "the other pod may still be saving"
+    world.settle()
+    assert not world.last_plan.delete_job, "the other pod may still be saving"
     world.wait(61)
     assert (world.conditions, world.last_plan.delete_job) == (
         [("Failed", "BackoffLimitExceeded")],
