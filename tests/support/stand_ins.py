@@ -23,7 +23,8 @@ _LIBRARIES = {
     "torch/distributed/distributed_c10d.py": """
         import torch, types
         def _update_default_pg(group): pass
-        def init_process_group(rank): _update_default_pg(types.SimpleNamespace(rank=lambda: rank))
+        def init_process_group(rank, size=8):
+            _update_default_pg(types.SimpleNamespace(rank=lambda: rank, size=lambda: size))
         def destroy_process_group(): _update_default_pg(None)
         def all_reduce(completes=True):
             torch.counters["last_enqueued_collective"] += 1

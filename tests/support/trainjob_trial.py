@@ -113,4 +113,4 @@ class TrainJobTrial(Trial):
         return [(each["active"], each["ready"]) for each in status["jobsStatus"]] == [(1, 1)] * 2
 
     def none_active(self, status):
-        return not any(each["active"] for each in status["jobsStatus"])
+        return not any(each["active"] for each in status.get("jobsStatus", ()))

@@ -69,6 +69,9 @@ def _main() -> int:
     if sys.platform == "linux":
         # Launchers put their workers in new sessions. This makes such orphans our children.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    # A shell's background job ignores these, and a container does not.
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
     early: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: early.append(number))
     try:

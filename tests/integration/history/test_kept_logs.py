@@ -81,7 +81,8 @@ async def test_the_end_of_the_log_outlives_the_pod(node, space, kubelet, kind, c
 
     kept = await space.client.get(CONFIG_MAPS, space.namespace, name_for(job))
     assert kept["data"]["attempt-0.log"].endswith("step\n\x1b[0mValueError: é\n")
-    assert MAX_LOG_BYTES - 5 < len(kept["data"]["attempt-0.log"]) <= MAX_LOG_BYTES
+    assert kept["data"]["attempt-0.log"].startswith("step\n")
+    assert MAX_LOG_BYTES - 10 < len(kept["data"]["attempt-0.log"]) <= MAX_LOG_BYTES
     assert kept["metadata"]["ownerReferences"][0]["uid"] == job["metadata"]["uid"]
     (request,) = node.requests
     assert request.path.endswith(

@@ -41,6 +41,10 @@ def explained(*texts, rank=1):
             "Cause",
             "Unknown",
         ),
+        ("HTTPError: HTTP Error 503: Service Unavailable", "Cause", "Network"),
+        ("HTTPError: HTTP Error 404: Not Found", "Cause", "Program"),
+        ("RuntimeError: basic_ios::clear: iostream error", "Cause", "Unknown"),
+        (f"{GLOO}. Is there a distributed collective mismatch in your code?", "Echo", "Program"),
         (GLOO, "Echo", "Network"),
         ("JaxRuntimeError: NCCL operation failed: remote process exited", "Echo", "Network"),
     ],
@@ -153,3 +157,9 @@ def test_kills_for_memory_are_read_from_either_version_of_cgroups(monkeypatch, g
 
     monkeypatch.setattr(processes, "read", read)
     assert processes.oom_kills() == 2
+
+
+def test_a_cache_miss_does_not_hide_a_full_disk():
+    full = "OSError: [Errno 28] No space left on device"
+    found = explain([Link("KeyError: 'shard-7'", FRAMES[:1]), Link(full, FRAMES)], 1, "/work")
+    assert (found.category, found.message.partition("\n")[0]) == ("Node", full)

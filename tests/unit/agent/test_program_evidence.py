@@ -43,6 +43,12 @@ FAULTS = {
     "is killed": ("stay()", KILLED, 137, "killed by SIGKILL"),
     "exits": ("stay()", "sys.exit(75)", 75, "exited with code 75"),
     "exits with words": ("stay()", "sys.exit('the loss is nan')", 1, "the loss is nan"),
+    "prints why it exits": (
+        "stay()",
+        "print('Loss is nan, stopping training'); sys.exit(1)",
+        1,
+        "Loss is nan",
+    ),
     "logs": (
         "stay()",
         "try: load()\nexcept OSError: logging.exception('failed')\nraise SystemExit(3)",
@@ -152,6 +158,27 @@ async def test_a_check_that_failed_before_training_does_not_explain_its_end(oper
     check = project.rank(0, "sys.exit('the links are slow')")
     _, found = await last_words(operator, f"{check}; {project.rank(3, 'load()')}")
     assert (found.rank, found.message.partition("\n")[0]) == (3, SHARD)
+
+
+@pytest.mark.one_python
+async def test_an_evaluation_in_a_group_of_one_cannot_fail_the_attempt(operator, project):
+    evaluation = project.rank(0, "init_process_group(0, size=1); load()", joins=False)
+    code, _ = await last_words(operator, f"{project.rank(1, '')}; {evaluation} || echo ignored")
+    assert code == 0
+
+
+@pytest.mark.one_python
+async def test_a_probe_that_the_script_has_survived_does_not_explain_its_end(operator):
+    probe = f"{PYTHON} -c 'import flash_attn' 2> /dev/null"
+    _, found = await last_words(operator, f"{probe} || sleep 2.5; cp absent .")
+    assert "cp: cannot stat" in found.message and "flash_attn" not in found.message
+
+
+@pytest.mark.one_python
+async def test_words_that_follow_a_handled_exception_are_kept_with_it(operator, project):
+    source = "try: load()\nexcept OSError: logging.exception('')\nprint('loss is nan'); sys.exit(1)"
+    _, found = await last_words(operator, project.rank(1, source))
+    assert found.message.startswith(SHARD) and found.message.endswith("then loss is nan")
 
 
 async def test_a_rank_that_torchrun_retries_is_no_failure(operator, project):

@@ -41,6 +41,14 @@ async def test_the_real_user_site_and_the_path_stay_as_they_are(operator, outsid
     assert agent.stdout == without and without.count(user_site) == 2
 
 
+async def test_the_user_base_leads_to_the_users_programs(operator, outside_venv, tmp_path):
+    (programs := tmp_path / "home/.local/bin").mkdir(parents=True)
+    (programs / "tool").symlink_to(shutil.which("echo"))
+    script = f"$({outside_venv} -m site --user-base)/bin/tool ran"
+    agent = await operator.start("sh", "-c", script, HOME=str(tmp_path / "home"), **NO_SERVER)
+    assert (await agent.exit_code(), agent.stdout) == (0, b"ran\n")
+
+
 async def test_a_wrapped_python_is_still_that_of_its_environment(operator):
     ask = (
         f"{PYTHON} -c 'import sys; print(sys.prefix)'; ls $(dirname $(command -v {PYTHON}))/../lib"

@@ -23,7 +23,10 @@ MAX_LINKS, MAX_FRAMES, MAX_TEXT = 5, 30, 4000
 EXPLAINS_SECONDS = 30
 # These steer a program, and are no errors.
 _NO_ERRORS = (StopIteration, GeneratorExit, KeyboardInterrupt, SystemExit)
-_COMPLAINTS = ("error", "fatal", "fail", "cannot", "invalid", "not found", "abort", "exiting")
+_COMPLAINTS = (
+    *("error", "fatal", "fail", "cannot", "can't", "unable", "invalid", "not found", "missing"),
+    *("abort", "exiting", "stopping", "giving up", "nan", "not finite", "diverge"),
+)
 
 
 def frames_of(error: BaseException) -> list[tuple[FrameType, int]]:
@@ -86,6 +89,8 @@ class Ending:
         self._with_traceback = False
         self._noted_at, self._collectives = 0.0, 0
         self._last_text, self._written_at, self._traceback_of = "", 0.0, 0
+        self._handled_at = 0.0
+        """When the process last wrote something while it handled an exception."""
 
     def on_step(self, *_: object) -> None:
         # This reads nothing, so torch.compile has no value to guard.
@@ -97,6 +102,7 @@ class Ending:
             self._last_text, self._written_at = text, monotonic()
         if (error := sys.exc_info()[1]) is None or isinstance(error, _NO_ERRORS):
             return
+        self._handled_at = self._written_at
         if "Traceback" in text:
             self._traceback_of = id(error)
         words = str(error).partition("\n")[0][:80]
@@ -117,7 +123,9 @@ class Ending:
             words = self._last_text
         links = chain(sys.exc_info()[1]) or ([] if words or not self._stands() else self._links)
         complains = any(each in self._last_text.lower() for each in _COMPLAINTS)
-        if not (words or links) and complains and monotonic() < self._written_at + 1:
+        # What was written since an exception may be the true reason, so it is kept as well.
+        is_news = not links or (self._written_at > self._handled_at and not sys.exc_info()[1])
+        if not words and is_news and complains and monotonic() < self._written_at + 1:
             words = self._last_text.strip().rpartition("\n")[2]
         if words:
             links = [*links, {"text": words.strip()[:MAX_TEXT], "frames": frames}]

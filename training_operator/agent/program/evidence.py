@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from . import Json
     from .transcript import PrintedErrors
 
+_PASSES_ON_SECONDS, _LAST_LINES = 2, 3
+
 
 class Evidence:
     """What is known of why one attempt failed."""
@@ -37,6 +39,7 @@ class Evidence:
         self.has_failed = False
         self._command, self._printed, self._oom_killed = command, printed, oom_killed
         self._of_exit: Finding | None = None
+        self._ended_at, self._last_lines = 0.0, ""
 
     def add_event(self, event: Json) -> None:
         self.members.add(event)
@@ -53,6 +56,7 @@ class Evidence:
 
     def add_exit(self, code: int, tail: str) -> None:
         """The command has ended. A shell has passed on its ranks' exit codes, or hidden them."""
+        self._ended_at, self._last_lines = monotonic(), "\n".join(tail.splitlines()[-_LAST_LINES:])
         self.members.note_zombies()
         gone = [e for e in self.members.ranks if e.code is None and not Process(e.pid).alive]
         vanished = [each for each in gone if not (each.left or each.raised or each.signals)]
@@ -121,6 +125,11 @@ class Evidence:
         """A script that exits with another code has survived the process. DeepSpeed's launcher
         exits with the negative of a signal."""
         code = member.own_code or 1
+        if member.error and not self._trains(member):
+            # A script has also survived a helper if it has gone on to do and say other things.
+            went_on = self._ended_at > (member.failed_at or 0) + _PASSES_ON_SECONDS
+            if went_on and member.error[-1].line[:80] not in self._last_lines:
+                return False
         return self._of_exit is None or self._of_exit.code in (code, (128 - code) % 256)
 
     def _with_details(self, found: Finding | None) -> Finding | None:

@@ -44,6 +44,8 @@ ECHO = (
     r"|remote process exited|JAX distributed service detected|Coordination ?ServiceError"
     r"|(?i:barrier (failed|timed out))|HorovodInternalError"
 )
+# Ranks that disagree about a collective are the program's fault, and no single rank's.
+_MISMATCH = r"collective mismatch|mismatch between collectives"
 _LOST_CONNECTION = r"(?i)connection (reset|closed|refused)|broken pipe|time(d )?out"
 _TIME_OUT = r"(?i)time(d )?out|monitoredBarrier|DEADLINE_EXCEEDED|stopped sending heartbeats"
 # Any other exception is the program's.
@@ -57,12 +59,14 @@ _SURROUNDINGS: tuple[tuple[Category, str], ...] = (
         "Network",
         r"^(\w*Connect(ion)?\w*Error|\w*(Connect|Read)Timeout\w*|gaierror|URLError|SSL\w*Error"
         r"|RemoteDisconnected|IncompleteRead)\b|Network is unreachable|No route to host"
-        r"|Connection timed out|^(TimeoutError|timeout): .*timed out|\b(429|5\d\d) \w+ Error\b",
+        r"|Connection timed out|^(TimeoutError|timeout): .*timed out|\b(429|5\d\d) \w+ Error\b"
+        r"|\bHTTP Error (429|5\d\d)\b",
     ),
     (
         "Unknown",
         r"(killed by|terminated with) signal|died with <Signals|exited unexpectedly"
-        r"|No CUDA GPUs are available|no CUDA-capable device|CUDA driver initialization failed",
+        r"|No CUDA GPUs are available|no CUDA-capable device|CUDA driver initialization failed"
+        r"|iostream error|PytorchStreamWriter failed|unexpected pos \d+ vs",
     ),
 )
 # With these, a launcher only passes on that a child has failed.
@@ -88,7 +92,7 @@ def explain(
     elif category == "Device" and re.search(_MAY_BE_A_NEIGHBOURS, line):
         certainty = "Unknown"
     elif not own_fault and _is_echo(first):
-        certainty, category = "Echo", "Network"
+        certainty, category = "Echo", "Program" if re.search(_MISMATCH, line) else "Network"
     frames = [relative(each, directory) for each in first.frames or last.frames]
     after = [f"then {last.line[:200]}"] if last.line != first.line and not _is_echo(last) else []
     lines = [line[:MAX_LINE], *(f"  {each}" for each in places(frames, MAX_PLACES)), *after]
@@ -111,12 +115,17 @@ def _own_fault(links: list[Link]) -> tuple[Link, str, Category] | None:
 
 def _root(links: list[Link], default: Category) -> tuple[Link, str, Category]:
     first = links[0]
-    # A program often turns a failed lookup into an error that says more, as in "no model 'x'".
-    lookup = re.match(_FAILED_LOOKUP, first.line)
-    if lookup and links[1:] and len(first.frames) == 1 and lookup[2].strip("'") in links[1].line:
+    # A program often turns a failed lookup into an error that says more, as in "no model 'x'". Or
+    # the lookup was in a cache, and fetching the missing item has failed.
+    lookup = len(first.frames) == 1 and links[1:] and re.match(_FAILED_LOOKUP, first.line)
+    if lookup and (lookup[2].strip("'") in links[1].line or _surroundings(links[1])):
         first = links[1]
-    found = (category for category, pattern in _SURROUNDINGS if re.search(pattern, first.line))
-    return first, first.line, next(found, default)
+    return first, first.line, _surroundings(first) or default
+
+
+def _surroundings(link: Link) -> Category | None:
+    found = (category for category, pattern in _SURROUNDINGS if re.search(pattern, link.line))
+    return next(found, None)
 
 
 def _is_echo(link: Link) -> bool:

@@ -26,7 +26,7 @@ def route_to_hook(hook: str, environment: dict[str, str]) -> dict[str, str]:
     """The variables to set for the command. Raises OSError."""
     paths = filter(None, (hook, environment.get("PYTHONPATH")))
     variables = {"PYTHONPATH": ":".join(paths)}
-    base = _make_user_base(hook)
+    base = _make_user_base(hook, environment.get("HOME") or os.path.expanduser("~"))
     if "PYTHONUSERBASE" not in environment:
         variables["PYTHONUSERBASE"] = base
     # A virtual environment ignores the user site, so its programs get wrappers on the PATH.
@@ -43,7 +43,7 @@ def unwrapped(hook: str, program: str) -> str:
     return os.path.join(os.path.dirname(sys.executable), program) if wrapped else program
 
 
-def _make_user_base(hook: str) -> str:
+def _make_user_base(hook: str, home: str) -> str:
     os.makedirs(f"{hook}/site", exist_ok=True)
     source = read(os.path.join(os.path.dirname(__file__), "user_site.py"))
     _write(f"{hook}/site/_training_agent_site.py", source)
@@ -52,6 +52,9 @@ def _make_user_base(hook: str) -> str:
     _link(f"{hook}/site", f"{hook}/user/lib/python/site-packages")
     for version in _VERSIONS:
         _link("python", f"{hook}/user/lib/python{version}")
+    # Scripts look for programs in "$(python -m site --user-base)/bin".
+    for name in ("bin", "etc", "include", "share"):
+        _link(f"{home}/.local/{name}", f"{hook}/user/{name}")
     return f"{hook}/user"
 
 

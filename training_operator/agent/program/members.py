@@ -78,6 +78,7 @@ class Member:
 class Members:
     def __init__(self) -> None:
         self.by_pid: dict[int, Member] = {}
+        self._largest_group = 0
         # torchrun names the ranks that have no hook only after it has killed them.
         self._signals_to_others: dict[int, set[int]] = {}
 
@@ -130,7 +131,12 @@ class Members:
         return member
 
     def _describe(self, member: Member, event: Json) -> None:
-        member.is_hooked, member.level = True, max(member.level, event["level"])
+        size = event["group_size"]
+        self._largest_group = max(self._largest_group, size)
+        # After the job's ranks, a group of one is a helper's, such as an evaluation's.
+        is_helper = size == 1 < self._largest_group and not event["launched"]
+        level = USES_FRAMEWORK if is_helper else event["level"]
+        member.is_hooked, member.level = True, max(member.level, level)
         member.parent, member.group = event["parents"]
         member.rank, member.directory = valid_rank(event["rank"]), event["directory"]
         member.was_given_rank, member.retried = event["was_given_rank"], event["retried"]

@@ -64,7 +64,7 @@ class Watch:
         self.framework = ""
         self._responder: Responder | None = None
         self._directory, self._main_thread = os.getcwd(), _thread.get_ident()
-        self._has_raised = False
+        self._has_raised, self._group_size = False, 0
         # This is taken before gevent can replace it.
         self._start_thread = _thread.start_new_thread
         self._excepthook = sys.excepthook
@@ -113,6 +113,7 @@ class Watch:
             if group is None:
                 self._leave()
             else:
+                self._group_size = group.size()
                 self._join(group.rank())
 
         intercept(c10d, "_update_default_pg", on_default_group)
@@ -242,6 +243,7 @@ class Watch:
             parents=(os.getppid(), os.getpgrp()),
             level=JOINED if joins else member.level,
             rank=None if is_launcher and not joins else member.number(frames),
+            group_size=self._group_size,
             launched=member.is_launched,
             was_given_rank=member.was_given_rank,
             retried=is_retried(),
