@@ -67,3 +67,8 @@ def start_after_the_end(monkeypatch):
 def test_the_simulation_finds_a_mistake(monkeypatch, backend, mistake, invariant):
     mistake(monkeypatch)
     assert invariant in map(broken_invariant, seeds(backend))
+
+
+def test_a_pod_that_starts_during_a_suspend_joins_no_earlier_attempt():
+    """This seed has two pods start unheard, one on each side of the suspend."""
+    assert broken_invariant(2041) is None

@@ -88,7 +88,9 @@ class PodEdits(Struct, frozen=True):
         old_pods_left = ledger.in_place or (self.attempt_in_config_map and ledger.counted_uids)
         restarting = old_pods_left and self.state.phase is Phase.RESTARTING
         joins = restarting or (self.attempt_in_config_map and ledger.newest_pod is not None)
-        return "true" if joins else "false"
+        # A suspend raises the attempt while pods of the last one may still be starting.
+        suspended = self.state.phase is Phase.SUSPENDED and self.state.attempt_number > 0
+        return "true" if joins or (self.attempt_in_config_map and suspended) else "false"
 
     def _from_map(self, key: str, **more: bool) -> Json:
         return {"configMapKeyRef": {"name": self._attempt_map, "key": key, **more}}
