@@ -1,10 +1,13 @@
 """What the agent says of a failure or a hang. tests/workloads/causes has the real launchers."""
 
+import os
+
 import pytest
 
 from tests.support.agent_program import PYTHON, python
 from tests.support.stand_ins import FIRST_LINE, GLOO, GLOO_TIME_OUT, Project
 from training_operator.agent.assess.causes import read_termination
+from training_operator.agent.program import responder
 from training_operator.testing.waiting import eventually
 
 SHARD = "OSError: shard 17 is unreadable"
@@ -295,3 +298,12 @@ except TypeError: Holder().leave(5)
 """
     agent = await operator.start(*python(script), KUBEFLOW_TRAINER_SERVER_URL=None)
     assert (await agent.exit_code(), agent.stdout, agent.stderr) == (5, b"ok", b"")
+
+
+def test_a_rank_that_starts_leaves_the_file_that_its_peer_is_renaming(tmp_path, monkeypatch):
+    monkeypatch.setattr(responder, "DIRECTORY", str(tmp_path))
+    alive = f"{os.getpid()}-{os.getpid()}"
+    for name in (alive, f"{alive}.new", f"{os.getpid()}-0", f"{os.getpid()}-0.new"):
+        (tmp_path / name).touch()
+    responder._remove_files_of_ended_threads()
+    assert {each.name for each in tmp_path.iterdir()} == {alive, f"{alive}.new"}

@@ -117,6 +117,7 @@ def _sample() -> str:
 
 def _remove_files_of_ended_threads() -> None:
     for name in os.listdir(DIRECTORY):
-        if not os.path.exists("/proc/{}/task/{}".format(*name.split("-"))):
+        # A file that ends in .new is about to be renamed by its thread, which may well be alive.
+        if not os.path.exists("/proc/{}/task/{}".format(*name.partition(".")[0].split("-"))):
             with suppress(OSError):
                 os.unlink(os.path.join(DIRECTORY, name))
