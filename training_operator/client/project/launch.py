@@ -76,7 +76,9 @@ class Launch:
         manifest = self._manifest(shipped_runtime(self.options.runtime), unique=True)
         first = launcher_of(manifest.runtime) if self.program.is_script else self.program.words[0]
         self.say(f"The job runs in {self.program.root}")
-        return self._documents(manifest.job(), manifest.secret()), [first] * ("/" not in first)
+        # A package of --pip may bring the program.
+        needed = [] if "/" in first or self.options.pip else [first]
+        return self._documents(manifest.job(), manifest.secret()), needed
 
     def render(self, checker: Checker, namespace: str | None) -> list[Json]:
         """The job and its Secret, without the values that came from the environment."""

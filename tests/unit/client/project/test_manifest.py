@@ -15,6 +15,9 @@ import pytest
 
 from tests.support.commands import command
 from training_operator.cli.main import main
+from training_operator.client.project.launch import Launch
+from training_operator.client.project.options import Options
+from training_operator.client.project.program import Program
 from training_operator.kube.quantity import parse_quantity
 from training_operator.sandbox.node.variables import expand
 
@@ -242,3 +245,9 @@ def test_packages_are_installed_beside_the_images_own(script, tmp_path, has_pip)
     script.write_text("import extra, msgspec; print(extra.__file__)")
     printed = start(script, tmp_path / "pod", "--pip=requirements.txt", python=image / "bin/python")
     assert printed.splitlines()[-1].startswith(str(tmp_path / "pod/venv"))
+
+
+@pytest.mark.parametrize(("pip", "needed"), [([], ["accelerate"]), (["accelerate"], [])])
+def test_the_sandbox_asks_for_no_program_that_pip_may_bring(tmp_path, pip, needed):
+    program = Program.of_command(["accelerate", "launch"], str(tmp_path))
+    assert Launch(program, Options(pip=pip), print, print, print).for_sandbox()[1] == needed
