@@ -12,6 +12,7 @@ from training_operator.model.job import Progress
 from training_operator.model.ledger import Ledger
 from training_operator.model.state import JobState, Phase, TerminalCondition
 from training_operator.model.status import Failure
+from training_operator.model.steps import SeenSteps
 from training_operator.model.waiting import Waiting
 
 
@@ -56,6 +57,9 @@ class Decision(Struct, frozen=True):
     new_evidence: ObservedFailure | None = None
     """What came with `new_failure`."""
     hang: Failure | None = None
+    """Set while the job stands still. Its time is that of the last progress."""
+    steps: SeenSteps | None = None
+    """Those of the latest attempt that has made any, even if that attempt or the job has ended."""
     agent_waiting: Waiting | None = None
     """Set if an agent is out of touch."""
     stops_all_pods: bool = False
