@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SETUP := .venv/.installed
 
-.PHONY: bench generate demo setup lint test e2e lock chaos
+.PHONY: bench generate demo setup lint test e2e cluster lock chaos
 
 setup: $(SETUP)
 
@@ -39,6 +39,10 @@ test: $(SETUP)
 # docs/contributing.md lists the options that ARGS takes.
 e2e: $(SETUP)
 	$(BIN)/pytest tests/e2e tests/workloads $(ARGS)
+
+# Needs root. See docs/contributing.md.
+cluster: $(SETUP)
+	$(BIN)/python -m tests.e2e.try_it
 
 generate: $(SETUP)
 	$(BIN)/python -m hack.generate

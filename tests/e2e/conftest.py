@@ -10,11 +10,12 @@ import yaml
 
 from tests.e2e.browser import page, screenshots, start
 from tests.e2e.cluster import Cluster, k3s
-from tests.e2e.installation import HOME, installation
+from tests.e2e.installation import installation
 from tests.e2e.jobs import PATIENCE, ROOT, Jobs
 from tests.e2e.manager import ManagerProcess
 from tests.e2e.node import real_node
 from tests.e2e.operator_image import Builder
+from tests.e2e.workers import joined
 from training_operator.testing.waiting import eventually
 
 __all__ = ["page", "screenshots", "start"]
@@ -42,7 +43,8 @@ def on_real_node(config):
 
 def pytest_collection_modifyitems(config, items):
     """An installation loads an image into the real node, and a Docker engine needs root too."""
-    installing = [item for item in items if {"builder", "docker"} & set(item.fixturenames)]
+    fixtures = {"builder", "installed", "docker"}
+    installing = [item for item in items if fixtures & set(item.fixturenames)]
     if installing and not on_real_node(config):
         config.hook.pytest_deselected(items=installing)
         items[:] = [item for item in items if item not in installing]
@@ -104,10 +106,16 @@ def builder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def installed(cluster, builder):
-    with installation(cluster, builder):
+def installed(cluster):
+    with installation(cluster):
         yield
-        print(cluster.kubectl(HOME, "logs", "--selector=control-plane", "--tail=100", check=False))
+
+
+@pytest.fixture
+def workers(cluster, installed):
+    """Two more nodes, by name. The managers are there before them, and so on the first node."""
+    with joined(cluster, 2, 3) as by_name:
+        yield by_name
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ def name_for(prefix: Path) -> str:
 
 def write_stand_in(root: Path, prefix: Path) -> None:
     # For init containers that the operator adds: they take the image, but none of the mounts.
-    _write_programs(root, "/bin/sh", "/bin/sleep", "/usr/bin/getent")
+    write_programs(root, "/bin/sh", "/bin/sleep", "/usr/bin/getent")
     for directory in ("etc", "root", "tmp", "usr/local/bin", "var/empty"):
         (root / directory).mkdir(parents=True)
     (root / "tmp").chmod(0o1777)
@@ -72,19 +72,23 @@ def _write_ssh(root: Path, prefix: Path) -> None:
 
 
 def write_kubectl_delivery(root: Path) -> None:
-    _write_programs(root, kubernetes_bin() / "kubectl", "/bin/sh", "/bin/cp", "/bin/sleep")
+    write_programs(root, kubernetes_bin() / "kubectl", "/bin/sh", "/bin/cp", "/bin/sleep")
 
 
-def _write_programs(root: Path, *programs: Path | str) -> None:
+def write_programs(root: Path, *programs: Path | str) -> None:
     """Copies programs to /usr/bin, and the libraries that they need to their places."""
     for name in ("bin", "sbin", "lib", "lib64"):
         (root / "usr" / name).mkdir(parents=True)
         (root / name).symlink_to(f"usr/{name}")
     for program in programs:
         shutil.copy(program, root / "usr/bin")
-        for library in re.findall(r"\s/(\S+) \(0x", run("ldd", program, check=False)):
-            (root / library).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(f"/{library}", root / library)
+    write_libraries(root, *programs)
+
+
+def write_libraries(root: Path, *programs: Path | str) -> None:
+    for library in set(re.findall(r"\s/(\S+) \(0x", run("ldd", *programs, check=False))):
+        (root / library).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(f"/{library}", root / library)
 
 
 def use_stand_in(document: Json, prefix: Path) -> None:

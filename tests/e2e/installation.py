@@ -4,6 +4,7 @@ import contextlib
 import tomllib
 
 from tests.e2e.jobs import PATIENCE, ROOT
+from tests.e2e.operator_image import assemble
 from training_operator.frameworks.pytorch_init import InitContainer
 
 IMAGE = "localhost/training-operator"
@@ -14,19 +15,20 @@ DEPLOYMENT = "deployment/training-operator"
 OURS = "--selector=app.kubernetes.io/name=training-operator"
 
 
-def load_images(cluster, builder):
-    builder.build(ROOT, f"{IMAGE}:{VERSION}", cluster)
+def load_images(cluster, build):
+    build(ROOT, f"{IMAGE}:{VERSION}", cluster)
     # The manifests are applied as they are, so the default init image needs a stand-in.
     stand_in = f"docker.io/library/{InitContainer.image}"
-    cluster.exec("ctr", "images", "tag", "--force", cluster.busybox, stand_in)
+    cluster.script("image", stand_in)
 
 
 @contextlib.contextmanager
-def installation(cluster, builder):
-    load_images(cluster, builder)
+def installation(cluster, build=assemble):
+    load_images(cluster, build)
     try:
         roll_out(cluster, STANDALONE)
         yield
+        print(cluster.kubectl(HOME, "logs", "--selector=control-plane", "--tail=100", check=False))
     finally:
         cluster.kubectl("delete", "--ignore-not-found", "--kustomize", STANDALONE, OURS)
         cluster.kubectl(HOME, "wait", "--for=delete", "--timeout=120s", "pods", OURS)

@@ -45,17 +45,20 @@ class Node(Cluster):
         self.directory = directory
         self._prefixes: dict[Environment, Path] = {}
 
+    def script(self, verb: str, *args: object) -> str:
+        return run(SCRIPT, verb, self.directory, *args)
+
     def exec(self, *command: object) -> str:
-        """Runs a command in the node's network, with cluster DNS, kubectl and ctr set up."""
-        return run(SCRIPT, "exec", self.directory, *command)
+        """Runs a command in the first node's network, with cluster DNS, kubectl and ctr set up."""
+        return self.script("exec", *command)
 
     @contextlib.contextmanager
-    def new_image(self, name: str) -> Iterator[Path]:
-        """An empty directory, loaded as an image afterwards."""
+    def new_image(self, name: str, user: str = "") -> Iterator[Path]:
+        """An empty directory, which every node has as an image afterwards."""
         with tempfile.TemporaryDirectory() as root:
             Path(root).chmod(0o755)
             yield Path(root)
-            run(SCRIPT, "image", self.directory, name, root)
+            self.script("image", name, root, user)
 
     def adapt(self, document: Json, environment: Environment) -> None:
         if document["kind"] == "PersistentVolumeClaim":
@@ -68,12 +71,12 @@ class Node(Cluster):
         images.use_stand_in(document, self._prefixes[environment])
 
     def _new_volume(self, claim: Json) -> str:
-        """The node has no provisioner. Its /var/lib is its own, and goes with it."""
+        """The cluster has no provisioner. All nodes see its directory, as on a file server."""
         name = f"volume-{uuid.uuid4()}"
         spec = {
             "accessModes": claim["accessModes"],
             "capacity": claim["resources"]["requests"],
-            "hostPath": {"path": f"/var/lib/{name}", "type": "DirectoryOrCreate"},
+            "hostPath": {"path": f"{self.directory}/{name}", "type": "DirectoryOrCreate"},
         }
         volume = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}}
         self.kubectl("create", "--filename=-", input=yaml.safe_dump(volume | {"spec": spec}))

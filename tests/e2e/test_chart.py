@@ -53,7 +53,7 @@ def helm(cluster, builder, tmp_path):
         )
         return run(*command, input=json.dumps(values), env=env)
 
-    load_images(cluster, builder)
+    load_images(cluster, builder.build)
     yield helm
     print(cluster.kubectl(HOME, "logs", OURS, "--tail=100", check=False))
     helm("uninstall", "--ignore-not-found")

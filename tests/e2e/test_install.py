@@ -13,6 +13,7 @@ from tests.e2e.installation import (
     STANDALONE,
     VERSION,
     certificate,
+    installation,
     leader,
     replicas,
     restarts,
@@ -21,6 +22,12 @@ from tests.e2e.installation import (
 from tests.e2e.jobs import ROOT
 from tests.e2e.training import Training, refuses_an_invalid_job
 from training_operator.testing.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def installed(cluster, builder):
+    with installation(cluster, builder.build):
+        yield
 
 
 @pytest.fixture

@@ -15,13 +15,13 @@ identity() { # NAME SUBJECT [SAN]: a certificate and a kubeconfig that uses it
 apiVersion: v1
 kind: Config
 current-context: $NODE
-clusters: [{name: $NODE, cluster: {server: "https://$NODE_IP:6443", certificate-authority: "$DIR/pki/ca.crt"}}]
+clusters: [{name: $NODE, cluster: {server: "https://$CONTROL_PLANE_IP:6443", certificate-authority: "$DIR/pki/ca.crt"}}]
 users: [{name: $1, user: {client-certificate: "$DIR/pki/$1.crt", client-key: "$DIR/pki/$1.key"}}]
 contexts: [{name: $NODE, context: {cluster: $NODE, user: $1}}]
 EOF
 }
 
-write_config() {
+write_control_plane_config() {
   local p=$DIR/pki
   openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 365 -config /dev/null \
     -subj /CN=real-node-ca -keyout "$p/ca.key" -out "$p/ca.crt" -addext basicConstraints=critical,CA:TRUE \
@@ -32,8 +32,30 @@ write_config() {
   identity admin /O=system:masters/CN=admin
   identity controller-manager /CN=system:kube-controller-manager
   identity scheduler /CN=system:kube-scheduler
-  identity proxy /CN=system:kube-proxy
   identity coredns /CN=coredns
+  # No upstream: every name outside the cluster is NXDOMAIN at once.
+  cat >"$DIR/Corefile" <<EOF
+cluster.local in-addr.arpa ip6.arpa {
+  bind $NODE_IP
+  errors
+  ready 127.0.0.1:8181
+  kubernetes cluster.local in-addr.arpa ip6.arpa {
+    kubeconfig $DIR/coredns.kubeconfig
+    pods insecure
+  }
+}
+. {
+  bind $NODE_IP
+  template ANY ANY {
+    rcode NXDOMAIN
+  }
+}
+EOF
+}
+
+write_node_config() {
+  local p=$DIR/pki
+  identity proxy /CN=system:kube-proxy
   identity kubelet "/O=system:nodes/CN=system:node:$NODE" "IP:$NODE_IP,DNS:$NODE"
 
   # restrict_oom_score_adj: without CAP_SYS_RESOURCE, runc cannot lower a score and no sandbox would start.
@@ -73,6 +95,7 @@ maxOpenFiles: $(ulimit -Hn)
 clusterDNS: [$DNS_IP]
 clusterDomain: cluster.local
 resolvConf: ""
+nodeLeaseDurationSeconds: 12
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi}
 EOF
@@ -82,27 +105,9 @@ apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
 clientConnection: {kubeconfig: "$DIR/proxy.kubeconfig"}
 mode: iptables
-clusterCIDR: $POD_CIDR
+clusterCIDR: $PODS_CIDR
 oomScoreAdj: 0
 conntrack: {maxPerCore: 0}
-EOF
-  # No upstream: every name outside the cluster is NXDOMAIN at once.
-  cat >"$DIR/Corefile" <<EOF
-cluster.local in-addr.arpa ip6.arpa {
-  bind $NODE_IP
-  errors
-  ready 127.0.0.1:8181
-  kubernetes cluster.local in-addr.arpa ip6.arpa {
-    kubeconfig $DIR/coredns.kubeconfig
-    pods insecure
-  }
-}
-. {
-  bind $NODE_IP
-  template ANY ANY {
-    rcode NXDOMAIN
-  }
-}
 EOF
   printf 'nameserver %s\nsearch default.svc.cluster.local svc.cluster.local cluster.local\noptions ndots:5\n' \
     "$DNS_IP" >"$DIR/resolv.conf"
