@@ -3676,7 +3676,7 @@ spec:
                     - All
                     - None
                     - Running
-                    description: Which pods are deleted when the job ends. Defaults to None.
+                    description: Which pods are deleted when the job ends. Unset, pods are stopped and keep their logs.
                   ttlSecondsAfterFinished:
                     type: integer
                     format: int32
@@ -4309,6 +4309,10 @@ spec:
                   - name
                   - failures
                 description: Where failures began. Only for a job with recovery.avoidNodeAfter.
+              podsStopBy:
+                type: string
+                format: date-time
+                description: Until when the pods that outlive the job may be saving, before they are stopped.
               defaults:
                 description: The cluster's defaults that the job started with. It keeps them if the cluster's change.
                 type: object

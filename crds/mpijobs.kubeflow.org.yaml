@@ -3734,7 +3734,7 @@ spec:
                     - All
                     - None
                     - Running
-                    description: Which pods are deleted when the job ends. Defaults to None.
+                    description: Which pods are deleted when the job ends. Unset, pods are stopped and keep their logs.
                   ttlSecondsAfterFinished:
                     type: integer
                     format: int32
@@ -4367,6 +4367,10 @@ spec:
                   - name
                   - failures
                 description: Where failures began. Only for a job with recovery.avoidNodeAfter.
+              podsStopBy:
+                type: string
+                format: date-time
+                description: Until when the pods that outlive the job may be saving, before they are stopped.
               defaults:
                 description: The cluster's defaults that the job started with. It keeps them if the cluster's change.
                 type: object
@@ -8093,7 +8097,7 @@ spec:
                     - All
                     - None
                     - Running
-                    description: Which pods are deleted when the job ends. Defaults to None.
+                    description: Which pods are deleted when the job ends. Unset, pods are stopped and keep their logs.
                   ttlSecondsAfterFinished:
                     type: integer
                     format: int32
@@ -8726,6 +8730,10 @@ spec:
                   - name
                   - failures
                 description: Where failures began. Only for a job with recovery.avoidNodeAfter.
+              podsStopBy:
+                type: string
+                format: date-time
+                description: Until when the pods that outlive the job may be saving, before they are stopped.
               defaults:
                 description: The cluster's defaults that the job started with. It keeps them if the cluster's change.
                 type: object
@@ -12457,7 +12465,7 @@ spec:
                     - All
                     - None
                     - Running
-                    description: Which pods are deleted when the job ends. Defaults to None.
+                    description: Which pods are deleted when the job ends. Unset, pods are stopped and keep their logs.
                   ttlSecondsAfterFinished:
                     type: integer
                     format: int32
@@ -13094,6 +13102,10 @@ spec:
                   - name
                   - failures
                 description: Where failures began. Only for a job with recovery.avoidNodeAfter.
+              podsStopBy:
+                type: string
+                format: date-time
+                description: Until when the pods that outlive the job may be saving, before they are stopped.
               defaults:
                 description: The cluster's defaults that the job started with. It keeps them if the cluster's change.
                 type: object

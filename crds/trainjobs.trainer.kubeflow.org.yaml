@@ -6040,6 +6040,10 @@ spec:
                   - name
                   - failures
                 description: Where failures began. Only for a job with recovery.avoidNodeAfter.
+              podsStopBy:
+                type: string
+                format: date-time
+                description: Until when the pods that outlive the job may be saving, before they are stopped.
               defaults:
                 description: The cluster's defaults that the job started with. It keeps them if the cluster's change.
                 type: object

@@ -81,17 +81,27 @@ class Follower:
         self._shows_logs = self._is_watching = False
         self._given_up: set[str] = set()
         self._failed: list[ClusterJob] = []
+        self._succeeded: list[ClusterJob] = []
         self._all_ended = asyncio.Event()
 
-    async def follow(self, pods_idle: Callable[[float], Awaitable[None]] | None = None) -> bool:
-        """Whether every job succeeded. Pass `pods_idle` if the pods' output is being shown."""
+    async def follow(
+        self,
+        pods_idle: Callable[[float], Awaitable[None]] | None = None,
+        *,
+        ends_pods: bool = False,
+    ) -> bool:
+        """Whether every job succeeded. Pass `pods_idle` if the pods' output is being shown.
+
+        With `ends_pods`, the caller stops all pods next, so those of a success are awaited too.
+        """
         self._shows_logs = pods_idle is not None
         for job in self._jobs:
             self._update(job, job.object, deleted=False)
         if not self._all_ended.is_set():
             await self._watch()
-        if self._failed:  # A job fails before its ranks stop, and whoever waits may use its files.
-            await pods_stopped(self._client, self._failed, self._display.say)
+        # A job fails before its ranks stop, and whoever waits may use its files.
+        if stopping := self._failed + (self._succeeded if ends_pods else []):
+            await pods_stopped(self._client, stopping, self._display.say)
         if pods_idle:
             await pods_idle(LINGER_SECONDS)
         return self.report()
@@ -163,6 +173,7 @@ class Follower:
         if summary.state == "Failed":
             self._failed.append(replace(job, object=seen))
         if summary.state in ("Succeeded", "Complete"):
+            self._succeeded.append(replace(job, object=seen))
             handled = summary.handled_exception
             self.end(job, True, summary.state, handled and f"note: {handled}")
         elif summary.cancelled:

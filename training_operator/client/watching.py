@@ -14,9 +14,10 @@ from training_operator.kube.errors import Forbidden
 from training_operator.kube.objects import FullMeta, Json, Object
 from training_operator.kube.resources import PODS, Resource
 from training_operator.model.pods import PodStatus
-from training_operator.model.state import DELETION_SECONDS
-from training_operator.model.timers import due, reached
+from training_operator.model.status import CommonStatus
+from training_operator.model.timers import reached
 from training_operator.runtime.informer import Change, Informers, Source
+from training_operator.schema.model import read_leniently
 
 # A kubelet needs a moment to report a pod that it has killed at the end of its grace period.
 _KILL_TIME = timedelta(seconds=5)
@@ -83,12 +84,14 @@ async def watching_jobs(
 async def pods_stopped(
     client: Client, jobs: Sequence[ClusterJob], say: Callable[[str], None]
 ) -> None:
-    """Waits while pods of these failed jobs may be saving, since their files are yet to be whole.
+    """Waits while pods of these ended jobs may be saving, since their files are yet to be whole.
 
     It does not wait for a pod that is past its grace period, or that nobody is going to stop.
     """
-    began = datetime.now(UTC)
     informers = Informers(client, list({job.namespace for job in jobs}))
+    stop_by = {
+        job.uid: read_leniently(job.object.get("status"), CommonStatus).pods_stop_by for job in jobs
+    }
     by_label: dict[tuple[str, str], list[ClusterJob]] = {}
     for job in jobs:
         by_label.setdefault((job.kind.name_label, job.name), []).append(job)
@@ -100,13 +103,10 @@ async def pods_stopped(
         job = next((each for each in owners if each.has_pod(meta)), None)
         if job is None or pod.status.phase != "Running":
             return False
-        if meta.deletion_timestamp:
-            return not reached(meta.deletion_timestamp, now - _KILL_TIME)
-        policy = job.kind.run_policy(job.object).get("cleanPodPolicy")
-        cleans = bool(job.kind.runtime_resources) or policy in ("Running", "All")
-        return job.is_cancelled or (cleans and not reached(due(began, DELETION_SECONDS), now))
+        end = meta.deletion_timestamp or stop_by[job.uid]
+        return end is not None and not reached(end, now - _KILL_TIME)
 
-    text = "Waiting for the job's pods, which may be saving within their grace period."
+    text = "Waiting for the job's pods, which may be saving."
     notice = asyncio.get_running_loop().call_later(_QUIET_SECONDS, say, text)
     try:
         with contextlib.suppress(Forbidden):

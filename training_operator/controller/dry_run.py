@@ -132,7 +132,7 @@ class DryRun:
         yield from map(self._delete, plan.deletes[:MAX_BATCH])
         # Adoptions and searches need no step: MemoryCaches does not select by label.
         try:
-            yield from map(self._update, plan.updates)
+            yield from map(self._update, [*plan.updates, *plan.stops[:MAX_BATCH]])
             yield from map(self._create, [*plan.creates, *plan.parallel_creates[:MAX_BATCH]])
         except Refused as error:
             self.last_write_error = error.waiting

@@ -225,7 +225,7 @@ class JobController:
             return sync_state.retry_delay if known else 0  # The next sync stores a new error.
         was_refused = sync_state.last_write_error is not None
         sync_state.forget_refusal()
-        unfinished = max(len(plan.parallel_creates), len(plan.deletes)) > MAX_BATCH
+        unfinished = max(len(plan.parallel_creates), len(plan.deletes), len(plan.stops)) > MAX_BATCH
         return 0 if was_refused or unfinished else None
 
 

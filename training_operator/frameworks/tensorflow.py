@@ -33,7 +33,13 @@ class TensorFlow(Framework[TFJobSpec]):
     kind = "TFJob"
     name = "tensorflow"
     replicas_field = "tfReplicaSpecs"
-    roles = (Role("Chief"), Role("Master"), Role("Worker"), Role("PS"), Role("Evaluator"))
+    roles = (
+        Role("Chief"),
+        Role("Master"),
+        Role("Worker"),
+        Role("PS", exits="Never"),
+        Role("Evaluator", exits="Later"),
+    )
     loose_roles = True
     container = "tensorflow"
     port = Port("tfjob-port", 2222)

@@ -15,6 +15,7 @@ from training_operator.model.decision import Decision
 from training_operator.model.job import JobModel
 from training_operator.model.observation import Observation
 from training_operator.model.pods import Pod
+from training_operator.model.state import Phase
 from training_operator.model.status import Failure
 
 # Those of ten attempts and of these pods stay below the 1 MiB that a ConfigMap can hold.
@@ -91,7 +92,7 @@ def logs_of_stopping_pods(
     model: JobModel, decision: Decision, observation: Observation
 ) -> dict[str, str]:
     """The pods whose logs are kept while the job's end stops them, each with its main container."""
-    if not decision.saving:
+    if not (decision.saving and (decision.state.phase is Phase.FAILED or decision.stops_all_pods)):
         return {}
     # The first ranks of the leading role print most. The shorter name has the lower index.
     found = sorted(

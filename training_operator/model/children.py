@@ -131,8 +131,11 @@ def plan_children(
 def plan_patch(plan: Plan, resource: Resource, child: Object, values: Json) -> None:
     """Adds a patch that sets `values` by JSON pointer, unless the child has changed by then."""
     values = {"/metadata/resourceVersion": child.metadata.resource_version} | values
-    patch = [{"op": "add", "path": path, "value": value} for path, value in values.items()]
-    plan.updates.append(Update(resource, child.metadata.name, patch))
+    plan.updates.append(Update(resource, child.metadata.name, json_patch(values)))
+
+
+def json_patch(values: Json) -> list[Json]:
+    return [{"op": "add", "path": path, "value": value} for path, value in values.items()]
 
 
 def plan_rewrite(plan: Plan, resource: Resource, child: ChildObject, manifest: Json) -> None:

@@ -1,7 +1,7 @@
 """What the life cycle has decided in one sync. Backends carry it out, and APIs report it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from msgspec import Struct, field
@@ -64,6 +64,10 @@ class Decision(Struct, frozen=True):
     """Set if an agent is out of touch."""
     stops_all_pods: bool = False
     """The job has ended, and a cancel asks that no pod runs on, whatever cleanPodPolicy says."""
+    stop_pods: Collection[str] = ()
+    """The pods of the ended job that the kubelet is now to stop. They stay, with their logs."""
+    unstoppable_pods: Collection[str] = ()
+    """Those that have to be deleted instead, since admission keeps refusing to change them."""
     saving: bool = False
     """Pods of the ended job may be saving, so their Services and the job itself have to stay."""
 

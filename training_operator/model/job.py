@@ -5,16 +5,19 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
 from training_operator.model.schedulers import GangScheduler, PodGroupOptions
-from training_operator.model.spec import Agent, Recovery, RestartPolicy
+from training_operator.model.spec import Agent, CleanPodPolicy, Recovery, RestartPolicy
 from training_operator.model.status import Failure, Metric
 from training_operator.model.waiting import Waiting
+
+Exits = Literal["WithJob", "Later", "Never"]
+"""When a role's pods exit by themselves, relative to the job's success."""
 
 
 class Replica(NamedTuple):
@@ -116,6 +119,7 @@ class ReplicaGroup(Struct, frozen=True):
     probed: bool = False
     """The kubelet kills the main container if a probe of it fails."""
     retried_by: RetriedBy = RetriedBy.KUBELET
+    exits: Exits = "WithJob"
 
     @property
     def operator_retries(self) -> bool:
@@ -188,8 +192,8 @@ class JobModel(Struct, frozen=True, kw_only=True):
     suspend: bool = False
     active_deadline_seconds: int | None = None
     ttl_seconds_after_finished: int | None = None
-    leaves_pods_running: bool = False
-    """Its pods run on after its end, as under cleanPodPolicy None."""
+    clean_pod_policy: CleanPodPolicy | None = "Running"
+    """Which pods are deleted at its end. With no policy, pods are stopped and none is deleted."""
     backoff_limit: int | None = None
     recovery: Recovery | None = None
     has_defaults: bool = False

@@ -29,7 +29,7 @@ class Update(Struct, frozen=True):
     resource: Resource
     name: str
     patch: list[Json]
-    """A JSON patch, which must name the resourceVersion that it was computed from."""
+    """A JSON patch, which must name the resourceVersion or the UID that it was computed from."""
 
 
 class Delete(Struct, frozen=True):
@@ -70,6 +70,8 @@ class Plan(Struct):
     """The value of the label that a child gets back if it has lost it."""
     deletes: list[Delete] = []
     updates: list[Update] = []
+    stops: list[Update] = []
+    """Patches that have the kubelet stop pods. They are sent concurrently, as deletes are."""
     adoptions: list[Create] = []
     """Children to look for, and never to create. One that the job owns gets its labels back."""
     relabel_pods_of: list[str] = []
@@ -88,4 +90,5 @@ class Plan(Struct):
     @property
     def builds(self) -> bool:
         """Whether the plan creates or updates anything."""
-        return bool(self.updates or self.relabel_pods_of or self.creates or self.parallel_creates)
+        patches = self.updates or self.stops or self.relabel_pods_of
+        return bool(patches or self.creates or self.parallel_creates)

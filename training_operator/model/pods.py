@@ -6,6 +6,7 @@ from typing import Literal
 from training_operator.kube.objects import Projection
 from training_operator.kube.resources import BATCH_JOBS, PODS
 from training_operator.model.children import OPERATOR_NAME, ChildObject
+from training_operator.model.timers import due
 from training_operator.runtime.informer import Source
 
 
@@ -64,11 +65,14 @@ class PodStatus(_WithConditions, frozen=True):
     message: str = ""
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
+    start_time: datetime | None = None
 
 
 class PodSpec(Projection, frozen=True):
     node_name: str = ""
     restart_policy: Literal["Always", "OnFailure", "Never"] = "Never"
+    active_deadline_seconds: int | None = None
+    termination_grace_period_seconds: int = 30
 
 
 class Pod(ChildObject, frozen=True):
@@ -78,6 +82,20 @@ class Pod(ChildObject, frozen=True):
     @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether the pod has a node, and so holds its share of that node until it has finished."""
+        return bool(self.spec.node_name) or self.status.phase != "Pending"
+
+    @property
+    def active_since(self) -> datetime | None:
+        return self.status.start_time or self.metadata.creation_timestamp
+
+    @property
+    def deadline(self) -> datetime | None:
+        """When the kubelet stops the pod for its activeDeadlineSeconds."""
+        return due(self.active_since, self.spec.active_deadline_seconds)
 
     @property
     def troubled(self) -> bool:

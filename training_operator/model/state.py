@@ -11,8 +11,6 @@ from training_operator.model.status import CommonStatus, Failure
 
 CANCEL = "training.kubeflow.org/cancel"
 """An annotation. With the value "true" it asks the operator to stop the job for good."""
-DELETION_SECONDS = 60
-"""A failed job's pod that has not been deleted within this time is taken to run on."""
 
 
 class Phase(StrEnum):

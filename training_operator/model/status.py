@@ -139,6 +139,8 @@ class CommonStatus(Model, kw_only=True):
     """Where the job's time went."""
     failed_nodes: tuple[FailedNode, ...] = ()
     """Where failures began. Only for a job with recovery.avoidNodeAfter."""
+    pods_stop_by: datetime | None = None
+    """Until when the pods that outlive the job may be saving, before they are stopped."""
 
 
 def common_fields(source: CommonStatus) -> dict[str, Any]:

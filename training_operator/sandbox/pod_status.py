@@ -7,6 +7,11 @@ from training_operator.kube.client import Client
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import PODS
 
+DEADLINE_EXCEEDED = {
+    "reason": "DeadlineExceeded",
+    "message": "Pod was active on the node longer than the specified deadline",
+}
+
 
 def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

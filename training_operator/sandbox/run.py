@@ -111,7 +111,7 @@ async def _run(
             alongside(observer.fail_refused(client, follower, jobs)),
             sandbox.running_pods(client, observer) as node,
         ):
-            return await follower.follow(node.idle)
+            return await follower.follow(node.idle, ends_pods=True)
 
 
 def _runtimes(objects: list[Json], kinds: Sequence[JobKind]) -> list[Json]:

@@ -13,6 +13,7 @@ from training_operator.testing.waiting import eventually
 
 NODE = "test-node"
 KILLED = 137
+TERMINATED = 143
 
 Pod = Manifest | str
 """A pod or its name. Given a pod, a method never touches a replacement of the same name."""
@@ -100,6 +101,25 @@ class Kubelet:
         """Graceful node shutdown. The pod stays. With exit code 0 its phase is Succeeded."""
         message = "Pod was terminated in response to imminent node shutdown."
         return await self._stop(pod, exit_code, "Terminated", message)
+
+    async def stop_at_deadline(self, pod: Pod, exit_code: int = TERMINATED) -> Json:
+        """Waits until the pod has an activeDeadlineSeconds, as after its job's end, and stops it.
+
+        The pod stays, and its phase is Failed whatever the exit code.
+        """
+
+        async def has_deadline() -> bool:
+            return "activeDeadlineSeconds" in (await self._get(pod))["spec"]
+
+        await eventually(has_deadline)
+        why = pod_status.DEADLINE_EXCEEDED
+        return await self._write(
+            pod,
+            "Failed",
+            lambda status: _exited(status, exit_code),
+            reason=why["reason"],
+            message=why["message"],
+        )
 
     async def reject(
         self, pod: Pod, reason: str = "OutOfcpu", message: str = "Node didn't have enough resource"

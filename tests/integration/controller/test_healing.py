@@ -136,6 +136,24 @@ async def test_a_failure_rule_fails_a_job_which_then_frees_all_but_the_evidence(
     await every_kind(scenario)
 
 
+async def test_with_no_clean_pod_policy_the_pods_that_outlive_the_job_stop_and_stay(every_kind):
+    async def scenario(trial):
+        pods = await trial.start(cleanPodPolicy=None)
+        services = await trial.children(SERVICES)
+        await trial.update(runPolicy={"activeDeadlineSeconds": 1})
+        assert "podsStopBy" in await trial.reaches("Failed")
+        await trial.idle()
+        for pod in pods.values():
+            await trial.kubelet.stop_at_deadline(pod, exit_code=0)
+        await trial.idle()
+        assert (await trial.children(SERVICES)).keys() == services.keys()
+        left = await trial.kubelet.pods(count=len(pods))
+        assert {pod["status"]["reason"] for pod in left} == {"DeadlineExceeded"}
+        await trial.reaches("Failed", failureCause="DeadlineExceeded", lastFailure=None)
+
+    await every_kind(scenario)
+
+
 async def test_a_job_that_fails_by_eviction_warns_of_the_pods_that_it_keeps(every_kind):
     async def scenario(trial):
         pods = await trial.start()

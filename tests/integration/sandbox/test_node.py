@@ -143,6 +143,16 @@ async def test_a_pod_fails_at_its_deadline(node):
     assert (status["phase"], status["reason"]) == ("Failed", "DeadlineExceeded")
 
 
+async def test_a_deadline_that_is_set_later_stops_the_pod_within_its_grace_period(node):
+    script = "trap 'sleep 0.2; echo saved; exit 0' TERM; echo up; while :; do sleep 0.05; done"
+    await node.start("a", shell(script))
+    await eventually(lambda: node.lines["a"])
+    await node.client.patch(PODS, node.namespace, "a", {"spec": {"activeDeadlineSeconds": 1}})
+    status = await node.ended("a")
+    assert (status["phase"], status["reason"]) == ("Failed", "DeadlineExceeded")
+    assert node.lines["a"][-1] == "saved"
+
+
 async def test_the_termination_message_comes_from_its_file_or_from_the_log(node):
     await node.start(
         "a",

@@ -70,7 +70,7 @@ def test_a_job_in_its_back_off_does_not_start_again():
 @pytest.mark.parametrize(("code", "result"), [(0, "Succeeded"), (1, "Failed")])
 @pytest.mark.parametrize("manager_is_away", [False, True])
 def test_a_result_stands_and_the_pods_that_outlive_it_are_stopped(code, result, manager_is_away):
-    world = World(pytorch(policy="Never")).start().exit(MASTER, code)
+    world = World(pytorch(policy="Never", cleanPodPolicy="None")).start().exit(MASTER, code)
     if not manager_is_away:
         assert terminating(world.settle()) == []
     cancel(world).settle()

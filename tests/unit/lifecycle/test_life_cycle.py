@@ -136,7 +136,7 @@ def test_the_clean_pod_policy_decides_what_a_failed_job_keeps(policy, kept):
     world = World(pytorch(policy="Never", cleanPodPolicy=policy)).start()
     world.exit(FIRST, 137).settle().finish_terminations()
     assert sorted(world.pods) == sorted(world.named("Service")) == kept
-    assert ("PodsOutliveJob" in world.reasons()) == (kept == ALL)
+    assert ("PodsOutliveJob" in world.reasons()) == (policy == "None")
 
 
 def test_a_suspend_deletes_the_pods_before_their_services():
@@ -154,7 +154,8 @@ def test_the_clean_up_finds_a_service_whose_pod_is_gone():
 
 @pytest.mark.parametrize("suspend", [False, True])
 def test_an_ended_job_expires_on_time(suspend):
-    world = World(pytorch(ttlSecondsAfterFinished=10)).start().exit(MASTER, 0).settle()
+    world = World(pytorch(ttlSecondsAfterFinished=10, cleanPodPolicy="None")).start()
+    world.exit(MASTER, 0).settle()
     assert not world.edit(suspend=suspend).wait(9).expired
     assert world.wait(1).expired
     assert world.state == "Succeeded"

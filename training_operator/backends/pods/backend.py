@@ -1,6 +1,6 @@
 """Plans the children that a job should have while it runs, is suspended, or has ended."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,14 +15,16 @@ from training_operator.lifecycle.recovery.restart_groups import held_roles
 from training_operator.model.children import (
     Child,
     Owner,
+    json_patch,
     plan_children,
     plan_delete,
+    plan_patch,
     plan_rewrite,
 )
 from training_operator.model.decision import Decision
 from training_operator.model.job import JobModel, Replica
 from training_operator.model.observation import Observation
-from training_operator.model.plan import MAX_BATCH, Create, Plan
+from training_operator.model.plan import MAX_BATCH, Create, Plan, Update
 from training_operator.model.pods import POD_SOURCE, Pod
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import FailureCause, JobState, Phase
@@ -38,10 +40,9 @@ class PodsBackend:
         owner: Owner,
         model: JobModel,
         manifests: Manifests,
-        clean_pod_policy: str,
     ) -> None:
         self._snapshot, self._owner, self._model = snapshot, owner, model
-        self._manifests, self._clean_pod_policy = manifests, clean_pod_policy
+        self._manifests = manifests
         self._resources = [source.resource for source in sources]
         self.children = children_by_replica(snapshot, sources, manifests)
 
@@ -68,8 +69,8 @@ class PodsBackend:
         return plan
 
     def cleans_up(self, decision: Decision) -> bool:
-        """Whether the pods that still run when the job ends are deleted."""
-        return self._clean_policy(decision) != "None"
+        """Whether the pods that still run when the job ends are stopped or deleted."""
+        return self._clean_policy(decision) != "None" or decision.state.pods_stop_by is not None
 
     def _run(self, plan: Plan, decision: Decision, edits: PodEdits) -> None:
         model, children = self._model, self.children
@@ -118,27 +119,56 @@ class PodsBackend:
             elif replica not in state.ledger.pending_deletion:
                 self._delete_replica(plan, replica)
         leaving = state.ledger.pending_deletion
-        pods: list[Pod] = [pod for each, pod in children.pods.items() if each not in leaving]
-        for pod in (*pods, *children.strays):
+        pods = [pod for each, pod in children.pods.items() if each not in leaving] + children.strays
+        for pod in pods:
             runs_on = policy == "None" and not state.ended_before(pod.metadata)
             if policy != "All" if pod.finished else runs_on:
                 kept[pod.metadata.name] = pod.finished
             else:
                 plan_delete(plan, PODS, pod)
         if decision.terminal_condition:
-            plan.events += self._final_events(state, [*kept.values()].count(False))
-        if decision.saving:
+            alive = 0 if self.cleans_up(decision) else [*kept.values()].count(False)
+            plan.events += self._final_events(state, alive)
+        if policy == "None":
+            self._stop_pods(plan, decision, [pod for pod in pods if pod.metadata.name in kept])
+            self._stop_batch_jobs(plan, decision, kept)
+        elif decision.saving:
             return
-        if policy != "None":
+        else:
             self._keep_services(plan, kept)
         self._plan_idle_objects(plan, edits, create=False, has_pods=policy == "None" or bool(kept))
 
     def _clean_policy(self, decision: Decision) -> str:
         if decision.state.failure_cause == FailureCause.INVALID_SPEC:
             return "All"
-        if decision.stops_all_pods and self._clean_pod_policy == "None":
-            return "Running"
-        return self._clean_pod_policy
+        policy = self._model.clean_pod_policy or "None"
+        return "Running" if decision.stops_all_pods and policy == "None" else policy
+
+    def _stop_pods(self, plan: Plan, decision: Decision, pods: Iterable[Pod]) -> None:
+        """Gives each pod a deadline that has passed. One that has no node has no log to keep."""
+        for pod in pods:
+            meta, now = pod.metadata, self._snapshot.timestamp
+            if _must_be_deleted(pod, decision):
+                plan_delete(plan, PODS, pod)
+            elif meta.name in decision.stop_pods and not meta.deletion_timestamp:
+                # The pod's age, and not just 1, so that the pod shows when its grace period began.
+                age = max(1, int((now - (pod.active_since or now)).total_seconds()))
+                if age < (pod.spec.active_deadline_seconds or age + 1):
+                    values = {"/metadata/uid": meta.uid, "/spec/activeDeadlineSeconds": age}
+                    plan.stops.append(Update(PODS, meta.name, json_patch(values)))
+
+    def _stop_batch_jobs(self, plan: Plan, decision: Decision, kept: Container[str]) -> None:
+        """A batch Job would replace its stopped pod, so it loses its retries first."""
+        for replica, job in self.children.batch_jobs.items() if self.cleans_up(decision) else ():
+            if job.finished or job.metadata.deletion_timestamp or job.metadata.name not in kept:
+                continue
+            pods = self._snapshot.children_of(job, POD_SOURCE)
+            if not pods or any(_must_be_deleted(pod, decision) for pod in pods):
+                self._delete_replica(plan, replica)
+            elif all(pod.finished or pod.metadata.name in decision.stop_pods for pod in pods):
+                if job.spec.backoff_limit:
+                    plan_patch(plan, BATCH_JOBS, job, {"/spec/backoffLimit": 0})
+                self._stop_pods(plan, decision, pods)
 
     def _replicas(self) -> Iterator[Replica]:
         for role, group in self._model.groups.items():
@@ -214,10 +244,14 @@ class PodsBackend:
     def _final_events(self, state: JobState, alive: int) -> Iterator[Event]:
         if self._model.gang:
             yield Event("JobTerminated", "the job has ended, and its PodGroup is deleted")
-        # After a success most pods soon exit, but parameter servers and MPI workers never do.
         if alive:
             message = (
                 f"{alive} of the job's pods have not ended yet, and hold their resources; "
-                "set runPolicy.cleanPodPolicy to Running to have them deleted"
+                "without runPolicy.cleanPodPolicy None they would be stopped"
             )
             yield Event("PodsOutliveJob", message, warning=state.phase is Phase.FAILED)
+
+
+def _must_be_deleted(pod: Pod, decision: Decision) -> bool:
+    name = pod.metadata.name
+    return name in decision.unstoppable_pods or (name in decision.stop_pods and not pod.is_placed)

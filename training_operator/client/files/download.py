@@ -54,7 +54,7 @@ async def download(
         raise TransferError(f"{target} is a link, and nothing is written through one. Remove it")
     target.parent.mkdir(parents=True, exist_ok=True)
     copy = _Copy(f"{job.name}:{path}", target, warn, progress)
-    if summarize(job.kind, job.object).state == "Failed":
+    if summarize(job.kind, job.object).has_ended:
         await pods_stopped(client, [job], warn)
     specs = await pod_specs(client, job, replicas)
     if specs and (running := await running_pods(client, job, replicas)):

@@ -41,6 +41,7 @@ T = TypeVar("T")
 
 # Enough concurrent requests to keep the API server busy, and few enough not to delay other jobs.
 MAX_CONCURRENT = 32
+_PAST = {"Create": "Created", "Delete": "Deleted", "Stop": "Stopped"}
 
 
 class NamespaceGone(Exception):
@@ -151,6 +152,7 @@ class Executor:
         with self._reporting():
             for update in plan.updates:
                 await or_go_on(self._update, update)
+            await self._side_by_side(plan.stops, partial(or_go_on, self._stop))
             for child in plan.adoptions:
                 await self._adopt(child)
             for single in plan.creates:
@@ -224,6 +226,10 @@ class Executor:
             self._interference.after_write(child, write)
         elif not checks_an_edit:
             raise WriteUndone(child)  # An admission webhook reverted the change.
+
+    async def _stop(self, update: Update) -> None:
+        await self._update(update)
+        self._done["Stop", update.resource.kind].append(update.name)
 
     async def _create(self, create: Create) -> None:
         job, resource, unowned = self._job, create.resource, self._sync_state.unowned
@@ -338,7 +344,7 @@ class Executor:
         finally:
             for (verb, kind), names in self._done.items():
                 more = f" and {len(names) - 1} more" if names[1:] else ""
-                message = f"{verb}d {kind.lower()}: {min(names)}{more}"
+                message = f"{_PAST[verb]} {kind.lower()}: {min(names)}{more}"
                 self.record(Event(f"Successful{verb}{kind}", message))
             self._done.clear()
 

@@ -8,7 +8,7 @@ from training_operator.frameworks.api.spec import JobSpec
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
 from training_operator.kube.templates import find_container
-from training_operator.model.job import NO_REPORTS, Progress, Replica, Reports
+from training_operator.model.job import NO_REPORTS, Exits, Progress, Replica, Reports
 from training_operator.model.spec import RestartPolicy
 
 SpecT = TypeVar("SpecT", bound=JobSpec)
@@ -45,6 +45,8 @@ class Role:
     """The roles that have the same name here restart together, and the others run on."""
     reports: bool = False
     """Its pods are told where to report metrics, even if the job has no `recovery` block."""
+    exits: Exits = "WithJob"
+    """When its pods exit by themselves after a success: soon, Later as an evaluator, or Never."""
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class RunPolicy(Model):
     """The life cycle of the job."""
 
     clean_pod_policy: CleanPodPolicy | None = None
-    """Which pods are deleted when the job ends. Defaults to None."""
+    """Which pods are deleted when the job ends. Unset, pods are stopped and keep their logs."""
     ttl_seconds_after_finished: Seconds | None = None
     """Deletes the job this long after it ends."""
     active_deadline_seconds: Annotated[int, msgspec.Meta(ge=0)] | None = None

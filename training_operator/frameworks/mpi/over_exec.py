@@ -58,7 +58,7 @@ done
 class OverExec(common.Transport):
     roles = (
         Role(LAUNCHER, required=True, min_replicas=1, max_replicas=1, indexed=False),
-        Role(WORKER, default_replicas=0),
+        Role(WORKER, default_replicas=0, exits="Never"),
     )
     unused_fields = ("mpi_implementation", "run_launcher_as_worker")
     _delivery_image = DELIVERY_IMAGE

@@ -41,7 +41,7 @@ class OverSSH(common.Transport):
             indexed=False,
             batch=True,
         ),
-        Role(WORKER, min_replicas=1, default_replicas=0),
+        Role(WORKER, min_replicas=1, default_replicas=0, exits="Never"),
     )
     # Kueue treats the launcher's Job as part of an MPIJob only if its owner has this version.
     version = "v2beta1"

@@ -47,6 +47,7 @@ def to_model(
             probed=has_fatal_probe(group.template, group.container),
             restart_group="" if whole_job else group.role.restart_group,
             retried_by=manifests.retried_by(role),
+            exits=group.role.exits,
         )
         for role, group in job.groups.items()
     }
@@ -57,7 +58,7 @@ def to_model(
         suspend=policy.suspend,
         active_deadline_seconds=policy.active_deadline_seconds,
         ttl_seconds_after_finished=policy.ttl_seconds_after_finished,
-        leaves_pods_running=policy.clean_pod_policy in (None, "None"),
+        clean_pod_policy=policy.clean_pod_policy,
         backoff_limit=policy.backoff_limit,
         recovery=policy.recovery,
         has_defaults=has_defaults,

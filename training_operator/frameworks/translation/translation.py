@@ -66,10 +66,7 @@ class FrameworkTranslation:
             reports,
             has_defaults=defaults is not None,
         )
-        clean = job.spec.run_policy.clean_pod_policy or "None"
-        self.backend = PodsBackend(
-            snapshot, sources, self.owner, self.model, self._manifests, clean
-        )
+        self.backend = PodsBackend(snapshot, sources, self.owner, self.model, self._manifests)
 
     def to_status(self, decision: Decision) -> tuple[JobStatus | None, list[Event]]:
         stored, state, now = self._stored, decision.state, self._snapshot.timestamp

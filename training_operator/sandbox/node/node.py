@@ -96,6 +96,8 @@ class Node:
             self._names_changed.set()
         if (pod := self._pods.get(meta.uid)) and (meta.deletion_timestamp or not change.new):
             pod.delete(meta.deletion_grace_period_seconds if change.new else 0)
+        elif pod:
+            pod.set_deadline(seen.spec.get("activeDeadlineSeconds"))
 
     async def _run_pod(self, pod: Pod) -> None:
         await pod.run()

@@ -46,6 +46,8 @@ class Pod:
         self._conditions: list[Json] = []
         self._deleted = asyncio.Event()
         self._reporting = asyncio.Lock()
+        self._started = asyncio.get_running_loop().time()
+        self._deadline: int | None = None
 
     async def run(self) -> None:
         """Returns when the pod has been deleted."""
@@ -72,8 +74,14 @@ class Pod:
         self._deleted.set()
         self._terminate(grace_seconds)
 
+    def set_deadline(self, seconds: int | None) -> None:
+        """Follows the pod's activeDeadlineSeconds, which may be set or lowered while it runs."""
+        if seconds and seconds != self._deadline:
+            self._deadline = seconds
+            asyncio.get_running_loop().call_at(self._started + seconds, self._expire)
+
     def shut_down(self) -> None:
-        if not self._deleted.is_set():
+        if not (self._deleted.is_set() or self._failure_fields):
             self._terminate(self._spec["terminationGracePeriodSeconds"])
 
     def remove_files(self) -> None:
@@ -82,8 +90,6 @@ class Pod:
 
     async def _run_containers(self) -> None:
         policy = self._spec["restartPolicy"]
-        if deadline := self._spec.get("activeDeadlineSeconds"):
-            asyncio.get_running_loop().call_later(deadline, self._expire)
         async with asyncio.TaskGroup() as tasks:
             sidecars = []
             for container in self._init:
@@ -106,9 +112,8 @@ class Pod:
                 container.mark_terminated()
 
     def _expire(self) -> None:
-        if not self._ended:
-            message = "Pod was active on the node longer than the specified deadline"
-            self._failure_fields = {"reason": "DeadlineExceeded", "message": message}
+        if not (self._ended or self._failure_fields):
+            self._failure_fields = pod_status.DEADLINE_EXCEEDED
             self._terminate(self._spec["terminationGracePeriodSeconds"])
 
     def _terminate(self, grace_seconds: float) -> None:
