@@ -280,6 +280,9 @@ spec:
                     description: Finds the rank that failed first, notices hangs, and restarts in place. `{}` turns it on.
                     type: object
                     properties:
+                      enabled:
+                        type: boolean
+                        description: False turns a runtime's agent off.
                       restartInPlace:
                         type: boolean
                         description: Under restartScope Job, restarts the processes and keeps their pods.

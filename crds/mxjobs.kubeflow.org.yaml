@@ -3800,6 +3800,9 @@ spec:
                         description: Finds the rank that failed first, notices hangs, and restarts in place. `{}` turns it on.
                         type: object
                         properties:
+                          enabled:
+                            type: boolean
+                            description: False turns a runtime's agent off.
                           restartInPlace:
                             type: boolean
                             description: Under restartScope Job, restarts the processes and keeps their pods.
@@ -4172,6 +4175,9 @@ spec:
               handledException:
                 type: string
                 description: An exception that stopped a rank's work, in a job that succeeded all the same.
+              skippedAgent:
+                type: string
+                description: Why it runs without its default agent.
               attempts:
                 type: array
                 items:

@@ -1,12 +1,14 @@
 """Wraps a pod's main container in the agent."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 
 from training_operator.agent.mpi_workers import LAUNCHER_VARIABLES, WORKER_FILES, add_worker_hook
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
+from training_operator.kube.quantity import parse_quantity
 from training_operator.kube.resources import CONFIG_MAPS
 from training_operator.model.children import Child
 from training_operator.model.spec import Agent
@@ -15,6 +17,8 @@ from training_operator.schema.model import FieldError
 _PROGRAM_DIRECTORY = "/var/run/training-agent"
 _WORK_DIRECTORY = "/var/run/training-agent-work"
 _PROGRAM = "agent.py"
+# The agent takes about 22 MiB, which is then less than a tenth.
+_LEAST_MEMORY = "256Mi"
 SHOW_STACKS = f"{_PROGRAM_DIRECTORY}/show_stacks.py"
 SHOW_WORKER_STACKS = f"{_PROGRAM_DIRECTORY}/show_worker_stacks.py"
 WORK_VARIABLE = "TRAINING_AGENT_DIR"
@@ -23,10 +27,12 @@ WORK_VARIABLE = "TRAINING_AGENT_DIR"
 
 def program_map(job: str) -> Child:
     """Made once, so that an upgrade of the operator leaves a running job's agents alike."""
-    return Child(CONFIG_MAPS, _map_name(job), lambda: {"data": {**program_files(), **WORKER_FILES}})
+    return Child(CONFIG_MAPS, map_name(job), lambda: {"data": {**program_files(), **WORKER_FILES}})
 
 
-def add_agent(pod: Json, job: str, main: str, settings: Agent, wait: str | Json) -> None:
+def add_agent(
+    pod: Json, job: str, main: str, settings: Agent, wait: str | Json, *, optional: bool
+) -> None:
     """`wait` is `true` if the command may not start without the operator, or refers to that."""
     container = templates.find_container(pod, main)
     assert container is not None
@@ -36,9 +42,12 @@ def add_agent(pod: Json, job: str, main: str, settings: Agent, wait: str | Json)
         f"{_PROGRAM_DIRECTORY}/{_PROGRAM}",
         *container["command"],
     ]
+    # If python3 fails before the agent's code runs, only the log says why.
+    container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     variables = {
         WORK_VARIABLE: _WORK_DIRECTORY,
         "TRAINING_AGENT_WAIT": wait,
+        "TRAINING_AGENT_OPTIONAL": "true" if optional else None,
         "TRAINING_AGENT_GRACE_SECONDS": pod["spec"].get("terminationGracePeriodSeconds"),
         # The kubelet would expand $(NAME) in the pattern.
         "TRAINING_AGENT_PROGRESS_PATTERN": settings.progress_pattern.replace("$", "$$") or None,
@@ -47,7 +56,7 @@ def add_agent(pod: Json, job: str, main: str, settings: Agent, wait: str | Json)
     }
     for entry in templates.env_entries(variables):
         templates.upsert(container, "env", entry)
-    _mount_program(pod, container, {"name": _map_name(job)})
+    _mount_program(pod, container, {"name": map_name(job)})
     work = {"name": "training-agent-work", "emptyDir": {}}
     templates.append(pod["spec"], "volumes", work)
     templates.append(
@@ -66,9 +75,9 @@ def prepare_mpi_worker(pod: Json, job: str, main: str, *, has_agent: bool) -> No
     if (container := templates.find_container(pod, main)) is None:
         return
     if not has_agent:
-        _mount_program(pod, container, {"name": _map_name(job), "optional": True})
+        _mount_program(pod, container, {"name": map_name(job), "optional": True})
     # `mpirun -x PYTHONPATH` gives the ranks the launcher's, which leads to the work directory.
-    add_worker_hook(pod, container, _map_name(job), [] if has_agent else [_WORK_DIRECTORY])
+    add_worker_hook(pod, container, map_name(job), [] if has_agent else [_WORK_DIRECTORY])
 
 
 def _mount_program(pod: Json, container: Json, config_map: Json) -> None:
@@ -84,13 +93,27 @@ def own_command(container: Json) -> list[str]:
     return command[3:] if command[2:3] == [f"{_PROGRAM_DIRECTORY}/{_PROGRAM}"] else command
 
 
+def obstacle_in(pod: Json, main: str) -> str:
+    """Why an agent that the job did not ask for could harm this container, if it could."""
+    container = templates.find_container(pod, main)
+    if not (container and container.get("command")):
+        return "has no command, and the operator cannot see an image's entrypoint"
+    if container.get("tty"):
+        return "has a terminal, which the agent would replace with pipes"
+    limit = ((container.get("resources") or {}).get("limits") or {}).get("memory")
+    with suppress(ValueError):
+        if limit and 0 < parse_quantity(limit) < parse_quantity(_LEAST_MEMORY):
+            return f"has a memory limit of {limit}, and the agent is left out below {_LEAST_MEMORY}"
+    return ""
+
+
 def check_command(container: Json | None, path: str) -> Iterator[FieldError]:
     if container is not None and not container.get("command"):
         message = "is required with recovery.agent, which cannot see the image's own entrypoint"
         yield FieldError(path, message)
 
 
-def _map_name(job: str) -> str:
+def map_name(job: str) -> str:
     return f"{job}-agent"
 
 

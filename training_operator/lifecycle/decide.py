@@ -28,6 +28,7 @@ from training_operator.lifecycle.recovery.root_cause import (
     record_first_failure,
     root_cause_due,
 )
+from training_operator.lifecycle.recovery.without_agent import fails_without_agent, skip_agent
 from training_operator.lifecycle.replicas.classify import classify_replicas
 from training_operator.lifecycle.replicas.resize import follow_resize
 from training_operator.lifecycle.start import release_replicas, slow_to_start
@@ -52,6 +53,9 @@ def decide(
     agents = assess(model, state, observation, inbox, snapshot)
     if previous.ended:
         decision = _after_the_end(previous, observation, snapshot.timestamp)
+    elif agents.obstacle and model.agent_is_optional:
+        decision = Decision(previous, state, ReplicaStates(state.ledger))
+        decision = skip_agent(model, decision, observation, agents.obstacle, snapshot.timestamp)
     else:
         decision = _next_state(model, previous, state, agents, snapshot)
     if agents.agents and decision.state.phase is Phase.SUCCEEDED:
@@ -86,7 +90,8 @@ def _next_state(
     first = failures[0] if failures else None
 
     failed = permanent_failure(failures)
-    terminal = _rejection(model) or (None if failed else _outcome(model, observation, replicas))
+    terminal = _rejection(model) or fails_without_agent(agents.obstacle)
+    terminal = terminal or (None if failed else _outcome(model, observation, replicas))
     if not (terminal or failed) and cancel_requested(snapshot):
         return _ended(decision, CANCELLED, now)
     if terminal is None and first and not (model.suspend or snapshot.tombstones):

@@ -1,6 +1,6 @@
 """One sync of a job of any kind, as a pure function from a snapshot to a plan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Protocol
 
@@ -15,6 +15,7 @@ from training_operator.history.time_spent import next_time_spent
 from training_operator.kube.resources import PODS
 from training_operator.lifecycle.decide import deadline, decide, expiry
 from training_operator.lifecycle.pod_edits.edits import PodEdits
+from training_operator.lifecycle.recovery.without_agent import skip_events
 from training_operator.lifecycle.replicas.containers import sidecars_due
 from training_operator.lifecycle.start import start_deadline
 from training_operator.lifecycle.waiting import stuck_at, waiting_events, waiting_reason
@@ -88,7 +89,9 @@ def plan_job(
     if endpoint is None:  # No agent can be heard, which an event says once.
         decision = replace(decision, agent_waiting=None)
     decision = avoid_bad_nodes(model, decision, observation, now)
-    edits = PodEdits(job.owner, model, decision.state, endpoint, blocked=blocked is not None)
+    # The model still has the agent that this sync skips, so only the next one may build pods.
+    skipped = list(skip_events(previous, decision.state))
+    edits = PodEdits(job.owner, model, decision.state, endpoint, blocked=bool(blocked or skipped))
     plan = backend.plan_children(decision, edits)
     waiting = waiting_reason(model, decision, observation, snapshot, writes_children=plan.builds)
     if blocked and not decision.state.ended and len(observation.replicas) < model.replica_count:
@@ -96,7 +99,8 @@ def plan_job(
     decision = replace(decision, state=replace(decision.state, waiting=waiting))
     decision = _with_history(model, decision, snapshot)
     status, events = job.to_status(decision)
-    if model.agent and endpoint is None and previous.phase is Phase.NEW:
+    events += skipped
+    if model.agent and endpoint is None and previous.phase is Phase.NEW and not skipped:
         events.append(_NO_REPORT_SERVER)
 
     state = decision.state
@@ -120,10 +124,17 @@ def plan_job(
         wake_at=earliest(timers, now),
         defer_status_write=untouched
         and plan.builds
-        and not (waiting or state.ended or model.has_defaults),
+        and not (waiting or state.ended or model.has_defaults or skipped),
         skip_resync=(previous.phase, state.phase) == (Phase.NEW, Phase.CREATED)
-        and not (plan.builds or plan.deletes or waiting or model.agent_roles),
+        and not (plan.builds or plan.deletes or waiting or model.agent),
     )
+
+
+def with_events(plan: JobPlan, events: Sequence[Event]) -> JobPlan:
+    """For events that only a job's first status can announce, so that it must not be put off."""
+    if not (events and plan.status):
+        return plan
+    return replace(plan, events=[*events, *plan.events], defer_status_write=False)
 
 
 def _force_delete_at(model: JobModel, pod: Pod) -> datetime | None:

@@ -3,10 +3,12 @@
 Guarantees:
 - A job takes its defaults before its first child exists, and keeps them in `status.defaults`. From
   then on only that copy counts, so a changed file reaches no job that has begun.
-- A job takes only the defaults that it can run with, so none makes it invalid.
+- A job takes only the defaults that it can run with, so none makes it invalid. An event
+  names each one that it skips.
 - No default turns a limited number of retries into an unlimited one.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -17,6 +19,8 @@ from training_operator.kube.errors import ConfigError
 from training_operator.kube.objects import Json
 from training_operator.model.settings import check_recovery
 from training_operator.model.spec import JobDefaults, Recovery
+from training_operator.model.waiting import shorten
+from training_operator.runtime.events import Event
 from training_operator.schema.check import check, with_defaults
 from training_operator.schema.model import FieldError, Model
 from training_operator.schema.names import NAMESPACE
@@ -79,18 +83,33 @@ def filled_in(own: M, taken: JobDefaults) -> M:
 
 
 def usable(
-    offered: JobDefaults, roles: Collection[str], works: Callable[[JobDefaults], bool]
-) -> JobDefaults:
-    """The part of `offered` that `works` accepts. If it accepts all, it is called only once."""
-    if offered.recovery:
-        offered = replace(offered, recovery=_for_roles(offered.recovery, roles))
-    if offered == _NOTHING or works(offered):
-        return offered
+    offered: JobDefaults, roles: Collection[str], objection: Callable[[JobDefaults], str]
+) -> tuple[JobDefaults, list[Event]]:
+    """The part of `offered` that meets no objection, and an event for each other part.
+
+    If nothing speaks against the whole, `objection` is called only once.
+    """
+    events = []
+    if recovery := offered.recovery:
+        offered = replace(offered, recovery=_for_roles(recovery, roles))
+        events = [
+            skipped("failure rule", f"it has no role {' or '.join(rule.roles)}")
+            for rule in recovery.failure_rules
+            if rule.roles and not any(role in roles for role in rule.roles)
+        ]
+    if offered == _NOTHING or not objection(offered):
+        return offered, events
     taken = _NOTHING
-    for add in _parts(offered):
-        if works(candidate := add(taken)):
+    for name, add in _parts(offered):
+        if why := objection(candidate := add(taken)):
+            events.append(skipped(name, why))
+        else:
             taken = candidate
-    return taken
+    return taken, events
+
+
+def skipped(default: str, why: str) -> Event:
+    return Event("DefaultSkipped", shorten(f"the job skips the cluster's {default}: {why}"))
 
 
 def with_retry_limit(taken: JobDefaults, own_limit: int | None) -> JobDefaults:
@@ -136,8 +155,8 @@ def _for_roles(recovery: Recovery, roles: Collection[str]) -> Recovery | None:
     return None if narrowed == Recovery() != recovery else narrowed
 
 
-def _parts(offered: JobDefaults) -> Iterator[Callable[[JobDefaults], JobDefaults]]:
-    """Each function adds one setting, one field of `recovery` or one failure rule."""
+def _parts(offered: JobDefaults) -> Iterator[tuple[str, Callable[[JobDefaults], JobDefaults]]]:
+    """Each function adds one setting, one field of `recovery` or one failure rule, by name."""
 
     def setting(name: str, value: Any) -> Callable[[JobDefaults], JobDefaults]:
         return lambda taken: replace(taken, **{name: value})
@@ -153,10 +172,14 @@ def _parts(offered: JobDefaults) -> Iterator[Callable[[JobDefaults], JobDefaults
     recovery = offered.recovery or Recovery()
     for name, value in _given(offered).items():
         if name != "recovery" or value == Recovery():
-            yield setting(name, value)
+            yield _camel_case(name), setting(name, value)
     # The rules come last, since the agent and restartScope decide which of them can be used.
     for name, value in asdict(recovery).items():
         if name != "failure_rules" and value != getattr(Recovery(), name):
-            yield in_recovery(name, value)
+            yield f"recovery.{_camel_case(name)}", in_recovery(name, value)
     for rule in recovery.failure_rules:
-        yield in_recovery("failure_rules", rule)
+        yield "failure rule", in_recovery("failure_rules", rule)
+
+
+def _camel_case(name: str) -> str:
+    return re.sub("_(.)", lambda found: found[1].upper(), name)

@@ -118,6 +118,8 @@ class ReplicaGroup(Struct, frozen=True):
     """Roles with the same restart group restart together. Unset under restartScope Job."""
     probed: bool = False
     """The kubelet kills the main container if a probe of it fails."""
+    agent_obstacle: str = ""
+    """What in the main container's spec speaks against an agent that the job did not ask for."""
     retried_by: RetriedBy = RetriedBy.KUBELET
     exits: Exits = "WithJob"
 
@@ -203,6 +205,8 @@ class JobModel(Struct, frozen=True, kw_only=True):
     """The roles whose pods are told where to report their progress."""
     agent_roles: Collection[str] = ()
     """The roles whose command the agent wraps. Empty if it is off."""
+    agent_is_optional: bool = False
+    """The agent comes from a runtime or the cluster's defaults, so it must never fail the job."""
     mpi_workers: Mapping[str, str] = {}
     """The container in which Open MPI starts ranks from another pod, by role."""
     waiters: Collection[str] = ()

@@ -63,6 +63,13 @@ def annotated_services(annotations: Mapping[str, str]) -> str | None:
     return text
 
 
+def effective(recovery: Recovery | None, *, skips_agent: bool = False) -> Recovery | None:
+    """The settings without an agent that is turned off, or that the job has skipped."""
+    if recovery and recovery.agent and (skips_agent or not recovery.agent.enabled):
+        return msgspec.structs.replace(recovery, agent=None)
+    return recovery
+
+
 def check_recovery(
     recovery: Recovery | None, roles: Collection[str], path: str
 ) -> Iterator[FieldError]:

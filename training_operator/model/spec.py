@@ -38,6 +38,8 @@ class FailureRule(Model):
 class Agent(Model):
     """A small program that wraps the main container's command. It needs python3 in the image."""
 
+    enabled: bool = True
+    """False turns a runtime's agent off."""
     restart_in_place: bool = True
     """Under restartScope Job, restarts the processes and keeps their pods."""
     hang_timeout_seconds: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None

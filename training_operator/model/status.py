@@ -133,6 +133,8 @@ class CommonStatus(Model, kw_only=True):
     """The first pod to fail in the latest attempt that had a failure."""
     handled_exception: str = ""
     """An exception that stopped a rank's work, in a job that succeeded all the same."""
+    skipped_agent: str = ""
+    """Why it runs without its default agent."""
     attempts: tuple[Attempt, ...] = ()
     """The last ten attempts, oldest first."""
     time_spent: TimeSpent | None = None

@@ -11,7 +11,7 @@ from training_operator.controller.job_kind import Admission, JobKind
 from training_operator.controller.job_shape import STATES
 from training_operator.kube.objects import Json, Meta, Projection
 from training_operator.lifecycle.gangs import GANG_REFERENCES
-from training_operator.lifecycle.planner import JobPlan, plan_job
+from training_operator.lifecycle.planner import JobPlan, plan_job, with_events
 from training_operator.model.defaults import NO_DEFAULTS, ClusterDefaults
 from training_operator.model.reported_events import MOUNT_FAILURES, POD_REFUSALS
 from training_operator.model.snapshot import Caches, Reference, Snapshot, StoredJob
@@ -62,7 +62,8 @@ class TrainJobKind(TrainJobShape, JobKind):
         if controls.managed_by != CONTROLLER:
             return JobPlan()
         translation = TrainJobTranslation(snapshot, controls, self._defaults, self._policies)
-        return plan_job(translation, snapshot, inbox, self._status_endpoint)
+        plan = plan_job(translation, snapshot, inbox, self._status_endpoint)
+        return with_events(plan, translation.skips)
 
     def crds(self) -> list[Json]:
         return crds()

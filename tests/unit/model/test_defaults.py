@@ -1,5 +1,7 @@
 """The cluster's defaults, for jobs of every kind."""
 
+import re
+
 import pytest
 from msgspec.structs import replace
 
@@ -62,11 +64,20 @@ def mpi(**spec):
     return of_kind("MPIJob", "mpiReplicaSpecs", "mpi", "Launcher", **spec)
 
 
+def with_agent(**agent):
+    return RUNTIME | {"spec": RUNTIME["spec"] | {"recovery": {"agent": agent}}}
+
+
+def skips(cluster):
+    return [each.message for each in cluster.recorded_events if each.reason == "DefaultSkipped"]
+
+
 def children(cluster):
-    """But for ssh keys, which are new each time."""
-    return {
-        key: obj for key, obj in cluster.objects.items() if key[0] not in ("TrainJob", "Secret")
-    }
+    """As text, but for ssh keys, which are new each time."""
+    found = {k: obj for k, obj in cluster.objects.items() if k[0] not in ("TrainJob", "Secret")}
+    # Only an agent that the job did not ask for has this variable, and so another hash.
+    differences = r", {'name': 'TRAINING_AGENT_OPTIONAL', 'value': 'true'}|-hash': '\w+"
+    return re.sub(differences, "", repr(found))
 
 
 def without(settings, *names):
@@ -124,7 +135,7 @@ def test_a_job_runs_as_if_it_had_set_what_its_status_shows(job, left_out):
 
     assert cluster.status == twin.status | {"defaults": taken}
     assert cluster.waiting is None
-    assert children(cluster) and children(cluster) == children(twin)
+    assert cluster.objects and children(cluster) == children(twin)
 
 
 @pytest.mark.parametrize("jobset", [False, True])
@@ -166,7 +177,12 @@ def test_what_a_job_sets_wins_as_a_field_or_as_an_annotation():
             RUNTIME | {"spec": RUNTIME["spec"] | {"recovery": {}, "backoffLimit": 6}},
             {"recovery": {"agent": AGENT}},
         ),
-        (RUNTIME | {"spec": RUNTIME["spec"] | {"recovery": {"agent": {}}}}, {"backoffLimit": 3}),
+        (with_agent(), {"backoffLimit": 3, "recovery": {"agent": AGENT}}),
+        (
+            with_agent(hangTimeoutSeconds=9),
+            {"backoffLimit": 3, "recovery": {"agent": AGENT | {"hangTimeoutSeconds": 9}}},
+        ),
+        (with_agent(enabled=False), {"backoffLimit": 3}),
         (runtime(replicated(container=COMMAND), failurePolicy={"maxRestarts": 1}), {}),
         (runtime(replicated(container=COMMAND, job={"backoffLimit": 1})), {}),
     ],
@@ -257,6 +273,27 @@ def test_a_job_without_a_command_or_with_a_host_name_gets_the_rest():
     assert classic.status["defaults"] == without(ALL, "services") | scope
     assert cluster.status["defaults"] == SHARED | scope
     assert (classic.waiting, cluster.waiting) == (None, None)
+    assert [each.split(": ")[0].split()[-1] for each in skips(classic)] == [
+        "services",
+        "recovery.agent",
+    ]
+    (message,) = skips(cluster)
+    assert "recovery.agent: spec.trainer.command" in message
+
+
+def test_an_elastic_job_stays_elastic():
+    job = world.pytorch(
+        2, master=False, pod=POD, spec={"elasticPolicy": {"minReplicas": 1, "maxReplicas": 4}}
+    )
+    cluster = v1(job).start()
+    before = {name: cluster.uid(name) for name in cluster.pods}
+
+    cluster.scale(3).start()
+
+    assert len(cluster.pods) == 3 and before == {name: cluster.uid(name) for name in before}
+    assert cluster.status["defaults"]["recovery"] == {"agent": AGENT}
+    (message,) = skips(cluster)
+    assert "recovery.restartScope: it is elastic" in message
 
 
 def test_an_edit_that_rules_a_default_out_does_not_make_the_job_invalid():

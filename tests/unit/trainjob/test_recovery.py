@@ -22,7 +22,7 @@ def test_the_shipped_runtime_spends_no_retry_on_disruptions_nor_on_the_peers_tha
         world.exit(victim, 143, disrupted=True)
         world.exit(peer, 1)
         victim, peer = world.restart()
-        assert env_of({"template": world.all("Job")[NODE]})["TRAINING_ATTEMPT"] == str(attempt)
+        assert world.all("ConfigMap")["t-attempt"]["data"]["attempt"] == str(attempt)
     assert (world.status["state"], world.retries) == ("Running", (0, 7))
 
 
@@ -184,13 +184,16 @@ def test_a_shared_service_and_a_retained_claim_are_made_again():
 
 
 def test_a_job_overrides_its_runtimes_recovery_field_by_field_even_by_annotation():
-    def index_limit(**settings):
-        return Cluster(shipped(), **settings).all("Job")[NODE]["spec"]["backoffLimitPerIndex"]
+    def restarts_together(**settings):
+        world = Cluster(shipped(), **settings)
+        world.exit(world.start()[0], 1)
+        world.wait(5)
+        return world.terminating() == [NODE]
 
     by_replica = '{"restartScope": "Replica"}'
-    assert index_limit(recovery={"startTimeoutSeconds": 5}) == 0
-    assert index_limit(recovery={"restartScope": "Replica"}) > 0
-    assert index_limit(annotations={"training.kubeflow.org/recovery": by_replica}) > 0
+    assert restarts_together(recovery={"startTimeoutSeconds": 5})
+    assert not restarts_together(recovery={"restartScope": "Replica"})
+    assert not restarts_together(annotations={"training.kubeflow.org/recovery": by_replica})
 
 
 def test_the_backoff_limit_and_the_ttl_can_be_annotations():

@@ -11,6 +11,7 @@ from training_operator.agent.assess.causes import with_agents_evidence
 from training_operator.agent.assess.directives import directives, terminating
 from training_operator.agent.assess.echoes import inquire
 from training_operator.agent.assess.hang import HangCheck, check_for_hang
+from training_operator.agent.assess.obstacles import Obstacle, find_obstacle
 from training_operator.agent.assess.pods import AgentPod, agent_pods
 from training_operator.agent.inbox import CONTACT_LOST_AFTER, Directives, Inbox
 from training_operator.model.decision import Decision
@@ -45,6 +46,8 @@ class Assessment(Struct, frozen=True):
     generation: int = 0
     causes_due: datetime | None = None
     """Until then, an agent or a kubelet that has yet to be heard may bring the cause of an echo."""
+    obstacle: Obstacle | None = None
+    """Why the agent cannot run."""
 
     @property
     def newest_pod(self) -> datetime | None:
@@ -89,11 +92,12 @@ def assess(
     model: JobModel, state: JobState, observation: Observation, inbox: Inbox, snapshot: Snapshot
 ) -> Assessment:
     now, generation = snapshot.now, snapshot.job.metadata.generation
-    if not (model.agent_roles or inbox.reports or state.at_barrier):
+    if not (model.agent or inbox.reports or state.at_barrier):
         return Assessment(model, inbox, now, observation)
     agents = agent_pods(model, state, observation, inbox, now)
     if state.ended:
         return Assessment(model, inbox, now, observation, agents)
+    obstacle = find_obstacle(model, observation, inbox, snapshot)
     observation = with_agents_evidence(model, state, observation, agents, now)
     inquiry = inquire(model, state, observation, agents, now)
     observation = barrier.while_restarting(model, state, inquiry.observation, agents)
@@ -131,6 +135,7 @@ def assess(
         recheck_at=earliest(times, now),
         causes_due=max(filter(None, (awaited, inquiry.due)), default=None),
         generation=generation,
+        obstacle=obstacle,
     )
 
 

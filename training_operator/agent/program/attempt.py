@@ -29,8 +29,8 @@ FINISH_SECONDS = 5.0
 class Attempt:
     """One run of the command, with all the processes that come from it: the machine's `Command`."""
 
-    def __init__(self, output: Output, hook: Hook | None) -> None:
-        self.output, self._hook = output, hook
+    def __init__(self, output: Output, hook: Hook | None, *, optional: bool = False) -> None:
+        self.output, self._hook, self._optional = output, hook, optional
         self.code: int | None = None
         """The command's exit code, once it has ended."""
         self.running = True
@@ -59,7 +59,9 @@ class Attempt:
             os.close(out)
             os.close(err)
         pid = self._process.pid if self._process else 0
-        self._investigation = Investigation(pid, self.output, self._hook, oom_kills_before)
+        self._investigation = Investigation(
+            pid, self.output, self._hook, oom_kills_before, optional=self._optional
+        )
 
     def forward(self, number: int) -> None:
         if self._process and self.code is None:

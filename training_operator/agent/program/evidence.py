@@ -1,7 +1,8 @@
 """Works out whether an attempt has failed, and which process's end explains that.
 
-Only these fail an attempt: an uncaught exception in a rank or in the command, a launcher's verdict
-on a rank, and the command's exit code. Anything else counts only as an explanation.
+The command's exit code fails an attempt. So does a rank's crash, which is an uncaught exception or
+a launcher's verdict: at once if the command cannot survive it, and otherwise if the command ends
+before later ranks have run. Anything else counts only as an explanation.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from .members import Member, Members
 from .membership import USES_FRAMEWORK
 from .processes import Process
 from .readings import native_lines, of_member, of_output
+from .survival import ends_command
 from .transcript import EXPLAINS_SECONDS
 
 TYPE_CHECKING = False
@@ -26,15 +28,26 @@ if TYPE_CHECKING:
     from .transcript import PrintedErrors
 
 _PASSES_ON_SECONDS, _LAST_LINES = 2, 3
+# PyTorch puts the rank before its last words, and torchrun ends its summary with a rule.
+_CRASH_OUTPUT = r"(\[rank\d+\]:.*|={20})\s*$"
 
 
 class Evidence:
     """What is known of why one attempt failed."""
 
     def __init__(
-        self, command: int, printed: PrintedErrors, oom_killed: Callable[[], bool]
+        self,
+        command: int,
+        printed: PrintedErrors,
+        oom_killed: Callable[[], bool],
+        *,
+        optional: bool = False,
     ) -> None:
-        """`oom_killed` tells whether the kernel has killed any of its processes for memory."""
+        """`oom_killed` tells whether the kernel has killed any of its processes for memory.
+
+        An `optional` agent, which the job did not ask for, never overrules an exit with 0.
+        """
+        self._optional = optional
         self.members = Members()
         self.has_failed = False
         self._command, self._printed, self._oom_killed = command, printed, oom_killed
@@ -48,11 +61,20 @@ class Evidence:
             return
         if event["event"] == "raised":
             gives_up = any(each.is_rank and each.code for each in self.members.children(member.pid))
-            fatal = gives_up or (member.is_rank and not member.retried)
-            self.has_failed |= fatal or member.pid == self._command
-        elif event["event"] == "reaped" and member.is_launched and not member.retried:
+            if gives_up or (member.is_rank and not member.retried) or member.pid == self._command:
+                self._note_crash(member)
+        elif (
+            event["event"] == "reaped" and member.is_launched and member.code and not member.retried
+        ):
             # torchrun's own verdict may be 30 s away, while it waits for the other ranks.
-            self.has_failed |= bool(member.code)
+            self._note_crash(member)
+
+    def _note_crash(self, member: Member) -> None:
+        for each in (member, *self.members.children(member.pid)):
+            each.has_crashed |= each is member or bool(each.own_code)
+        self.has_failed = self.has_failed or ends_command(
+            member.pid, self._command, self.members, through_pipes=not self._optional
+        )
 
     def add_exit(self, code: int, tail: str) -> None:
         """The command has ended. A shell has passed on its ranks' exit codes, or hidden them."""
@@ -65,12 +87,15 @@ class Evidence:
                 each.announced_code = each.announced_code or code
             elif each in vanished and native_lines(each, self._printed):
                 each.end(ABORTED)
-                self.has_failed = True
+                each.has_crashed = True
             elif code > 128 and vanished == [each]:
                 each.end(code)
         sees_nothing = all(each.level < USES_FRAMEWORK for each in self.members.all)
         uncaught = sees_nothing and any(each.uncaught for each in self._printed.before(None))
-        self.has_failed |= bool(code) or uncaught
+        # Without the hook, only the output shows whether the script has gone on since.
+        uncaught = uncaught and bool(re.search(_CRASH_OUTPUT, self._last_lines))
+        crashed = uncaught or any(each.has_crashed for each in self.members.ranks)
+        self.has_failed |= bool(code) or (crashed and not self._optional)
         if self.has_failed:
             self._of_exit = of_output(code or 1, tail, self._printed)
             self._of_exit.elsewhere &= not self.members.ranks

@@ -25,9 +25,13 @@ _STEP_MADE = r"(?<![\d/])0*[1-9]"
 
 
 class Investigation:
-    def __init__(self, command: int, output: Output, hook: Hook | None, oom_before: int) -> None:
+    def __init__(
+        self, command: int, output: Output, hook: Hook | None, oom_before: int, *, optional: bool
+    ) -> None:
         self._output, self._hook = output, hook
-        self._evidence = Evidence(command, output.errors, lambda: oom_kills() > oom_before)
+        self._evidence = Evidence(
+            command, output.errors, lambda: oom_kills() > oom_before, optional=optional
+        )
         self._failure: Finding | None = None
         self._suspicion: Finding | None = None
         self._reaped: list[Json] = []

@@ -6,7 +6,7 @@ agent's loop carries them out in a pod, and a simulation does so in virtual time
 Guarantees:
 - An attempt runs at most once in a pod, and never beside an earlier one.
 - A pod that may have peers in another attempt starts nothing until the operator says so.
-- The exit code is 0 only if the command finished by itself, with 0, and no rank failed.
+- The exit code is 0 only if the command finished by itself, with 0, and the attempt has not failed.
 - A rank that may be saving has the pod's whole grace period.
 """
 
@@ -86,6 +86,8 @@ class Settings:
     has_server: bool = True
     waits_for_operator: bool = False
     """The pod joins a job whose other pods may be in any attempt."""
+    optional: bool = False
+    """The job did not ask for the agent."""
 
 
 @dataclass(frozen=True)
@@ -273,7 +275,10 @@ class Machine:
             self._exit(code, failure or stopped)
         elif run.interrupted_at is not None:
             self._give_up_if_alone()
-        elif self._reached(run.ended_at + VERDICT_SECONDS):
+        elif (self._settings.optional and not directive) or self._reached(
+            run.ended_at + VERDICT_SECONDS
+        ):
+            # An operator that has never answered is probably out of reach, so nothing is gained.
             self._exit(code, failure)
 
     def _is_released(self, directive: Directive) -> bool:

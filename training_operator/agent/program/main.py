@@ -53,6 +53,7 @@ class Agent:
             _number("TRAINING_AGENT_GRACE_SECONDS", int(Settings.grace_seconds)),
             has_server=bool(self._url),
             waits_for_operator=os.environ.get("TRAINING_AGENT_WAIT") == "true",
+            optional=os.environ.get("TRAINING_AGENT_OPTIONAL") == "true",
         )
         memory = None
         with suppress(OSError, ValueError, TypeError):
@@ -71,6 +72,9 @@ class Agent:
 
     def run(self) -> int:
         adopt_orphans()
+        # A script that clears up with `pkill python` must not stop the agent.
+        with suppress(OSError), open("/proc/self/comm", "w") as name:
+            name.write("training-agent")
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         for number in FORWARDED_SIGNALS:
@@ -135,7 +139,9 @@ class Agent:
             self._attempt.output.flush(0.2)
             with suppress(OSError):
                 os.truncate(self._termination_log, 0)
-        self._attempt = Attempt(Output(self._pattern, self._wake), self._hook)
+        self._attempt = Attempt(
+            Output(self._pattern, self._wake), self._hook, optional=self._settings.optional
+        )
         self._attempt.start(self._command, self._environment(number))
 
     def _environment(self, number: int) -> dict[bytes, bytes]:

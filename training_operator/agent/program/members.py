@@ -37,6 +37,8 @@ class Member:
         """Whether torchrun or mpirun has started it, and so ends the attempt if it fails."""
         self.error: list[Link] = []
         self.raised = self.left = False
+        self.has_crashed = False
+        """It has failed, and its launcher will not start it again."""
         self.announced_code: int | None = None
         """The code with which it has said that it exits."""
         self.code: int | None = None
@@ -69,6 +71,8 @@ class Member:
             return True
         # A rank of the same launch may have failed before this one has even started.
         earlier = (old.failed_at or 0) < self.started_at
+        if earlier and self.is_launched and old.is_launched and old.parent != self.parent:
+            return True
         return earlier and (self.level == JOINED or not (old.error or old.own_code))
 
     def end(self, code: int) -> None:

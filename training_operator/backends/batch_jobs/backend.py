@@ -153,7 +153,7 @@ class BatchJobsBackend:
             return
         for job in spec.replicated_jobs:
             if self._model.groups[job.name].operator_retries:
-                leave_retries_to_operator(job, self._model)
+                leave_retries_to_operator(job, replaces_pods=not self._model.recreates_all_pods)
             for index in range(job.replicas if job.name in decision.released else 0):
                 replica = Replica(job.name, index)
                 if replica in ledger.succeeded or replica in ledger.pending_deletion:

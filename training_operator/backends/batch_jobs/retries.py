@@ -1,7 +1,6 @@
 """Sets a batch Job up so that the operator, and not the Job controller, judges its pods."""
 
 from training_operator.backends.jobset_spec import JobSetSpec, ReplicatedJob, pod_spec
-from training_operator.model.job import JobModel
 
 NO_LIMIT = 2**31 - 1
 _OWN_RETRIES = ("backoffLimit", "backoffLimitPerIndex", "maxFailedIndexes", "podFailurePolicy")
@@ -24,14 +23,14 @@ def clear_retries(job: ReplicatedJob) -> None:
     pod_spec(job)["restartPolicy"] = "Never"
 
 
-def leave_retries_to_operator(job: ReplicatedJob, model: JobModel) -> None:
+def leave_retries_to_operator(job: ReplicatedJob, *, replaces_pods: bool) -> None:
     """The Job replaces either every failed pod, or none.
 
     A limit for each index keeps the Job from deleting the peers of a failed pod, which would look
     like a disruption, and gives each pod a back-off of its own.
     """
     clear_retries(job)
-    spec, limit = job.template["spec"], 0 if model.recreates_all_pods else NO_LIMIT
+    spec, limit = job.template["spec"], NO_LIMIT if replaces_pods else 0
     if spec.get("completionMode", "Indexed") == "Indexed":
         spec.update(backoffLimit=NO_LIMIT, backoffLimitPerIndex=limit)
     else:

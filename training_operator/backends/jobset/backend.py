@@ -140,7 +140,8 @@ class JobSetBackend:
             spec = leave_restarts_to_jobset(spec, model.recovery, model.backoff_limit)
         elif self._retried_by is RetriedBy.OPERATOR:
             for job in spec.replicated_jobs:
-                leave_retries_to_operator(job, model)
+                # A Job that fails would fail its JobSet.
+                leave_retries_to_operator(job, replaces_pods=True)
         return replace(template, spec=spec)
 
     def _delegate(self, jobset: JobSet, *, awaits_pods: bool) -> Delegate:

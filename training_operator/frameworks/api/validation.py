@@ -17,7 +17,12 @@ from training_operator.frameworks.api.spec import JobSpec, ReplicaSpec
 from training_operator.kube import templates
 from training_operator.kube.objects import Projection
 from training_operator.model.job import Replica
-from training_operator.model.settings import annotated_recovery, annotated_services, check_recovery
+from training_operator.model.settings import (
+    annotated_recovery,
+    annotated_services,
+    check_recovery,
+    effective,
+)
 from training_operator.model.snapshot import StoredJob
 from training_operator.model.spec import MAX_REPLICAS, Recovery
 from training_operator.schema.model import DNS_LABEL, MAX_NAME, FieldError, InvalidJob
@@ -242,7 +247,7 @@ def _check_job_service(framework: Framework[Any], job: Job[Any]) -> Iterator[Fie
 
 
 def _check_agent(framework: Framework[Any], job: Job[Any]) -> Iterator[FieldError]:
-    recovery = job.spec.run_policy.recovery
+    recovery = effective(job.spec.run_policy.recovery)
     for role in framework.roles_under_agent(job) if recovery and recovery.agent else ():
         group = job.groups[role]
         path = f"spec.{framework.replicas_field}[{group.key}].template.spec.containers"

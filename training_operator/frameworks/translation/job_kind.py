@@ -30,7 +30,7 @@ from training_operator.frameworks.translation.translation import FrameworkTransl
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, PODS, SERVICES
 from training_operator.lifecycle.gangs import GANG_REFERENCES
-from training_operator.lifecycle.planner import JobPlan, plan_job
+from training_operator.lifecycle.planner import JobPlan, plan_job, with_events
 from training_operator.model.children import Owner, child_source
 from training_operator.model.defaults import NO_DEFAULTS, ClusterDefaults, or_none
 from training_operator.model.pods import BATCH_JOB_SOURCE, POD_SOURCE
@@ -39,6 +39,7 @@ from training_operator.model.schedulers import GangScheduler
 from training_operator.model.snapshot import Caches, Snapshot, StoredJob
 from training_operator.model.spec import MULTIKUEUE, JobDefaults
 from training_operator.model.waiting import Waiting, WaitingReason, shorten
+from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
 from training_operator.schema.model import FieldError, InvalidJob, decode_leniently, read_leniently
 
@@ -111,7 +112,7 @@ class FrameworkKind(FrameworkShape, JobKind):
 
     def retries_for_ever(self, snapshot: Snapshot) -> bool:
         stored = decode_leniently(snapshot.job.status, JobStatus)
-        job, _ = self._with_defaults(load(self.plugin, snapshot.job), stored, snapshot)
+        job, _, _ = self._with_defaults(load(self.plugin, snapshot.job), stored, snapshot)
         policy = job.spec.run_policy
         unlimited = policy.backoff_limit is None and policy.active_deadline_seconds is None
         rules = policy.recovery.failure_rules if policy.recovery else ()
@@ -139,7 +140,7 @@ class FrameworkKind(FrameworkShape, JobKind):
             return JobPlan()
         own = own_status(framework)
         stored = decode_leniently(snapshot.job.status, own.stored_as if own else JobStatus)
-        job, defaults = self._with_defaults(loaded, stored, snapshot)
+        job, defaults, skips = self._with_defaults(loaded, stored, snapshot)
         translation = FrameworkTranslation(
             framework,
             job,
@@ -150,23 +151,24 @@ class FrameworkKind(FrameworkShape, JobKind):
             self._gang,
             blocked_reason,
             self._cluster_domain,
+            sets_recovery=loaded.job.spec.run_policy.recovery is not None,
         )
-        return plan_job(translation, snapshot, inbox, self._status_endpoint)
+        plan = plan_job(translation, snapshot, inbox, self._status_endpoint)
+        return with_events(plan, skips)
 
     def _with_defaults(
         self, loaded: Loaded, stored: JobStatus, snapshot: Snapshot
-    ) -> tuple[Job[Any], JobDefaults | None]:
-        """The job as it runs, and the defaults that its status shows."""
+    ) -> tuple[Job[Any], JobDefaults | None, list[Event]]:
+        """The job as it runs, the defaults that its status shows, and events for those it skips."""
         if stored.defaults:
-            return with_cluster_defaults(
-                loaded.job, defaults_taken(loaded, stored.defaults)
-            ), stored.defaults
+            taken, _ = defaults_taken(loaded, stored.defaults, has_begun=True)
+            return with_cluster_defaults(loaded.job, taken), stored.defaults, []
         offered = self._defaults.offered_in(loaded.job.namespace)
         # A job's first children can be created before its first status is stored.
         if offered is None or stored.conditions or any(map(snapshot.owned, self.children)):
-            return loaded.job, None
-        taken = defaults_taken(loaded, offered)
-        return with_cluster_defaults(loaded.job, taken), or_none(taken)
+            return loaded.job, None, []
+        taken, skips = defaults_taken(loaded, offered, has_begun=False)
+        return with_cluster_defaults(loaded.job, taken), or_none(taken), skips
 
     def _validate(self, new: Json, old: Json | None) -> list[FieldError]:
         errors = self._errors(new)

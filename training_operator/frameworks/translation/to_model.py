@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from training_operator.agent.pod_edit import obstacle_in
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Job, no_progress
 from training_operator.frameworks.translation.manifests import FrameworkManifests
@@ -21,6 +22,7 @@ from training_operator.model.job import (
     Rules,
 )
 from training_operator.model.schedulers import GangScheduler, PodGroupOptions
+from training_operator.model.settings import effective
 from training_operator.model.status import Failure
 from training_operator.model.waiting import Waiting
 
@@ -33,9 +35,13 @@ def to_model(
     reports: Reports,
     *,
     has_defaults: bool,
+    agent_is_optional: bool,
+    skips_agent: bool,
 ) -> JobModel:
     framework, job = manifests.framework, manifests.job
     policy = job.spec.run_policy
+    recovery = effective(policy.recovery, skips_agent=agent_is_optional and skips_agent)
+    has_agent = recovery is not None and recovery.agent is not None
     whole_job = policy.recovery and policy.recovery.restart_scope == "Job"
     groups = {
         role: ReplicaGroup(
@@ -45,6 +51,9 @@ def to_model(
             partial(_container_names, manifests, role) if blocked_reason is None else None,
             accelerators=accelerators(group.template["spec"]) if blocked_reason is None else 0,
             probed=has_fatal_probe(group.template, group.container),
+            agent_obstacle=obstacle_in(group.template, group.container)
+            if has_agent and blocked_reason is None
+            else "",
             restart_group="" if whole_job else group.role.restart_group,
             retried_by=manifests.retried_by(role),
             exits=group.role.exits,
@@ -60,15 +69,14 @@ def to_model(
         ttl_seconds_after_finished=policy.ttl_seconds_after_finished,
         clean_pod_policy=policy.clean_pod_policy,
         backoff_limit=policy.backoff_limit,
-        recovery=policy.recovery,
+        recovery=recovery,
         has_defaults=has_defaults,
         gang=_gang(manifests, scheduler, blocked_reason) if scheduler else None,
         reporting_roles=groups.keys()
         if policy.recovery
         else [role for role, group in job.groups.items() if group.role.reports],
-        agent_roles=framework.roles_under_agent(job)
-        if policy.recovery and policy.recovery.agent and groups
-        else (),
+        agent_roles=framework.roles_under_agent(job) if has_agent and groups else (),
+        agent_is_optional=agent_is_optional,
         mpi_workers=framework.mpi_workers(job) if groups else {},
         waiters=framework.waiter_container_names(job),
         blocked_reason=blocked_reason,

@@ -44,8 +44,13 @@ class FrameworkTranslation:
         scheduler: GangScheduler | None,
         blocked_reason: Waiting | None,
         cluster_domain: str,
+        *,
+        sets_recovery: bool,
     ) -> None:
-        """`blocked_reason` says why the job cannot be trusted to describe its children."""
+        """`blocked_reason` says why the job cannot be trusted to describe its children.
+
+        `sets_recovery` says whether its `recovery` is its own, and no default.
+        """
         self._stored, self._defaults = stored, defaults
         self._own = own_status(framework)
         job = with_services_in_use(job, self._stored, snapshot)
@@ -65,6 +70,8 @@ class FrameworkTranslation:
             validation_error,
             reports,
             has_defaults=defaults is not None,
+            agent_is_optional=not sets_recovery,
+            skips_agent=bool(stored.skipped_agent),
         )
         self.backend = PodsBackend(snapshot, sources, self.owner, self.model, self._manifests)
 

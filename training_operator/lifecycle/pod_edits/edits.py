@@ -55,7 +55,8 @@ class PodEdits(Struct, frozen=True):
             if self.attempt_in_config_map:
                 # An edit can remove the agent from the job, but not from its Jobs' templates.
                 wait = self._from_map(_WAIT_KEY, optional=True)
-            agent.add_agent(pod, self.owner.meta.name, main, settings, wait)
+            optional = self.model.agent_is_optional
+            agent.add_agent(pod, self.owner.meta.name, main, settings, wait, optional=optional)
             if self.model.mpi_workers and role not in self.model.mpi_workers:
                 agent.prepare_mpi_launcher(pod, main)
         if self.model.agent_roles and (host := self.model.mpi_workers.get(role)):

@@ -224,7 +224,8 @@ def _check_outline(builder: JobSetBuilder) -> Iterator[FieldError]:
 
 
 def check_agent(builder: JobSetBuilder) -> Iterator[FieldError]:
-    if (recovery := builder.recovery) and recovery.agent:
+    """A job that only has its runtime's agent skips that, and is valid."""
+    if builder.job.asks_for_agent and (recovery := builder.recovery) and recovery.agent:
         if not builder.trainers():
             yield FieldError(
                 "spec.recovery.agent", f"the runtime has no Job labelled {STEP_LABEL}: trainer"

@@ -159,3 +159,7 @@ class TrainJob(Model):
     """The fields that `spec.recovery` sets, or else its annotation."""
     backoff_limit: int | None = None
     """`spec.backoffLimit`, or else its annotation."""
+
+    @property
+    def asks_for_agent(self) -> bool:
+        return bool(self.recovery and self.recovery.get("agent") is not None)

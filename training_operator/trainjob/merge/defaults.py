@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from training_operator.backends.batch_jobs.retries import states_retries
 from training_operator.model.settings import TTL
-from training_operator.model.spec import JobDefaults, Recovery
+from training_operator.model.spec import Agent, JobDefaults, Recovery
 from training_operator.trainjob.api.job import TrainJob
 from training_operator.trainjob.api.runtime import RuntimeSpec
 from training_operator.trainjob.merge.recovery import backoff_limit_of
@@ -20,11 +20,17 @@ def applicable(offered: JobDefaults, job: TrainJob, runtime: RuntimeSpec | None)
         recovery = None
     elif runtime and runtime.recovery:
         recovery = recovery and _additions(recovery, runtime.recovery)
-    elif runtime and states_retries(runtime.template.spec):
+    elif runtime and keeps_own_retries(job, runtime):
         recovery = limit = None  # Either would replace the runtime's own retries.
     has_ttl = job.spec.ttl_seconds_after_finished is not None or TTL in job.metadata.annotations
     ttl = None if has_ttl else offered.ttl_seconds_after_finished
     return JobDefaults(ttl_seconds_after_finished=ttl, backoff_limit=limit, recovery=recovery)
+
+
+def keeps_own_retries(job: TrainJob, runtime: RuntimeSpec) -> bool:
+    """Whether the job is retried as its runtime's failurePolicy or Job templates say."""
+    unset = job.recovery is None and runtime.recovery is None
+    return unset and states_retries(runtime.template.spec)
 
 
 def with_cluster_defaults(job: TrainJob, taken: JobDefaults) -> TrainJob:
@@ -38,4 +44,9 @@ def _additions(offered: Recovery, own: Recovery) -> Recovery | None:
     """The optional features that a runtime lacks. It keeps its restartScope and its rules."""
     unset = [name for name, value in msgspec.structs.asdict(own).items() if value is None]
     added = Recovery(**{name: getattr(offered, name) for name in unset})
+    if offered.agent and own.agent and own.agent.enabled:
+        # The runtime's `agent: {}` must not take away the cluster's hangTimeoutSeconds.
+        fields = {**msgspec.to_builtins(offered.agent), **msgspec.to_builtins(own.agent)}
+        agent = msgspec.convert(fields, Agent)
+        added = replace(added, agent=None if agent == own.agent else agent)
     return None if added == Recovery() else added

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from training_operator.model.settings import effective
 from training_operator.model.spec import Recovery
 from training_operator.trainjob.api.job import TrainJob
 from training_operator.trainjob.api.runtime import RuntimeSpec
@@ -11,8 +12,8 @@ def recovery_of(job: TrainJob, runtime: RuntimeSpec | None) -> Recovery | None:
     """Merges field by field, so that a job can add a time-out and keep its runtime's scope."""
     default = runtime.recovery if runtime else None
     if job.recovery is None:
-        return default
-    return msgspec.convert(msgspec.to_builtins(default or {}) | job.recovery, Recovery)
+        return effective(default)
+    return effective(msgspec.convert(msgspec.to_builtins(default or {}) | job.recovery, Recovery))
 
 
 def backoff_limit_of(job: TrainJob, runtime: RuntimeSpec | None) -> int | None:

@@ -10,7 +10,8 @@ metadata:
 spec:
   mlPolicy: {numNodes: 1, jax: {}}
   # The nodes need each other, so all restart together. A disruption then costs no retry.
-  recovery: {restartScope: Job}
+  # A job goes on without the agent if that cannot run in its image.
+  recovery: {restartScope: Job, agent: {}}
   backoffLimit: 6
   template:
     spec:

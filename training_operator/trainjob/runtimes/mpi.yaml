@@ -14,7 +14,8 @@ spec:
     numNodes: 1
     mpi: {runLauncherAsNode: true, sshAuthMountPath: /home/mpiuser/.ssh}
   # The nodes need each other, so all restart together. A disruption then costs no retry.
-  recovery: {restartScope: Job}
+  # A job goes on without the agent if that cannot run in its image.
+  recovery: {restartScope: Job, agent: {}}
   backoffLimit: 6
   template:
     spec:

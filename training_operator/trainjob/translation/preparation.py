@@ -2,7 +2,8 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import msgspec
 from msgspec import Struct
@@ -17,10 +18,11 @@ from training_operator.frameworks import openmpi
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CONFIG_MAPS, SECRETS
 from training_operator.model.children import Child, digest
-from training_operator.model.defaults import or_none, usable, with_retry_limit
+from training_operator.model.defaults import or_none, skipped, usable, with_retry_limit
 from training_operator.model.snapshot import Caches, Snapshot, owned
 from training_operator.model.spec import JobDefaults
 from training_operator.model.waiting import Waiting, WaitingReason, shorten
+from training_operator.runtime.events import Event
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.trainjob.admission.job_validation import (
     check_agent,
@@ -32,7 +34,11 @@ from training_operator.trainjob.api.job import TrainJob
 from training_operator.trainjob.api.runtime import RuntimeSpec
 from training_operator.trainjob.api.status import Execution
 from training_operator.trainjob.merge.builder import JobSetBuilder
-from training_operator.trainjob.merge.defaults import applicable, with_cluster_defaults
+from training_operator.trainjob.merge.defaults import (
+    applicable,
+    keeps_own_retries,
+    with_cluster_defaults,
+)
 from training_operator.trainjob.merge.jobset import jobset_patches, with_single_steps
 from training_operator.trainjob.merge.recovery import backoff_limit_of
 from training_operator.trainjob.merge.snapshots import (
@@ -61,6 +67,10 @@ class Preparation(Struct, frozen=True):
     validation_error: str = ""
     defaults: JobDefaults | None = None
     """The cluster's defaults that the job has taken."""
+    skips: Sequence[Event] = ()
+    """An event for each default that it cannot take."""
+    asks_for_agent: bool = False
+    """The job itself sets recovery.agent."""
 
     @property
     def spec(self) -> JobSetSpec | None:
@@ -79,13 +89,17 @@ def prepare(
     if found.job is None:
         return replace(found, defaults=or_none(_only_ttl(offered)))
     taken = applicable(offered, found.job, found.runtime)
+    skips: list[Event] = []
     if found.builder:
         assert found.execution
-        taken = usable_defaults(taken, found.builder, found.execution)
+        taken, skips = usable_defaults(taken, found.builder, found.execution)
+        if offered.recovery and keeps_own_retries(found.job, found.builder.runtime):
+            skips.append(skipped("recovery", "its runtime sets its own retries"))
     elif execution is None:
         # The rest can be chosen only once the job is known to be valid with its runtime.
         taken = _only_ttl(taken)
-    return replace(found, job=with_cluster_defaults(found.job, taken), defaults=or_none(taken))
+    job = with_cluster_defaults(found.job, taken)
+    return replace(found, job=job, defaults=or_none(taken), skips=skips)
 
 
 def _only_ttl(defaults: JobDefaults) -> JobDefaults:
@@ -94,17 +108,17 @@ def _only_ttl(defaults: JobDefaults) -> JobDefaults:
 
 def usable_defaults(
     offered: JobDefaults, builder: JobSetBuilder, execution: Execution
-) -> JobDefaults:
+) -> tuple[JobDefaults, list[Event]]:
     """The defaults that a valid job can run with. The merge itself depends on none of them."""
 
-    def works(candidate: JobDefaults) -> bool:
+    def objection(candidate: JobDefaults) -> str:
         trial = dataclasses.replace(builder, job=with_cluster_defaults(builder.job, candidate))
-        return not (any(check_agent(trial)) or any(unsupported(execution, trial)))
+        return str(next(chain(check_agent(trial), unsupported(execution, trial)), ""))
 
-    taken = usable(offered, [job.name for job in builder.spec.replicated_jobs], works)
+    taken, skips = usable(offered, [job.name for job in builder.spec.replicated_jobs], objection)
     if builder.runtime.recovery:
-        return taken
-    return with_retry_limit(taken, backoff_limit_of(builder.job, builder.runtime))
+        return taken, skips
+    return with_retry_limit(taken, backoff_limit_of(builder.job, builder.runtime)), skips
 
 
 def _prepare_alone(
@@ -113,7 +127,7 @@ def _prepare_alone(
     found, caches = Preparation(execution), snapshot.caches
     try:
         job = decode_job(snapshot.job)
-        found = replace(found, job=job)
+        found = replace(found, job=job, asks_for_agent=job.asks_for_agent)
         runtime = find_runtime(job, caches)
         try:
             builder = checked_jobset(job, runtime.spec)

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from training_operator.agent.pod_edit import obstacle_in
 from training_operator.backends.batch_jobs.retries import NO_LIMIT
+from training_operator.backends.jobset.recovery import unsupported
 from training_operator.backends.jobset.sources import JOBSET_SOURCE
 from training_operator.backends.jobset_spec import (
     JobSetSpec,
@@ -16,7 +18,7 @@ from training_operator.backends.jobset_spec import (
 from training_operator.kube.requests import accelerators
 from training_operator.kube.templates import has_fatal_probe
 from training_operator.model.job import JobModel, Progress, Replica, ReplicaGroup, RetriedBy, Rules
-from training_operator.model.settings import TTL, annotated_count
+from training_operator.model.settings import TTL, annotated_count, effective
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.spec import Recovery
 from training_operator.schema.model import InvalidJob, Model
@@ -39,15 +41,24 @@ class Controls(Model):
 
 
 def to_model(
-    snapshot: Snapshot, controls: Controls, found: Preparation, execution: Execution | None
+    snapshot: Snapshot,
+    controls: Controls,
+    found: Preparation,
+    execution: Execution | None,
+    *,
+    skips_agent: bool,
 ) -> JobModel:
     meta, job, builder = snapshot.job.metadata, found.job, found.builder
     spec = found.spec or _spec_of_jobset(snapshot)
     recovery = recovery_of(job, found.runtime) if job else None
+    made = _limits_in_jobset(snapshot)
+    # A JobSet that Trainer has made has no agent, whatever the runtime says by now.
+    skips_agent |= made not in (set(), {NO_LIMIT})
+    recovery = effective(recovery, skips_agent=skips_agent and not found.asks_for_agent)
     limit = backoff_limit_of(job, found.runtime) if job else None
-    retried_by = _retried_by(snapshot, recovery, limit, execution)
+    retried_by = _retried_by(made, recovery, limit, execution)
     jobs = spec.replicated_jobs if found.execution else ()
-    groups = {each.name: _group(each, retried_by) for each in jobs}
+    groups = {each.name: _group(each, retried_by, merged=builder is not None) for each in jobs}
     ttl = controls.ttl_seconds_after_finished
     with suppress(InvalidJob):  # `found` reports an invalid annotation.
         ttl = annotated_count(meta.annotations, TTL) if ttl is None else ttl
@@ -67,6 +78,7 @@ def to_model(
         gang=gang_of(builder) if builder else None,
         reporting_roles=trainers if builder else (),
         agent_roles=trainers if recovery and recovery.agent and groups else (),
+        agent_is_optional=not found.asks_for_agent,
         mpi_workers={NODE: NODE} if builder and builder.ml_policy.mpi else {},
         blocked_reason=found.blocked_reason,
         validation_error=found.validation_error,
@@ -109,30 +121,37 @@ class _JobSetRules(Rules):
         return all(len(progress.succeeded[role]) >= self.groups[role].count for role in targets)
 
 
+def _limits_in_jobset(snapshot: Snapshot) -> set[int | None]:
+    """The backoffLimits of its Job templates, which show how the JobSet was made."""
+    jobset = snapshot.owned(JOBSET_SOURCE).get(snapshot.job.metadata.name)
+    jobs = jobset.spec.replicated_jobs if jobset else ()
+    return {job.template.spec.backoff_limit for job in jobs}
+
+
 def _retried_by(
-    snapshot: Snapshot, recovery: Recovery | None, limit: int | None, execution: Execution | None
+    made: set[int | None], recovery: Recovery | None, limit: int | None, execution: Execution | None
 ) -> RetriedBy:
     if recovery is None and limit is None:
         return RetriedBy.JOB  # The Job templates decide the retries, as under Trainer.
     if execution != "JobSet" or recovery is None or recovery.restart_scope != "Job":
         return RetriedBy.OPERATOR
     # A JobSet's templates cannot change, so it goes on as it was made if the agent is edited.
-    jobset = snapshot.owned(JOBSET_SOURCE).get(snapshot.job.metadata.name)
-    made = (
-        {job.template.spec.backoff_limit for job in jobset.spec.replicated_jobs} if jobset else ()
-    )
-    if made == {NO_LIMIT} or (recovery.agent and made != {0}):
+    # A job that has skipped its agent may have rules that JobSet cannot express.
+    needs_operator = recovery.agent or any(unsupported(recovery))
+    if made == {NO_LIMIT} or (needs_operator and made != {0}):
         return RetriedBy.OPERATOR
     return RetriedBy.JOBSET
 
 
-def _group(job: ReplicatedJob, retried_by: RetriedBy) -> ReplicaGroup:
+def _group(job: ReplicatedJob, retried_by: RetriedBy, *, merged: bool) -> ReplicaGroup:
+    """Unless it is `merged` with the job, the template lacks the job's command."""
     names = [container.get("name", "") for container in pod_spec(job).get("containers", ())]
     main = STEP_CONTAINERS.get(step_of(job)) or next(iter(names), "")
     return ReplicaGroup(
         job.replicas,
         main_container=main,
         probed=bool(names) and has_fatal_probe({"spec": pod_spec(job)}, main),
+        agent_obstacle=obstacle_in({"spec": pod_spec(job)}, main) if merged else "",
         containers=names.copy if names else None,
         pods_per_replica=pod_count(job),
         accelerators=accelerators(pod_spec(job)),

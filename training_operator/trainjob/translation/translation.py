@@ -40,11 +40,14 @@ class TrainJobTranslation:
         self._keeps_defaults = begun_in is not None or self.state.ended
         offered = stored.defaults if self._keeps_defaults else defaults.offered_in(meta.namespace)
         self._found = found = self._prepare(controls, begun_in, offered, policies)
+        self.skips = () if self._keeps_defaults else found.skips
         template = jobset_template(found.builder) if found.builder else None
         workload = Workload(found.spec, template, found.objects, SUPPORT_SOURCES)
         # A job that was restored with its status may have begun again in the other execution.
         execution = (self._execution_so_far() if self.state.ended else None) or found.execution
-        self.model = to_model(snapshot, controls, found, execution)
+        self.model = to_model(
+            snapshot, controls, found, execution, skips_agent=bool(stored.skipped_agent)
+        )
         backend = JobSetBackend if execution == "JobSet" else BatchJobsBackend
         self.backend: JobSetBackend | BatchJobsBackend = backend(
             snapshot, self.owner, self.model, workload, self.state

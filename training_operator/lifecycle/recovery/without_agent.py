@@ -1,0 +1,51 @@
+"""What becomes of a job whose agent cannot run: it goes on without, unless it has asked for one."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from training_operator.agent.assess.obstacles import Obstacle
+from training_operator.lifecycle.replicas.classify import classify_replicas
+from training_operator.model.decision import Decision
+from training_operator.model.job import JobModel
+from training_operator.model.ledger import short_uid
+from training_operator.model.observation import Observation
+from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
+from training_operator.runtime.events import Event
+
+
+def skip_agent(
+    model: JobModel,
+    decision: Decision,
+    observation: Observation,
+    obstacle: Obstacle,
+    now: datetime,
+) -> Decision:
+    """Stores the reason, so that later syncs see no agent, and replaces all that was made with one.
+
+    The attempt stays the same, and nothing counts as a failure, since the job is not at fault.
+    """
+    ledger = decision.state.ledger.started_over(observation.replicas)
+    if (delegate := observation.delegate) and delegate.uid:
+        # A JobSet's pod templates cannot change, so the JobSet itself is replaced.
+        ledger = replace(ledger, counted_uids=ledger.counted_uids | {short_uid(delegate.uid)})
+    ledger = replace(ledger, starting_since=ledger.starting_since and now)
+    state = replace(decision.state, ledger=ledger, skipped_agent=obstacle.message)
+    return replace(
+        decision, state=state, replicas=classify_replicas(model, observation, ledger, now)
+    )
+
+
+def fails_without_agent(obstacle: Obstacle | None) -> TerminalCondition | None:
+    """For a job that has asked for the agent. Its retries would all end in the same way."""
+    if not (obstacle and obstacle.in_image):
+        return None
+    message = f"it sets recovery.agent, which cannot start in {obstacle.message}"
+    return TerminalCondition(Phase.FAILED, FailureCause.REPLICA_FAILED, message)
+
+
+def skip_events(previous: JobState, state: JobState) -> Iterator[Event]:
+    if state.skipped_agent != previous.skipped_agent:
+        message = f"the job runs without the agent, which it did not ask for: {state.skipped_agent}"
+        yield Event("AgentSkipped", message)
