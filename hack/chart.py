@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 
 from hack.deployment import (
     KEEP,
-    METRICS_RULES,
     job_rules,
+    manager_prerequisites,
     manager_rules,
     namespaced_job_rules,
     user_rules,
 )
+from hack.images import HELPER_IMAGES
 from hack.staged import PREFIX
 from training_operator.client.install.rbac import merge_rules
 from training_operator.controller.dry_run import MemoryCaches
@@ -37,7 +38,8 @@ def chart_data() -> Json:
             "caBundles": _by_kinds(kinds, lambda kind: manifests.rules([kind])),
             "stagedCaBundles": _by_kinds(kinds, lambda kind: manifests.rules([kind], PREFIX)),
         },
-        "metricsRules": METRICS_RULES,
+        "prerequisites": manager_prerequisites("PREFIX"),
+        "helperImages": HELPER_IMAGES,
         "webhookConfigurations": manifests.configurations(kinds),
         "kindOfWebhook": {
             webhook.name: webhook.kind.resource.kind
@@ -82,6 +84,7 @@ def values_schema() -> Json:
             digest=text | {"pattern": "^(sha256:[0-9a-f]{64})?$"},
             pullPolicy={"enum": ["", "Always", "IfNotPresent", "Never"]},
         ),
+        imageMirror=text | {"pattern": "^([^/\\s]+(/[^/\\s]+)*)?$"},
         imagePullSecrets=_list(_only(name=word)),
         replicas={"type": "integer", "minimum": 0},
         resources=_only(requests=mapping, limits=mapping),
@@ -96,6 +99,7 @@ def values_schema() -> Json:
         gangScheduler=text,
         plugins=mapping | {"propertyNames": kind_or_policy, "additionalProperties": plugin},
         extraArgs=_list(word),
+        ignoreKueue=flag,
         crds=_only(enabled=flag),
         runtimes=_only(enabled=flag),
         certManager=_only(enabled=flag),

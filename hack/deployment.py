@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from training_operator.client.install import rbac
 from training_operator.controller.job_kind import JobKind, allow
 from training_operator.kube.objects import Json
-from training_operator.kube.resources import CLAIMS, EVENTS, PODS, ROLES, Resource
+from training_operator.kube.resources import (
+    CLAIMS,
+    EVENTS,
+    PODS,
+    PRIORITY_CLASSES,
+    ROLES,
+    Resource,
+)
 from training_operator.operator import Settings, job_kinds
 from training_operator.runtime.serving.authorization import ACCESS_REVIEWS, TOKEN_REVIEWS
 from training_operator.runtime.serving.servers import METRICS_PATH
@@ -14,7 +21,8 @@ from training_operator.webhooks import manifests
 from training_operator.webhooks.settings import WebhookSettings
 
 NAME = "training-operator"
-ACCOUNT = {"name": NAME, "namespace": WebhookSettings.namespace}
+HOME = WebhookSettings.namespace
+ACCOUNT = {"name": NAME, "namespace": HOME}
 GANG_SCHEDULERS = ("volcano", "scheduler-plugins")
 """The roles cover each, so that turning one on takes only its flag."""
 
@@ -25,11 +33,8 @@ KEEP = {
 }
 """Annotations that keep Helm, Argo CD and Flux from deleting an object. A CRD takes its jobs."""
 
-METRICS_RULES = {
-    "metrics-auth": [allow(TOKEN_REVIEWS, "create"), allow(ACCESS_REVIEWS, "create")],
-    "metrics-reader": [{"nonResourceURLs": [METRICS_PATH], "verbs": ["get"]}],
-}
-"""With --metrics-require-rbac: what the manager needs, and what Prometheus needs."""
+PRIORITY = 1_000_000_000
+"""The highest value that a PriorityClass may have, unless it is one of Kubernetes' own."""
 
 LOCAL_QUEUES = Resource("kueue.x-k8s.io", "v1beta1", "LocalQueue", "localqueues")
 _AGGREGATE = "rbac.authorization.kubeflow.org/aggregate-to-kubeflow-"
@@ -42,13 +47,14 @@ def deployment_manifests() -> dict[str, list[Json]]:
     cluster_wide = [*job_rules(), *manifests.rules(kinds)]
     return {
         "base/cluster/rbac.yaml": rbac.grant(NAME, cluster_wide, ACCOUNT),
+        "base/cluster/manager.yaml": manager_prerequisites(NAME),
         "base/cluster/webhooks.yaml": manifests.configurations(kinds),
         "base/cluster/user-roles.yaml": _built_in_user_roles(kinds),
-        "base/manager/rbac.yaml": rbac.grant(NAME, manager_rules(), ACCOUNT, ACCOUNT["namespace"]),
+        "base/manager/rbac.yaml": rbac.grant(NAME, manager_rules(), ACCOUNT, HOME),
         "base/jobs/rbac.yaml": rbac.grant(
             f"{NAME}-jobs", namespaced_job_rules(), ACCOUNT, "default"
         ),
-        "components/metrics-rbac/rbac.yaml": _metrics_roles(),
+        "overlays/namespaced/cluster/manager.yaml": manager_prerequisites(f"{NAME}-{HOME}"),
         "overlays/kubeflow/user-roles.yaml": _kubeflow_user_roles(kinds),
     }
 
@@ -76,16 +82,23 @@ def _with_any_scheduler(names: Sequence[str]) -> list[JobKind]:
     return [kind for each in settings for kind in job_kinds(each)]
 
 
-def _metrics_roles() -> list[Json]:
-    role, binding = rbac.grant(f"{NAME}-metrics-auth", METRICS_RULES["metrics-auth"], ACCOUNT)
-    reader = {
-        "metadata": {"name": f"{NAME}-metrics-reader"},
-        "rules": METRICS_RULES["metrics-reader"],
+def manager_prerequisites(prefix: str) -> list[Json]:
+    """The cluster-scoped objects that every manager needs, whichever jobs it runs."""
+    priority = {
+        "apiVersion": PRIORITY_CLASSES.api_version,
+        "kind": PRIORITY_CLASSES.kind,
+        "metadata": {"name": prefix},
+        "value": PRIORITY,
+        "preemptionPolicy": "Never",
+        "description": "No job preempts the manager, and the manager preempts no job.",
     }
-    labels = {"labels": {"app.kubernetes.io/name": NAME}}
-    return [
-        each | {"metadata": each["metadata"] | labels} for each in (role, binding, role | reader)
-    ]
+    reviews = [allow(TOKEN_REVIEWS, "create"), allow(ACCESS_REVIEWS, "create")]
+    role, binding = rbac.grant(f"{prefix}-metrics-auth", reviews, ACCOUNT)
+    reader = role | {
+        "metadata": {"name": f"{prefix}-metrics-reader"},
+        "rules": [{"nonResourceURLs": [METRICS_PATH], "verbs": ["get"]}],
+    }
+    return [priority, role, binding, reader]
 
 
 def user_rules(kinds: Sequence[JobKind]) -> dict[str, list[Json]]:

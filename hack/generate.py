@@ -11,6 +11,7 @@ from hack.api_reference import api_reference
 from hack.chart import chart_data, values_schema
 from hack.dashboard import dashboard
 from hack.deployment import KEEP, deployment_manifests
+from hack.images import all_images
 from hack.staged import staged_manifests
 from hack.troubleshooting import troubleshooting
 from training_operator.client.manifests.output import to_yaml
@@ -52,6 +53,7 @@ def deploy_files() -> Files:
     for path, objects in (deployment_manifests() | staged_manifests()).items():
         yield f"deploy/{path}", yaml_file(*objects)
     yield "deploy/components/monitoring/training-operator.json", dashboard()
+    yield "deploy/images.txt", "".join(f"{image}\n" for image in all_images())
     yield "deploy/chart/files/generated.yaml", yaml_file(chart_data())
     yield "deploy/chart/values.schema.json", json.dumps(values_schema(), indent=2) + "\n"
 

@@ -6,7 +6,7 @@ cluster-scoped names, and a Kustomize component for each kind.
 
 import yaml
 
-from hack.deployment import ACCOUNT, NAME, job_rules
+from hack.deployment import ACCOUNT, NAME, job_rules, manager_prerequisites
 from training_operator.client.install import rbac
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json
@@ -24,6 +24,7 @@ def staged_manifests() -> dict[str, list[Json]]:
     empty = [each | {"webhooks": []} for each in manifests.configurations(kinds, prefix=PREFIX)]
     return {
         "base/staged/rbac.yaml": rbac.grant(f"{NAME}-staged", rules, ACCOUNT),
+        "base/staged/manager.yaml": manager_prerequisites(f"{NAME}-staged"),
         "base/staged/webhooks.yaml": empty,
     } | {
         f"components/kinds/{kind.resource.kind.lower()}/kustomization.yaml": [_component(kind)]

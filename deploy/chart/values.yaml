@@ -4,6 +4,7 @@ image:
   tag: ""  # the chart's appVersion
   digest: ""
   pullPolicy: ""
+imageMirror: ""  # replaces the registry of each image in deploy/images.txt
 imagePullSecrets: []
 
 replicas: 2
@@ -15,7 +16,7 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
 affinity: {}
-priorityClassName: ""
+priorityClassName: ""  # one that the chart creates
 
 kinds: []  # all
 staged: false
@@ -24,6 +25,7 @@ jobDefaults: {}
 gangScheduler: ""
 plugins: {}
 extraArgs: []
+ignoreKueue: false
 
 crds:
   enabled: true
@@ -32,7 +34,7 @@ runtimes:
 certManager:
   enabled: false
 metrics:
-  requireRbac: false
+  requireRbac: true
   readers: []  # service accounts, each with a name and a namespace
 monitoring:
   enabled: false

@@ -46,7 +46,7 @@ spec:
         spec:
           containers:
             - name: jax
-              image: python:3.12-slim
+              image: docker.io/library/python:3.12-slim
               command:
                 - sh
                 - -c

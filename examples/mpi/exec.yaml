@@ -58,7 +58,7 @@ spec:
         spec:
           containers:
             - name: mpi
-              image: mpioperator/openmpi:v0.6.0
+              image: docker.io/mpioperator/openmpi:v0.6.0
               command: [mpirun, --allow-run-as-root, --bind-to, none, /build/train]
     Worker:
       replicas: 2
@@ -66,14 +66,14 @@ spec:
         spec:
           initContainers:
             - name: build
-              image: mpioperator/openmpi-builder:v0.6.0
+              image: docker.io/mpioperator/openmpi-builder:v0.6.0
               command: [mpicc, -o, /build/train, /example/train.c]
               volumeMounts:
                 - {name: script, mountPath: /example}
                 - {name: build, mountPath: /build}
           containers:
             - name: mpi
-              image: mpioperator/openmpi:v0.6.0
+              image: docker.io/mpioperator/openmpi:v0.6.0
               volumeMounts:
                 - {name: build, mountPath: /build}
           volumes:

@@ -59,7 +59,7 @@ spec:
         spec:
           containers:
             - name: mpi
-              image: mpioperator/openmpi:v0.6.0
+              image: docker.io/mpioperator/openmpi:v0.6.0
               command: [mpirun, --allow-run-as-root, --bind-to, none, /build/train]
     Worker:
       replicas: 2
@@ -67,14 +67,14 @@ spec:
         spec:
           initContainers:
             - name: build
-              image: mpioperator/openmpi-builder:v0.6.0
+              image: docker.io/mpioperator/openmpi-builder:v0.6.0
               command: [mpicc, -o, /build/train, /example/train.c]
               volumeMounts:
                 - {name: script, mountPath: /example}
                 - {name: build, mountPath: /build}
           containers:
             - name: mpi
-              image: mpioperator/openmpi:v0.6.0
+              image: docker.io/mpioperator/openmpi:v0.6.0
               readinessProbe: {tcpSocket: {port: 2222}, periodSeconds: 2}  # the image's sshd
               volumeMounts:
                 - {name: build, mountPath: /build}

@@ -45,7 +45,7 @@ spec:
         spec:
           containers:
             - name: mxnet
-              image: python:3.10
+              image: docker.io/library/python:3.10
               command:
                 - sh
                 - -c

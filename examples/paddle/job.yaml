@@ -39,7 +39,7 @@ spec:
         spec:
           containers:
             - name: paddle
-              image: python:3.12
+              image: docker.io/library/python:3.12
               command:
                 - sh
                 - -c

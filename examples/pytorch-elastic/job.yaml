@@ -68,7 +68,7 @@ spec:
         spec:
           containers:
             - name: pytorch
-              image: pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime
+              image: docker.io/pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime
               command: [torchrun, /example/train.py, /checkpoints]
               env:
                 # A store kept across restarts would hand out the old processes' addresses.

@@ -77,7 +77,7 @@ spec:
         spec:
           containers:
             - name: pytorch
-              image: &image pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime
+              image: &image docker.io/pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime
               # The shell stays as process 1, which cannot be killed from inside its container.
               command: &command [sh, -c, "trap 'exit 143' TERM; python /example/train.py & wait $!"]
               env:

@@ -57,7 +57,7 @@ spec:
         spec:
           containers:
             - name: pytorch
-              image: pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime
+              image: docker.io/pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime
               command: [torchrun, /example/train.py]
               env:
                 - {name: OMP_NUM_THREADS, value: "1"}  # the model is too small for threads to help

@@ -44,7 +44,7 @@ spec:
         spec:
           containers:
             - name: ray
-              image: &image rayproject/ray:2.52.1
+              image: &image docker.io/rayproject/ray:2.52.1
     Head:
       restartPolicy: OnFailure
       template:

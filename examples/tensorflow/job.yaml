@@ -44,7 +44,7 @@ spec:
         spec:
           containers:
             - name: tensorflow
-              image: tensorflow/tensorflow:2.20.0
+              image: docker.io/tensorflow/tensorflow:2.20.0
               command: [python, /example/train.py]
               volumeMounts:
                 - {name: script, mountPath: /example}

@@ -60,7 +60,7 @@ spec:
         spec:
           containers:
             - name: xgboost
-              image: python:3.12
+              image: docker.io/library/python:3.12
               command:
                 - sh
                 - -c

@@ -18,7 +18,7 @@ OURS = "--selector=app.kubernetes.io/name=training-operator"
 def load_images(cluster, build):
     build(ROOT, f"{IMAGE}:{VERSION}", cluster)
     # The manifests are applied as they are, so the default init image needs a stand-in.
-    stand_in = f"docker.io/library/{InitContainer.image}"
+    stand_in = InitContainer.image
     cluster.script("image", stand_in)
 
 

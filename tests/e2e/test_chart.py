@@ -24,7 +24,7 @@ NAME, CHART = "training-operator", ROOT / "deploy/chart"
 DEFAULTS = {"ttlSecondsAfterFinished": 3600, "services": "PerJob"}
 VALUES = {
     "jobDefaults": {"defaults": DEFAULTS},
-    "metrics": {"requireRbac": True, "readers": [{"name": "prometheus", "namespace": "default"}]},
+    "metrics": {"readers": [{"name": "prometheus", "namespace": "default"}]},
     "kinds": ["PyTorchJob", "TrainJob"],
     "networkPolicy": {"enabled": True},
     "flowSchema": {"enabled": True},

@@ -33,11 +33,14 @@ def pytorch_job(namespace, name="job", container="pytorch", workers=1):
     }
 
 
-async def fetch(port, path, tls=None):
+async def fetch(port, path, tls=None, headers=None):
     """The status and text of a GET on loopback. The status is 0 while nothing answers."""
     url = f"{'https' if tls else 'http'}://{LOOPBACK}:{port}{path}"
     try:
-        async with aiohttp.ClientSession() as session, session.get(url, ssl=tls or True) as answer:
+        async with (
+            aiohttp.ClientSession(headers=headers) as session,
+            session.get(url, ssl=tls or True) as answer,
+        ):
             return answer.status, await answer.text()
     except aiohttp.ClientConnectionError as error:
         return 0, str(error)

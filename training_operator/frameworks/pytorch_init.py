@@ -21,7 +21,7 @@ _HOST = "the-master-of-the-job.invalid"
 class InitContainer:
     """How PyTorch workers wait for their master."""
 
-    image: str = "alpine:3.24.3"
+    image: str = "docker.io/library/alpine:3.24.3"
     max_tries: int = 100
     template_file: str | Path | None = None
     """If it exists: a YAML list of containers to use instead, in which `{{.MasterAddr}}`,

@@ -35,6 +35,7 @@ CONTROLLERS = (
     "pvc-protection",
     "resourcequota",
     "serviceaccount",
+    "serviceaccount-token",
 )
 
 
@@ -190,6 +191,7 @@ class ControlPlane:
         self._start(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
+            "--service-account-private-key-file=accounts.key",
             f"--controllers={','.join(CONTROLLERS)}",
             "--secure-port=0",
             "--leader-elect=false",

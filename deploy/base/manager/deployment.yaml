@@ -19,6 +19,8 @@ spec:
         sidecar.istio.io/inject: "false"
     spec:
       serviceAccountName: training-operator
+      # Otherwise any job with a priority could preempt both replicas, and no job could be edited.
+      priorityClassName: training-operator
       terminationGracePeriodSeconds: 15
       nodeSelector:
         kubernetes.io/os: linux
@@ -40,6 +42,11 @@ spec:
           args:
             - --leader-elect
             - --webhook-service-name=training-operator
+            # Prometheus checks this name, which stays the same when an overlay moves the manager.
+            - --webhook-cert-host=training-operator
+            # The metrics name every tenant's namespace and nodes.
+            - --metrics-secure
+            - --metrics-require-rbac
           env:
             - name: MY_POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}

@@ -6,6 +6,7 @@ metadata:
   annotations:
     prometheus.io/scrape: "true"
     prometheus.io/port: "8080"
+    prometheus.io/scheme: https
 spec:
   selector:
     control-plane: kubeflow-training-operator

@@ -4,6 +4,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - ../manager
+  - manager.yaml
   - rbac.yaml
   - webhooks.yaml
 labels:
@@ -15,3 +16,4 @@ patches:
     patch: |
       - {op: replace, path: /spec/replicas, value: 0}
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --webhook-configuration-prefix=staged.}
+      - {op: replace, path: /spec/template/spec/priorityClassName, value: training-operator-staged}

@@ -1192,8 +1192,19 @@ rules:
       - list
       - watch
       - update
-metricsRules:
-  metrics-auth:
+prerequisites:
+- apiVersion: scheduling.k8s.io/v1
+  kind: PriorityClass
+  metadata:
+    name: PREFIX
+  value: 1000000000
+  preemptionPolicy: Never
+  description: No job preempts the manager, and the manager preempts no job.
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    name: PREFIX-metrics-auth
+  rules:
   - apiGroups:
     - authentication.k8s.io
     resources:
@@ -1206,11 +1217,30 @@ metricsRules:
     - subjectaccessreviews
     verbs:
     - create
-  metrics-reader:
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    name: PREFIX-metrics-auth
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: PREFIX-metrics-auth
+  subjects:
+  - kind: ServiceAccount
+    name: training-operator
+    namespace: kubeflow
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    name: PREFIX-metrics-reader
+  rules:
   - nonResourceURLs:
     - /metrics
     verbs:
     - get
+helperImages:
+  pytorch-init-container-image: docker.io/library/alpine:3.24.3
+  mpi-kubectl-delivery-image: docker.io/alpine/kubectl:1.35.4
 webhookConfigurations:
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingWebhookConfiguration

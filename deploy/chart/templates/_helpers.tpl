@@ -44,3 +44,18 @@ subjects:
     name: training-operator
     namespace: {{ (first .).Release.Namespace | quote }}
 {{- end }}
+
+{{/* Begins the names of cluster-scoped objects, so that several releases can stand side by side. */}}
+{{- define "training-operator.prefix" -}}
+training-operator
+{{- if .Values.namespaces }}-{{ .Release.Namespace }}{{ else if .Values.staged }}-staged{{ end }}
+{{- end }}
+
+{{/* An image's name with the mirror in place of its registry. Takes the root and a full name. */}}
+{{- define "training-operator.mirrored" -}}
+{{- with (first .).Values.imageMirror }}
+{{- printf "%s/%s" . (index $ 1 | splitList "/" | rest | join "/") }}
+{{- else }}
+{{- index . 1 }}
+{{- end }}
+{{- end }}

@@ -33,6 +33,7 @@ metadata:
 spec:
   dnsNames:
     - training-operator.{{ .Release.Namespace }}.svc
+    - training-operator
   secretName: training-operator-webhook-cert
   issuerRef: {name: training-operator-ca}
 {{- else }}

@@ -56,8 +56,9 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: training-operator
+      priorityClassName: {{ .Values.priorityClassName | default (include "training-operator.prefix" .) | quote }}
       terminationGracePeriodSeconds: 15
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{ toJson . }}
       {{- end }}
@@ -86,6 +87,11 @@ spec:
           args:
             - --leader-elect
             - --webhook-service-name=training-operator
+            - --webhook-cert-host=training-operator
+            {{- if .Values.metrics.requireRbac }}
+            - --metrics-secure
+            - --metrics-require-rbac
+            {{- end }}
             {{- if .Values.staged }}
             - --webhook-configuration-prefix=staged.
             {{- end }}
@@ -112,9 +118,10 @@ spec:
             {{- if .Values.certManager.enabled }}
             - --webhook-cert-management=false
             {{- end }}
-            {{- if .Values.metrics.requireRbac }}
-            - --metrics-secure
-            - --metrics-require-rbac
+            {{- if .Values.imageMirror }}
+            {{- range $flag, $image := (.Files.Get "files/generated.yaml" | fromYaml).helperImages }}
+            - --{{ $flag }}={{ include "training-operator.mirrored" (list $ $image) }}
+            {{- end }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}

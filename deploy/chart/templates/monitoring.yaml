@@ -3,14 +3,25 @@
 {{- $object := $.Files.Get (print "files/monitoring/" .) | fromYaml }}
 {{- $_ := set $object.metadata "namespace" $.Release.Namespace }}
 {{- $_ := merge $object.metadata.labels $.Values.monitoring.labels }}
-{{- if and $.Values.metrics.requireRbac (eq $object.kind "ServiceMonitor") }}
-{{- $authority := dict "secret" (dict "name" "training-operator-webhook-cert" "key" "ca.crt") }}
-{{- $tls := dict "serverName" (printf "training-operator.%s.svc" $.Release.Namespace) "ca" $authority }}
-{{- $token := "/var/run/secrets/kubernetes.io/serviceaccount/token" }}
-{{- $_ := merge (first $object.spec.endpoints) (dict "scheme" "https" "bearerTokenFile" $token "tlsConfig" $tls) }}
+{{- if and (not $.Values.metrics.requireRbac) (eq $object.kind "ServiceMonitor") }}
+{{- $_ := set $object.spec "endpoints" (list (pick (first $object.spec.endpoints) "port" "path" "interval")) }}
 {{- end }}
 ---
 {{ toYaml $object }}
+{{- end }}
+{{- if .Values.metrics.requireRbac }}
+{{- $role := print (include "training-operator.prefix" .) "-monitoring" }}
+{{- range .Files.Get "files/monitoring/reader.yaml" | splitList "\n---\n" }}
+{{- $object := fromYaml . }}
+{{- $_ := set $object.metadata "namespace" $.Release.Namespace }}
+{{- if hasPrefix "Cluster" $object.kind }}
+{{- $_ := set (unset $object.metadata "namespace") "name" $role }}
+{{- end }}
+{{- with $object.roleRef }}{{ $_ := set . "name" $role }}{{ end }}
+{{- range $object.subjects }}{{ $_ := set . "namespace" $.Release.Namespace }}{{ end }}
+---
+{{ toYaml $object }}
+{{- end }}
 {{- end }}
 ---
 apiVersion: v1

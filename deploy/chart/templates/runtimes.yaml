@@ -6,6 +6,11 @@
 {{- range $path, $_ := .Files.Glob "files/runtimes/*.yaml" }}
 {{- $runtime := $.Files.Get $path | fromYaml }}
 {{- $_ := merge $runtime.metadata (dict "annotations" $generated.keep) }}
+{{- range $runtime.spec.template.spec.replicatedJobs }}
+{{- range .template.spec.template.spec.containers }}
+{{- $_ := set . "image" (include "training-operator.mirrored" (list $ .image)) }}
+{{- end }}
+{{- end }}
 ---
 {{ toYaml $runtime }}
 {{- end }}

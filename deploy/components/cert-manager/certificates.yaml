@@ -24,6 +24,7 @@ metadata:
 spec:
   dnsNames:
     - training-operator.kubeflow.svc
+    - training-operator
   secretName: training-operator-webhook-cert
   issuerRef: {name: training-operator-ca}
 ---

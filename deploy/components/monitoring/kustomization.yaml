@@ -2,6 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
+  - reader.yaml
   - service-monitor.yaml
   - alerts.yaml
 configMapGenerator:

@@ -11,4 +11,12 @@ spec:
     matchLabels:
       app.kubernetes.io/name: training-operator
   endpoints:
-    - {port: monitoring-port, path: /metrics, interval: 30s}
+    - port: monitoring-port
+      path: /metrics
+      interval: 30s
+      scheme: https
+      authorization:
+        credentials: {name: training-operator-monitoring, key: token}
+      tlsConfig:
+        serverName: training-operator
+        ca: {secret: {name: training-operator-webhook-cert, key: ca.crt}}

@@ -1,4 +1,5 @@
-# Roles only: nothing here is cluster-scoped. The namespaces and the CRDs must exist already.
+# Roles only: nothing here is cluster-scoped. The namespaces, the CRDs and the objects of
+# ./cluster must exist already.
 # It has no admission webhooks, and cannot read ClusterTrainingRuntimes, PriorityClasses or
 # RuntimeClasses. docs/install.md says what follows from that.
 #
@@ -12,6 +13,7 @@ resources:
 patches:
   - target: {kind: Deployment, name: training-operator}
     patch: |
+      - {op: replace, path: /spec/template/spec/priorityClassName, value: training-operator-kubeflow}
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --namespace=team-a}
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --namespace=team-b}
 images:

@@ -56,7 +56,7 @@ def needed(request):
         body = request.json()
         # Nobody may grant a right that they lack.
         rights |= rights_in(request.namespace, body.get("rules"))
-        for owner in body["metadata"].get("ownerReferences", ()):
+        for owner in body.get("metadata", {}).get("ownerReferences", ()):
             if owner.get("blockOwnerDeletion"):
                 group, plural = owner["apiVersion"].split("/")[0], owner["kind"].lower() + "s"
                 rights.add(Right(request.namespace, group, f"{plural}/finalizers", "update"))

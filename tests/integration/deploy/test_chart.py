@@ -25,6 +25,7 @@ from training_operator.client.manifests.documents import read_job_defaults
 from training_operator.webhooks.settings import WebhookSettings
 
 ON, OFF = {"enabled": True}, {"enabled": False}
+READER = {"name": "a", "namespace": "b"}
 PAGE = ROOT / "docs/helm.md"
 
 
@@ -60,15 +61,15 @@ def test_the_chart_and_the_overlays_install_the_same(template):
 
     assert comparable(template(monitoring=ON)) == comparable(render("overlays/all", monitored))
     assert comparable(template(namespaces=["team-a", "team-b"])) == comparable(
-        render("overlays/namespaced")
+        render("overlays/namespaced") + render("overlays/namespaced/cluster")
     )
 
 
 def test_the_chart_and_the_components_secure_the_manager_alike(template):
-    names = ("cert-manager", "network-policy", "monitoring", "metrics-rbac")
+    names = ("cert-manager", "network-policy", "monitoring")
     components = [f"../../components/{name}" for name in names]
     overlay = render("overlays/secured", f"resources: [../standalone]\ncomponents: {components}")
-    chart = template(certManager=ON, networkPolicy=ON, monitoring=ON, metrics={"requireRbac": True})
+    chart = template(certManager=ON, networkPolicy=ON, monitoring=ON)
 
     chart, overlay = comparable(chart), comparable(overlay)
     # The overlay keeps the right to write caBundles, which the chart leaves out.
@@ -123,14 +124,14 @@ def test_kinds_trim_the_crds_the_rights_and_the_webhooks(template, kinds):
             grants.rights_in("", rules),
         )
 
-    objects = template(kinds=kinds, crds=ON)
+    objects = template(kinds=kinds, crds=ON, metrics={"requireRbac": False})
 
     assert parts(objects) == parts(needed)
     (edit,) = [o for o in objects if o["metadata"]["name"] == "training-operator-edit"]
     edited = {right.resource for right in grants.rights_in("", edit["rules"])}
     assert edited == {f"{kind.lower()}s" for kind in kinds}
     arguments = container_of(only(objects, "Deployment"))["args"]
-    assert arguments[2:] == [f"--enable-scheme={kind}" for kind in kinds]
+    assert arguments[3:] == [f"--enable-scheme={kind}" for kind in kinds]
 
 
 def test_a_release_of_every_kind_fits_in_the_secret_in_which_helm_keeps_it(helm):
@@ -144,9 +145,10 @@ def test_cert_manager_fills_the_secret_that_the_manager_reads(template):
 
     certificate = only(objects, "Certificate")["spec"]
     assert certificate["secretName"] == SECRET
-    assert set(certificate["dnsNames"]) <= set(WebhookSettings(namespace="training").all_hosts)
+    server = only(objects, "ServiceMonitor")["spec"]["endpoints"][0]["tlsConfig"]["serverName"]
+    assert certificate["dnsNames"] == [WebhookSettings(namespace="training").service_host, server]
     assert only(objects, "Issuer", certificate["issuerRef"]["name"])
-    assert not any(each["kind"] == "Secret" for each in objects)
+    assert not any(each["metadata"]["name"] == SECRET for each in objects)
     injected = {
         o["metadata"]["annotations"]["cert-manager.io/inject-ca-from"]
         for o in objects
@@ -180,7 +182,7 @@ def test_values_reach_the_pod_as_they_were_written(template):
     pod, container = deployment["spec"]["template"]["spec"], container_of(deployment)
     assert placement.items() <= pod.items()
     assert container["image"] == f"example.com/operator@{digest}"
-    assert container["args"][2:] == [
+    assert container["args"][5:] == [
         *(f"--enable-scheme={kind}" for kind in ("TFJob", "DaskJob", "RayJob")),
         *("--plugin=/plugins/DaskJob.py", "--plugin=ours:Ray"),
         *("--gang-scheduler-name=volcano", "--cluster-domain=a: b"),
@@ -190,10 +192,35 @@ def test_values_reach_the_pod_as_they_were_written(template):
     assert mounted["data"] == {"DaskJob.py": source}
 
 
+def test_one_value_moves_every_listed_image_to_a_mirror(template):
+    listed = (ROOT / "deploy/images.txt").read_text().split()
+
+    objects = template(imageMirror="mirror.example:5000/all", runtimes=ON)
+
+    found = set(re.findall(r'image(?:=|": ")([^"]+)', json.dumps(objects)))
+    found.remove(container_of(only(objects, "Deployment"))["image"])
+    assert found == {f"mirror.example:5000/all/{image.partition('/')[2]}" for image in listed}
+
+
+def test_the_chart_refuses_to_add_the_trainjob_crd_beside_kueue_without_jobset(helm):
+    with pytest.raises(AssertionError, match="Install JobSet with its controller"):
+        helm("template", NAME, CHART, "--api-versions=kueue.x-k8s.io/v1beta2", kinds=["TrainJob"])
+
+
+def test_every_image_that_the_project_ships_names_its_registry():
+    """CRI-O refuses a short name."""
+    examples = "".join(path.read_text() for path in (ROOT / "examples").rglob("*.yaml"))
+    images = re.findall(r'\bimage: (?:&image )?"?([\w./-]+:[\w.-]+)', examples)
+    images += (ROOT / "deploy/images.txt").read_text().split()
+
+    assert len(images) > 20
+    assert [image for image in images if not re.match(r"[\w-]+(\.[\w-]+)+/", image)] == []
+
+
 def test_an_ml_policy_is_loaded_and_is_not_taken_for_a_kind(template):
     plugins = {"DaskJob": {"module": "ours:Dask"}, "my-ring": {"source": "ring"}}
     objects = template(kinds=["TrainJob"], plugins=plugins)
-    assert container_of(only(objects, "Deployment"))["args"][2:] == [
+    assert container_of(only(objects, "Deployment"))["args"][5:] == [
         *("--enable-scheme=TrainJob", "--enable-scheme=DaskJob"),
         *("--plugin=ours:Dask", "--plugin=/plugins/my-ring.py"),
     ]
@@ -207,7 +234,7 @@ def test_an_ml_policy_is_loaded_and_is_not_taken_for_a_kind(template):
         ({"kinds": ["PytorchJob"]}, "/kinds/0"),
         ({"plugins": {"DaskJob": {}}}, "/plugins/DaskJob"),
         ({"jobDefaults": {"defaults": {"recovery": {"agnet": {}}}}}, "agnet"),
-        ({"metrics": {"readers": [{"name": "a", "namespace": "b"}]}}, "needs metrics.requireRbac"),
+        ({"metrics": {"requireRbac": False, "readers": [READER]}}, "needs metrics.requireRbac"),
         ({"kinds": ["TFJob"], "runtimes": ON}, "needs TrainJob"),
     ],
 )

@@ -19,9 +19,11 @@ from training_operator.runtime.serving.servers import serve
 from training_operator.sandbox.ports import LOOPBACK
 from training_operator.testing.waiting import eventually
 
-GUARDED = """
+# In another namespace, since Kustomize rewrites only some of the places that name one.
+MONITORED = """
 resources: [../standalone]
-components: [../../components/monitoring, ../../components/metrics-rbac]
+components: [../../components/monitoring]
+namespace: moved
 """
 SECONDS = 'training_operator_accelerator_seconds_total{phase="%s"}'
 NOW, DAY = int(time.time()), 86400
@@ -102,7 +104,7 @@ def test_the_service_monitor_leads_to_the_port_that_serves_metrics():
     selector = monitor["spec"]["selector"]["matchLabels"]
     assert selector.items() <= service["metadata"]["labels"].items()
     assert f":{port['targetPort']}" == defaults()["metrics_bind_address"]
-    assert not any("metrics" in argument for argument in container_of(deployment)["args"])
+    assert not any("metrics-bind" in argument for argument in container_of(deployment)["args"])
 
 
 def samples(notation):
@@ -166,19 +168,21 @@ def test_the_monitoring_page_explains_every_alert():
     assert dict(listed) == {alert["alert"]: alert["labels"]["severity"] for alert in alerts()}
 
 
-def access_as_monitored(installation, namespace, directory):
-    """What the Prometheus Operator makes of the ServiceMonitor, for a Prometheus in `namespace`."""
-    (endpoint,) = only(render("overlays/guarded", GUARDED), "ServiceMonitor")["spec"]["endpoints"]
+def access_as_monitored(installation, objects, directory):
+    """What the Prometheus Operator makes of the ServiceMonitor."""
+    monitor = only(objects, "ServiceMonitor")
+    (endpoint,), home = monitor["spec"]["endpoints"], monitor["metadata"]["namespace"]
     tls, source = endpoint["tlsConfig"], endpoint["tlsConfig"]["ca"]["secret"]
-    authority = directory / "ca.crt"
-    authority.write_bytes(
-        b64decode(installation.get("secret", source["name"])["data"][source["key"]])
-    )
-    token = installation.kubectl("create", "token", "default", f"--namespace={namespace}")
+
+    def read(selector):
+        stored = installation.get("secret", selector["name"], f"--namespace={home}")
+        return b64decode(stored["data"][selector["key"]])
+
+    (authority := directory / "ca.crt").write_bytes(read(source))
     return {
         "job_name": NAME,
         "scheme": endpoint["scheme"],
-        "bearer_token": token.strip(),
+        "bearer_token": read(endpoint["authorization"]["credentials"]).decode(),
         "tls_config": {"ca_file": str(authority), "server_name": tls["serverName"]},
     }
 
@@ -186,10 +190,9 @@ def access_as_monitored(installation, namespace, directory):
 async def test_prometheus_is_let_in_and_finds_data_for_the_dashboard_and_the_alerts(
     installation, client, namespace, kubelet, tmp_path
 ):
-    objects = render("overlays/guarded", GUARDED)
+    objects = render("overlays/moved", MONITORED)
     installation.install([each for each in objects if "coreos.com" not in each["apiVersion"]])
-    reader = f"--clusterrole={NAME}-metrics-reader", f"--serviceaccount={namespace}:default"
-    installation.kubectl("create", "clusterrolebinding", namespace, *reader)
+    tenant = installation.kubectl("create", "token", "default", f"--namespace={namespace}")
     space = Workspace(client, namespace)
     queries = {
         (panel["title"], target["legendFormat"]): target["expr"]
@@ -203,12 +206,14 @@ async def test_prometheus_is_let_in_and_finds_data_for_the_dashboard_and_the_ale
     async with (
         installation.manager() as manager,
         prometheus(
-            tmp_path, manager.metrics_port, access_as_monitored(installation, namespace, tmp_path)
+            tmp_path, manager.metrics_port, access_as_monitored(installation, objects, tmp_path)
         ) as server,
     ):
         tls = ssl.create_default_context(cafile=tmp_path / "ca.crt")
         tls.check_hostname = False
         assert (await fetch(manager.metrics_port, "/metrics", tls))[0] == 401
+        bearer = {"Authorization": f"Bearer {tenant.strip()}"}
+        assert (await fetch(manager.metrics_port, "/metrics", tls, bearer))[0] == 403
         await eventually(lambda: server.query("up == 1"))  # A rate needs a sample from before.
         gpu = {"name": "pytorch", "image": "none", "resources": {"limits": {"nvidia.com/gpu": 1}}}
         good, bad, long = await space.create(

@@ -29,12 +29,31 @@ GO_OPERATOR = ROOT / "tests/integration/deploy/go_operator.yaml"
 
 
 def is_cluster_scoped(manifest):
-    return re.fullmatch(r"Cluster.*|.*WebhookConfiguration|Namespace", manifest["kind"]) is not None
+    return (
+        re.fullmatch(r"Cluster.*|.*Configuration|Namespace|PriorityClass", manifest["kind"])
+        is not None
+    )
 
 
 def test_cluster_scoped_and_namespaced_resources_are_kept_apart():
     assert {is_cluster_scoped(each) for each in render("base/cluster")} == {True}
     assert {is_cluster_scoped(each) for each in render("overlays/namespaced")} == {False}
+
+
+@pytest.mark.parametrize("overlay", ["standalone", "kubeflow", "namespaced", "staged"])
+def test_each_overlay_puts_the_manager_above_every_job_and_guards_its_metrics(overlay):
+    objects = render(f"overlays/{overlay}")
+    if overlay == "namespaced":
+        objects = objects + render("overlays/namespaced/cluster")
+    deployment = only(objects, "Deployment")
+
+    name = deployment["spec"]["template"]["spec"]["priorityClassName"]
+
+    priority = only(objects, "PriorityClass", name)
+    assert (priority["value"], priority["preemptionPolicy"]) == (10**9, "Never")
+    assert "--metrics-require-rbac" in container_of(deployment)["args"]
+    (subject,) = only(objects, "ClusterRoleBinding", f"{name}-metrics-auth")["subjects"]
+    assert subject["namespace"] == deployment["metadata"]["namespace"]
 
 
 @pytest.mark.parametrize("overlay", ["standalone", "kubeflow", "namespaced", "staged"])
@@ -79,7 +98,7 @@ def test_the_api_server_accepts_the_manifests_for_a_shared_cluster(control_plane
     assert len(created.splitlines()) == 2
 
 
-async def test_the_manager_meets_the_restricted_level(installation, client, namespace):
+async def test_the_manager_meets_the_restricted_level(standalone, client, namespace):
     level = {"pod-security.kubernetes.io/enforce": "restricted"}
     await client.patch(NAMESPACES, "", namespace, {"metadata": {"labels": level}})
     spec = only(render("base/manager"), "Deployment")["spec"]["template"]["spec"]

@@ -12,6 +12,7 @@ import pytest
 from tests.integration.deploy import grants, workloads
 from tests.integration.deploy.installation import HOME, NAME, SECRET, foreign_crd, render
 from tests.integration.deploy.workloads import Workspace, pytorch
+from tests.support.manager import fetch
 from tests.support.proxy import Duplicate
 from tests.support.trainjobs import train_job
 from training_operator.agent import reporting
@@ -37,7 +38,7 @@ async def namespaced(installation, client):
             await client.create(resources.NAMESPACES, {"metadata": {"name": name}})
             account = {"metadata": {"namespace": name, "name": "default"}}
             await client.create(resources.SERVICE_ACCOUNTS, account)
-    installation.install(render("overlays/namespaced"))
+    installation.install(render("overlays/namespaced/cluster") + render("overlays/namespaced"))
     return installation
 
 
@@ -103,6 +104,7 @@ async def use_every_feature(installation, space):
         first.proxy.rules.append(repeat_creates)
         await space.create(*workloads.runtimes(), *jobs)
         await space.run(*jobs)
+        await ask_for_metrics(installation, first)
         for kind in KINDS:
             name = next(j["metadata"]["name"] for j in jobs if j["kind"] == kind.resource.kind)
             await report_progress(space.client, first, kind.resource, Key(space.namespace, name))
@@ -125,8 +127,17 @@ async def use_every_feature(installation, space):
     return first.proxy.requests + second.proxy.requests
 
 
+async def ask_for_metrics(installation, manager):
+    authority = b64decode(installation.get("secret", SECRET)["data"]["ca.crt"]).decode()
+    tls = ssl.create_default_context(cadata=authority)
+    tls.check_hostname = False
+    token = installation.kubectl("create", "token", NAME, f"--namespace={HOME}").strip()
+    bearer = {"Authorization": f"Bearer {token}"}
+    assert (await fetch(manager.metrics_port, "/metrics", tls, bearer))[0] == 403
+
+
 def repeat_creates(request):
-    return Duplicate() if request.verb == "create" and request.namespace != HOME else None
+    return Duplicate() if request.verb == "create" and request.namespace not in ("", HOME) else None
 
 
 async def report_progress(client, manager, resource, job):

@@ -66,7 +66,7 @@ def test_no_kind_is_taken_that_was_not_named(chart):
     def taken(objects):
         arguments = container_of(only(objects, "Deployment"))["args"]
         rules = [rule for o in objects for w in o.get("webhooks", ()) for rule in w["rules"]]
-        return arguments[3:], {resource for rule in rules for resource in rule["resources"]}
+        return arguments[6:], {resource for rule in rules for resource in rule["resources"]}
 
     assert taken(overlay("TFJob")) == (["--enable-scheme=TFJob"], {"tfjobs"})
     assert taken(chart("TFJob")) == taken(overlay("TFJob"))

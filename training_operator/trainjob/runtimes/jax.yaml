@@ -23,6 +23,9 @@ spec:
             spec:
               template:
                 spec:
+                  # A container's own /dev/shm has 64 MB: too little for NCCL and for data loaders.
+                  volumes: [{name: shared-memory, emptyDir: {medium: Memory}}]
                   containers:
                     - name: node
                       image: nvcr.io/nvidia/jax:25.10-py3
+                      volumeMounts: [{name: shared-memory, mountPath: /dev/shm}]

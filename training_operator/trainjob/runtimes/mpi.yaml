@@ -27,9 +27,12 @@ spec:
               template:
                 spec:
                   securityContext: {runAsUser: 1000, fsGroup: 1000}
+                  # A container's own /dev/shm has 64 MB: too little for NCCL and for data loaders.
+                  volumes: [{name: shared-memory, emptyDir: {medium: Memory}}]
                   containers:
                     - name: node
                       image: ghcr.io/kubeflow/trainer/deepspeed-runtime:v2.3.0
+                      volumeMounts: [{name: shared-memory, mountPath: /dev/shm}]
                       command: [/usr/sbin/sshd, -D, -e, -f, /home/mpiuser/.sshd_config]
                       readinessProbe: {tcpSocket: {port: 2222}, periodSeconds: 2}
         - name: launcher
@@ -41,6 +44,8 @@ spec:
               template:
                 spec:
                   securityContext: {runAsUser: 1000, fsGroup: 1000}
+                  volumes: [{name: shared-memory, emptyDir: {medium: Memory}}]
                   containers:
                     - name: node
                       image: ghcr.io/kubeflow/trainer/deepspeed-runtime:v2.3.0
+                      volumeMounts: [{name: shared-memory, mountPath: /dev/shm}]

@@ -23,6 +23,9 @@ spec:
             spec:
               template:
                 spec:
+                  # A container's own /dev/shm has 64 MB: too little for NCCL and for data loaders.
+                  volumes: [{name: shared-memory, emptyDir: {medium: Memory}}]
                   containers:
                     - name: node
-                      image: pytorch/pytorch:2.13.0-cuda13.0-cudnn9-runtime
+                      image: docker.io/pytorch/pytorch:2.13.0-cuda13.0-cudnn9-runtime
+                      volumeMounts: [{name: shared-memory, mountPath: /dev/shm}]

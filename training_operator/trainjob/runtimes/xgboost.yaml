@@ -23,6 +23,9 @@ spec:
             spec:
               template:
                 spec:
+                  # A container's own /dev/shm has 64 MB: too little for NCCL and for data loaders.
+                  volumes: [{name: shared-memory, emptyDir: {medium: Memory}}]
                   containers:
                     - name: node
                       image: ghcr.io/kubeflow/trainer/xgboost-runtime:v2.3.0
+                      volumeMounts: [{name: shared-memory, mountPath: /dev/shm}]

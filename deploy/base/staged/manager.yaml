@@ -1,11 +1,17 @@
 # Written by `make generate`. Do not edit.
 ---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: training-operator-staged
+value: 1000000000
+preemptionPolicy: Never
+description: No job preempts the manager, and the manager preempts no job.
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: training-operator-metrics-auth
-  labels:
-    app.kubernetes.io/name: training-operator
+  name: training-operator-staged-metrics-auth
 rules:
 - apiGroups:
   - authentication.k8s.io
@@ -23,13 +29,11 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: training-operator-metrics-auth
-  labels:
-    app.kubernetes.io/name: training-operator
+  name: training-operator-staged-metrics-auth
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: training-operator-metrics-auth
+  name: training-operator-staged-metrics-auth
 subjects:
 - kind: ServiceAccount
   name: training-operator
@@ -38,9 +42,7 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: training-operator-metrics-reader
-  labels:
-    app.kubernetes.io/name: training-operator
+  name: training-operator-staged-metrics-reader
 rules:
 - nonResourceURLs:
   - /metrics
