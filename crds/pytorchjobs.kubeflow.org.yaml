@@ -4102,6 +4102,12 @@ spec:
                         minimum: 0
                         maximum: 2147483647
                         description: Force-deletes a pod that is still terminating this long after its grace period ended.
+                      nodeLossSeconds:
+                        type: integer
+                        format: int32
+                        minimum: 0
+                        maximum: 2147483647
+                        description: Under restartScope Job, how long a node may be not ready, with no step. Defaults to 60.
                       agent:
                         description: Finds the rank that failed first, notices hangs, and restarts in place. `{}` turns it on.
                         type: object
@@ -4410,6 +4416,16 @@ spec:
                       type: integer
                       format: int64
                     description: How many times each restart group was restarted. Its older pods have to go.
+                  warnedNodes:
+                    type: object
+                    additionalProperties:
+                      type: string
+                      format: date-time
+                    description: For each node with a warning, when the newest pod that has to leave it was made.
+                  refundable:
+                    type: integer
+                    format: int64
+                    description: The retries that this restart spent, while a disruption may still show.
               restarts:
                 type: integer
                 format: int64

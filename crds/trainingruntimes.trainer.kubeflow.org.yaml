@@ -276,6 +276,12 @@ spec:
                     minimum: 0
                     maximum: 2147483647
                     description: Force-deletes a pod that is still terminating this long after its grace period ended.
+                  nodeLossSeconds:
+                    type: integer
+                    format: int32
+                    minimum: 0
+                    maximum: 2147483647
+                    description: Under restartScope Job, how long a node may be not ready, with no step. Defaults to 60.
                   agent:
                     description: Finds the rank that failed first, notices hangs, and restarts in place. `{}` turns it on.
                     type: object

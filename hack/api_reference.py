@@ -49,9 +49,12 @@ def api_reference(crds: list[Json]) -> str:
     index = ["| Kind | apiVersion | Scope | Fields |", "|---|---|---|---|"]
     for spec in (crd["spec"] for crd in crds):
         kind = spec["names"]["kind"]
+        (stored,) = (each["schema"] for each in spec["versions"] if each["storage"])
+        # Every version has the same status, and only the stored one describes all of it.
+        status = stored["openAPIV3Schema"]["properties"].get("status")
         for version in spec["versions"]:
             user = f"{kind} {version['name']}" if len(spec["versions"]) > 1 else kind
-            parts = version["schema"]["openAPIV3Schema"]["properties"]
+            parts = version["schema"]["openAPIV3Schema"]["properties"] | {"status": status}
             links = []
             for part in filter(parts.get, ("spec", "status")):
                 _collect(parts[part], part, user, tables)

@@ -70,11 +70,7 @@ def job_rules(names: Sequence[str] = ()) -> list[Json]:
 
 
 def namespaced_job_rules(names: Sequence[str] = ()) -> list[Json]:
-    """A Role may name a cluster-scoped resource, but grants nothing by it."""
-    kinds = _with_any_scheduler(names)
-    resources = {reference.source.resource for kind in kinds for reference in kind.references}
-    cluster_scoped = {resource.plural for resource in resources if not resource.namespaced}
-    return [rule for rule in job_rules(names) if cluster_scoped.isdisjoint(rule["resources"])]
+    return rbac.namespaced_job_rules(_with_any_scheduler(names))
 
 
 def _with_any_scheduler(names: Sequence[str]) -> list[JobKind]:

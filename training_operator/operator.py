@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from training_operator.agent.reporting import StatusEndpoint
 from training_operator.controller.job_controller import JobController
 from training_operator.controller.job_kind import JobKind
+from training_operator.controller.nodes import NodeTracker
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.jax import JAX
 from training_operator.frameworks.mpi.plugin import MPI, MPIKind
@@ -21,6 +22,7 @@ from training_operator.frameworks.xgboost import XGBoost
 from training_operator.kube.client import Client
 from training_operator.kube.errors import ConfigError
 from training_operator.model.defaults import ClusterDefaults
+from training_operator.model.nodes import WARNING_CONDITIONS, WARNING_TAINTS
 from training_operator.model.schedulers import gang_scheduler
 from training_operator.plugins.loading import check_plugins
 from training_operator.plugins.options import instantiate
@@ -69,6 +71,10 @@ class Settings:
     """Settings for jobs that have none, as in the file of `--job-defaults`."""
     gang_scheduler: str = ""
     """`volcano`, or the name of a scheduler-plugins scheduler. Empty turns gangs off."""
+    node_warning_conditions: Sequence[str] = WARNING_CONDITIONS
+    """The types of the Node conditions that tell of a fault or a termination, when True."""
+    node_warning_taints: Sequence[str] = WARNING_TAINTS
+    """The keys of the taints that do."""
     workers: int = WORKERS
     """How many jobs of each kind are synced at once."""
     workers_by_kind: Mapping[str, int] = field(default_factory=dict)
@@ -153,9 +159,13 @@ class Operator:
         https = _https_servers(self.manager, settings)
         self._kinds = job_kinds(settings, _status_endpoint(https, settings))
         self._controllers: list[JobController] = []
+        nodes = NodeTracker(settings.node_warning_conditions, settings.node_warning_taints)
+        nodes.follow(self.manager.informers)
         for kind in self._kinds:
             workers = settings.workers_by_kind.get(kind.resource.kind, settings.workers)
-            self._controllers.append(JobController(self.manager, kind, workers=workers))
+            self._controllers.append(
+                JobController(self.manager, kind, workers=workers, nodes=nodes)
+            )
             MirrorController(self.manager, kind)
             for collector in kind.collectors(self.manager):
                 self.manager.registry.register(collector)

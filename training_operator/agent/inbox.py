@@ -56,6 +56,8 @@ class Directives:
     default: Directive
     leaving: Collection[str] = ()
     """The UIDs of pods that are being replaced. They must not start a command."""
+    lost: Collection[str] = ()
+    """The UIDs of pods that are force-deleted. They must stop as soon as they are heard again."""
 
     def of(self, uid: str) -> Directive:
         if uid in self.leaving and self.default.action in ("Run", "Exit"):

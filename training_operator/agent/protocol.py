@@ -55,6 +55,8 @@ class Directive:
     stacks_after_seconds: float = 0
     peer_failed: bool = False
     """With a probe, a rank has failed with an echo, so whatever could explain that is a failure."""
+    replaced: bool = False
+    """With Stop, the job has gone on without this pod. Kill the ranks, unsaved, and exit."""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from training_operator.kube.objects import Json, Key, api_group, without_nulls
 from training_operator.kube.resources import PODS, Resource
 from training_operator.kube.templates import copy
 from training_operator.lifecycle.planner import JobPlan
+from training_operator.model.nodes import Nodes
 from training_operator.model.plan import MAX_BATCH, Create, Delete, Milestone, Update
 from training_operator.model.pods import grace_period
 from training_operator.model.snapshot import Cache, Snapshot, StoredJob, T
@@ -57,6 +58,7 @@ class DryRun:
         self.agent_reports: dict[str, Received] = {}
         self.listening_since: datetime | None = None
         self.progress_reported_at: datetime | None = None
+        self.nodes = Nodes()
         self.edited: set[tuple[Resource, str]] = set()
         """Children whose content the caller has changed, as the watches would note."""
         self.last_write_error: Waiting | None = None
@@ -81,7 +83,13 @@ class DryRun:
     def plan(self) -> JobPlan:
         job, tombstones = StoredJob.from_json(self.job), dict(self.tombstones)
         snapshot = Snapshot(
-            job, self.now, self.caches, self.last_write_error, tombstones, set(self.edited)
+            job,
+            self.now,
+            self.caches,
+            self.last_write_error,
+            tombstones,
+            set(self.edited),
+            nodes=self.nodes,
         )
         inbox = Inbox(self.agent_reports, self.listening_since, self.progress_reported_at)
         return self.kind.plan(snapshot, inbox)

@@ -20,6 +20,7 @@ from training_operator.agent.server.mailbox import Mailbox
 from training_operator.controller.caches import CopiedCaches
 from training_operator.controller.job_kind import JobKind
 from training_operator.controller.metrics import JobMetrics
+from training_operator.controller.nodes import NodeTracker
 from training_operator.controller.sync_state import JobSyncState
 from training_operator.controller.watches import Watches
 from training_operator.controller.writes.executor import Executor, NamespaceGone
@@ -30,6 +31,7 @@ from training_operator.kube.objects import Key, Meta
 from training_operator.kube.resources import Resource
 from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.children import Owner
+from training_operator.model.nodes import Nodes
 from training_operator.model.plan import MAX_BATCH
 from training_operator.model.snapshot import Cache, Caches, Snapshot, StoredJob
 from training_operator.model.waiting import Refused, stored_refusal
@@ -54,14 +56,23 @@ class _PlanFailed(Exception):
 
 
 class JobController:
-    def __init__(self, manager: Manager, kind: JobKind, *, workers: int = WORKERS) -> None:
-        """Registers with the manager."""
+    def __init__(
+        self,
+        manager: Manager,
+        kind: JobKind,
+        *,
+        workers: int = WORKERS,
+        nodes: NodeTracker | None = None,
+    ) -> None:
+        """Registers with the manager. Without `nodes`, every node seems healthy."""
         self._manager, self._kind = manager, kind
         self._controller = Controller(
             manager, kind.controller_name, self._sync, workers=workers, max_backoff=MAX_BACKOFF
         )
         self._expectations = self._controller.expectations
         self._watches = Watches(manager, kind, self._controller)
+        self._nodes = nodes or NodeTracker()
+        self._nodes.subscribe(self._watches.wake_jobs_on)
         self._metrics = JobMetrics(manager, kind, self._watches.jobs)
         self._goodput = GoodputMetrics(manager, kind.framework, self._watches.jobs)
         self._log_follower = LogFollower(manager.client)
@@ -126,12 +137,13 @@ class JobController:
                 sync_state.last_write_error = stored_refusal(job.waiting())
             mailbox = sync_state.mailbox
             inbox = mailbox.inbox(sync_state.created) if mailbox else EMPTY_INBOX
+            nodes = self._nodes.view()
             if large:
                 caches = CopiedCaches(self._manager.informers, key.namespace)
-                snapshot = _snapshot(job, caches, sync_state)
+                snapshot = _snapshot(job, caches, nodes, sync_state)
                 plan, seconds = await asyncio.to_thread(self._timed_plan, snapshot, inbox)
             else:
-                snapshot = _snapshot(job, self._manager.informers, sync_state)
+                snapshot = _snapshot(job, self._manager.informers, nodes, sync_state)
                 plan, seconds = self._timed_plan(snapshot, inbox)
             sync_state.planned_in(seconds)
 
@@ -229,7 +241,7 @@ class JobController:
         return 0 if was_refused or unfinished else None
 
 
-def _snapshot(job: StoredJob, caches: Caches, sync_state: JobSyncState) -> Snapshot:
+def _snapshot(job: StoredJob, caches: Caches, nodes: Nodes, sync_state: JobSyncState) -> Snapshot:
     return Snapshot(
         job,
         datetime.now(UTC),
@@ -237,4 +249,5 @@ def _snapshot(job: StoredJob, caches: Caches, sync_state: JobSyncState) -> Snaps
         sync_state.last_write_error,
         dict(sync_state.tombstones),
         set(sync_state.interference.edited),
+        nodes=nodes,
     )

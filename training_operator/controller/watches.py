@@ -1,5 +1,6 @@
 """Turns what the informers see into syncs of the jobs that it concerns."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ MAX_DEPTH = 3  # A pod, its batch Job, its JobSet. Owner references can form a l
 # The Job controller too waits this long for more of a Job's pods to change.
 BATCH_PAUSE = 1.0
 NO_STATUS = len(b"{}")
+_NODE_INDEX = "node"
 _PODS_AND_THEIR_OWNERS = ("Pod", "Job", "JobSet")
 
 
@@ -48,6 +50,8 @@ class Watches:
             self._by_kind[source.resource.kind] = informer(source)
             informer(source).subscribe(partial(self._child_changed, source))
             informer(source).on_availability(self._wake_all)
+        if PODS in self.children:
+            self.children[PODS].add_index(_NODE_INDEX, _node_of)
         for reference in kind.references:
             controller.watch_mapped(
                 informer(reference.source),
@@ -89,6 +93,13 @@ class Watches:
     def watch_shared_children(self, job: Meta) -> None:
         if job.uid in self._sync_states:
             self._sharing[job.uid] = job.key
+
+    def wake_jobs_on(self, nodes: Iterable[str]) -> None:
+        for node in nodes if PODS in self.children else ():
+            for pod in self.children[PODS].by_index(_NODE_INDEX, node):
+                if owner := self._job_of(pod.metadata):
+                    key = Key(pod.metadata.namespace, owner.name)
+                    self._controller.enqueue(key, after=MIN_PAUSE)
 
     def _job_changed(self, change: Change[StoredJob]) -> None:
         old, new = change.old, change.new
@@ -226,6 +237,10 @@ class Watches:
     def _wake_all(self) -> None:
         for job in self.jobs.all():
             self._controller.enqueue(job.metadata.key, priority=LOW)
+
+
+def _node_of(pod: Pod) -> list[str]:
+    return [pod.spec.node_name] if pod.spec.node_name else []
 
 
 def _progress_report(job: StoredJob) -> object:

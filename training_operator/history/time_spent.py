@@ -77,7 +77,7 @@ def _phase(model: JobModel, decision: Decision, current: TimePhase | None) -> Ti
 
 def _is_stalled(state: JobState) -> bool:
     """Whether the pods have started but nothing trains, as in a crash loop or a hang."""
-    reasons = ("CrashLoopBackOff", WaitingReason.HANG)
+    reasons = ("CrashLoopBackOff", WaitingReason.HANG, WaitingReason.NODE_NOT_READY)
     return state.waiting is not None and state.waiting.reason in reasons
 
 

@@ -14,6 +14,9 @@ from training_operator.agent.assess.assessment import Assessment, assess
 from training_operator.agent.assess.causes import handled_exception
 from training_operator.agent.inbox import Directives, Inbox
 from training_operator.lifecycle.gangs import gang_state
+from training_operator.lifecycle.nodes.check import NodeCheck, check_nodes
+from training_operator.lifecycle.nodes.late import with_late_cause
+from training_operator.lifecycle.nodes.vacate import vacate_nodes
 from training_operator.lifecycle.recovery.between_attempts import (
     between_attempts,
     held_or_released,
@@ -51,13 +54,23 @@ def decide(
     if not previous.ended:
         state = _carried_over(model, previous, observation, snapshot.now)
     agents = assess(model, state, observation, inbox, snapshot)
+    nodes = check_nodes(state, agents, snapshot)
+    agents = replace(agents, observation=nodes.observation)
     if previous.ended:
         decision = _after_the_end(previous, observation, snapshot.timestamp)
     elif agents.obstacle and model.agent_is_optional:
         decision = Decision(previous, state, ReplicaStates(state.ledger))
         decision = skip_agent(model, decision, observation, agents.obstacle, snapshot.timestamp)
     else:
-        decision = _next_state(model, previous, state, agents, snapshot)
+        state = with_late_cause(nodes.state, agents, nodes)
+        decision = _next_state(model, previous, state, agents, nodes, snapshot)
+    if nodes.pods:
+        decision = replace(
+            decision,
+            recheck_at=earliest([decision.recheck_at, nodes.recheck_at], snapshot.now),
+            node_waiting=nodes.waiting,
+            lost_pods=nodes.lost_pods,
+        )
     if agents.agents and decision.state.phase is Phase.SUCCEEDED:
         handled = decision.state.handled_exception or handled_exception(model, observation)
         decision = replace(decision, state=replace(decision.state, handled_exception=handled))
@@ -74,7 +87,12 @@ def decide(
 
 
 def _next_state(
-    model: JobModel, previous: JobState, state: JobState, agents: Assessment, snapshot: Snapshot
+    model: JobModel,
+    previous: JobState,
+    state: JobState,
+    agents: Assessment,
+    nodes: NodeCheck,
+    snapshot: Snapshot,
 ) -> Decision:
     now, observation = snapshot.timestamp, agents.observation
     replicas = classify_replicas(model, observation, state.ledger, now)
@@ -119,6 +137,7 @@ def _next_state(
     if model.suspend and not terminal:
         return _suspended(model, decision, observation, now)
     if not terminal:
+        decision = vacate_nodes(decision, agents, nodes)
         decision = release_replicas(model, decision, snapshot)
         decision = held_or_released(decision, agents)
         terminal = slow_to_start(model, decision, snapshot.now)

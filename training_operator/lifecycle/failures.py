@@ -31,11 +31,10 @@ _POD_REASONS = {
     FailureReason.OOM_KILLED,
 }
 _NODE_REASONS = frozenset(FailureReason) - _POD_REASONS
+# Kubernetes deletes a pod with these reasons a while after its node was lost.
+LOST_WITH_NODE = frozenset({"DeletionByTaintManager", "DeletionByPodGC"})
 # With these, the node has failed or has turned the pod away. Nobody chose to stop the pod.
-_NODE_FAULTS = (_NODE_REASONS - {FailureReason.PREEMPTING}) | {
-    "DeletionByTaintManager",
-    "DeletionByPodGC",
-}
+_NODE_FAULTS = (_NODE_REASONS - {FailureReason.PREEMPTING}) | LOST_WITH_NODE
 
 # How the message of every admission rejection begins, even one whose reason is not listed above.
 _REJECTED = "Pod was rejected"

@@ -14,6 +14,8 @@ from training_operator.history.records import History, history_to_record
 from training_operator.history.time_spent import next_time_spent
 from training_operator.kube.resources import PODS
 from training_operator.lifecycle.decide import deadline, decide, expiry
+from training_operator.lifecycle.nodes.late import refund_events
+from training_operator.lifecycle.nodes.warnings import nodes_to_shun, warning_events
 from training_operator.lifecycle.pod_edits.edits import PodEdits
 from training_operator.lifecycle.recovery.without_agent import skip_events
 from training_operator.lifecycle.replicas.containers import sidecars_due
@@ -92,6 +94,8 @@ def plan_job(
     # The model still has the agent that this sync skips, so only the next one may build pods.
     skipped = list(skip_events(previous, decision.state))
     edits = PodEdits(job.owner, model, decision.state, endpoint, blocked=bool(blocked or skipped))
+    if model.restarts_whole_job and observation.delegate is None:
+        edits = replace(edits, shunned_nodes=nodes_to_shun(decision.state.ledger, snapshot.nodes))
     plan = backend.plan_children(decision, edits)
     waiting = waiting_reason(model, decision, observation, snapshot, writes_children=plan.builds)
     if blocked and not decision.state.ended and len(observation.replicas) < model.replica_count:
@@ -106,6 +110,8 @@ def plan_job(
     state = decision.state
     terminating = [pod for pod in observation.pods() if pod.metadata.deletion_timestamp]
     overdue = [pod.metadata for pod in terminating if reached(_force_delete_at(model, pod), now)]
+    lost = (pod.metadata for pod in decision.lost_pods)
+    overdue += [meta for meta in lost if meta.deletion_grace_period_seconds and meta not in overdue]
     timers = [plan.wake_at, *_timers(model, decision, observation)]
     if awaits_certificate and not state.ended:
         timers.append(due(now, 1))  # No informer reports the certificate's arrival.
@@ -113,7 +119,12 @@ def plan_job(
     return replace(
         JobPlan(*astuple(plan)),
         status=status,
-        events=[*_failure_events(decision), *events, *plan.events, *waiting_events(decision)],
+        events=[
+            *_failure_events(decision, snapshot),
+            *events,
+            *plan.events,
+            *waiting_events(decision),
+        ],
         history=history_to_record(model, decision, observation, deletes=bool(plan.deletes)),
         milestones=list(_milestones(previous, state)),
         restarts=list(decision.retries),
@@ -174,9 +185,11 @@ def _milestones(previous: JobState, state: JobState) -> Iterator[Milestone]:
         yield failed if state.phase is Phase.FAILED else Milestone.SUCCEEDED
 
 
-def _failure_events(decision: Decision) -> Iterator[Event]:
+def _failure_events(decision: Decision, snapshot: Snapshot) -> Iterator[Event]:
     if (failure := decision.new_failure) and failure.exit_code is not None:
         yield Event("ExitedWithCode", describe(failure))
+    yield from warning_events(decision, snapshot.nodes)
+    yield from refund_events(decision)
     yield from node_events(decision)
 
 

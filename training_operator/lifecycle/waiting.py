@@ -38,11 +38,12 @@ def waiting_reason(
         return None
     if blocker := model.blocked_reason or (snapshot.last_write_error if writes_children else None):
         return blocker
-    stuck = _stuck_pod(decision, observation, snapshot)
+    stuck = decision.node_waiting or _stuck_pod(decision, observation, snapshot)
     if model.suspend:
         return stuck
     return (
-        observation.waiting
+        decision.node_waiting
+        or observation.waiting
         or stuck
         or _unadmitted_gang(decision, observation)
         or _held_pod(model, observation, snapshot)

@@ -10,6 +10,7 @@ from training_operator.model.children import Child
 from training_operator.model.failures import ObservedFailure, Verdict
 from training_operator.model.job import Progress
 from training_operator.model.ledger import Ledger
+from training_operator.model.pods import Pod
 from training_operator.model.state import JobState, Phase, TerminalCondition
 from training_operator.model.status import Failure
 from training_operator.model.steps import SeenSteps
@@ -62,6 +63,10 @@ class Decision(Struct, frozen=True):
     """Those of the latest attempt that has made any, even if that attempt or the job has ended."""
     agent_waiting: Waiting | None = None
     """Set if an agent is out of touch."""
+    node_waiting: Waiting | None = None
+    """Set if a pod's node is not ready."""
+    lost_pods: Sequence[Pod] = ()
+    """Pods that are force-deleted, since their kubelet will not confirm their end."""
     stops_all_pods: bool = False
     """The job has ended, and a cancel asks that no pod runs on, whatever cleanPodPolicy says."""
     stop_pods: Collection[str] = ()

@@ -37,6 +37,7 @@ class FailureReason(StrEnum):
     TERMINATED = "Terminated"
     SHUTDOWN = "Shutdown"
     NODE_LOST = "NodeLost"
+    NODE_WARNING = "NodeWarning"
 
     # The kubelet rejected the pod at admission. `OutOf<resource>` means the same.
     NODE_SHUTDOWN = "NodeShutdown"

@@ -235,6 +235,10 @@ class JobModel(Struct, frozen=True, kw_only=True):
         return self.recovery is not None and self.recovery.restart_scope == "Job"
 
     @property
+    def restarted_by_jobset(self) -> bool:
+        return any(group.retried_by is RetriedBy.JOBSET for group in self.groups.values())
+
+    @property
     def agent(self) -> Agent | None:
         return self.recovery.agent if self.recovery else None
 

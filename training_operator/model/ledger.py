@@ -56,6 +56,10 @@ class _Records(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     """The replica counts that the job's pods were made for."""
     group_restarts: dict[str, int] = {}
     """How many times each restart group was restarted. Its older pods have to go."""
+    warned_nodes: dict[str, datetime] = {}
+    """For each node with a warning, when the newest pod that has to leave it was made."""
+    refundable: int | None = None
+    """The retries that this restart spent, while a disruption may still show."""
 
 
 class StoredLedger(_Records, frozen=True):

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from training_operator.model.failures import ObservedFailure, Verdict
 from training_operator.model.job import Replica
+from training_operator.model.ledger import Ledger
 from training_operator.model.pods import Pod
 from training_operator.model.state import TerminalCondition
 from training_operator.model.waiting import Waiting
@@ -58,6 +59,14 @@ class Observation(Struct, frozen=True, kw_only=True):
         for replica in self.replicas.values():
             yield from replica.pods
         yield from self.other_pods
+
+    def new_failures(self, ledger: Ledger) -> Iterator[ObservedFailure]:
+        """The failures of replicas and their pods that the ledger has not counted."""
+        for replica, found in self.replicas.items():
+            if not (found.outdated or replica in ledger.pending_deletion):
+                for each in filter(None, (found.failure, *found.failed_pods)):
+                    if not (each.pod and ledger.has_counted(each.pod.metadata.uid)):
+                        yield each
 
 
 class Delegate(Struct, frozen=True):

@@ -11,6 +11,7 @@ import msgspec
 from training_operator.kube.http.decoding import check_depth
 from training_operator.kube.objects import FullMeta, Json, Key, Meta, Object, Projection
 from training_operator.kube.resources import Resource
+from training_operator.model.nodes import Nodes
 from training_operator.model.waiting import Waiting
 from training_operator.runtime.informer import Source
 
@@ -91,6 +92,7 @@ class Snapshot:
     """Children whose content others may have changed. The caches hold only their metadata."""
     first_backoff_seconds: float = 1
     """The wait before a first retry, which doubles from then on. Tests shorten it."""
+    nodes: Nodes = field(default_factory=Nodes)
 
     @property
     def timestamp(self) -> datetime:

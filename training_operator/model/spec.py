@@ -65,6 +65,8 @@ class Recovery(Model):
     """Fails the job if its pods have not all started this long after a start, resume or retry."""
     force_delete_after_seconds: Seconds | None = None
     """Force-deletes a pod that is still terminating this long after its grace period ended."""
+    node_loss_seconds: Seconds | None = None
+    """Under restartScope Job, how long a node may be not ready, with no step. Defaults to 60."""
     agent: Agent | None = None
     """Finds the rank that failed first, notices hangs, and restarts in place. `{}` turns it on."""
     avoid_node_after: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None

@@ -33,6 +33,7 @@ class WaitingReason(StrEnum):
     GANG_NOT_ADMITTED = "GangNotAdmitted"
     POD_GROUP_CRD_MISSING = "PodGroupCRDMissing"
     BACK_OFF = "BackOff"
+    NODE_NOT_READY = "NodeNotReady"
     POD_STUCK_TERMINATING = "PodStuckTerminating"
     SIDECAR_STILL_RUNNING = "SidecarStillRunning"
     HANG = "Hang"

@@ -34,6 +34,7 @@ rules:
   - ''
   resources:
   - limitranges
+  - nodes
   verbs:
   - list
   - watch

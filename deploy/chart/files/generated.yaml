@@ -90,6 +90,7 @@ rules:
       - ''
       resources:
       - limitranges
+      - nodes
       verbs:
       - list
       - watch

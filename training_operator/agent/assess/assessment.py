@@ -1,6 +1,7 @@
 """The one question that the life cycle asks: what do this job's agents say?"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from msgspec import Struct
@@ -80,7 +81,8 @@ class Assessment(Struct, frozen=True):
         if not (self.model.agent_roles or (had_agents and self.model.groups)):
             return None
         agents = self._agents_after(decision)
-        return directives(self.model, decision.state, agents, self.hang, self.now)
+        told = directives(self.model, decision.state, agents, self.hang, self.now)
+        return replace(told, lost=frozenset(pod.metadata.uid for pod in decision.lost_pods))
 
     def _agents_after(self, decision: Decision) -> Sequence[AgentPod]:
         if decision.state == decision.previous:

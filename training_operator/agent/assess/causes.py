@@ -61,7 +61,7 @@ def with_agents_evidence(
             observed = replace(observed, failure=blameless(observed.failure))
         # A peer that has fallen silent or got SIGTERM explains an echo, before its kubelet does.
         excused = missing and observed.certainty == "Echo"
-        return replace(observed, failure=_disrupted(observed.failure)) if excused else observed
+        return replace(observed, failure=as_disruption(observed.failure)) if excused else observed
 
     replicas = dict(observation.replicas)
     for replica, seen in observation.replicas.items():
@@ -112,7 +112,7 @@ def with_last_words(
     if not found or failure.disrupted:
         return observed
     if found.gave_up or (found.attempt is not None and found.attempt < attempt):
-        return replace(observed, failure=blameless(_disrupted(failure)), certainty="Echo")
+        return replace(observed, failure=blameless(as_disruption(failure)), certainty="Echo")
     return _with_evidence(observed, found)
 
 
@@ -151,7 +151,7 @@ def _with_evidence(observed: ObservedFailure, found: protocol.Failure) -> Observ
     )
 
 
-def _disrupted(failure: Failure) -> Failure:
+def as_disruption(failure: Failure) -> Failure:
     reason = FailureReason.DISRUPTED.value
     return replace(failure, reason=reason, disrupted=True, category="Unknown")
 

@@ -43,7 +43,9 @@ def _directive(
 ) -> Directive:
     attempt = state.attempt_number
     failure = state.last_failure
-    crashed = failure is not None and not failure.disrupted
+    # The peers of a lost pod cannot save together, so they are stopped as after a crash.
+    lost = failure is not None and failure.reason == FailureReason.NODE_LOST
+    crashed = failure is not None and (lost or not failure.disrupted)
     hung = failure is not None and failure.reason == FailureReason.HANG
     suspects = (failure.rank,) if failure and hung and failure.rank is not None else ()
     # If no rank of a hang stands out, all are treated as when their pods are deleted.

@@ -1,16 +1,17 @@
 """Looks for the cause of an echo, which is a rank's error in talking to a peer.
 
 The peer may have left with an exit code that has failed nothing yet, or with none, or be stuck. So
-all agents are asked. If they know of nothing, the echo is the failure, and blames nobody.
+all agents are asked. If they know of nothing, the echo is the failure, and blames nobody. If one
+has fallen silent, it is a disruption.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from training_operator.agent.assess.causes import agents_failure, last_words
+from training_operator.agent.assess.causes import agents_failure, as_disruption, last_words
 from training_operator.agent.assess.pods import AgentPod
 from training_operator.agent.assess.suspects import blame_hang
 from training_operator.agent.protocol import left_early
@@ -40,7 +41,7 @@ def inquire(
     agents: Sequence[AgentPod],
     now: datetime,
 ) -> Inquiry:
-    failures = list(_new_failures(state, observation)) if model.restarts_whole_job else []
+    failures = list(observation.new_failures(state.ledger)) if model.restarts_whole_job else []
     echoes = [each for each in failures if each.certainty == "Echo"]
     if not echoes or state.at_barrier or any(each.failure.disrupted for each in failures):
         return Inquiry(observation)
@@ -56,11 +57,14 @@ def inquire(
         if (each.pod.metadata.creation_timestamp or since) <= since and each.report.version != 1
     ]
     answered = [each for each in asked if each.has_begun and _has_answered(each, probe)]
-    silent = (each for each in asked if each.is_live and not _has_answered(each, probe))
+    silent = [each for each in asked if each.is_live and not _has_answered(each, probe)]
     due = max((max(since, each.expected_since) + ANSWER_WAIT for each in silent), default=now)
     if now < due:
         return Inquiry(observation, probe, due)
-    explained = any(each.certainty != "Echo" for each in _new_failures(state, observation))
+    explained = any(each.certainty != "Echo" for each in observation.new_failures(state.ledger))
+    if not explained and any(each.received for each in silent):
+        # An agent that was in touch is missing, and its rank is the likeliest cause.
+        return Inquiry(_excused(observation))
     if explained or not (echo.timed_out and answered):
         return Inquiry(observation, probe)
     line = echo.failure.message.partition("\n")[0]
@@ -68,13 +72,22 @@ def inquire(
     return Inquiry(_with(observation, replica, hang), probe)
 
 
-def _new_failures(state: JobState, observation: Observation) -> Iterator[ObservedFailure]:
-    ledger = state.ledger
-    for replica, found in observation.replicas.items():
-        if not (found.outdated or replica in ledger.pending_deletion):
-            for each in filter(None, (found.failure, *found.failed_pods)):
-                if not (each.pod and ledger.has_counted(each.pod.metadata.uid)):
-                    yield each
+def _excused(observation: Observation) -> Observation:
+    """Makes a disruption of each echo."""
+
+    def excused(observed: ObservedFailure) -> ObservedFailure:
+        echo = observed.certainty == "Echo"
+        return replace(observed, failure=as_disruption(observed.failure)) if echo else observed
+
+    replicas = {
+        replica: replace(
+            found,
+            failure=found.failure and excused(found.failure),
+            failed_pods=list(map(excused, found.failed_pods)),
+        )
+        for replica, found in observation.replicas.items()
+    }
+    return replace(observation, replicas=replicas)
 
 
 def _has_answered(agent: AgentPod, probe: int) -> bool:

@@ -177,7 +177,7 @@ class Machine:
 
     def _before_start(self, directive: Directive | None) -> None:
         action, memory = directive and directive.action, self._memory
-        if self._sigterm_at is not None or action == "End":
+        if self._sigterm_at is not None or action == "End" or (directive and directive.replaced):
             self._exit(_SIGTERM_CODE, Failure("Echo", message="stopped before the command began"))
         elif directive and action == "Exit":
             self._start(max(directive.attempt, self._settings.attempt))
@@ -201,6 +201,8 @@ class Machine:
             run.stop = directive
             if run.interrupted_at is None:
                 run.interrupted_at, run.kill_at = now, run.kill_at or now + grace
+        if directive and directive.replaced:
+            run.kill_at = now  # A save would overwrite a later attempt's checkpoint.
         if directive and directive.after_crash:
             run.after_crash = directive
         if not command.running:
@@ -270,7 +272,7 @@ class Machine:
                 self._actions.notices.append(restart_notice(directive.attempt))
                 self._earlier_position = command.position
                 self._start(directive.attempt)
-        elif action in ("Exit", "End"):
+        elif action in ("Exit", "End") or (directive and directive.replaced):
             stopped = Failure("Echo", message="stopped for a restart", exit_code=code)
             self._exit(code, failure or stopped)
         elif run.interrupted_at is not None:

@@ -42,6 +42,10 @@ _REASONS = {
 }
 
 
+class _Fenced(Exception):
+    """Holds the directive for an agent whose pod was lost with its node."""
+
+
 class JobsOfKind(Protocol):
     """What the server needs of one kind's controller."""
 
@@ -82,7 +86,8 @@ class _Reports:
         self._kind, self._resource, self._tokens, self._writer = kind, kind.resource, tokens, writer
 
     async def receive(self, request: web.Request) -> web.Response:
-        job, _ = await self._authorize(request)
+        job, bearer = await self._authenticate(request)
+        self._authorize(job, bearer)
         report = await _read(request, lambda body: msgspec.json.decode(body, type=ProgressReport))
         if self._kind.leading and (mailbox := self._kind.mailbox(job)):
             # The time in the report is not used, as its node's clock may be ahead or behind.
@@ -104,6 +109,8 @@ class _Reports:
             raise web.HTTPServiceUnavailable(text="this manager is not the leader")
         try:
             job, pod_uid, report = await self._admit_agent(request)
+        except _Fenced as fenced:
+            return web.Response(body=encode(fenced.args[0]), content_type="application/json")
         except web.HTTPException as error:
             self._note_refusal(request, error)
             raise
@@ -120,7 +127,11 @@ class _Reports:
         return web.Response(body=encode(directive), content_type="application/json")
 
     async def _admit_agent(self, request: web.Request) -> tuple[Meta, str, Report]:
-        job, bearer = await self._authorize(request)
+        job, bearer = await self._authenticate(request)
+        mailbox = self._kind.mailbox(job)
+        if bearer.pod and mailbox and (directive := mailbox.fence(bearer.pod.uid)):
+            raise _Fenced(directive)
+        self._authorize(job, bearer)
         if bearer.pod is None:
             raise web.HTTPForbidden(text="an agent's token must be bound to its pod")
         report = await _read(request, decode_report)
@@ -137,7 +148,7 @@ class _Reports:
             why = "its report is not valid" if quotes_request else error.text or ""
             mailbox.last_refusal = datetime.now(UTC), why
 
-    async def _authorize(self, request: web.Request) -> tuple[Meta, Bearer]:
+    async def _authenticate(self, request: web.Request) -> tuple[Meta, Bearer]:
         key = Key(request.match_info["namespace"], request.match_info["name"])
         resource = replace(self._resource, version=request.match_info["version"])
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
@@ -152,14 +163,16 @@ class _Reports:
             raise web.HTTPInternalServerError(text="the token could not be checked") from None
         if bearer.namespace != key.namespace:
             raise web.HTTPForbidden(text="the token is from another namespace")
-        job, named = self._kind.jobs.get(key), f"{self._resource.kind} {key}"
-        if job is None:
-            raise web.HTTPNotFound(text=f"there is no {named}")
+        if (job := self._kind.jobs.get(key)) is None:
+            raise web.HTTPNotFound(text=f"there is no {self._resource.kind} {key}")
+        return job.metadata, bearer
+
+    def _authorize(self, job: Meta, bearer: Bearer) -> None:
         # Any pod can have a token projected for any audience, so the audience is not enough. A
         # token that is bound to no pod comes from someone who may issue the namespace's tokens.
-        if bearer.pod and not self._kind.has_pod(job.metadata, bearer.pod.name, bearer.pod.uid):
+        if bearer.pod and not self._kind.has_pod(job, bearer.pod.name, bearer.pod.uid):
+            named = f"{self._resource.kind} {job.key}"
             raise web.HTTPForbidden(text=f"the token's pod does not belong to {named}")
-        return job.metadata, bearer
 
 
 async def _read(request: web.Request, decode: Callable[[bytes], T]) -> T:

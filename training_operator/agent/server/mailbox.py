@@ -18,6 +18,7 @@ from training_operator.agent.protocol import HOLD_SECONDS, Directive, Report, sn
 MAX_REPORTS, REPORTS_PER_SECOND = 30, 3
 # A sequence number further behind than this comes from a node that has been rebooted.
 _MAX_OVERTAKEN = 1000
+_MAX_LOST = 1000
 
 
 class TooManyReports(Exception):
@@ -47,6 +48,7 @@ class Mailbox:
         self.last_refusal: tuple[datetime, str] | None = None
         self._senders: dict[str, _Sender] = {}
         self._directives: Directives | None = None
+        self._lost: dict[str, None] = {}
 
     def inbox(self, listening_since: datetime) -> Inbox:
         reports = {uid: sender.received for uid, sender in self._senders.items()}
@@ -98,9 +100,17 @@ class Mailbox:
 
     def publish(self, directives: Directives) -> None:
         before, self._directives = self._directives, directives
+        if directives.lost:
+            self._lost = dict.fromkeys([*self._lost, *directives.lost][-_MAX_LOST:])
         for uid, sender in self._senders.items() if before != directives else ():
             if sender.request and self.has_news(uid):
                 sender.request.set()
+
+    def fence(self, uid: str) -> Directive | None:
+        """The answer to a pod that was lost with its node, and that may no longer be cached."""
+        if self._directives is None or uid not in self._lost:
+            return None
+        return Directive("Stop", self._directives.default.attempt + 1, replaced=True)
 
     def forget(self, uid: str) -> None:
         self._senders.pop(uid, None)

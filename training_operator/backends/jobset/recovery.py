@@ -40,6 +40,9 @@ def unsupported(recovery: Recovery | None) -> Iterator[FieldError]:
         yield FieldError(path, "cannot be used under JobSet, whose pods' affinity cannot change")
     if recovery.restart_scope != "Job" or recovery.agent:
         return  # The operator judges each failure itself.
+    if recovery.node_loss_seconds is not None:
+        message = "needs the agent under JobSet, whose Jobs wait for their pods to end"
+        yield FieldError("spec.recovery.nodeLossSeconds", message)
     if len(recovery.failure_rules) > MAX_RULES:
         message = f"can have at most {MAX_RULES} entries under JobSet with restartScope Job"
         yield FieldError("spec.recovery.failureRules", message)

@@ -84,6 +84,8 @@ def read_settings(options: Namespace, config: Config) -> Settings:
         job_defaults=job_defaults_from(options),
         plugin_options=plugin_options_from(options),
         gang_scheduler=options.gang_scheduler_name,
+        node_warning_conditions=options.node_warning_conditions,
+        node_warning_taints=options.node_warning_taints,
         workers=options.controller_threads,
         workers_by_kind=options.workers_by_kind,
         election=_election(options, config),

@@ -13,6 +13,7 @@ from training_operator.cli import values
 from training_operator.cli.values import plugin_option
 from training_operator.client.values import count, duration, positive
 from training_operator.frameworks.pytorch_init import InitContainer
+from training_operator.model.nodes import WARNING_CONDITIONS, WARNING_TAINTS
 from training_operator.runtime.controller import WORKERS
 from training_operator.runtime.election import ElectionConfig
 from training_operator.webhooks.settings import WebhookSettings
@@ -79,6 +80,15 @@ FLAGS = {
             "cluster-domain",
             "ends host names in TF_CONFIG and MPI host files; default: $CUSTOM_CLUSTER_DOMAIN",
         ),
+    ],
+    "nodes": [
+        Flag(
+            "node-warning-conditions",
+            "the Node conditions that make a job leave its node; replaces the defaults",
+            list(WARNING_CONDITIONS),
+            values.names,
+        ),
+        Flag("node-warning-taints", "the same for taints", list(WARNING_TAINTS), values.names),
     ],
     "leader election": [
         _switch("leader-elect", "act only while holding a Lease"),

@@ -59,9 +59,7 @@ def _to_install(target: Target) -> Iterator[Json]:
 def _to_run(target: Target) -> Iterator[Json]:
     rules = rbac.job_rules(target.kinds)
     if target.job_namespaces:  # Such a manager does without what is cluster-scoped.
-        resources = {ref.source.resource for kind in target.kinds for ref in kind.references}
-        shared = {resource.plural for resource in resources if not resource.namespaced}
-        rules = [rule for rule in rules if shared.isdisjoint(rule["resources"])]
+        rules = rbac.namespaced_job_rules(target.kinds)
     for namespace in target.job_namespaces or [""]:
         yield from _requests(rules, namespace)
     yield from _requests(rbac.election_rules(), target.namespace)

@@ -93,6 +93,11 @@ WAITING: Table = {
         "The job goes on at the time given. The wait doubles with each quick "
         "failure, up to 5 minutes."
     ),
+    "NodeNotReady": (
+        "The pod's node has stopped reporting. With `recovery: {restartScope: Job}`, a job of "
+        "several pods moves by itself. Otherwise bring the node back or, once sure that it is off, "
+        "delete its Node or give it the taint node.kubernetes.io/out-of-service."
+    ),
     "PodStuckTerminating": f"{_STUCK} recovery.forceDeleteAfterSeconds does that for you.",
     "SidecarStillRunning": (
         "The main container has ended, and another one keeps the pod running. Make that one exit "
@@ -157,6 +162,10 @@ POD_FAILURES: Table = {
         f"A pod of higher priority took its place. Consider a priorityClassName. {_RETRYING}"
     ),
     "EvictionByEvictionAPI": f"The pod was evicted, as when its node is drained. {_RETRYING}",
+    "NodeWarning": (
+        "The pod's node has a fault or a termination notice, so the job saved and left it, for "
+        "free. Tell whoever runs the cluster if the node stays that way."
+    ),
     "NodeLost NodeShutdown Shutdown Terminated DeletionBy* ContainerStatusUnknown": (
         f"The pod's node shut down, was tainted or was lost. Check that node. {_RETRYING}"
     ),

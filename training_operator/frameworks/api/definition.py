@@ -91,10 +91,14 @@ def crd_of(framework: Framework[Any]) -> Json:
         spec_overrides={field: roles},
     )
     crd = build_crd(resource_of(framework), framework.versions(version), categories=[JOB_CATEGORY])
-    if own:
-        for served in crd["spec"]["versions"]:
-            parts = served["schema"]["openAPIV3Schema"]["properties"]
-            parts["status"]["properties"] |= deepcopy(own.properties)
+    for served in crd["spec"]["versions"]:
+        status = served["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"]
+        status |= deepcopy(own.properties) if own else {}
+        if not served["storage"]:
+            # One description of the ledger is enough, and MPIJob's CRD has no room for more.
+            status["ledger"] = deepcopy(status["ledger"])
+            for each in status["ledger"]["properties"].values():
+                each.pop("description", None)
     return crd
 
 

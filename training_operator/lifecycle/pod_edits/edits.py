@@ -1,6 +1,6 @@
 """The edits that a job's pods get in its present state: gang, attempt and progress reports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -9,7 +9,7 @@ from training_operator.agent import reporting
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import CONFIG_MAPS
-from training_operator.lifecycle.pod_edits.node_affinity import avoid_nodes
+from training_operator.lifecycle.pod_edits.node_affinity import avoid_nodes, shun_nodes
 from training_operator.model.children import ATTEMPT, Child, Owner
 from training_operator.model.environment import add_variables
 from training_operator.model.job import Gang, JobModel
@@ -29,6 +29,8 @@ class PodEdits(Struct, frozen=True):
     """No pod can be built now: the job is blocked, or the manager has no certificate yet."""
     attempt_in_config_map: bool = False
     """Pods read TRAINING_ATTEMPT from a ConfigMap, because their Job's template cannot change."""
+    shunned_nodes: Sequence[str] = ()
+    """Nodes with a fault, which pods use only if they fit nowhere else."""
 
     def apply(self, pod: Json, role: str) -> None:
         """Changes a pod, or a pod template, in place."""
@@ -41,6 +43,7 @@ class PodEdits(Struct, frozen=True):
             self._add_attempt(pod, self.state.attempt_number)
         if self.model.recovery and self.model.recovery.avoid_node_after:
             avoid_nodes(pod, self.state.failed_nodes)
+        shun_nodes(pod, self.shunned_nodes)
         if gang := self.model.gang:
             self._join(gang, pod, role)
         if self.endpoint and role in self.model.reporting_roles:

@@ -27,6 +27,10 @@ def avoid_nodes(pod: Json, nodes: Sequence[FailedNode]) -> None:
             templates.append(affinity, _PREFERRED, term)
 
 
+def shun_nodes(pod: Json, names: Sequence[str]) -> None:
+    avoid_nodes(pod, [FailedNode(name, 0, "Preferred") for name in names])
+
+
 def _require(selector: Json, field: Json) -> None:
     """Adds the field to every term, since terms are ORed. An empty term must still match none."""
     if not selector.get("nodeSelectorTerms"):

@@ -77,9 +77,21 @@ def retry(
     # The Job controller has its own back-off, and a verdict without a failed pod gets none.
     if first.observed and first.scope is not Scope.POD:
         ledger = _backed_off(ledger, first.observed, previous_failure, snapshot)
-    ledger = replace(ledger, starting_since=ledger.backoff_until or snapshot.now)
+    ledger = replace(
+        ledger,
+        starting_since=ledger.backoff_until or snapshot.now,
+        refundable=_refundable(first),
+    )
     state = replace(_counted(state, asked), ledger=ledger, phase=Phase.RESTARTING)
     return Retry(state, _causes(failures), first.message)
+
+
+def _refundable(first: Verdict) -> int | None:
+    """None if no later evidence can change the cause, as for a disruption that names its pod."""
+    failure = first.failure
+    if first.scope is not Scope.JOB or failure is None or (failure.disrupted and failure.pod):
+        return None
+    return first.count if first.action == "Retry" else 0
 
 
 def _exhausted(

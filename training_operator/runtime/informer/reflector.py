@@ -197,8 +197,9 @@ class Reflector(Generic[T]):
         if self.available or not self.synced:
             why = "forbidden" if isinstance(error, Forbidden) else "not installed"
             log.info("%s is %s; going on without it until that changes", self.api, why)
+            self.available = False  # Handlers can then tell these removals from deletes.
             await self._sink.replace(self.api.namespace, [])
-            self.synced, self.available = True, False
+            self.synced = True
             self._listed()
         self._has_worked = True
         self._started.set()

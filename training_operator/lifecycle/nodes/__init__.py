@@ -1,0 +1,1 @@
+"""What a job does about its nodes: those that are lost, that warn, or that are cordoned."""

@@ -1,0 +1,75 @@
+"""A node's faults and termination notices. The job leaves such a node while it can still save.
+
+The ledger notes each warning with the newest pod that it found there. A later pod may stay, or a
+job that fits nowhere else would restart for ever.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from training_operator.lifecycle.nodes.pods import PodOnNode
+from training_operator.model.decision import Decision
+from training_operator.model.failures import FailureReason
+from training_operator.model.ledger import Ledger
+from training_operator.model.nodes import Nodes
+from training_operator.model.status import Failure
+from training_operator.model.waiting import shorten
+from training_operator.runtime.events import Event
+
+# This bounds the status. A warning beyond it is still answered, and has no event.
+MAX_WARNED_NODES = 32
+
+
+def with_warnings(ledger: Ledger, pods: Sequence[PodOnNode], nodes: Nodes, now: datetime) -> Ledger:
+    """Notes the new warnings, and forgets those that are over."""
+    noted = {
+        name: newest
+        for name, newest in ledger.warned_nodes.items()
+        if (problem := nodes.problems.get(name)) and problem.warning
+    }
+    for each in pods:
+        room = each.node in noted or len(noted) < MAX_WARNED_NODES
+        if each.problem.warning and each.node not in ledger.warned_nodes and room:
+            created = each.pod.metadata.creation_timestamp or now
+            noted[each.node] = max(created, noted.get(each.node, created))
+    return ledger if noted == ledger.warned_nodes else replace(ledger, warned_nodes=noted)
+
+
+def is_warned(pod: PodOnNode, ledger: Ledger) -> bool:
+    """Whether the pod was there when the job learnt of its node's warning."""
+    newest, created = ledger.warned_nodes.get(pod.node), pod.pod.metadata.creation_timestamp
+    return bool(pod.problem.warning) and not (newest and created and created > newest)
+
+
+def node_warning(pod: PodOnNode, now: datetime) -> Failure:
+    return Failure(
+        pod=pod.pod.metadata.name,
+        reason=FailureReason.NODE_WARNING.value,
+        time=now,
+        node=pod.node,
+        message=shorten(f"the node has {pod.problem.warning}"),
+        disrupted=True,
+        category="Node",
+    )
+
+
+def warning_events(decision: Decision, nodes: Nodes) -> Iterator[Event]:
+    for name in decision.state.ledger.warned_nodes:
+        if name not in decision.previous.ledger.warned_nodes:
+            message = f"node {name} has {nodes.problems[name].warning}"
+            yield Event(FailureReason.NODE_WARNING.value, shorten(message), warning=True)
+
+
+def nodes_to_shun(ledger: Ledger, nodes: Nodes) -> list[str]:
+    """The nodes with a warning that the scheduler would still choose.
+
+    Karpenter's are left out, since it may make no node for a pod whose affinity names one.
+    """
+    return [
+        name
+        for name in ledger.warned_nodes
+        if (problem := nodes.problems.get(name))
+        and not (problem.unschedulable or name in nodes.of_karpenter)
+    ]
