@@ -4185,6 +4185,14 @@ spec:
                     type: integer
                     format: int64
                     description: The retries that this restart spent, while a disruption may still show.
+                  disruptedAt:
+                    type: string
+                    format: date-time
+                    description: The latest disruption that left the pod's peers running.
+                  replacedAt:
+                    type: string
+                    format: date-time
+                    description: When all pods had started again after it.
               restarts:
                 type: integer
                 format: int64
@@ -8570,6 +8578,14 @@ spec:
                     type: integer
                     format: int64
                     description: The retries that this restart spent, while a disruption may still show.
+                  disruptedAt:
+                    type: string
+                    format: date-time
+                    description: The latest disruption that left the pod's peers running.
+                  replacedAt:
+                    type: string
+                    format: date-time
+                    description: When all pods had started again after it.
               restarts:
                 type: integer
                 format: int64
@@ -12964,6 +12980,14 @@ spec:
                     type: integer
                     format: int64
                     description: The retries that this restart spent, while a disruption may still show.
+                  disruptedAt:
+                    type: string
+                    format: date-time
+                    description: The latest disruption that left the pod's peers running.
+                  replacedAt:
+                    type: string
+                    format: date-time
+                    description: When all pods had started again after it.
               restarts:
                 type: integer
                 format: int64

@@ -4129,6 +4129,14 @@ spec:
                     type: integer
                     format: int64
                     description: The retries that this restart spent, while a disruption may still show.
+                  disruptedAt:
+                    type: string
+                    format: date-time
+                    description: The latest disruption that left the pod's peers running.
+                  replacedAt:
+                    type: string
+                    format: date-time
+                    description: When all pods had started again after it.
               restarts:
                 type: integer
                 format: int64

@@ -50,4 +50,4 @@ class ClusterNodes:
     def _observe(self, name, new):
         self._tracker.observe(Change(self._cached.get(name), new), self._world.now)
         self._cached[name] = new
-        self._world.nodes = self._tracker.view()
+        self._world.nodes = self._tracker.view("ns", self._world.now)

@@ -73,6 +73,9 @@ class JobController:
         self._watches = Watches(manager, kind, self._controller)
         self._nodes = nodes or NodeTracker()
         self._nodes.subscribe(self._watches.wake_jobs_on)
+        self._watches.jobs.subscribe(
+            lambda change: self._nodes.failures.note(change.object, datetime.now(UTC))
+        )
         self._metrics = JobMetrics(manager, kind, self._watches.jobs)
         self._goodput = GoodputMetrics(manager, kind.framework, self._watches.jobs)
         self._log_follower = LogFollower(manager.client)
@@ -137,7 +140,7 @@ class JobController:
                 sync_state.last_write_error = stored_refusal(job.waiting())
             mailbox = sync_state.mailbox
             inbox = mailbox.inbox(sync_state.created) if mailbox else EMPTY_INBOX
-            nodes = self._nodes.view()
+            nodes = self._nodes.view(key.namespace, datetime.now(UTC))
             if large:
                 caches = CopiedCaches(self._manager.informers, key.namespace)
                 snapshot = _snapshot(job, caches, nodes, sync_state)

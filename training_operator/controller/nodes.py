@@ -9,6 +9,9 @@ Guarantees:
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime, timedelta
 
+from msgspec.structs import replace
+
+from training_operator.history.node_failures import NodeFailures
 from training_operator.model.nodes import (
     NODE_SOURCE,
     WARNING_CONDITIONS,
@@ -33,6 +36,7 @@ class NodeTracker:
         taints: Collection[str] = WARNING_TAINTS,
     ) -> None:
         self._conditions, self._taints = frozenset(conditions), frozenset(taints)
+        self.failures = NodeFailures()
         self._handlers: list[Callable[[Iterable[str]], None]] = []
         self._problems: dict[str, NodeProblem] = {}
         self._gone: dict[str, datetime] = {}
@@ -56,12 +60,13 @@ class NodeTracker:
         """The handler gets the names of the nodes whose jobs may have to act."""
         self._handlers.append(handler)
 
-    def view(self) -> Nodes:
-        """Later changes leave the answer's problems as they are."""
+    def view(self, namespace: str, now: datetime) -> Nodes:
+        """For a job of that namespace. Later changes leave the answer's problems as they are."""
         self._view = self._view or Nodes(
             dict(self._problems), self._most_not_ready, self._recovered_at, self._of_karpenter
         )
-        return self._view
+        failed_jobs = self.failures.jobs_by_node(namespace, now)
+        return replace(self._view, failed_jobs=failed_jobs) if failed_jobs else self._view
 
     def observe(self, change: Change[Node], now: datetime, *, deleted: bool = True) -> None:
         """With `deleted`, a Node that leaves the cache has been deleted."""

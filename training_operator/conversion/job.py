@@ -11,6 +11,7 @@ from training_operator.conversion.mpi import mpi_layout
 from training_operator.conversion.ranks import POLICIES, ranked_layout
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Job
+from training_operator.frameworks.api.restart_policies import with_recovering_roles
 from training_operator.frameworks.api.validation import load
 from training_operator.kube.objects import LAST_APPLIED, Json
 from training_operator.kube.resources import Resource
@@ -48,7 +49,7 @@ def convert(
     Raises InvalidJob if no TrainJob can stand for it.
     """
     loaded = load(plugin, StoredJob.from_json(stored))
-    framework, job = loaded.framework, loaded.job
+    framework, job = loaded.framework, with_recovering_roles(loaded.framework, loaded.job)
     if not job.total:
         raise InvalidJob(FieldError(f"spec.{framework.replicas_field}", "has no replicas"))
     layout = (ranked_layout if framework.kind in POLICIES else mpi_layout)(framework, job)

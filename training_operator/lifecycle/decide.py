@@ -17,6 +17,7 @@ from training_operator.lifecycle.gangs import gang_state
 from training_operator.lifecycle.nodes.check import NodeCheck, check_nodes
 from training_operator.lifecycle.nodes.late import with_late_cause
 from training_operator.lifecycle.nodes.vacate import vacate_nodes
+from training_operator.lifecycle.recovery.aftermath import with_aftermath
 from training_operator.lifecycle.recovery.between_attempts import (
     between_attempts,
     held_or_released,
@@ -102,8 +103,10 @@ def _next_state(
         decision = between_attempts(model, decision, agents.barrier, observation, now)
         replicas = decision.replicas
     ledger, resizes = follow_resize(model, observation, decision.state.ledger)
-    decision = replace(decision, state=replace(state, ledger=ledger))
     failures = failures_to_answer([*replicas.failures, *resizes, *_agents_verdicts(model, agents)])
+    silent = any(each.is_silent(snapshot.now) for each in nodes.pods)
+    ledger, failures = with_aftermath(model, ledger, failures, node_is_silent=silent)
+    decision = replace(decision, state=replace(state, ledger=ledger))
     failures = failing_fast(state, agents, failures)
     first = failures[0] if failures else None
 
@@ -130,7 +133,9 @@ def _next_state(
         state = record_first_failure(decision.state, first, handled, tolerated, now)
         decision = replace(decision, state=state, new_failure=first.failure if first else None)
         if first and first.observed:
-            decision = replace(decision, new_evidence=first.observed)
+            decision = replace(
+                decision, new_evidence=first.observed, follows_disruption=first.follows_disruption
+            )
     terminal = terminal or failed or _past_deadline(model, decision.state, snapshot.now)
     if failures and not terminal:
         decision, terminal = _retried(model, decision, failures, agents, snapshot)

@@ -90,7 +90,7 @@ def plan_job(
     decision, directives = decide(model, previous, observation, snapshot, inbox)
     if endpoint is None:  # No agent can be heard, which an event says once.
         decision = replace(decision, agent_waiting=None)
-    decision = avoid_bad_nodes(model, decision, observation, now)
+    decision = avoid_bad_nodes(model, decision, observation, snapshot.nodes, now)
     # The model still has the agent that this sync skips, so only the next one may build pods.
     skipped = list(skip_events(previous, decision.state))
     edits = PodEdits(job.owner, model, decision.state, endpoint, blocked=bool(blocked or skipped))
@@ -135,7 +135,7 @@ def plan_job(
         wake_at=earliest(timers, now),
         defer_status_write=untouched
         and plan.builds
-        and not (waiting or state.ended or model.has_defaults or skipped),
+        and not (waiting or state.ended or model.has_defaults or skipped or state.failed_nodes),
         skip_resync=(previous.phase, state.phase) == (Phase.NEW, Phase.CREATED)
         and not (plan.builds or plan.deletes or waiting or model.agent),
     )
@@ -190,7 +190,7 @@ def _failure_events(decision: Decision, snapshot: Snapshot) -> Iterator[Event]:
         yield Event("ExitedWithCode", describe(failure))
     yield from warning_events(decision, snapshot.nodes)
     yield from refund_events(decision)
-    yield from node_events(decision)
+    yield from node_events(decision, snapshot.nodes)
 
 
 def _with_history(model: JobModel, decision: Decision, snapshot: Snapshot) -> Decision:

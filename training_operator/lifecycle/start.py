@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from training_operator.lifecycle.gangs import gang_state
+from training_operator.lifecycle.recovery.aftermath import with_replacement
 from training_operator.model.decision import Decision, ReplicaStates
 from training_operator.model.job import JobModel, Progress
 from training_operator.model.snapshot import Snapshot
@@ -32,7 +33,10 @@ def release_replicas(model: JobModel, decision: Decision, snapshot: Snapshot) ->
         started, expected = _started_pods(model, released, decision.replicas)
         all_started = started >= expected and not decision.restarting_because
         since = None if all_started else ledger.starting_since or snapshot.now
-        state = replace(state, ledger=replace(ledger, starting_since=since))
+        state = replace(
+            state,
+            ledger=with_replacement(replace(ledger, starting_since=since), snapshot.timestamp),
+        )
     queued = model.blocked_reason or awaits_gang
     if state.start_time is None and not queued:
         state = replace(state, start_time=snapshot.timestamp)

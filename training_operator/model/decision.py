@@ -57,6 +57,8 @@ class Decision(Struct, frozen=True):
     recheck_at: datetime | None = None
     new_evidence: ObservedFailure | None = None
     """What came with `new_failure`."""
+    follows_disruption: bool = False
+    """`new_failure` is put down to a peer's disruption."""
     hang: Failure | None = None
     """Set while the job stands still. Its time is that of the last progress."""
     steps: SeenSteps | None = None

@@ -4,6 +4,7 @@
 sees the failure has. A `Verdict` says what the job does about it.
 """
 
+import re
 from datetime import datetime
 from enum import Enum, StrEnum, auto
 from typing import Literal
@@ -89,6 +90,11 @@ def describe(failure: Failure) -> str:
     return f"{who} failed{node} ({failure.reason}{code}){message}"
 
 
+def gist(failure: Failure) -> str:
+    """The first line without its numbers, since times and addresses differ between attempts."""
+    return re.sub(r"0x[0-9a-f]+|\d+", "", failure.message.partition("\n")[0])
+
+
 Certainty = Literal["Cause", "Unknown", "Echo"]
 """Cause is a rank's own exception or signal, and Echo an error in talking to a peer."""
 
@@ -165,6 +171,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """An object that the retry deletes, and that must not be counted again until it is gone."""
     restart_group: str = ""
     """The group that restarts, if the scope is GROUP."""
+    follows_disruption: bool = False
+    """The crash is put down to a peer's disruption, so its own node is not to blame."""
 
     @property
     def failure(self) -> Failure | None:

@@ -60,6 +60,10 @@ class _Records(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     """For each node with a warning, when the newest pod that has to leave it was made."""
     refundable: int | None = None
     """The retries that this restart spent, while a disruption may still show."""
+    disrupted_at: datetime | None = None
+    """The latest disruption that left the pod's peers running."""
+    replaced_at: datetime | None = None
+    """When all pods had started again after it."""
 
 
 class StoredLedger(_Records, frozen=True):

@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 from typing import Literal
 
+from msgspec import field
+
 from training_operator.kube.objects import Projection
 from training_operator.kube.resources import BATCH_JOBS, PODS
 from training_operator.model.children import OPERATOR_NAME, ChildObject
@@ -28,6 +30,7 @@ class Terminated(Projection, frozen=True):
     exit_code: int = 0
     reason: str = ""
     message: str = ""
+    started_at: datetime | None = None
     finished_at: datetime | None = None
 
 
@@ -68,8 +71,13 @@ class PodStatus(_WithConditions, frozen=True):
     start_time: datetime | None = None
 
 
+class NodeSelector(Projection, frozen=True):
+    hostname: str = field(default="", name="kubernetes.io/hostname")
+
+
 class PodSpec(Projection, frozen=True):
     node_name: str = ""
+    node_selector: NodeSelector | None = None
     restart_policy: Literal["Always", "OnFailure", "Never"] = "Never"
     active_deadline_seconds: int | None = None
     termination_grace_period_seconds: int = 30

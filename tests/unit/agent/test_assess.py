@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.agent_job import ALL_REDUCE, COMMAND, LOADING, SITE, Job
 from tests.support.world import World, pytorch
+from training_operator.lifecycle.nodes import vacate
 
 BACKWARD = ("train.py:19 in step", f"{SITE}/torch/autograd/graph.py:9 in _engine_run_backward")
 
@@ -83,7 +84,8 @@ def test_a_rule_matches_the_ranks_own_exit_code(backend):
     assert (job.state, job.told()[0]) == ("Failed", "End")
 
 
-def test_a_lost_pod_is_replaced_alone_and_the_others_wait_for_it(backend):
+def test_a_lost_pod_is_replaced_alone_and_the_others_wait_for_it(backend, monkeypatch):
+    monkeypatch.setattr(vacate, "MAX_REPLACED_JOB", 2)  # A smaller batch Job is replaced whole.
     job = Job(backend)
     world, lost = job.world, job.pods[1]
     job.fail(0, "Echo")

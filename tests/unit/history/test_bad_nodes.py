@@ -55,7 +55,7 @@ def test_new_pods_avoid_a_node_from_its_second_failure(scope):
 def test_neither_a_preemption_nor_a_peer_that_follows_counts_against_a_node():
     world = started(1)
     world.preempt(WORKER).settle().wait(0).exit("j-worker-1", 1).settle()
-    assert world.retries == (1, 1)
+    assert world.retries == (0, 2)
     assert "failedNodes" not in world.status
 
 

@@ -77,7 +77,7 @@ def test_restarts_in_place_are_counted_once_and_outlive_their_pod():
     world = World(pytorch(backoffLimit=4)).start()
     assert world.crash(FIRST).crash(FIRST).settle().retries == (2, 0)
     assert recovered(world.preempt(FIRST)).retries == (2, 1)
-    assert world.crash(FIRST).settle().state == "Running"
+    assert world.wait(61).crash(FIRST).settle().state == "Running"
     assert world.crash(SECOND).settle().state == "Failed"
 
 

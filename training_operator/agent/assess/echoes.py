@@ -23,6 +23,8 @@ from training_operator.model.waiting import shorten
 
 # The agents have this long to look into their ranks, and to answer.
 ANSWER_WAIT = timedelta(seconds=10)
+# An agent that has reported more lately than this is only slow to answer.
+_MISSING = ANSWER_WAIT / 2
 
 
 class Inquiry(Struct, frozen=True):
@@ -62,7 +64,7 @@ def inquire(
     if now < due:
         return Inquiry(observation, probe, due)
     explained = any(each.certainty != "Echo" for each in observation.new_failures(state.ledger))
-    if not explained and any(each.received for each in silent):
+    if not explained and any(e.received and e.received.time < now - _MISSING for e in silent):
         # An agent that was in touch is missing, and its rank is the likeliest cause.
         return Inquiry(_excused(observation))
     if explained or not (echo.timed_out and answered):

@@ -19,6 +19,7 @@ from training_operator.frameworks.api.definition import (
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Job, WithStatus
 from training_operator.frameworks.api.own_status import own_status
+from training_operator.frameworks.api.restart_policies import with_recovering_roles
 from training_operator.frameworks.api.spec import JobSpec, RunPolicy
 from training_operator.frameworks.api.status import JobStatus
 from training_operator.frameworks.api.validation import Loaded, load
@@ -160,6 +161,13 @@ class FrameworkKind(FrameworkShape, JobKind):
         self, loaded: Loaded, stored: JobStatus, snapshot: Snapshot
     ) -> tuple[Job[Any], JobDefaults | None, list[Event]]:
         """The job as it runs, the defaults that its status shows, and events for those it skips."""
+        job, defaults, skipped = self._with_cluster_defaults(loaded, stored, snapshot)
+        job = job if loaded.errors else with_recovering_roles(loaded.framework, job)
+        return job, defaults, skipped
+
+    def _with_cluster_defaults(
+        self, loaded: Loaded, stored: JobStatus, snapshot: Snapshot
+    ) -> tuple[Job[Any], JobDefaults | None, list[Event]]:
         if stored.defaults:
             taken, _ = defaults_taken(loaded, stored.defaults, has_begun=True)
             return with_cluster_defaults(loaded.job, taken), stored.defaults, []

@@ -1,13 +1,10 @@
 """`agent.failFast`: a bug that stops two attempts before their first step would stop all others."""
 
-import re
-
 from msgspec.structs import replace
 
 from training_operator.agent.assess.assessment import Assessment
-from training_operator.model.failures import Verdict
+from training_operator.model.failures import Verdict, gist
 from training_operator.model.state import JobState
-from training_operator.model.status import Failure
 
 
 def is_early_bug(state: JobState, agents: Assessment, verdict: Verdict) -> bool:
@@ -24,13 +21,8 @@ def failing_fast(state: JobState, agents: Assessment, failures: list[Verdict]) -
     if not (failures and state.ledger.failed_early and state.last_failure):
         return failures
     first = failures[0]
-    same = first.failure and _gist(first.failure) == _gist(state.last_failure)
+    same = first.failure and gist(first.failure) == gist(state.last_failure)
     if not (same and first.action == "Retry" and is_early_bug(state, agents, first)):
         return failures
     message = f"the same error came twice before any step: {first.message}"
     return [replace(first, action="FailJob", message=message)]
-
-
-def _gist(failure: Failure) -> str:
-    """The first line without its numbers, since times and addresses differ between attempts."""
-    return re.sub(r"0x[0-9a-f]+|\d+", "", failure.message.partition("\n")[0])

@@ -127,7 +127,7 @@ def _counted(state: JobState, failures: Sequence[Verdict]) -> JobState:
 def _causes(failures: Sequence[Verdict]) -> tuple[str, ...]:
     def cause(each: Verdict) -> str:
         disrupted = each.failure.disrupted if each.failure else each.action == "RetryForFree"
-        return "disruption" if disrupted else "failure"
+        return "disruption" if disrupted or each.follows_disruption else "failure"
 
     return tuple(cause(each) for each in failures for _ in range(min(each.count, _MAX_CAUSES)))
 
