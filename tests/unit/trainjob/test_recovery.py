@@ -65,7 +65,7 @@ def test_without_recovery_the_retries_that_kubernetes_makes_are_counted(jobset):
 def test_by_replica_each_failed_pod_is_counted_once_and_then_deleted(jobset):
     world = Cluster(backoffLimit=1, recovery={}, jobset=jobset)
     first, second = world.start()
-    world.exit(first, 1)
+    world.exit(first, 137)
     world.delete(second)
     world.settle()
     world.exit(second, 143)
@@ -77,7 +77,7 @@ def test_by_replica_each_failed_pod_is_counted_once_and_then_deleted(jobset):
     world.finish_deletion(second)
     third, _ = world.start()
     assert (world.status["state"], "accounted" in world.status["ledger"]) == ("Running", False)
-    world.exit(third, 1)
+    world.exit(third, 137)
     world.settle()
     assert (world.conditions, world.retries) == ([("Failed", "BackoffLimitExceeded")], (1, 1))
     assert third in world.all("Pod").values()
