@@ -4079,120 +4079,93 @@ spec:
                     type: object
                     additionalProperties:
                       type: string
-                    description: Replicas that succeeded, and are not run again.
                   retired:
                     type: object
                     additionalProperties:
                       type: string
-                    description: Replicas whose present pod is accounted for and has to go.
                   seen:
                     type: object
                     additionalProperties:
                       type: string
-                    description: Replicas that have run in this attempt. Kept under restartScope Job, or with rules.
                   containerRestarts:
                     type: object
                     additionalProperties:
                       type: object
                       additionalProperties:
                         type: string
-                    description: By number of restarts already counted, the replicas whose present pod has that many.
                   accounted:
                     type: string
-                    description: The beginnings of the UIDs of failed pods that are counted and have to go.
                   resized:
                     type: object
                     additionalProperties:
                       type: string
-                    description: Replicas whose pod was made before those counts changed.
                   attempt:
                     type: integer
                     format: int64
-                    description: How many times the whole job was restarted. Pods of an earlier attempt have to go.
                   streak:
                     type: integer
                     format: int64
-                    description: Quick failures in a row. Each doubles the wait before a replacement.
                   startingSince:
                     type: string
                     format: date-time
-                    description: When the start time-out begins to run. Unset once all pods have started.
                   backoffUntil:
                     type: string
                     format: date-time
-                    description: When replacements may be created.
                   suspensions:
                     type: integer
                     format: int64
-                    description: How many times the job was suspended after it had started.
                   inPlace:
                     type: integer
                     format: int64
-                    description: How many of the latest attempts began in the pods of the one before.
                   released:
                     type: boolean
-                    description: The agents may start the latest of those attempts.
                   stalled:
                     type: integer
                     format: int64
-                    description: How many attempts in a row got no further than the one before.
                   failedEarly:
                     type: boolean
-                    description: lastFailure came before its attempt's first step. Kept with failFast.
                   newestPod:
                     type: string
                     format: date-time
-                    description: When the last of this attempt's pods was made. Kept with the agent, once all have started.
                   generation:
                     type: integer
                     format: int64
-                    description: The job's generation when its pods had started. Kept if it restarts in place.
                   jobRestarts:
                     type: integer
                     format: int64
-                    description: Restarts by a JobSet failurePolicy that count against its maxRestarts.
                   freeJobRestarts:
                     type: integer
                     format: int64
-                    description: Restarts by a JobSet's controller that do not.
                   failureAttempt:
                     type: integer
                     format: int64
-                    description: The attempt that lastFailure belongs to.
                   tryBegan:
                     type: string
                     format: date-time
-                    description: A failure before this time cannot be the cause of lastFailure.
                   sizes:
                     type: object
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: The replica counts that the job's pods were made for.
                   groupRestarts:
                     type: object
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: How many times each restart group was restarted. Its older pods have to go.
                   warnedNodes:
                     type: object
                     additionalProperties:
                       type: string
                       format: date-time
-                    description: For each node with a warning, when the newest pod that has to leave it was made.
                   refundable:
                     type: integer
                     format: int64
-                    description: The retries that this restart spent, while a disruption may still show.
                   disruptedAt:
                     type: string
                     format: date-time
-                    description: The latest disruption that left the pod's peers running.
                   replacedAt:
                     type: string
                     format: date-time
-                    description: When all pods had started again after it.
               restarts:
                 type: integer
                 format: int64
@@ -12874,120 +12847,93 @@ spec:
                     type: object
                     additionalProperties:
                       type: string
-                    description: Replicas that succeeded, and are not run again.
                   retired:
                     type: object
                     additionalProperties:
                       type: string
-                    description: Replicas whose present pod is accounted for and has to go.
                   seen:
                     type: object
                     additionalProperties:
                       type: string
-                    description: Replicas that have run in this attempt. Kept under restartScope Job, or with rules.
                   containerRestarts:
                     type: object
                     additionalProperties:
                       type: object
                       additionalProperties:
                         type: string
-                    description: By number of restarts already counted, the replicas whose present pod has that many.
                   accounted:
                     type: string
-                    description: The beginnings of the UIDs of failed pods that are counted and have to go.
                   resized:
                     type: object
                     additionalProperties:
                       type: string
-                    description: Replicas whose pod was made before those counts changed.
                   attempt:
                     type: integer
                     format: int64
-                    description: How many times the whole job was restarted. Pods of an earlier attempt have to go.
                   streak:
                     type: integer
                     format: int64
-                    description: Quick failures in a row. Each doubles the wait before a replacement.
                   startingSince:
                     type: string
                     format: date-time
-                    description: When the start time-out begins to run. Unset once all pods have started.
                   backoffUntil:
                     type: string
                     format: date-time
-                    description: When replacements may be created.
                   suspensions:
                     type: integer
                     format: int64
-                    description: How many times the job was suspended after it had started.
                   inPlace:
                     type: integer
                     format: int64
-                    description: How many of the latest attempts began in the pods of the one before.
                   released:
                     type: boolean
-                    description: The agents may start the latest of those attempts.
                   stalled:
                     type: integer
                     format: int64
-                    description: How many attempts in a row got no further than the one before.
                   failedEarly:
                     type: boolean
-                    description: lastFailure came before its attempt's first step. Kept with failFast.
                   newestPod:
                     type: string
                     format: date-time
-                    description: When the last of this attempt's pods was made. Kept with the agent, once all have started.
                   generation:
                     type: integer
                     format: int64
-                    description: The job's generation when its pods had started. Kept if it restarts in place.
                   jobRestarts:
                     type: integer
                     format: int64
-                    description: Restarts by a JobSet failurePolicy that count against its maxRestarts.
                   freeJobRestarts:
                     type: integer
                     format: int64
-                    description: Restarts by a JobSet's controller that do not.
                   failureAttempt:
                     type: integer
                     format: int64
-                    description: The attempt that lastFailure belongs to.
                   tryBegan:
                     type: string
                     format: date-time
-                    description: A failure before this time cannot be the cause of lastFailure.
                   sizes:
                     type: object
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: The replica counts that the job's pods were made for.
                   groupRestarts:
                     type: object
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: How many times each restart group was restarted. Its older pods have to go.
                   warnedNodes:
                     type: object
                     additionalProperties:
                       type: string
                       format: date-time
-                    description: For each node with a warning, when the newest pod that has to leave it was made.
                   refundable:
                     type: integer
                     format: int64
-                    description: The retries that this restart spent, while a disruption may still show.
                   disruptedAt:
                     type: string
                     format: date-time
-                    description: The latest disruption that left the pod's peers running.
                   replacedAt:
                     type: string
                     format: date-time
-                    description: When all pods had started again after it.
               restarts:
                 type: integer
                 format: int64
