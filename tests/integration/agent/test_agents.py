@@ -10,6 +10,8 @@ from tests.support.manager import PYTORCH_JOBS, pytorch_job
 from training_operator.agent.reporting import agent_route
 from training_operator.agent.server import connections
 from training_operator.kube.objects import Key
+from training_operator.kube.resources import NODES
+from training_operator.testing.kubelet import NODE
 from training_operator.testing.waiting import eventually
 
 
@@ -67,6 +69,7 @@ async def post(reporter, token, body, name="job"):
 
 async def test_an_agent_speaks_only_for_its_own_pod_within_limits(reporter, kubelet):
     job, (pod,) = await start(reporter, kubelet, workers=0)
+    pod = await kubelet.bind(pod)
     _, (stranger,) = await start(reporter, kubelet, "other", workers=0)
     token, report = await reporter.token(job, pod=pod), {"attempt": 0, "state": "Running"}
     assert await post(reporter, await reporter.token(job, pod=stranger), report) == 403
@@ -74,3 +77,28 @@ async def test_an_agent_speaks_only_for_its_own_pod_within_limits(reporter, kube
     assert await post(reporter, token, report | {"silentSeconds": 1e300}) == 422
     assert await post(reporter, token, report | {"failure": {"message": "x" * 70_000}}) == 413
     assert await post(reporter, token, report) == 200
+
+
+async def test_an_agent_is_told_to_exit_after_its_pod_was_lost_with_its_node(
+    reporter, kubelet, client
+):
+    await client.create(NODES, {"metadata": {"name": NODE}})
+    job, (pod,) = await start(reporter, kubelet, workers=0)
+    pod = await kubelet.bind(pod)
+    token = await reporter.token(job, pod=pod)
+    await reporter.until(job, lambda status: status["conditions"][-1]["type"] == "Running")
+    await client.delete(NODES, "", NODE)
+
+    async def replaced():
+        (new,) = await kubelet.pods("job", count=1)
+        return new["metadata"]["uid"] != pod["metadata"]["uid"]
+
+    await eventually(replaced)
+    url = reporter.url + agent_route(PYTORCH_JOBS, Key(reporter.namespace, "job"))
+    report, headers = {"attempt": 0, "state": "Running"}, {"Authorization": f"Bearer {token}"}
+    async with (
+        aiohttp.ClientSession() as session,
+        session.post(url, json=report, headers=headers, ssl=False) as answer,
+    ):
+        directive = await answer.json()
+    assert (directive["action"], directive["replaced"]) == ("Stop", True)
