@@ -44,6 +44,9 @@ class Job:
         else:
             blueprint = runtime(replicated(container=container))
             self.world = Cluster(blueprint, nodes=3, jobset=backend == "jobset", **policy)
+        self.begin()
+
+    def begin(self):
         self.pods = self.start_pods()
         self.all_report("Running")
 

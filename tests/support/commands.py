@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import re
+from pathlib import Path
 from typing import NamedTuple
 
 import yaml
@@ -39,6 +41,14 @@ def command(*args):
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         status = main([str(arg) for arg in args])
     return Result(status, out.getvalue(), err.getvalue())
+
+
+def recommended_defaults(directory):
+    """Writes the manual's example to a file, and returns the flag that names it."""
+    page = (Path(__file__).parents[2] / "docs/shared-cluster.md").read_text()
+    file = directory / "recommended-defaults.yaml"
+    file.write_text(re.search(r"```yaml\n(defaults:.*?)```", page, re.DOTALL)[1])
+    return f"--job-defaults={file}"
 
 
 def replicas(count=1, container="pytorch", **fields):

@@ -33,6 +33,7 @@ PATIENCE = 300
 
 _JOB = "workload"
 _JOBS = "/apis/trainer.kubeflow.org/v1alpha1/namespaces/default/trainjobs"
+_PYTORCH_JOBS = "/apis/kubeflow.org/v1/namespaces/default/pytorchjobs"
 _PODS = "/api/v1/namespaces/default/pods"
 
 
@@ -111,7 +112,7 @@ class Trial:
         self.code = shutil.copytree(project.directory, directory / "code")
         self.output = directory / "output"
         self.status: dict = {}
-        """The TrainJob's latest."""
+        """The job's latest."""
         self.pids: dict[int, int] = {}
         """Each rank's latest process."""
         self.seconds_per_step: dict[int, float] = {}
@@ -120,6 +121,7 @@ class Trial:
         self._faults = list(faults)
         self._steps: Counter[int] = Counter()
         self._gave_up = False
+        self._jobs, self._index_label = _JOBS, "batch.kubernetes.io/job-completion-index"
         self._tasks = asyncio.TaskGroup()
         self._client: Client | None = None
 
@@ -155,9 +157,21 @@ class Trial:
         assert not self._faults, f"{self._faults} never struck: {outcome}"
         return outcome
 
+    def without_settings(self) -> Path:
+        """Writes the project's job with no word of recovery, as a PyTorchJob if it can be one."""
+        job = self._manifest()
+        del job["spec"]["recovery"], job["spec"]["backoffLimit"]
+        if self.project.runtime == "torch-distributed":
+            self._jobs, self._index_label = _PYTORCH_JOBS, "training.kubeflow.org/replica-index"
+            main = {"name": "pytorch", "image": "x", "command": job["spec"]["trainer"]["command"]}
+            workers = {"replicas": NODES, "template": {"spec": {"containers": [main]}}}
+            spec = {"nprocPerNode": "1", "pytorchReplicaSpecs": {"Worker": workers}}
+            job |= {"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "spec": spec}
+        return write(self._directory, job)
+
     async def evict(self, rank: int) -> None:
         selector = {
-            "labelSelector": f"batch.kubernetes.io/job-completion-index={rank}",
+            "labelSelector": f"{self._index_label}={rank}",
             "fieldSelector": "status.phase=Running",
         }
         (pod,) = json.loads(await self._client.request("GET", _PODS, params=selector))["items"]
@@ -179,7 +193,7 @@ class Trial:
             "spec": {
                 "runtimeRef": {"name": self.project.runtime},
                 "backoffLimit": RETRIES,
-                "recovery": {"restartScope": "Job"} | ({"agent": agent} if self.agent else {}),
+                "recovery": {"restartScope": "Job", "agent": agent | {"enabled": self.agent}},
                 "trainer": {"numNodes": NODES, "command": command},
             },
         }
@@ -210,7 +224,7 @@ class Trial:
     async def _watch_status(self) -> None:
         params = {"watch": "true", "resourceVersion": "0"}
         with contextlib.suppress(Unreachable):  # The API server ends with `run`.
-            async with self._client.stream(_JOBS, params=params, idle_timeout=None) as lines:
+            async with self._client.stream(self._jobs, params=params, idle_timeout=None) as lines:
                 async for line in lines:
                     event = json.loads(line)
                     assert event["type"] != "ERROR", event
@@ -219,7 +233,9 @@ class Trial:
     def _outcome(self, seconds: int) -> Outcome:
         succeeded = self._process.returncode == 0
         conditions = {each["type"] for each in self.status.get("conditions", ())}
-        assert succeeded == ("Complete" in conditions), f"`run` and {self.status} disagree"
+        assert succeeded == bool(conditions & {"Complete", "Succeeded"}), (
+            f"`run` and {self.status} disagree"
+        )
         file, key = self.project.loss
         results = self.output / file
         checkpoints = sorted(self.output.glob(self.project.checkpoints))

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from tests.support.commands import recommended_defaults
 from tests.workloads.catalog import HYDRA_DDP, JAX, LIGHTNING, SAVE_EVERY, TRAINER
 from tests.workloads.faults import CrashDuringSave, Evict, Hang, Kill, Raise
 from tests.workloads.harness import Trial
@@ -92,6 +93,19 @@ def test_a_fault_does_no_more_harm_with_the_agent(project, faults, failure, undi
     said = outcome.status["lastFailure"]
     for name, value in failure.items():
         assert value in said[name] if name == "message" else value == said.get(name), str(said)
+
+
+@pytest.mark.parametrize("project", [TRAINER, LIGHTNING, HYDRA_DDP, JAX], ids=lambda e: e.name)
+def test_a_job_with_no_settings_survives_an_eviction_under_the_recommended_defaults(
+    project, undisturbed, tmp_path
+):
+    trial = Trial(project, tmp_path, [Evict()], agent=True)
+
+    outcome = asyncio.run(trial.run(recommended_defaults(tmp_path), str(trial.without_settings())))
+
+    assert_unharmed(outcome, [Evict()], undisturbed(project))
+    assert outcome.status["defaults"] and outcome.status["freeRestarts"] == 1
+    assert "training-agent: restarting in place" in outcome.log.read_text(errors="replace")
 
 
 @pytest.mark.ci

@@ -54,6 +54,9 @@ class TensorFlow(Framework[TFJobSpec]):
             return [FieldError("spec.tfReplicaSpecs", "may have a Chief or a Master, not both")]
         return []
 
+    def is_elastic(self, job: TFJob) -> bool:
+        return job.spec.enable_dynamic_worker
+
     def env(self, job: TFJob, replica: Replica) -> Env:
         if sum(job.count(role.name) for role in self.roles) == 1:
             return {}

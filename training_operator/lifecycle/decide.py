@@ -25,6 +25,7 @@ from training_operator.lifecycle.recovery.between_attempts import (
 )
 from training_operator.lifecycle.recovery.fail_fast import failing_fast, is_early_bug
 from training_operator.lifecycle.recovery.job_restart import keep_pods, replace_all
+from training_operator.lifecycle.recovery.leftovers import excusing_leftovers, may_be_leftovers
 from training_operator.lifecycle.recovery.policy import judge_failure
 from training_operator.lifecycle.recovery.retry import permanent_failure, retry
 from training_operator.lifecycle.recovery.root_cause import (
@@ -107,7 +108,7 @@ def _next_state(
     silent = any(each.is_silent(snapshot.now) for each in nodes.pods)
     ledger, failures = with_aftermath(model, ledger, failures, node_is_silent=silent)
     decision = replace(decision, state=replace(state, ledger=ledger))
-    failures = failing_fast(state, agents, failures)
+    failures = excusing_leftovers(state, agents, failing_fast(state, agents, failures))
     first = failures[0] if failures else None
 
     failed = permanent_failure(failures)
@@ -220,7 +221,8 @@ def _retried(
         # Release 0.2.0 did not store this, and only `keep_pods` may raise the barrier again.
         state = replace(state, ledger=replace(state.ledger, released=True))
     restart_job: Callable[[Ledger], Ledger] = partial(replace_all, observation)
-    if agents.can_keep_pods(failures[0]) and not model.suspend:
+    leftovers = may_be_leftovers(decision.previous, agents, failures[0])
+    if agents.can_keep_pods(failures[0]) and not (model.suspend or leftovers):
         restart_job = partial(keep_pods, observation, decision.replicas.failures)
     early = is_early_bug(state, agents, failures[0])
     state = replace(state, ledger=replace(state.ledger, failed_early=early))

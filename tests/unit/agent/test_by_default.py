@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import world
+from tests.support import agent_job, world
 from tests.support.agent_job import COMMAND
 from tests.support.trainjob_cluster import Cluster
 from tests.support.trainjobs import World, pod_of, replicated, runtime, train_job
@@ -200,3 +200,34 @@ def test_a_jobset_that_was_made_without_the_agent_is_not_expected_to_have_one():
     del cluster.all("JobSet")["t"]["spec"]["replicatedJobs"][0]["template"]["spec"]["backoffLimit"]
     cluster.start()
     assert cluster.plan().directives is None
+
+
+class RunningJob(agent_job.Job):
+    """Three pods that have their agent from the runtime."""
+
+    def __init__(self, **agent):
+        blueprint = with_agent()
+        blueprint["spec"]["recovery"] = WITH_AGENT | {"agent": agent}
+        self.backend, self.world = "batch", Cluster(blueprint, nodes=3, backoffLimit=1)
+        self.begin()
+
+
+@pytest.mark.parametrize(
+    ("message", "advanced", "outcome"),
+    [
+        ("FileExistsError: /tmp/data", False, ("Restarting", (1, 1))),
+        ("FileExistsError: /tmp/data", True, ("Failed", (1, 0))),
+        ("Cause in rank 2", False, ("Failed", (1, 0))),
+    ],
+)
+def test_what_the_last_attempt_has_left_in_a_pod_costs_no_retry(message, advanced, outcome):
+    job = RunningJob()
+    job.fail(1)
+    job.restart(1)
+    job.all_report("Running", 1, advanced=advanced)
+
+    found = {"message": message, "before_first_step": True}
+    job.fail(1, attempt=1, advanced=advanced, found=found)
+
+    assert (job.state, job.world.retries) == outcome
+    assert job.state == "Failed" or job.replaces_all

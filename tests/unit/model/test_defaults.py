@@ -296,6 +296,18 @@ def test_an_elastic_job_stays_elastic():
     assert "recovery.restartScope: it is elastic" in message
 
 
+@pytest.mark.parametrize("elastic", [True, False])
+def test_elastic_horovod_and_dynamic_workers_take_no_restarts_of_the_whole_job(elastic):
+    horovod = mpi()
+    launcher = horovod["spec"]["mpiReplicaSpecs"]["Launcher"]["template"]["spec"]["containers"][0]
+    launcher["args"] = ["--host-discovery-script", "/etc/mpi/discover_hosts.sh"] * elastic
+    dynamic = of_kind(
+        "TFJob", "tfReplicaSpecs", "tensorflow", "Worker", enableDynamicWorker=elastic
+    )
+    for job in (horovod, dynamic):
+        assert ("restartScope" in v1(job).settle().status["defaults"]["recovery"]) != elastic
+
+
 def test_an_edit_that_rules_a_default_out_does_not_make_the_job_invalid():
     cluster = v1(pytorch(suspend=True)).settle()
     master = cluster.job["spec"]["pytorchReplicaSpecs"]["Master"]["template"]["spec"]

@@ -197,6 +197,10 @@ class Framework(Generic[SpecT]):
         """Whether running replicas learn of a resize, although their variables cannot change."""
         return False
 
+    def is_elastic(self, job: Job[SpecT]) -> bool:
+        """Whether it trains on as replicas come and go. It then takes no default restartScope."""
+        return self.learns_of_resize(job)
+
     def waiter_container_names(self, job: Job[SpecT]) -> Sequence[str]:
         """The names that `waiters` have in this job's pods."""
         return self.waiters

@@ -62,6 +62,10 @@ class Transport(Framework[MPIJobSpec]):
         """Only the launcher, since mpirun starts the ranks and collects their output."""
         return [LAUNCHER] if LAUNCHER in job.groups else []
 
+    def is_elastic(self, job: MPIJob) -> bool:
+        """Elastic Horovod is given the script that lists the workers which are there."""
+        return LAUNCHER in job.groups and DISCOVER_HOSTS in str(job.groups[LAUNCHER].template)
+
     def warnings(self, job: MPIJob) -> Iterator[str]:
         if job.spec.run_policy.services:
             yield "spec.runPolicy.services has no effect: an MPIJob has one Service at most"

@@ -5,12 +5,14 @@ import re
 from pathlib import Path
 
 import pytest
-import yaml
 
-from tests.support.commands import command, pytorch
-from training_operator.client.manifests.documents import read_job_defaults
+from tests.support.commands import command, pytorch, recommended_defaults
 
-PAGE = Path(__file__).parents[4] / "docs/shared-cluster.md"
+EXAMPLES = [
+    path
+    for path in sorted((Path(__file__).parents[4] / "examples").glob("*/*.yaml"))
+    if re.search(r"^apiVersion: (trainer\.)?kubeflow\.org/", path.read_text(), re.MULTILINE)
+]
 
 
 @pytest.fixture
@@ -24,10 +26,15 @@ def job(tmp_path):
     return tmp_path / "job.json"
 
 
-def test_the_example_of_the_manual_is_valid(file):
-    file.write_text(re.search(r"```yaml\n(defaults:.*?)```", PAGE.read_text(), re.DOTALL)[1])
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_each_example_gets_the_same_pods_under_the_recommended_defaults(path, tmp_path):
+    plain = command("render", path).names
+    under_defaults = command("render", path, recommended_defaults(tmp_path)).names
 
-    assert read_job_defaults(str(file)) == yaml.safe_load(file.read_text())
+    assert any(name.startswith(("Pod/", "Job/")) for name in plain)
+    assert [name for name in under_defaults if name in plain] == plain
+    has_own_settings = "  recovery:" in path.read_text()
+    assert has_own_settings or any(name.endswith("-agent") for name in under_defaults)
 
 
 def test_render_applies_the_defaults_of_the_namespace(file, job):
