@@ -4264,6 +4264,29 @@ spec:
                       - pod
                       - reason
                       - time
+                    firstStepTime:
+                      type: string
+                      format: date-time
+                      description: When its first step ended.
+                    firstStep:
+                      type: integer
+                      format: int64
+                      description: That step's number.
+                    lastStepTime:
+                      type: string
+                      format: date-time
+                      description: When its last step ended.
+                    lastStep:
+                      type: integer
+                      format: int64
+                      description: That step's number.
+                    numbered:
+                      type: boolean
+                      description: If false, its steps count from 1, wherever it resumed.
+                    redoneSteps:
+                      type: integer
+                      format: int64
+                      description: How many earlier steps it does again, if known.
                   required:
                   - number
                   - startTime
@@ -4283,19 +4306,25 @@ spec:
                     format: int32
                     minimum: 0
                     maximum: 2147483647
-                    description: From the end of the queue until all pods run.
+                    description: From the queue until the first step, or else until all pods run.
                   running:
                     type: integer
                     format: int32
                     minimum: 0
                     maximum: 2147483647
-                    description: Training. It includes work that a failure lost because no checkpoint held it.
+                    description: Training. Where no steps are seen, it includes lost work.
                   recovering:
                     type: integer
                     format: int32
                     minimum: 0
                     maximum: 2147483647
-                    description: From a failure, or the last progress before a hang, until all pods run again.
+                    description: From a failure or a hang until the next step, or else until all pods run.
+                  redone:
+                    type: integer
+                    format: int32
+                    minimum: 0
+                    maximum: 2147483647
+                    description: Steps that a later attempt did again.
                   phase:
                     type: string
                     enum:
@@ -4314,6 +4343,18 @@ spec:
                     minimum: 0
                     maximum: 2147483647
                     description: The GPUs and other accelerators that the job's pods ask for, in all.
+              timeline:
+                description: When its phase changed.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              steps:
+                description: Has step, secondsPerStep, lastStepTime, slowRanks and slowdowns.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              series:
+                description: The step time and the reported metrics, for plots.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               failedNodes:
                 type: array
                 items:

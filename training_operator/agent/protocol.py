@@ -157,7 +157,8 @@ def decode_directive(body: bytes) -> Directive:
 def termination_message(failure: Failure) -> bytes:
     """A line of JSON after a prefix, and then the failure's own message."""
     head = _to_json(failure)
-    del head["message"], head["ageSeconds"], head["logTail"]
+    del head["message"], head["logTail"]
+    head["ageSeconds"] = round(failure.age_seconds)
     text = f"{TERMINATION_PREFIX}{json.dumps(head)}\n{failure.message}"
     return text.encode()[:MAX_TERMINATION_MESSAGE]
 

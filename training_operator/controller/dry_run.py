@@ -24,6 +24,7 @@ from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.nodes import Nodes
 from training_operator.model.plan import MAX_BATCH, Create, Delete, Milestone, Update
 from training_operator.model.pods import grace_period
+from training_operator.model.series import ReportedMetrics
 from training_operator.model.snapshot import Cache, Snapshot, StoredJob, T
 from training_operator.model.waiting import Refused, Waiting, WaitingReason
 from training_operator.runtime.events import Event
@@ -59,6 +60,7 @@ class DryRun:
         self.listening_since: datetime | None = None
         self.progress_reported_at: datetime | None = None
         self.nodes = Nodes()
+        self.reports: list[ReportedMetrics] = []
         self.edited: set[tuple[Resource, str]] = set()
         """Children whose content the caller has changed, as the watches would note."""
         self.last_write_error: Waiting | None = None
@@ -90,6 +92,7 @@ class DryRun:
             tombstones,
             set(self.edited),
             nodes=self.nodes,
+            reports=self.reports,
         )
         inbox = Inbox(self.agent_reports, self.listening_since, self.progress_reported_at)
         return self.kind.plan(snapshot, inbox)

@@ -253,4 +253,5 @@ def _snapshot(job: StoredJob, caches: Caches, nodes: Nodes, sync_state: JobSyncS
         dict(sync_state.tombstones),
         set(sync_state.interference.edited),
         nodes=nodes,
+        reports=sync_state.reports,
     )

@@ -7,9 +7,12 @@ from typing import Any
 
 from training_operator.agent.server.mailbox import Mailbox
 from training_operator.controller.repairs.interference import Interference
+from training_operator.history.series import MAX_UNWRITTEN_REPORTS, reported_metrics
 from training_operator.kube.objects import Object
 from training_operator.kube.resources import Resource
 from training_operator.model.pods import Pod
+from training_operator.model.series import ReportedMetrics
+from training_operator.model.status import TrainerStatus
 from training_operator.model.waiting import Waiting
 from training_operator.runtime.clock import now
 
@@ -45,11 +48,17 @@ class JobSyncState:
     retry_delay: float = 0.0
     mailbox: Mailbox | None = None
     """Only for a job that has agents."""
+    reports: tuple[ReportedMetrics, ...] = ()
+    """The metrics of the latest progress reports. `status.series` takes them once a minute."""
     created: datetime = field(default_factory=partial(datetime.now, UTC))
 
     def open_mailbox(self) -> Mailbox:
         self.mailbox = self.mailbox or Mailbox()
         return self.mailbox
+
+    def keep_metrics(self, report: TrainerStatus, now: datetime) -> None:
+        if metrics := reported_metrics(report, now):
+            self.reports = (*self.reports, metrics)[-MAX_UNWRITTEN_REPORTS:]
 
     def keep_tombstone(self, resource: Resource, child: Object) -> None:
         """Keeps the first state seen of a deleted child, unless that is of a pod still running."""

@@ -14,6 +14,7 @@ from training_operator.kube.resources import BATCH_JOBS, PODS, Resource
 from training_operator.model.children import ChildObject
 from training_operator.model.pods import BatchJob, Pod
 from training_operator.model.snapshot import Reference, StoredJob
+from training_operator.model.status import TrainerStatus
 from training_operator.runtime.controller import Controller
 from training_operator.runtime.informer import Change, Informer, Source
 from training_operator.runtime.manager import Manager
@@ -112,9 +113,11 @@ class Watches:
             return
         meta = new.metadata
         sync_state = self._sync_states.get(meta.uid)
-        mailbox = sync_state.mailbox if sync_state else None
-        if mailbox and old and _progress_report(old) != _progress_report(new):
-            mailbox.progress_reported_at = datetime.now(UTC)  # A standby may have stored it.
+        report = _progress_report(new) if sync_state and old else None
+        if sync_state and old and report and report != _progress_report(old):
+            sync_state.keep_metrics(report, datetime.now(UTC))
+            if mailbox := sync_state.mailbox:
+                mailbox.progress_reported_at = datetime.now(UTC)  # A standby may have stored it.
         if old is None or sync_state is None:
             # After a restart, jobs that were running anyway give way to new ones.
             old_news = change.initial and len(new.status) > NO_STATUS
@@ -243,7 +246,7 @@ def _node_of(pod: Pod) -> list[str]:
     return [pod.spec.node_name] if pod.spec.node_name else []
 
 
-def _progress_report(job: StoredJob) -> object:
+def _progress_report(job: StoredJob) -> TrainerStatus | None:
     return decode_leniently(job.status, ProgressReport).trainer_status
 
 

@@ -1,14 +1,14 @@
 """The metrics of goodput and of failures. The number of their series is bounded."""
 
-from collections import Counter as Tally
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import product
 
 from prometheus_client import Counter, Histogram, Metric
 
+from training_operator.history.phases import SHARES
 from training_operator.history.records import History, Usage
 from training_operator.kube.objects import Meta
 from training_operator.model.plan import Milestone
@@ -30,6 +30,12 @@ class GoodputMetrics:
             AcceleratorSeconds,
             "training_operator_accelerator_seconds_total",
             "Seconds that jobs spent in each phase, times the accelerators that they ask for.",
+            ("job_namespace", "phase"),
+        )
+        self._accelerators.retracted = manager.metric(
+            Counter,
+            "training_operator_accelerator_seconds_retracted_total",
+            "Of those, the ones that later turned out to belong to another phase.",
             ("job_namespace", "phase"),
         )
         self._queue = manager.metric(
@@ -89,24 +95,22 @@ class NodeFailures(Counter):
 @dataclass
 class _Followed:
     usage: Usage
-    counted: Mapping[str, int]
+    counted: Mapping[str, float]
+    has_series: bool = False
 
 
 class AcceleratorSeconds(Counter):
     """A counter that is updated at each scrape, since a running job's status does not change.
 
-    A hang turns seconds that were counted as running into recovering. A counter cannot go down, so
-    the namespace's `running` then stands still until it has made up for them.
+    A hang or a resume shows only afterwards that seconds belong to another phase. They are added
+    to that phase at once. A counter cannot go down, so `retracted` counts them for the old one.
     """
+
+    retracted: Counter
 
     @cached_property
     def _jobs(self) -> dict[str, dict[str, _Followed]]:
         """The jobs by namespace and UID. Idle namespaces are in order, oldest first."""
-        return {}
-
-    @cached_property
-    def _balances(self) -> dict[str, Tally[str]]:
-        """By namespace and phase, the seconds yet to be added. Negative if too many were."""
         return {}
 
     def follow(self, job: Meta, usage: Usage, now: datetime, *, new: bool) -> None:
@@ -133,9 +137,8 @@ class AcceleratorSeconds(Counter):
         idle = [namespace for namespace, left in self._jobs.items() if not left]
         for namespace in idle[:-MAX_IDLE_NAMESPACES]:
             del self._jobs[namespace]
-            for phase in self._balances.pop(namespace):
-                with suppress(KeyError):  # It was never scraped.
-                    self.remove(namespace, phase)
+            for counter, phase in product((self, self.retracted), SHARES):
+                counter.remove(namespace, phase)
 
     def collect(self) -> Iterable[Metric]:
         self.bring_up_to(datetime.now(UTC))
@@ -145,14 +148,12 @@ class AcceleratorSeconds(Counter):
         for namespace, jobs in self._jobs.items():
             for followed in jobs.values():
                 self._accrue(namespace, followed, now)
-            balances = self._balances[namespace]
-            for phase, balance in balances.items():
-                self.labels(namespace, phase).inc(max(balance, 0))
-                balances[phase] = min(balance, 0)
 
     def _accrue(self, namespace: str, followed: _Followed, now: datetime) -> None:
         usage, seconds = followed.usage, followed.usage.seconds(now)
-        balances = self._balances.setdefault(namespace, Tally())
         for phase, total in seconds.items():
-            balances[phase] += (total - followed.counted.get(phase, 0)) * usage.accelerators
-        followed.counted = seconds
+            # Both series of every phase exist from the start, or rate() would miss its first rise.
+            if (more := total - followed.counted.get(phase, 0)) or not followed.has_series:
+                self.labels(namespace, phase).inc(max(more, 0) * usage.accelerators)
+                self.retracted.labels(namespace, phase).inc(max(-more, 0) * usage.accelerators)
+        followed.counted, followed.has_series = seconds, True

@@ -12,6 +12,7 @@ from msgspec import Struct
 from training_operator.history.attempts import ended_by_failure
 from training_operator.history.bad_nodes import node_to_blame
 from training_operator.history.kept_logs import KeepLog, log_to_keep, logs_of_stopping_pods
+from training_operator.history.phases import Phases
 from training_operator.model.decision import Decision
 from training_operator.model.failures import FailureReason
 from training_operator.model.job import JobModel
@@ -45,7 +46,7 @@ class Usage(Struct, frozen=True):
     """What a job has used so far."""
 
     accelerators: int
-    seconds: Callable[[datetime], Mapping[Any, int]]
+    seconds: Callable[[datetime], Mapping[Any, float]]
     """The seconds of each phase, up to a given time."""
 
 
@@ -122,13 +123,19 @@ def _set(fields: _Fields) -> dict[str, str | int | bool]:
     return {name: value for name, value in fields.items() if value is not None and value != ""}
 
 
+def _usage(state: JobState) -> Usage | None:
+    spent, timeline = state.time_spent, state.timeline
+    if spent is None:
+        return None
+    return Usage(spent.accelerators, lambda now: Phases.read(spent, timeline, now).seconds(now))
+
+
 def history_to_record(
     model: JobModel, decision: Decision, observation: Observation, *, deletes: bool
 ) -> History:
-    spent = decision.state.time_spent
     return History(
         log_to_keep(model, decision, observation, deletes=deletes),
         list(_records(model, decision)),
-        Usage(spent.accelerators, spent.seconds) if spent else None,
+        _usage(decision.state),
         logs_of_stopping_pods(model, decision, observation),
     )

@@ -11,7 +11,8 @@ from training_operator.agent.reporting import StatusEndpoint
 from training_operator.history.attempts import next_attempts
 from training_operator.history.bad_nodes import avoid_bad_nodes, node_events
 from training_operator.history.records import History, history_to_record
-from training_operator.history.time_spent import next_time_spent
+from training_operator.history.steps import attempt_steps, step_events, with_steps
+from training_operator.history.time_spent import with_time_spent
 from training_operator.kube.resources import PODS
 from training_operator.lifecycle.decide import deadline, decide, expiry
 from training_operator.lifecycle.nodes.late import refund_events
@@ -191,11 +192,14 @@ def _failure_events(decision: Decision, snapshot: Snapshot) -> Iterator[Event]:
     yield from warning_events(decision, snapshot.nodes)
     yield from refund_events(decision)
     yield from node_events(decision, snapshot.nodes)
+    yield from step_events(decision)
 
 
 def _with_history(model: JobModel, decision: Decision, snapshot: Snapshot) -> Decision:
-    """Brings the attempts and the time spent up to date. The rest of the state must be final."""
+    """Brings the attempts, steps and time spent up to date. The rest must be final."""
     now, created = snapshot.timestamp, snapshot.job.metadata.creation_timestamp
     attempts, ended = next_attempts(decision, now)
-    spent = next_time_spent(model, decision, ended, created, now)
-    return replace(decision, state=replace(decision.state, attempts=attempts, time_spent=spent))
+    decision = replace(decision, state=replace(decision.state, attempts=attempts))
+    steps = attempt_steps(decision)
+    decision = with_steps(decision, steps, snapshot)
+    return with_time_spent(model, decision, steps, ended, created, now)

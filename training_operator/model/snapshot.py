@@ -1,6 +1,6 @@
 """What a planner reads: a job, and the caches as they are during one sync."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -12,6 +12,7 @@ from training_operator.kube.http.decoding import check_depth
 from training_operator.kube.objects import FullMeta, Json, Key, Meta, Object, Projection
 from training_operator.kube.resources import Resource
 from training_operator.model.nodes import Nodes
+from training_operator.model.series import ReportedMetrics
 from training_operator.model.waiting import Waiting
 from training_operator.runtime.informer import Source
 
@@ -93,6 +94,8 @@ class Snapshot:
     first_backoff_seconds: float = 1
     """The wait before a first retry, which doubles from then on. Tests shorten it."""
     nodes: Nodes = field(default_factory=Nodes)
+    reports: Sequence[ReportedMetrics] = ()
+    """The metrics of the latest progress reports, oldest first."""
 
     @property
     def timestamp(self) -> datetime:

@@ -6,13 +6,19 @@ from typing import Annotated, Any, Literal, Self, get_args
 import msgspec
 from msgspec.structs import replace
 
+from training_operator.model.series import Series, Timeline, TimePhase, TimeShare
 from training_operator.model.spec import JobDefaults
+from training_operator.model.steps import Steps
 from training_operator.model.waiting import Waiting
 from training_operator.schema.model import Count, Model, schema
 from training_operator.schema.openapi import PRESERVE_UNKNOWN
 
-# The CRDs leave its fields out, since MPIJob's would grow too large for a client-side apply.
-StoredDefaults = Annotated[JobDefaults, schema(properties=None, **{PRESERVE_UNKNOWN: True})]
+# The CRDs leave such an object's fields out. MPIJob's would grow too large for a client-side apply.
+_NO_SCHEMA = schema(properties=None, required=None, **{PRESERVE_UNKNOWN: True})
+StoredDefaults = Annotated[JobDefaults, _NO_SCHEMA]
+
+STEP_METRICS = ("step", "global_step", "current_step")
+"""The names under which training code reports its step. Hugging Face's Trainer uses the last."""
 
 
 class Failure(Model):
@@ -64,6 +70,12 @@ class TrainerStatus(Model):
     metrics: Annotated[list[Metric], msgspec.Meta(max_length=256)] = []
     """Figures such as the loss."""
 
+    @property
+    def step(self) -> int | None:
+        values = {each.name: each.value.removesuffix(".0") for each in self.metrics}
+        numbers = (values[name] for name in STEP_METRICS if values.get(name, "").isdecimal())
+        return next((int(number) for number in numbers if len(number) < 19), None)
+
 
 class Attempt(Model):
     """One run of the job. A retry, a suspend or the end of the job ends it."""
@@ -78,9 +90,27 @@ class Attempt(Model):
     """The failure's reason, or else Restarted, Suspended, Succeeded or why the job failed."""
     failure: Failure | None = None
     """The first pod to fail in it, with a shortened message."""
+    first_step_time: datetime | None = None
+    """When its first step ended."""
+    first_step: int | None = None
+    """That step's number."""
+    last_step_time: datetime | None = None
+    """When its last step ended."""
+    last_step: int | None = None
+    """That step's number."""
+    numbered: bool = False
+    """If false, its steps count from 1, wherever it resumed."""
+    redone_steps: int | None = None
+    """How many earlier steps it does again, if known."""
 
+    @property
+    def starts_over(self) -> bool:
+        """Whether it began at the first step again, although the job had got further."""
+        return (self.redone_steps or 0) > 1 and self.first_step in (0, 1)
 
-TimePhase = Literal["queued", "starting", "running", "recovering"]
+    def describe_starting_over(self) -> str:
+        began = f"attempt {self.number} began at step {self.first_step} again"
+        return f"{began}, so {self.redone_steps} steps are redone"
 
 
 class TimeSpent(Model):
@@ -89,11 +119,13 @@ class TimeSpent(Model):
     queued: Count = 0
     """Suspended, or waiting for quota, a gang scheduler or a node."""
     starting: Count = 0
-    """From the end of the queue until all pods run."""
+    """From the queue until the first step, or else until all pods run."""
     running: Count = 0
-    """Training. It includes work that a failure lost because no checkpoint held it."""
+    """Training. Where no steps are seen, it includes lost work."""
     recovering: Count = 0
-    """From a failure, or the last progress before a hang, until all pods run again."""
+    """From a failure or a hang until the next step, or else until all pods run."""
+    redone: Count = 0
+    """Steps that a later attempt did again."""
     phase: TimePhase | None = None
     """The current phase. Unset once the job has ended."""
     since: datetime | None = None
@@ -101,9 +133,9 @@ class TimeSpent(Model):
     accelerators: Count = 0
     """The GPUs and other accelerators that the job's pods ask for, in all."""
 
-    def seconds(self, now: datetime) -> dict[TimePhase, int]:
+    def seconds(self, now: datetime) -> dict[TimeShare, int]:
         """The seconds of each phase, with the current one counted up to `now`."""
-        seconds: dict[TimePhase, int] = {each: getattr(self, each) for each in get_args(TimePhase)}
+        seconds: dict[TimeShare, int] = {each: getattr(self, each) for each in get_args(TimeShare)}
         if self.phase and self.since:
             seconds[self.phase] += max(0, int((now - self.since).total_seconds()))
         return seconds
@@ -139,6 +171,12 @@ class CommonStatus(Model, kw_only=True):
     """The last ten attempts, oldest first."""
     time_spent: TimeSpent | None = None
     """Where the job's time went."""
+    timeline: Annotated[Timeline, _NO_SCHEMA] | None = None
+    """When its phase changed."""
+    steps: Annotated[Steps, _NO_SCHEMA] | None = None
+    """Has step, secondsPerStep, lastStepTime, slowRanks and slowdowns."""
+    series: Annotated[Series, _NO_SCHEMA] | None = None
+    """The step time and the reported metrics, for plots."""
     failed_nodes: tuple[FailedNode, ...] = ()
     """Where failures began. Only for a job with recovery.avoidNodeAfter."""
     pods_stop_by: datetime | None = None

@@ -1,9 +1,10 @@
 """What is known of a job's steps. The agents see them, and the history keeps them."""
 
 from datetime import datetime
-from typing import Literal
+from enum import StrEnum
+from typing import Annotated, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from training_operator.schema.model import Model
 
@@ -25,6 +26,46 @@ class Slowdown(Model):
     """Where most of that time goes: loading, forward, backward or optimizer. Empty if elsewhere."""
     place: str = ""
     """The line of the job's own code where most of that time goes."""
+
+
+def describe_slowdown(slow: Slowdown) -> str:
+    node = f" on node {slow.node}" if slow.node else ""
+    slower = f"rank {slow.rank} in pod {slow.pod}{node} is {slow.percent}% slower than its peers"
+    parts = (slow.phase and f"in {slow.phase}", slow.place and f"at {slow.place}")
+    return f"{slower}, {' '.join(filter(None, parts))}" if any(parts) else slower
+
+
+class Finding(StrEnum):
+    """What can be wrong with a job that trains. Each is the reason of an event."""
+
+    SLOW_RANK = "SlowRank"
+    NOT_RESUMING = "NotResuming"
+    LOSS_NOT_FINITE = "LossNotFinite"
+
+
+class Steps(Model):
+    """The job's latest step. While the job trains, it is written once a minute."""
+
+    step: int
+    """Its number."""
+    last_step_time: Annotated[datetime, Meta(tz=True)]
+    """When it ended."""
+    seconds_per_step: float | None = None
+    """The median of the latest steps."""
+    source: str = ""
+    """How steps are seen: Optimizer, ProgressPattern or ProgressReport."""
+    slow_ranks: tuple[int, ...] = ()
+    """The ranks that their peers wait for, slowest first."""
+    slowdowns: tuple[Slowdown, ...] = ()
+    """More about the slowest of them."""
+
+
+class StepMark(NamedTuple):
+    """Where an attempt stood at one of its agent's reports."""
+
+    time: datetime
+    step: int
+    seconds_per_step: float | None
 
 
 class SeenSteps(Struct, frozen=True):
@@ -51,3 +92,5 @@ class SeenSteps(Struct, frozen=True):
     """The median of the latest steps. None until there are two."""
     slowdowns: tuple[Slowdown, ...] | None = None
     """The slowest first. None if this manager has yet to compare the ranks of this attempt."""
+    marks: tuple[StepMark, ...] = ()
+    """Those of the last minutes, oldest first, in the present numbering."""

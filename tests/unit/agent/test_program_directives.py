@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 from tests.support.agent_program import alive, python
@@ -121,7 +122,7 @@ async def test_a_stopped_command_never_counts_as_a_success(operator):
 async def test_without_a_verdict_the_agent_exits_with_the_evidence(operator):
     agent = await operator.start(*python("1 / 0"), limits={"VERDICT_SECONDS": 0.1}, RANK=4)
     assert await agent.exit_code() == 1
-    assert agent.termination_message == (
+    assert re.sub(r'"ageSeconds": \d+, ', "", agent.termination_message) == (
         'training-agent: {"certainty": "Cause", "rank": 4, "exitCode": 1, "attempt": 0, '
         '"gaveUp": false, "category": "Program", "oomKilled": false, "timedOut": false, '
         '"beforeFirstStep": true, "elsewhere": false}\n'

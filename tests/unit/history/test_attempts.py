@@ -151,5 +151,6 @@ def test_a_failure_and_a_verdict_are_each_recorded_once():
         "startingSeconds": 0,
         "runningSeconds": 30,
         "recoveringSeconds": 0,
+        "redoneSeconds": 0,
     }
     assert world.settle().plan().history.records == []

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import pytest
-from prometheus_client import CollectorRegistry
+from prometheus_client import CollectorRegistry, Counter
 
 from tests.support.world import START
 from training_operator.history.metrics import (
@@ -29,7 +29,10 @@ def usage(accelerators, phase, since, **totals):
 
 @pytest.fixture
 def counter():
-    return AcceleratorSeconds("used", "", ("namespace", "phase"), registry=CollectorRegistry())
+    labels, registry = ("namespace", "phase"), CollectorRegistry()
+    used = AcceleratorSeconds("used", "", labels, registry=registry)
+    used.retracted = Counter("retracted", "", labels, registry=registry)
+    return used
 
 
 def scrape(counter, seconds):
@@ -53,12 +56,14 @@ def test_a_new_leader_does_not_count_the_past_again(counter):
     assert scrape(counter, 5001) == {("ns", "running"): 8}
 
 
-def test_running_makes_up_for_the_silence_of_a_hang_without_going_down(counter):
+def test_what_turns_out_to_be_lost_is_retracted_while_running_counts_on(counter):
     counter.follow(JOB, usage(1, "running", 0), at(0), new=True)
     assert scrape(counter, 100) == {("ns", "running"): 100}
     counter.follow(JOB, usage(1, "running", 100, running=40, recovering=60), at(100), new=False)
-    assert scrape(counter, 150) == {("ns", "running"): 100, ("ns", "recovering"): 60}
-    assert scrape(counter, 200) == {("ns", "running"): 140, ("ns", "recovering"): 60}
+    assert scrape(counter, 150) == {("ns", "running"): 150, ("ns", "recovering"): 60}
+    samples = counter.retracted.collect()[0].samples
+    retracted = {s.labels["phase"]: s.value for s in samples if s.name == "retracted_total"}
+    assert retracted == {"queued": 0, "starting": 0, "running": 60, "recovering": 0, "redone": 0}
 
 
 def test_the_series_of_namespaces_without_jobs_are_bounded(counter):

@@ -111,7 +111,7 @@ def test_the_phases_add_up_to_the_jobs_age_and_cause_no_write_of_their_own(seed)
     world = World(pytorch(recovery=rng.choice([WHOLE, {}]), policy="ExitCode"))
 
     def others(status):
-        return {key: status[key] for key in status.keys() - {"timeSpent", "attempts"}}
+        return {key: status[key] for key in status.keys() - {"timeSpent", "timeline", "attempts"}}
 
     for _ in range(40):
         while (plan := world.plan()).status or plan.builds or plan.deletes:

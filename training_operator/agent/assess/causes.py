@@ -1,7 +1,7 @@
 """Turns the failures that agents report, or leave in a termination message, into ours."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 from msgspec.structs import replace
@@ -106,13 +106,18 @@ def with_last_words(
     """Adds what a termination message says. An exit before `attempt` is no failure of that."""
     failure = observed.failure
     if message is None:
-        found = observed.pod and last_words(observed.pod, failure.container)
+        end = observed.pod.end_of(failure.container) if observed.pod else None
+        found, exited = end and read_termination(end.message), end and end.finished_at
     else:
-        found = read_termination(message)
+        found, exited = read_termination(message), failure.time
     if not found or failure.disrupted:
         return observed
     if found.gave_up or (found.attempt is not None and found.attempt < attempt):
         return replace(observed, failure=blameless(as_disruption(failure)), certainty="Echo")
+    if exited and not observed.reported_at:
+        # An agent that cannot reach the manager waits for it before it exits.
+        failed = exited - timedelta(seconds=round(found.age_seconds))
+        observed = replace(observed, failure=replace(failure, time=min(failed, failure.time)))
     return _with_evidence(observed, found)
 
 

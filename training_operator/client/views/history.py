@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from training_operator.client.views.causes import with_short_paths
 from training_operator.model.failures import FailureReason
-from training_operator.model.status import Attempt, FailedNode, TimePhase
+from training_operator.model.series import TimeShare
+from training_operator.model.status import Attempt, FailedNode
 
 _AVOIDANCE = {"Required": ", avoided", "Preferred": ", used only if no other node fits", None: ""}
 EXCERPT_LINES = 15
@@ -42,7 +43,7 @@ def rounded(value: str) -> str:
     return f"{number:.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
-def describe_time(seconds: Mapping[TimePhase, int]) -> str:
+def describe_time(seconds: Mapping[TimeShare, int]) -> str:
     return ", ".join(f"{duration(total)} {phase}" for phase, total in seconds.items() if total)
 
 

@@ -16,6 +16,7 @@ from training_operator.controller.job_shape import STATES, JobShape
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
 from training_operator.kube.objects import Json, mapping_at
 from training_operator.model.pods import BatchJob, Pod
+from training_operator.model.series import TimeShare
 from training_operator.model.settings import BACKOFF_LIMIT, annotated_count
 from training_operator.model.spec import JobDefaults
 from training_operator.model.state import FailureCause
@@ -23,7 +24,6 @@ from training_operator.model.status import (
     Attempt,
     FailedNode,
     Failure,
-    TimePhase,
     TimeSpent,
     TrainerStatus,
 )
@@ -91,7 +91,7 @@ class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
     handled_exception: str = ""
     """What a rank of a job that succeeded had raised and handled before it left."""
     attempts: tuple[Attempt, ...] = ()
-    time_spent: dict[TimePhase, int] = {}
+    time_spent: dict[TimeShare, int] = {}
     """The seconds of each phase, up to now."""
     failed_nodes: tuple[FailedNode, ...] = ()
     kept_logs: dict[int, str] | msgspec.UnsetType = msgspec.UNSET
@@ -247,7 +247,7 @@ def _has_never_run(state: str, status: _Status) -> bool:
     return spent.phase in ("queued", "starting") and not (spent.running or spent.recovering)
 
 
-def goodput_of(spent: dict[TimePhase, int]) -> float | None:
+def goodput_of(spent: dict[TimeShare, int]) -> float | None:
     total = sum(spent.values()) - spent.get("queued", 0)
     return round(spent["running"] / total, 3) if total else None
 

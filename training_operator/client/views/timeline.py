@@ -10,12 +10,13 @@ from itertools import pairwise
 
 from training_operator.client.views.summary import JobSummary
 from training_operator.history.attempts import MAX_ATTEMPTS
-from training_operator.model.status import Attempt, TimePhase, TimeSpent
+from training_operator.model.series import TimeShare
+from training_operator.model.status import Attempt, TimeSpent
 
 
 @dataclass(frozen=True)
 class Span:
-    phase: TimePhase
+    phase: TimeShare
     start: int
     """In seconds since the job's creation."""
     seconds: int
@@ -59,9 +60,9 @@ def timeline(job: JobSummary, spent: TimeSpent, now: datetime) -> Timeline:
     totals = spent.seconds(now)
     totals[last_phase] = max(0, totals[last_phase] - last_seconds)
     starts, recoveries = [p.starts for p in periods], [p.recoveries for p in periods]
-    weights: dict[TimePhase, list[int]]
+    weights: dict[TimeShare, list[int]]
     weights = {"queued": starts, "starting": starts, "recovering": recoveries}
-    lengths: dict[TimePhase, list[int]] = {}
+    lengths: dict[TimeShare, list[int]] = {}
     for phase in weights:
         lengths[phase] = _share(totals[phase], weights[phase], room)
         room = [free - used for free, used in zip(room, lengths[phase], strict=True)]
@@ -76,7 +77,7 @@ def timeline(job: JobSummary, spent: TimeSpent, now: datetime) -> Timeline:
     return Timeline(edges[-1], tuple(lanes))
 
 
-def _last_stretch(job: JobSummary, spent: TimeSpent, now: datetime) -> tuple[TimePhase, int]:
+def _last_stretch(job: JobSummary, spent: TimeSpent, now: datetime) -> tuple[TimeShare, int]:
     """The present phase, or the time between a job's last failure and its end."""
     if spent.phase and spent.since:
         return spent.phase, max(0, int((now - spent.since).total_seconds()))
@@ -116,7 +117,7 @@ def _share(total: int, weights: list[int], room: list[int]) -> list[int]:
     return shares
 
 
-def _spans(start: int, parts: list[tuple[TimePhase, int]]) -> tuple[Span, ...]:
+def _spans(start: int, parts: list[tuple[TimeShare, int]]) -> tuple[Span, ...]:
     spans: list[Span] = []
     for phase, seconds in parts:
         if spans and spans[-1].phase == phase:
