@@ -171,7 +171,9 @@ def restart_notice(attempt: int) -> str:
 def left_early(rank: int | None, echo: str) -> str:
     """The message for a rank that ended with no error, while its peers still needed it."""
     who = "a rank" if rank is None else f"rank {rank}"
-    return f"{who} left early, with no error, and a peer then failed: {echo}"
+    # Nothing shows which of the two is the bug, as both end in the same way.
+    why = "or does not call the collective in which a peer then failed"
+    return f"{who} left early with no error, {why}: {echo}"
 
 
 def valid_rank(number: int | None) -> int | None:

@@ -178,10 +178,37 @@ async def test_a_probe_that_the_script_has_survived_does_not_explain_its_end(ope
 
 
 @pytest.mark.one_python
-async def test_words_that_follow_a_handled_exception_are_kept_with_it(operator, project):
-    source = "try: load()\nexcept OSError: logging.exception('')\nprint('loss is nan'); sys.exit(1)"
+async def test_a_probes_traceback_does_not_explain_another_programs_error(operator):
+    _, found = await last_words(operator, f"{PYTHON} -c 'import flash_attn' || :; cp absent .")
+    assert found.message.startswith("exited with code 1") and "cp: cannot stat" in found.message
+
+
+@pytest.mark.one_python
+@pytest.mark.parametrize(("words", "first"), [("loss is nan", "loss is nan"), ("Exiting", SHARD)])
+async def test_words_that_follow_a_handled_exception_lead_if_they_are_a_reason(
+    operator, project, words, first
+):
+    source = f"try: load()\nexcept OSError: logging.exception('')\nprint({words!r}); sys.exit(1)"
     _, found = await last_words(operator, project.rank(1, source))
-    assert found.message.startswith(SHARD) and found.message.endswith("then loss is nan")
+    assert found.message.startswith(first) and words in found.message
+
+
+@pytest.mark.one_python
+@pytest.mark.parametrize(
+    ("handler", "line"),
+    [
+        ("logging.exception('no shard, falling back')", ""),
+        ("print('Retrying'); traceback.print_exc()", ""),
+        ("print('Retrying'); traceback.print_exc(); print('Giving up')", SHARD),
+        ("logging.exception('Retrying')\nprint('The upload has failed')", SHARD),
+    ],
+)
+async def test_an_exception_that_the_program_goes_on_from_is_not_shown(
+    operator, project, handler, line
+):
+    source = f"try: load()\nexcept OSError: {handler}"
+    code, found = await last_words(operator, project.rank(1, source))
+    assert (code, found.message.partition("\n")[0]) == (0, line)
 
 
 async def test_a_rank_that_torchrun_retries_is_no_failure(operator, project):

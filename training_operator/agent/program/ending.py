@@ -27,6 +27,14 @@ _COMPLAINTS = (
     *("error", "fatal", "fail", "cannot", "can't", "unable", "invalid", "not found", "missing"),
     *("abort", "exiting", "stopping", "giving up", "nan", "not finite", "diverge"),
 )
+# A line with one of these is a reason of its own, and not a remark on an earlier exception.
+_REASONS = {"nan", "inf", "finite", "diverged", "diverges", "diverging", "divergence"}
+_REMARK_SECONDS = 5
+# With these, a program says that it goes on in spite of an exception.
+_GOES_ON = (
+    *("retrying", "will retry", "trying again", "falling back", "fall back"),
+    *("skipping", "ignoring", "continuing"),
+)
 
 
 def frames_of(error: BaseException) -> list[tuple[FrameType, int]]:
@@ -89,6 +97,9 @@ class Ending:
         self._with_traceback = False
         self._noted_at, self._collectives = 0.0, 0
         self._last_text, self._written_at, self._traceback_of = "", 0.0, 0
+        self._is_cured = False
+        """The program has said that it goes on after the latest exception."""
+        self._handled: object = None
         self._handled_at = 0.0
         """When the process last wrote something while it handled an exception."""
 
@@ -106,6 +117,12 @@ class Ending:
         if "Traceback" in text:
             self._traceback_of = id(error)
         words = str(error).partition("\n")[0][:80]
+        remark = text.partition("Traceback")[0].replace(words, "").lower()
+        is_same = self._handled == (id(error), words)
+        self._handled = id(error), words
+        gives_up = "giving up" in remark
+        goes_on = any(each in remark for each in _GOES_ON) or (is_same and self._is_cured)
+        self._is_cured = goes_on and not gives_up
         quoted = type(error).__name__ in text or (words and words in text)
         # Libraries print many errors that they have dealt with.
         if quoted and any(is_own(frame.f_code.co_filename) for frame, _ in frames_of(error)):
@@ -122,22 +139,30 @@ class Ending:
         if not words and frames and "/argparse.py" in frames[-1]:
             words = self._last_text
         links = chain(sys.exc_info()[1]) or ([] if words or not self._stands() else self._links)
-        complains = any(each in self._last_text.lower() for each in _COMPLAINTS)
         # What was written since an exception may be the true reason, so it is kept as well.
         is_news = not links or (self._written_at > self._handled_at and not sys.exc_info()[1])
-        if not words and is_news and complains and monotonic() < self._written_at + 1:
+        if not words and is_news and self._complains() and monotonic() < self._written_at + 1:
             words = self._last_text.strip().rpartition("\n")[2]
+            is_reason = _REASONS & {each.strip(".,:;!()") for each in words.lower().split()}
+            if is_reason or self._written_at > self._handled_at + _REMARK_SECONDS:
+                links = []
         if words:
             links = [*links, {"text": words.strip()[:MAX_TEXT], "frames": frames}]
         self._note(links, code)
 
     def reason(self, handling: BaseException | None) -> Json:
         """The exception and the exit code with which the process leaves, as far as it has any."""
-        noted = self._stands() and (self._code is not None or self._with_traceback)
+        # A program whose retries have all failed says so afterwards.
+        regrets = self._written_at > self._handled_at and self._complains()
+        printed = self._with_traceback and (regrets or not self._is_cured)
+        noted = self._stands() and (self._code is not None or printed)
         code = self._code if noted else None
         if isinstance(handling, SystemExit) and isinstance(handling.code, int):
             code = handling.code % 256
         return {"error": chain(handling) or (self._links if noted else []), "code": code}
+
+    def _complains(self) -> bool:
+        return any(each in self._last_text.lower() for each in _COMPLAINTS)
 
     def _note(self, links: list[Json], code: int | None) -> None:
         self._links, self._code, self._stepped_since = links, code, False

@@ -25,11 +25,22 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from . import Json
+    from .tracebacks import Link
     from .transcript import PrintedErrors
 
 _PASSES_ON_SECONDS, _LAST_LINES = 2, 3
 # PyTorch puts the rank before its last words, and torchrun ends its summary with a rule.
 _CRASH_OUTPUT = r"(\[rank\d+\]:.*|={20})\s*$"
+# The output ends with an error of the shell, or of a program such as `cp`.
+_TOOL_ERROR = (
+    r"(^|\n)(fatal: |curl: \(|[a-z./][\w./-]*: .*(No such file|not found|denied|cannot |can't "
+    r"|No space|unbound variable)).*\s*$"
+)
+
+
+def _is_probe(error: list[Link]) -> bool:
+    """Whether it comes from `python -c`, with which scripts ask whether a module is there."""
+    return bool(error and error[-1].frames and error[-1].frames[0].startswith("<string>:"))
 
 
 class Evidence:
@@ -97,7 +108,10 @@ class Evidence:
         crashed = uncaught or any(each.has_crashed for each in self.members.ranks)
         self.has_failed |= bool(code) or (crashed and not self._optional)
         if self.has_failed:
-            self._of_exit = of_output(code or 1, tail, self._printed)
+            printed = self._printed
+            if re.search(_TOOL_ERROR, self._last_lines):
+                printed = printed.without(lambda each: _is_probe(each.links))
+            self._of_exit = of_output(code or 1, tail, printed)
             self._of_exit.elsewhere &= not self.members.ranks
 
     @property
@@ -150,6 +164,9 @@ class Evidence:
         """A script that exits with another code has survived the process. DeepSpeed's launcher
         exits with the negative of a signal."""
         code = member.own_code or 1
+        is_probe = member.pid != self._command and _is_probe(member.error)
+        if is_probe and re.search(_TOOL_ERROR, self._last_lines):
+            return False
         if member.error and not self._trains(member):
             # A script has also survived a helper if it has gone on to do and say other things.
             went_on = self._ended_at > (member.failed_at or 0) + _PASSES_ON_SECONDS

@@ -12,6 +12,10 @@ from time import monotonic
 
 from .tracebacks import Link, TracebackReader
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 MAX_ERRORS, MAX_LINE, MAX_MORE_LINES = 64, 1000, 8
 # An error explains the end of a process only this soon after it.
 EXPLAINS_SECONDS = 30.0
@@ -60,6 +64,11 @@ class PrintedErrors(deque):  # type: ignore[type-arg]
 
     def since(self, moment: float) -> list[PrintedError]:
         return [each for each in list(self) if each.at >= moment]
+
+    def without(self, unwanted: Callable[[PrintedError], bool]) -> PrintedErrors:
+        others = PrintedErrors()
+        others.extend(each for each in list(self) if not unwanted(each))
+        return others
 
     def before(self, end: float | None) -> list[PrintedError]:
         """Those that may explain the end of a process at that time, or now."""
