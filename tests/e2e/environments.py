@@ -81,6 +81,9 @@ PYTHON = ("python=3.12", "pip")
 PYTORCH = Environment(
     "pytorch", ("pytorch-cpu=2.14",), imports=("torch.distributed.run", "torch._dynamo")
 )
+OLDEST_PYTORCH = Environment(
+    "pytorch-2.4", ("pytorch-cpu=2.4", "python=3.10", "numpy"), imports=PYTORCH.imports
+)
 PYTORCH_LIBRARIES = Environment(
     "pytorch-libraries",
     (*PYTORCH.conda, "transformers", "accelerate", "lightning", "hydra-core"),

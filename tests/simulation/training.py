@@ -68,6 +68,8 @@ class Training:
 class Rank:
     """The machine's `Command`."""
 
+    steps, profiles = None, (0, ())
+
     def __init__(self, training, container, index, attempt):
         self._training, self._world, self.container = training, training.world, container
         self.index, self.attempt, self.peers = index, attempt, ()

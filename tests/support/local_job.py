@@ -59,6 +59,8 @@ class LocalJob:
         """`wrap` gives the command that starts a pod's main container, the agent included."""
         self.log = []
         """Each line of output, with its pod's name."""
+        self.statuses = []
+        """Each status that the planner has written, after its time."""
         self._framework, self._manifest, self._machine = framework, manifest, machine
         self._late, self._wrap = late or {}, wrap
         self._mailbox, self._changed = Mailbox(), asyncio.Event()
@@ -69,6 +71,10 @@ class LocalJob:
     @property
     def status(self):
         return self._world.status
+
+    @property
+    def events(self):
+        return self._world.recorded_events
 
     @property
     def verdict(self):
@@ -106,6 +112,8 @@ class LocalJob:
             plan = world.kind.plan(snapshot, self._mailbox.inbox(started))
             if world.apply(plan):
                 self._changed.set()
+            if plan.status is not None:
+                self.statuses.append((time.time(), copy(world.status)))
             if plan.directives:
                 self._mailbox.publish(plan.directives)
             self._follow_pods(tasks)

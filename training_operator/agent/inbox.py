@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from training_operator.agent.protocol import HOLD_SECONDS, Directive, Report
+from training_operator.agent.protocol import HOLD_SECONDS, Directive, Profile, Report
 from training_operator.model.state import JobState
+from training_operator.model.steps import SeenSteps
 
 # An agent that is in touch reports at least every HOLD_SECONDS, plus the time-out of one request.
 CONTACT_LOST_AFTER = timedelta(seconds=2 * HOLD_SECONDS + 5)
@@ -22,6 +23,8 @@ class Received:
     """The latest directive that the agent had acted on when it made the report."""
     heard_since: datetime | None = None
     """The agent has been in touch with this process, without a gap, since then."""
+    profiles: Mapping[int, Profile] = field(default_factory=dict)
+    """The latest of each rank in this attempt."""
 
     @property
     def last_progress(self) -> datetime:
@@ -41,6 +44,9 @@ class Inbox:
     """When this process learnt of the training code's latest progress report."""
     last_refusal: tuple[datetime, str] | None = None
     """When the server last refused an agent that spoke for this job, and why."""
+    steps: SeenSteps | None = None
+    longest_report_gap: float = 0
+    """The longest time between two progress reports of the latest attempt."""
 
     def has_progress_report(self, state: JobState) -> bool:
         """Whether one has come in the job's latest attempt."""

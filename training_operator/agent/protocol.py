@@ -14,17 +14,23 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import asdict, dataclass, field, fields
+from functools import lru_cache
 from typing import Any, Literal
 
 VERSION = 2
 HOLD_SECONDS = 10
 MAX_BODY = 64 * 1024
 MAX_STACKS = 256
+MAX_PROFILES = 16
 TERMINATION_PREFIX = "training-agent: "
 MAX_TERMINATION_MESSAGE = 4096
 
 _MAX_NUMBER = 2**31 - 1
 _MAX_FRAMES = 100
+_PARTS, _MAX_PLACES, _MAX_LINE = 3, 10, 200
+# A step is overdue after so many times the longest gap, and no sooner than after so many seconds.
+_OVERDUE_GAPS, _OVERDUE_SECONDS = 5, 5.0
+_SECOND_STEP_SECONDS = 60.0
 
 
 Certainty = Literal["Cause", "Unknown", "Echo"]
@@ -57,6 +63,8 @@ class Directive:
     """With a probe, a rank has failed with an echo, so whatever could explain that is a failure."""
     replaced: bool = False
     """With Stop, the job has gone on without this pod. Kill the ranks, unsaved, and exit."""
+    report_overdue: bool = False
+    """The job's steps are progress reports, and the next is overdue. Do the ranks stand still?"""
 
 
 @dataclass(frozen=True)
@@ -110,6 +118,65 @@ class Stack:
 
 
 @dataclass(frozen=True)
+class Steps:
+    """The steps that one attempt has made in one pod. The ages are those of their ends."""
+
+    source: Literal["Optimizer", "ProgressPattern"]
+    first: int
+    last: int
+    numbering: int = 0
+    """With 0 they count from 1. Otherwise they are the whole run's, and a higher value is surer."""
+    first_age: float = 0
+    last_age: float = 0
+    longest_gap: float = 0
+    seconds_per_step: float = 0
+    """This and the gap are 0 until the second step."""
+
+    def __post_init__(self) -> None:
+        _check(first=self.first, last=self.last, firstAge=self.first_age, lastAge=self.last_age)
+        _check(longestGap=self.longest_gap, secondsPerStep=self.seconds_per_step)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A line of own code at which a rank spends time other than waiting for its peers."""
+
+    phase: Literal["", "loading", "forward", "backward", "optimizer"]
+    line: str
+    seconds: float
+    """In each step."""
+    asleep: bool = False
+    """Whether it mostly sleeps there, as for I/O."""
+
+    def __post_init__(self) -> None:
+        _check(seconds=self.seconds)
+        _check(_MAX_LINE, line=len(self.line))
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How a rank has spent some thirty steps. Each figure is the median of a third of them."""
+
+    rank: int
+    work: str
+    """Ranks can be compared if this is the same."""
+    seconds: tuple[float, ...]
+    """The time of a step."""
+    own: tuple[float, ...]
+    """The part of that time in which the rank did not wait for its peers."""
+    places: tuple[Place, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not len(self.seconds) == len(self.own) == _PARTS:
+            raise ValueError(f"a profile has {_PARTS} parts")
+        for seconds in (*self.seconds, *self.own):
+            _check(seconds=seconds)
+        _check(rank=self.rank)
+        _check(_MAX_PLACES, places=len(self.places))
+        _check(_MAX_LINE, work=len(self.work))
+
+
+@dataclass(frozen=True)
 class Report:
     attempt: int
     """The latest attempt that ran in the pod. While Waiting, the one that the pod was made for."""
@@ -135,12 +202,29 @@ class Report:
     stacks: tuple[Stack, ...] | None = None
     probe: int = 0
     """The latest one that the agent has answered."""
+    steps: Steps | None = None
+    profiles: tuple[Profile, ...] = ()
+    """Only those that are new."""
+    findings: int = 0
+    """It grows when a profile differs from the rank's earlier ones."""
+    stands_still: bool = False
+    """The next step is overdue, and `stacks` do not move."""
+    final: bool = False
+    """The agent is about to exit, and only tells its last steps. It needs no directive."""
     directive: Directive | None = field(default=None, repr=False)
     """Version 1 repeats its latest directive in place of `answered`."""
 
     def __post_init__(self) -> None:
         _check(attempt=self.attempt, silentSeconds=self.silent_seconds)
         _check(MAX_STACKS, stacks=len(self.stacks or ()))
+        _check(MAX_PROFILES, profiles=len(self.profiles))
+
+
+def overdue_after(longest_gap: float) -> float:
+    """The seconds without a step after which ranks that stand still are said to hang."""
+    return (
+        max(_OVERDUE_GAPS * longest_gap, _OVERDUE_SECONDS) if longest_gap else _SECOND_STEP_SECONDS
+    )
 
 
 def encode(message: Directive | Report) -> bytes:
@@ -184,8 +268,17 @@ def valid_rank(number: int | None) -> int | None:
 def snake_case(value: Any) -> Any:
     """Renames the keys of a decoded message to the names of the fields above."""
     if isinstance(value, dict):
-        return {re.sub("(?=[A-Z])", "_", k).lower(): snake_case(v) for k, v in value.items()}
+        return {_snake_case_name(k): snake_case(v) for k, v in value.items()}
     return [snake_case(each) for each in value] if isinstance(value, list) else value
+
+
+def _snake_case_name(name: str) -> str:
+    return _known_name(name) if len(name) < _MAX_LINE else name
+
+
+@lru_cache(maxsize=256)
+def _known_name(name: str) -> str:
+    return re.sub("(?=[A-Z])", "_", name).lower()
 
 
 def _to_json(message: Directive | Report | Failure) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from training_operator.model.plan import MAX_BATCH, Create, Delete, Milestone, U
 from training_operator.model.pods import grace_period
 from training_operator.model.series import ReportedMetrics
 from training_operator.model.snapshot import Cache, Snapshot, StoredJob, T
+from training_operator.model.steps import SeenSteps
 from training_operator.model.waiting import Refused, Waiting, WaitingReason
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
@@ -61,6 +62,7 @@ class DryRun:
         self.progress_reported_at: datetime | None = None
         self.nodes = Nodes()
         self.reports: list[ReportedMetrics] = []
+        self.steps: SeenSteps | None = None
         self.edited: set[tuple[Resource, str]] = set()
         """Children whose content the caller has changed, as the watches would note."""
         self.last_write_error: Waiting | None = None
@@ -94,7 +96,9 @@ class DryRun:
             nodes=self.nodes,
             reports=self.reports,
         )
-        inbox = Inbox(self.agent_reports, self.listening_since, self.progress_reported_at)
+        inbox = Inbox(
+            self.agent_reports, self.listening_since, self.progress_reported_at, steps=self.steps
+        )
         return self.kind.plan(snapshot, inbox)
 
     def apply(self, plan: JobPlan, max_writes: int | None = None) -> bool:

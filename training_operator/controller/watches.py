@@ -117,7 +117,7 @@ class Watches:
         if sync_state and old and report and report != _progress_report(old):
             sync_state.keep_metrics(report, datetime.now(UTC))
             if mailbox := sync_state.mailbox:
-                mailbox.progress_reported_at = datetime.now(UTC)  # A standby may have stored it.
+                mailbox.note_progress(report, datetime.now(UTC))  # A standby may have stored it.
         if old is None or sync_state is None:
             # After a restart, jobs that were running anyway give way to new ones.
             old_news = change.initial and len(new.status) > NO_STATUS

@@ -84,6 +84,8 @@ def decide(
             hang=hang.failure if hang else None,
             agent_waiting=agents.waiting,
         )
+    if steps := agents.steps(previous):
+        decision = replace(decision, steps=steps)
     decision = with_stopping_pods(model, decision, observation, snapshot)
     return decision, agents.directives(decision)
 

@@ -142,7 +142,7 @@ def _back_off(decision: Decision) -> Waiting | None:
 
 
 def _hang(decision: Decision) -> Waiting | None:
-    """For a job that only reports its hangs. Any other is restarting by now."""
+    """Before the time-out, and after it in a job that only reports its hangs."""
     hang = None if decision.restarting_because else decision.hang
     return Waiting(WaitingReason.HANG, hang.message) if hang else None
 

@@ -28,6 +28,7 @@ class Pod:
         if actions.start is not None:
             self.command = SimpleNamespace(code=None, running=True, training=True, failure=None)
             vars(self.command).update(progressed=True, progress_at=0, position="", saving=True)
+            vars(self.command).update(steps=None, profiles=(0, ()))
             self.command.may_be_saving = lambda suspects: self.command.saving
             self.step()
         return actions

@@ -10,7 +10,7 @@ from tests.support.agent_program import alive, python
 from training_operator.agent.program.matcher import judge
 from training_operator.agent.program.output import step_counts
 
-SILENCE = "time.monotonic() - attempt.output.progress_at"
+SILENCE = "time.monotonic() - attempt.progress_at"
 # Prints what the test writes to the named pipe.
 ECHO = ("sh", "-c", "mkfifo in; exec cat <> in")
 
@@ -82,7 +82,7 @@ def test_a_line_that_comes_in_pieces_counts_once(unfinished, lines, reply):
 
 def test_other_lines_are_no_progress(attempt):
     attempt.start(*ECHO, pattern=r"step \d")
-    began = attempt("attempt.output.progress_at")
+    began = attempt("attempt.progress_at")
     echo(attempt, "waiting\n")
     attempt.kill()
     assert attempt("attempt.output._watch._progress_at, attempt.output.progressed") == (
@@ -94,11 +94,11 @@ def test_other_lines_are_no_progress(attempt):
 @pytest.mark.parametrize(("pattern", "length"), [(".*loss", 40_000), ("(x+)+loss", 99)])
 def test_a_catastrophic_pattern_holds_nothing_up_and_is_no_hang(attempt, pattern, length):
     attempt.start(*ECHO, pattern=pattern)
-    began = attempt("attempt.output.progress_at")
+    began = attempt("attempt.progress_at")
     for number in range(10):
         echo(attempt, f"{'x' * length}\n{number}\n")
     assert attempt("time.process_time()") < 1
-    wait_until(lambda: attempt("attempt.output.progress_at") > began)
+    wait_until(lambda: attempt("attempt.progress_at") > began)
     attempt.wait_for("progressPattern is too slow")
     wait_until(lambda: echo(attempt, "xloss 1\n") or attempt("attempt.output.progressed"))
 
@@ -107,9 +107,9 @@ def test_a_catastrophic_pattern_holds_nothing_up_and_is_no_hang(attempt, pattern
 def test_any_output_is_progress_while_the_matcher_is_away(attempt, number):
     attempt.start(*ECHO, pattern="step")
     attempt(f"os.kill(attempt.output._watch._matcher.pid, {number})")
-    began = attempt("attempt.output.progress_at")
+    began = attempt("attempt.progress_at")
     echo(attempt, "other\n")
-    assert wait_until(lambda: attempt("attempt.output.progress_at") > began)
+    assert wait_until(lambda: attempt("attempt.progress_at") > began)
 
 
 def test_the_matcher_ends_with_the_command(attempt):

@@ -28,7 +28,7 @@ PROGRESS = r"step \d+|loss"
 PROJECT_STEP = 8
 """Every project has printed a loss by then."""
 
-_VARIABLES = {
+VARIABLES = {
     "OMP_NUM_THREADS": "1",
     "PYTHONDONTWRITEBYTECODE": "",
     # These let two NCCL ranks share one device, and shorten the watchdog's sleep to 4 s.
@@ -56,7 +56,7 @@ async def run(case: Case, order: Order, directory: Path, *, agent: bool = True) 
     culprit, peer = (launcher.pod_of(n, order.pods) for n in (order.culprit, 1 - order.culprit))
     late = {culprit if order.last else peer: LATE_SECONDS} if culprit != peer else {}
     async with AsyncExitStack() as stack:
-        variables = _VARIABLES | {"CASE": json.dumps(case.settings(order))}
+        variables = VARIABLES | {"CASE": json.dumps(case.settings(order))}
         if project:
             variables |= await stack.enter_async_context(_injecting(case, order))
         limited = stack.enter_context(_memory_limit(case.memory_limit)) if case.memory_limit else []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from training_operator.agent.assess import barrier
 from training_operator.agent.assess.barrier import Barrier
@@ -14,6 +14,7 @@ from training_operator.agent.assess.echoes import inquire
 from training_operator.agent.assess.hang import HangCheck, check_for_hang
 from training_operator.agent.assess.obstacles import Obstacle, find_obstacle
 from training_operator.agent.assess.pods import AgentPod, agent_pods
+from training_operator.agent.assess.slow_ranks import find_slowdowns
 from training_operator.agent.inbox import CONTACT_LOST_AFTER, Directives, Inbox
 from training_operator.model.decision import Decision
 from training_operator.model.failures import Scope, Verdict
@@ -21,6 +22,7 @@ from training_operator.model.job import JobModel
 from training_operator.model.observation import Observation
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import JobState, Phase
+from training_operator.model.steps import SeenSteps
 from training_operator.model.timers import earliest
 from training_operator.model.waiting import Waiting, WaitingReason, shorten
 
@@ -58,6 +60,10 @@ class Assessment(Struct, frozen=True):
         if not model.restarts_whole_job or model.elastic or len(live) < expected:
             return None
         return max(filter(None, (pod.metadata.creation_timestamp for pod in live)), default=None)
+
+    def steps(self, state: JobState) -> SeenSteps | None:
+        steps = self.inbox.steps
+        return steps and structs.replace(steps, slowdowns=find_slowdowns(self.agents, ()))
 
     def can_keep_pods(self, cause: Verdict) -> bool:
         """A resize, or a Job that has given up, has no pod to blame and needs new pods."""

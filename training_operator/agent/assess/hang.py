@@ -1,21 +1,28 @@
-"""Decides whether a job hangs.
+"""Decides whether a job hangs. Saying so is early, and restarting is late.
 
-Often only rank 0 prints, so a job hangs when no pod has made progress. Reports can be old, so at
-the time-out every agent is asked again, and only a silence that all of them confirm is a hang. An
-agent that cannot be reached may be busy, and so is never taken for a silent one.
+With no setting, a hang is said once the next step is overdue and all ranks stand still.
+
+The time-out is about progress of any kind. Often only rank 0 prints, so it needs all pods to be
+without. Reports can be old, so at the time-out every agent is asked again, and only a silence that
+all of them confirm is a hang. An agent that cannot be reached is never taken for a silent one.
 """
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from training_operator.agent.assess.pods import AgentPod
 from training_operator.agent.assess.suspects import blame_hang
-from training_operator.agent.inbox import Inbox
+from training_operator.agent.inbox import Inbox, Received
+from training_operator.agent.program.standstill import LEAD_SECONDS
+from training_operator.agent.protocol import overdue_after
 from training_operator.model.failures import ObservedFailure
 from training_operator.model.job import JobModel, Replica
+from training_operator.model.spec import Agent
 from training_operator.model.state import JobState
+from training_operator.model.timers import earliest
 
 # This allows for network delay.
 _LATENCY = timedelta(milliseconds=500)
@@ -29,16 +36,18 @@ class HangCheck(Struct, frozen=True):
     probe: int = 0
     """Nonzero after the time-out; asks the agents for stacks. Each time-out has its own value."""
     suspect: Replica | None = None
+    """Set only after the time-out. Before it, a `failure` is said and restarts nothing."""
     failure: ObservedFailure | None = None
     after_echo: bool = False
     """The probe is for the cause of an echo, and no hang is looked for meanwhile."""
+    report_overdue: bool = False
 
 
 def check_for_hang(
     model: JobModel, state: JobState, agents: Sequence[AgentPod], inbox: Inbox, now: datetime
 ) -> HangCheck:
     settings, live = model.agent, [each for each in agents if each.is_live]
-    if not (settings and settings.hang_timeout_seconds and live):
+    if not (settings and live):
         return HangCheck()
     received = [
         each.received
@@ -47,7 +56,43 @@ def check_for_hang(
     ]
     if len(received) < len(live) or any(e.report.interrupted or e.report.terminating for e in live):
         return HangCheck()
+    timed = _check_time_out(model, settings, state, agents, received, inbox, now)
+    if timed.failure or any(each.report.failure for each in received):
+        return timed
+    return _with_standstill(timed, state, live, inbox, now)
 
+
+def _with_standstill(
+    check: HangCheck, state: JobState, live: Sequence[AgentPod], inbox: Inbox, now: datetime
+) -> HangCheck:
+    if (steps := inbox.steps) is None:
+        return check
+    # A pod that makes no steps, such as a parameter server's, has no say.
+    training = [each for each in live if each.report.steps or each.report.stands_still]
+    if steps.source == "ProgressReport":
+        seconds = overdue_after(inbox.longest_report_gap) - LEAD_SECONDS
+        due = steps.last_time + timedelta(seconds=seconds)
+        if steps.attempt != state.attempt_number or now < due:
+            return replace(check, due=earliest([check.due, due], now))
+        check, training = replace(check, report_overdue=True), list(live)
+    fresh = all(now < each.report_due for each in training)
+    if not (training and fresh and all(each.report.stands_still for each in training)):
+        return check
+    _, hang = blame_hang(state, training, steps.last_time, f"no step after step {steps.last_step}")
+    return replace(check, failure=hang)
+
+
+def _check_time_out(
+    model: JobModel,
+    settings: Agent,
+    state: JobState,
+    agents: Sequence[AgentPod],
+    received: Sequence[Received],
+    inbox: Inbox,
+    now: datetime,
+) -> HangCheck:
+    if not settings.hang_timeout_seconds:
+        return HangCheck()
     heard = [each.last_progress for each in received]
     others = [time for time in _other_progress(agents, inbox) if min(heard) < time <= now]
     progressed = bool(others) or any(each.report.progressed for each in received)
@@ -71,6 +116,7 @@ def check_for_hang(
         for each in received
     ):
         return HangCheck(None, allowance, probe)
+    live = [each for each in agents if each.is_live]
     blamed = blame_hang(state, live, last, f"no progress for {allowance:g} s")
     return HangCheck(None, allowance, probe, *blamed)
 

@@ -6,6 +6,7 @@ It runs inside the process, as a part of the hook. What it does not recognize ma
 from __future__ import annotations
 
 import dis
+import gc
 import os
 import re
 import signal
@@ -66,15 +67,26 @@ def lingers() -> bool:
 
 
 def main_stack() -> list[FrameType]:
-    return _stack(sys._current_frames().get(threading.main_thread().ident or 0))
+    return _stack(_current_frames().get(threading.main_thread().ident or 0))
 
 
 def waits_in_collective(stack: list[FrameType]) -> bool:
     return _any(_COLLECTIVE, _places(stack)[-1:])
 
 
+def _current_frames() -> dict[int, FrameType]:
+    """Before Python 3.11.9, a garbage collection during this call can deadlock the process."""
+    if not ((3, 11) <= sys.version_info < (3, 11, 9) and gc.isenabled()):
+        return sys._current_frames()
+    gc.disable()
+    try:
+        return sys._current_frames()
+    finally:
+        gc.enable()
+
+
 def _any_thread_saves() -> bool:
-    frames = sys._current_frames()
+    frames = _current_frames()
     for ident in (threading.get_ident(), threading.main_thread().ident or 0):
         frames.pop(ident, None)
     daemons = {thread.ident: thread.daemon for thread in threading.enumerate()}
@@ -120,7 +132,7 @@ def _only_sleeps(stack: list[FrameType]) -> bool:
     """Whether the thread sleeps, and none of its functions goes on to write anything."""
     names = [f":{name}" for frame in stack for name in frame.f_code.co_names]
     writes = _any(rf"{_WRITES}|{_NAMED_AFTER_SAVING}|:(open|rename|replace|move|copy\w*)$", names)
-    sleeps = stack and "sleep" in _names_in_line(stack[-1].f_code, stack[-1].f_lineno)
+    sleeps = stack and "sleep" in names_in_line(stack[-1].f_code, stack[-1].f_lineno)
     return bool(sleeps) and not writes
 
 
@@ -167,11 +179,13 @@ def _handles_signal(stack: list[FrameType]) -> bool:
 
 def waits_for_device(frame: FrameType) -> bool:
     """Tensors' methods and jitted functions have no frames, so the calling line must tell."""
-    names = _names_in_line(frame.f_code, frame.f_lineno)
+    names = names_in_line(frame.f_code, frame.f_lineno)
     if _any(_WRITES, [f":{name}" for name in names]):
         return False
     if _WAITS_FOR_DEVICE.intersection(names):
         return True
+    if "jax" not in sys.modules:
+        return False  # Reading a frame's variables would keep their tensors alive.
     variables, value = {**frame.f_globals, **frame.f_locals}, None
     for name in names:
         attributes = getattr(value, "__dict__", {})
@@ -182,7 +196,7 @@ def waits_for_device(frame: FrameType) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _names_in_line(code: CodeType, wanted: int) -> list[str]:
+def names_in_line(code: CodeType, wanted: int) -> list[str]:
     starts, line = dict(dis.findlinestarts(code)), None
     names: list[str] = []
     for instruction in dis.get_instructions(code):

@@ -6,7 +6,7 @@ import os
 import subprocess
 from time import monotonic, sleep
 
-from ..protocol import Failure, Stack
+from ..protocol import Failure, Profile, Stack, Steps
 from .hook_routes import unwrapped
 from .investigation import Investigation
 from .output import Output
@@ -35,6 +35,8 @@ class Attempt:
         """The command's exit code, once it has ended."""
         self.running = True
         """Whether any process is left."""
+        self.steps: Steps | None = None
+        self._stepped_at = 0.0
         self._process: subprocess.Popen[bytes] | None = None
         self._investigation: Investigation | None = None
         self._termination: Termination | None = None
@@ -85,6 +87,8 @@ class Attempt:
         """Call it after reap(), since a process tells its exception before it ends."""
         if self._investigation:
             self._investigation.update(self.code)
+            self.steps = self._investigation.steps.update()
+            self._stepped_at = monotonic() - self.steps.last_age if self.steps else 0
 
     @property
     def failure(self) -> Failure | None:
@@ -96,15 +100,34 @@ class Attempt:
 
     @property
     def progressed(self) -> bool:
-        return self.output.progressed
+        return self.output.progressed or self.steps is not None
 
     @property
     def progress_at(self) -> float:
-        return self.output.progress_at
+        """While a rank's steps are counted, output is progress only if a rank is at work."""
+        found = self._investigation
+        if found and found.lookout and found.steps.is_counting:
+            return max(self._stepped_at, self.output.progress_at(found.lookout.busy_at))
+        return max(self._stepped_at, self.output.progress_at())
 
     @property
     def position(self) -> str:
-        return self.output.position
+        return self.output.position or (f"step {self.steps.last}" if self.steps else "")
+
+    @property
+    def profiles(self) -> tuple[int, tuple[Profile, ...]]:
+        found = self._investigation
+        return (found.steps.findings, found.steps.profiles) if found else (0, ())
+
+    def look(self) -> tuple[Stack, ...] | None:
+        found, steps = self._investigation, self.steps
+        if not (found and found.lookout):
+            return None
+        if steps and steps.source == "Optimizer" and not found.steps.is_counting:
+            return None  # The training is over, and the command has gone on to other work.
+        stacks = found.lookout.look()
+        self.collect_evidence()
+        return stacks
 
     def stacks(self) -> tuple[Stack, ...]:
         return self._investigation.stacks() if self._investigation else ()

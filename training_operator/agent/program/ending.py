@@ -103,7 +103,7 @@ class Ending:
         self._handled_at = 0.0
         """When the process last wrote something while it handled an exception."""
 
-    def on_step(self, *_: object) -> None:
+    def on_step(self) -> None:
         # This reads nothing, so torch.compile has no value to guard.
         self.has_stepped = self._stepped_since = True
         self._last_text = ""

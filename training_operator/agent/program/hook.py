@@ -10,6 +10,7 @@ from contextlib import suppress
 from .hook_routes import route_to_hook
 from .processes import read
 from .ranks import Ranks
+from .step_counter import DIRECTORY as STEPS_DIRECTORY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _FILES = (
     *("sitecustomize", "watch", "intercept", "membership", "ending", "counters", "places"),
-    *("responder", "activity", "inspection"),
+    *("responder", "activity", "inspection", "pace", "step_counter", "profiler"),
 )
 DESCRIBE_SECONDS = 1.0
 # This holds the exceptions of all ranks of a pod, and is the most that needs no privileges.
@@ -32,7 +33,9 @@ class Hook:
 
     def __init__(self, parent: str) -> None:
         self.directory = os.path.join(parent, "hook")
+        self.steps_directory = os.path.join(self.directory, STEPS_DIRECTORY)
         os.makedirs(os.path.join(self.directory, "ranks"), exist_ok=True)
+        os.makedirs(self.steps_directory, exist_ok=True)
         self.ranks = Ranks(os.path.join(self.directory, "ranks"))
         for name in (f"{each}.py" for each in _FILES):
             with open(os.path.join(self.directory, name), "wb") as file:
@@ -49,15 +52,19 @@ class Hook:
         self._unfinished = b""
 
     def set_flag(self, name: str, value: bool) -> None:
-        """With `stopping`, it is the agent that signals the command. responder.py has `looking`."""
+        """With `stopping`, it is the agent that signals the command. responder.py has others."""
         with suppress(OSError):
             (os.mkdir if value else os.rmdir)(os.path.join(self.directory, name))
 
-    def describe(self, pids: Collection[int]) -> dict[int, Json]:
-        """What each of these processes says of itself. One that holds the GIL says nothing."""
-        self.set_flag("looking", True)
+    def describe(self, pids: Collection[int], *, watch: bool) -> dict[int, Json]:
+        """What each of these processes says of itself. One that holds the GIL says nothing.
+
+        With `watch`, each takes a moment to tell whether it is `busy`.
+        """
+        flag = "watching" if watch else "looking"
+        self.set_flag(flag, True)
         answers = self.ranks.describe(pids, DESCRIBE_SECONDS)
-        self.set_flag("looking", False)
+        self.set_flag(flag, False)
         return {pid: found for pid, text in answers.items() if (found := _parse(text))}
 
     def holds(self) -> list[str]:

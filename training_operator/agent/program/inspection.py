@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import threading
+from time import monotonic, sleep
 
 from . import counters
 from .activity import main_stack, waits_for_device, waits_in_collective
@@ -14,6 +16,28 @@ if TYPE_CHECKING:
     from typing import Any
 
     from . import Json
+
+WATCH_SECONDS = 0.25
+_COMPILES = r"/torch/_dynamo/convert_frame\.py|/jax/_src/compiler\.py"
+_COMPUTES = r"/torch/(?!distributed/|utils/data/)|/jax/"
+
+
+def is_busy() -> bool:
+    """Whether the main thread computes, as in an evaluation. A loop that only polls does not."""
+    if any(re.search(_COMPILES, frame.f_code.co_filename) for frame in main_stack()):
+        return True
+    deadline, before, moves, samples = monotonic() + WATCH_SECONDS, main_stack()[-1:], 0, 0
+    line = [frame.f_lineno for frame in before]
+    while monotonic() < deadline:
+        sleep(0.003)
+        now, samples = main_stack()[-1:], samples + 1
+        # A function that has been called anew has a new frame, even if it is at the same line.
+        if now != before or line != [frame.f_lineno for frame in now]:
+            if any(re.search(_COMPUTES, frame.f_code.co_filename) for frame in (*before, *now)):
+                return True
+            moves += 1
+        before, line = now, [frame.f_lineno for frame in now]
+    return moves > samples / 4
 
 
 def inspect_rank(ending: Ending) -> tuple[Json, Json | None]:

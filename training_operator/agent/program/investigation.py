@@ -7,9 +7,10 @@ from contextlib import suppress
 
 from ..protocol import Failure, Stack
 from .evidence import Evidence
-from .look import look_at_ranks
+from .look import Lookout, look_at_ranks
 from .processes import oom_kills
 from .sinks import say
+from .steps import StepWatch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class Investigation:
         self._evidence = Evidence(
             command, output.errors, lambda: oom_kills() > oom_before, optional=optional
         )
+        self.steps = StepWatch(hook.steps_directory if hook else "", output.matches)
+        self.lookout = Lookout(hook, self._evidence) if hook else None
         self._failure: Finding | None = None
         self._suspicion: Finding | None = None
         self._reaped: list[Json] = []
@@ -79,7 +82,10 @@ class Investigation:
         for event in events if self._last_tail is None else ():
             # Only a program that writes into the hook's pipe by itself can cause these.
             with suppress(LookupError, TypeError, ValueError):
-                self._evidence.add_event(event)
+                if event["event"] == "profiled":
+                    self.steps.add_profile(event)
+                elif event["event"] != "stepped":  # That one only wakes the agent.
+                    self._evidence.add_event(event)
 
     def _weigh(self, code: int | None) -> None:
         evidence = self._evidence

@@ -3,32 +3,78 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from time import monotonic
 
 from ..protocol import MAX_STACKS, Stack
+from .effort import RECENT_SECONDS, Effort
 from .places import relative
 from .processes import Process
 from .stacks import stacks_by_pid
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from . import Json
     from .evidence import Evidence
     from .hook import Hook
+    from .stacks import Traceable
+
+# A loader's workers that compute for ever are a hang.
+_WAITS_FOR_LOADER = "/torch/utils/data/"
 
 
-def look_at_ranks(hook: Hook, evidence: Evidence) -> tuple[Stack, ...]:
+class Lookout:
+    """Tells ranks that are at work, though they make no step, from those that stand still."""
+
+    def __init__(self, hook: Hook, evidence: Evidence) -> None:
+        self._hook, self._evidence = hook, evidence
+        self._effort: Effort | None = None
+        self.busy_at = 0.0
+        """When a rank was last seen at work."""
+
+    def look(self) -> tuple[Stack, ...] | None:
+        """None if a rank is at work. Processes that the hook cannot ask give no stacks."""
+        if not (ranks := self._hook.ranks.find()):
+            return ()
+        busy: list[int] = []
+        ranks = {each.pid: "" for each in self._evidence.members.ranks} or ranks
+        before = self._effort
+        if before is None or monotonic() > before.at + RECENT_SECONDS:
+            before = Effort(ranks)
+        stacks = look_at_ranks(self._hook, self._evidence, busy)
+        self._effort = Effort(ranks)
+        loads = any(_WAITS_FOR_LOADER in frame for each in stacks for frame in each.frames)
+        if busy or self._effort.shows_work_since(before, with_children=not loads):
+            self.busy_at = monotonic()
+            return None
+        return stacks
+
+
+def look_at_ranks(
+    hook: Hook, evidence: Evidence, busy: list[int] | None = None
+) -> tuple[Stack, ...]:
+    """With `busy`, the ranks are watched for a moment, and those at work are added to it."""
     members, ranks = evidence.members.by_pid, evidence.members.ranks
     states = {pid: Process(pid).state for pid in members}
+    described: dict[int, Json] = {}
+
+    def describe(asked: list[Traceable]) -> dict[int, Stack]:
+        described.update(hook.describe([each.pid for each in asked], watch=busy is not None))
+        if busy is not None:
+            busy.extend(pid for pid, fields in described.items() if fields.pop("busy", False))
+        return {e.pid: Stack(e.rank, **described[e.pid]) for e in asked if e.pid in described}
+
     # A rank with an exit code is on its way out, and may not answer any more.
     running = {each.pid for each in ranks if not each.own_code}
-    stacks = stacks_by_pid(only=lambda pid: pid in running or not ranks)
-    described, found = hook.describe(stacks), {}
+    stacks = stacks_by_pid(only=lambda pid: pid in running or not ranks, describe=describe)
+    found = {}
     for pid, stack in stacks.items():
         process = Process(pid)
         if process.state in "DT" and states.get(pid) == process.state:
             # Another thread than the main one has answered the signal, if any has.
-            stack = replace(stack, state=process.state, frames=())
+            stack = replace(stack, state=process.state)
+            stack = stack if pid in described else replace(stack, frames=())
         if process.alive:
-            found[pid] = replace(stack, **described.get(pid, {}))
+            found[pid] = stack
     for member in ranks:
         finding, stack = evidence.finding_of(member), found.get(member.pid, Stack(member.rank))
         if finding and finding.is_echo:

@@ -15,8 +15,19 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from ..protocol import VERSION, Directive, Failure, Report, Stack, restart_notice
+from ..protocol import (
+    VERSION,
+    Directive,
+    Failure,
+    Profile,
+    Report,
+    Stack,
+    Steps,
+    overdue_after,
+    restart_notice,
+)
 from .conversation import Conversation
+from .standstill import LEAD_SECONDS, Standstill
 
 # The command starts without an answer after this long.
 FIRST_ANSWER_SECONDS = 2.0
@@ -70,6 +81,16 @@ class Command(Protocol):
     @property
     def position(self) -> str:
         """The last step that the output shows, if any."""
+
+    @property
+    def steps(self) -> Steps | None: ...
+
+    @property
+    def profiles(self) -> tuple[int, tuple[Profile, ...]]:
+        """The report's `findings` and `profiles`."""
+
+    def look(self) -> tuple[Stack, ...] | None:
+        """Watches the ranks for a moment. None if any is at work, which counts for its output."""
 
     def may_be_saving(self, suspects: tuple[int, ...]) -> bool | None:
         """None if no rank can be seen."""
@@ -135,6 +156,8 @@ class _Run:
     stacks_at: float = 0
     peer_failed: bool = False
     said_it_waits: bool = False
+    standstill: Standstill = field(default_factory=Standstill)
+    report_overdue_at: float | None = None
 
 
 class Machine:
@@ -167,12 +190,21 @@ class Machine:
             self._before_start(directive)
         else:
             self._stop_if_due(directive, command)
+            self._watch_steps(directive, command)
             self._after_the_end(directive, command)
         actions = self._actions
         if self._memory != self._remembered:
             actions.remember = self._remembered = self._memory
         if self._settings.has_server and actions.start is None and actions.exit_code is None:
             self._report(command)
+        elif self._settings.has_server and actions.start is None and command and command.steps:
+            actions.report = replace(
+                self._outline(command),
+                sequence=self.conversation.post(now, None),
+                failure=self._failure(command),
+                steps=command.steps,
+                final=True,
+            )
         return actions
 
     def _before_start(self, directive: Directive | None) -> None:
@@ -235,8 +267,27 @@ class Machine:
     def _answer_probe(self, directive: Directive, command: Command) -> None:
         run, self._probe = self._run, directive.probe
         run.stacks, run.peer_failed = None, directive.peer_failed
-        if self._now - command.progress_at >= directive.stacks_after_seconds:
+        if command.steps and not directive.peer_failed:
+            command.look()
+        if max(self._now - command.progress_at, 0) >= directive.stacks_after_seconds:
             run.stacks_at, run.stacks = self._now, command.stacks()
+
+    def _watch_steps(self, directive: Directive | None, command: Command) -> None:
+        run, now, steps = self._run, self._now, command.steps
+        if not (directive and directive.report_overdue):
+            run.report_overdue_at = None
+        elif run.report_overdue_at is None:
+            run.report_overdue_at = now + LEAD_SECONDS
+        overdue_at = run.report_overdue_at
+        if steps:
+            overdue_at = now - steps.last_age + overdue_after(steps.longest_gap)
+        stopping = run.kill_at is not None or self._sigterm_at is not None or not command.running
+        if overdue_at is None or stopping or not self._settings.has_server:
+            run.standstill = Standstill()
+            return
+        self._reached(run.standstill.update(now, overdue_at, command.look))
+        if steps and not steps.longest_gap:  # The second step shortens the wait.
+            self._reached(now + 1)
 
     def _holds_sigterm(self, directive: Directive | None, command: Command, since: float) -> bool:
         run = self._run
@@ -311,25 +362,20 @@ class Machine:
     def _report(self, command: Command | None) -> None:
         run, now, conversation = self._run, self._now, self.conversation
         silent = now - (command.progress_at if command else self._began_at)
-        running, interrupted = bool(command and command.running), run.interrupted_at is not None
+        report = self._outline(command)
         # Each abandoned request costs the server a TLS handshake, so a quick stop reports once.
         quiet_until = (run.interrupted_at or 0) + QUIET_STOP_SECONDS
-        if interrupted and running and not self._reached(quiet_until):
+        if report.interrupted and report.state == "Running" and not self._reached(quiet_until):
             return
-        failure = self._failure(command) if command else None
-        report = Report(
-            self._attempt,
-            "Running" if running else "Waiting" if self._memory.attempt is None else "Stopped",
-            VERSION,
-            progressed=bool(command and command.progressed),
-            interrupted=interrupted,
-            in_grace_period=interrupted and running and now < (run.kill_at or 0) + KILL_SECONDS,
-            terminating=self._sigterm_at is not None,
-            container_restarts=self._memory.container_restarts,
-            probe=self._probe,
+        failure, steps = (self._failure(command), command.steps) if command else (None, None)
+        news = (
+            report,
+            failure and (failure.certainty, failure.rank, failure.category),
+            steps and (steps.source, steps.first, steps.numbering),
+            run.standstill.stacks,
         )
-        news = report, failure and (failure.certainty, failure.rank, failure.category)
-        stands_still = run.peer_failed or (command and command.progress_at < run.stacks_at)
+        still_silent = run.peer_failed or (command and command.progress_at < run.stacks_at)
+        probed = run.stacks if still_silent else None
         if (due := conversation.due(now, news)) is not None and self._reached(due):
             self._actions.report = replace(
                 report,
@@ -338,8 +384,29 @@ class Machine:
                 silent_seconds=max(silent, 0),
                 advanced=bool(command and command.position not in ("", self._earlier_position)),
                 failure=failure,
-                stacks=run.stacks if stands_still else None,
+                stacks=run.standstill.stacks if probed is None else probed,
+                steps=steps,
+                profiles=command.profiles[1] if command else (),
             )
+
+    def _outline(self, command: Command | None) -> Report:
+        """The parts of a report that are posted as soon as they change."""
+        run = self._run
+        running, interrupted = bool(command and command.running), run.interrupted_at is not None
+        in_time = self._now < (run.kill_at or 0) + KILL_SECONDS
+        return Report(
+            self._attempt,
+            "Running" if running else "Waiting" if self._memory.attempt is None else "Stopped",
+            VERSION,
+            progressed=bool(command and command.progressed),
+            interrupted=interrupted,
+            in_grace_period=interrupted and running and in_time,
+            terminating=self._sigterm_at is not None,
+            container_restarts=self._memory.container_restarts,
+            probe=self._probe,
+            findings=command.profiles[0] if command else 0,
+            stands_still=run.standstill.stacks is not None,
+        )
 
     def _failure(self, command: Command) -> Failure | None:
         """Whatever fails after a SIGTERM fails because of it."""

@@ -19,7 +19,7 @@ from .launch_agent import launch_agent_variables
 from .machine import Actions, Machine, Memory, Settings
 from .output import Output
 from .processes import adopt_orphans, read
-from .server import Request
+from .server import Request, post_last
 from .sinks import drain, say
 
 FORWARDED_SIGNALS = (
@@ -130,7 +130,9 @@ class Agent:
             self._attempt.terminate()
         if self._attempt and actions.kill:
             self._attempt.kill()
-        if actions.report:
+        if actions.report and actions.report.final:
+            post_last(self._url, actions.report, self._request)
+        elif actions.report:
             self._request = Request(self._url, actions.report, self._request, self._wake)
             self._request.start()
 

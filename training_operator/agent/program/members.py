@@ -8,6 +8,8 @@
 | reaped    | has learnt how a child ended                                            |
 | holds     | waits for the agent to look at a rank, before it kills that             |
 | signalled | is about to send a signal that ends its target                          |
+
+Two more, `stepped` and `profiled`, are about its steps.
 """
 
 from __future__ import annotations

@@ -8,6 +8,7 @@ import select
 import threading
 from time import monotonic
 
+from .pace import Announcements, step_number
 from .sinks import SINKS, say
 from .transcript import PrintedErrors, Transcript
 
@@ -48,6 +49,8 @@ class Output:
 
     def __init__(self, pattern: re.Pattern[str] | None, wake: Callable[[], None]) -> None:
         self.progressed = False
+        self.matches = Announcements()
+        """The lines that match progressPattern, as steps."""
         self.errors = PrintedErrors()
         self._transcripts = {target: Transcript(self.errors) for target in SINKS}
         self._wake = wake
@@ -65,16 +68,16 @@ class Output:
             from . import progress
 
             try:
-                self._watch = progress.PatternWatch(pattern.pattern, self._note_progress)
+                self._watch = progress.PatternWatch(pattern.pattern, self._note_match)
             except OSError as error:
                 say(f"any output counts as progress, as progressPattern is not matched: {error}")
 
-    @property
-    def progress_at(self) -> float:
-        """A command that waits for the reader of its output is not silent."""
-        if self._blocked:
+    def progress_at(self, busy_at: float = float("inf")) -> float:
+        """Without a pattern, output after `busy_at` is no progress."""
+        if self._blocked:  # A command that waits for the reader of its output is not silent.
             return monotonic()
-        return max(self._unblocked_at, self._watch.progress_at if self._watch else self._output_at)
+        printed_at = self._watch.progress_at if self._watch else min(self._output_at, busy_at)
+        return max(self._unblocked_at, printed_at)
 
     @property
     def position(self) -> str:
@@ -154,6 +157,13 @@ class Output:
         if target in self._blocked:
             self._unblocked_at = monotonic()
             self._blocked.remove(target)
+
+    def _note_match(self, line: str) -> None:
+        is_first = not self.matches.pace.count
+        self.matches.add(monotonic(), step_number(line))
+        self.progressed = True
+        if is_first:
+            self._wake()
 
     def _note_progress(self) -> None:
         if not self.progressed:

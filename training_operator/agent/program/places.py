@@ -10,7 +10,7 @@ _LIBRARY_PATHS = ("-packages/", "/lib/python", "/lib64/python", "<frozen ")
 
 
 def is_in_hook(frame: str) -> bool:
-    return "/hook/intercept.py:" in frame or "/hook/watch.py:" in frame
+    return any(f"/hook/{name}.py:" in frame for name in ("intercept", "watch", "step_counter"))
 
 
 def is_own(frame: str) -> bool:

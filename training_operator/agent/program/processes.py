@@ -106,6 +106,8 @@ class Process:
                 self._status[name] = value.strip()
         self.state = self._status.get("State", "Z")[0]
         self.alive = self.state not in "ZX"
+        self.runs = self.alive and self.state != "T"
+        """Whether any of its threads could answer a question."""
 
     def has_signal_in(self, mask: str, number: int) -> bool:
         """The mask is ShdPnd for pending signals, SigIgn for ignored ones, or SigCgt for caught."""

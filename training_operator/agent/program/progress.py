@@ -23,7 +23,7 @@ BEHIND_SECONDS = 1.0
 class PatternWatch:
     """Feeds matcher.py. Output that it cannot check in time is never taken for silence."""
 
-    def __init__(self, pattern: str, on_match: Callable[[], None]) -> None:
+    def __init__(self, pattern: str, on_match: Callable[[str], None]) -> None:
         self.line = ""
         """The last line that matched."""
         self._on_match = on_match
@@ -94,7 +94,7 @@ class PatternWatch:
         if verdict != "-":
             self._progress_at = self._fed_at
         if verdict == "+":
-            self._on_match()
+            self._on_match(line)
         elif verdict == "?" and not self._warned:
             self._warned = True
             say("progressPattern is too slow for some output, which counts as progress")

@@ -78,11 +78,11 @@ class Ranks:
         return False if found and not found.keys() & set(descendants().values()) else None
 
     def describe(self, pids: Collection[int], seconds: float) -> dict[int, str]:
-        """The answers of those processes that give one in time. The hook must be `looking`."""
+        """The answers of those processes that give one in time. The hook needs its flag."""
         self.release()
         found = {pid: name for pid, name in self.find().items() if pid in pids}
         answers, deadline = self._ask(found), monotonic() + seconds
-        while monotonic() < deadline and any(Process(p).alive for p in found if not answers[p]):
+        while monotonic() < deadline and any(Process(p).runs for p in found if not answers[p]):
             answers = self._wait(found)
         self.release()
         return {pid: answer for pid, answer in answers.items() if answer.startswith("{")}

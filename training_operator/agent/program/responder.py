@@ -4,6 +4,7 @@ The thread has a file PID-THREAD in the hook's directory "ranks". While the proc
 its framework or exits, and so has nothing to save, that is a plain file. Otherwise it is a named
 pipe. The agent asks by opening the pipe, and the thread answers with one word.
 While the hook's directory has an entry "looking", the answer is a description of the rank instead.
+With an entry "watching", the description also says whether the rank is busy.
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 DIRECTORY = os.path.join(os.path.dirname(__file__), "ranks")
 LOOKING = os.path.join(os.path.dirname(__file__), "looking")
+WATCHING = os.path.join(os.path.dirname(__file__), "watching")
 # A rank that has failed ends after this long, if only idle threads keep it alive.
 LINGER_SECONDS = 3.0
 # The longest that a stoppable process stands still while the agent decides.
@@ -37,7 +39,7 @@ SAMPLE_SECONDS = 0.2
 
 
 class Responder:
-    def __init__(self, framework: str, look: Callable[[], Json]) -> None:
+    def __init__(self, framework: str, look: Callable[[bool], Json]) -> None:
         self._framework, self._look = framework, look
         self._pid, self._path = os.getpid(), ""
 
@@ -87,9 +89,9 @@ class Responder:
         try:
             # The next question gets a new pipe, so that this one has an end when it is closed.
             self._replace_file(os.mkfifo)
-            if os.path.exists(LOOKING):
+            if (watches := os.path.exists(WATCHING)) or os.path.exists(LOOKING):
                 with suppress(Exception):
-                    os.write(pipe, ascii(self._look()).encode())
+                    os.write(pipe, ascii(self._look(watches)).encode())
                 return
             # Calls through PyDLL keep the GIL.
             libc = ctypes.PyDLL(None)

@@ -9,6 +9,7 @@ import ssl
 import threading
 from contextlib import suppress
 from dataclasses import replace
+from time import monotonic
 from typing import Callable
 from urllib.parse import urlsplit
 
@@ -17,6 +18,8 @@ from .processes import read
 
 CONNECT_SECONDS = 3.0
 ANSWER_SECONDS = HOLD_SECONDS + 5.0
+# The agent's exit waits this long for its last report. A standby manager refuses some of the tries.
+LAST_REPORT_SECONDS, LAST_REPORT_TRIES = 1.0, 6
 
 
 def fit(report: Report) -> bytes:
@@ -26,6 +29,8 @@ def fit(report: Report) -> bytes:
         if failure and len(encode(replace(report, stacks=None))) > MAX_BODY // 2:
             tail = failure.log_tail[len(failure.log_tail) // 2 :]
             report = replace(report, failure=replace(failure, log_tail=tail))
+        elif report.profiles:
+            report = replace(report, profiles=())
         elif (depth := max(len(stack.frames) for stack in stacks)) > 1:
             shallower = (replace(each, frames=each.frames[1 - depth :]) for each in stacks)
             report = replace(report, stacks=tuple(shallower))
@@ -89,6 +94,16 @@ class Request(threading.Thread):
         )
         self._connection.sendall(head.encode() + body)
         return decode_directive(_read_answer(self._connection))
+
+
+def post_last(url: str, report: Report, before: Request | None) -> None:
+    deadline = monotonic() + LAST_REPORT_SECONDS
+    for _ in range(LAST_REPORT_TRIES):
+        before = Request(url, report, before, lambda: None)
+        before.start()
+        before.join(max(deadline - monotonic(), 0))
+        if not before.error:
+            return
 
 
 def _read_answer(connection: ssl.SSLSocket) -> bytes:

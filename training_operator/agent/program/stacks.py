@@ -84,16 +84,22 @@ def answers_of(asked: list[Traceable], max_frames: int) -> dict[int, Stack]:
         # A stack is written line by line, and has no mark at its end.
         before, stacks = stacks, {process.pid: process.stack(max_frames) for process in asked}
         awaited = (pid for pid, stack in stacks.items() if not stack.frames)
-        if stacks == before and not any(Process(pid).alive for pid in awaited):
+        if stacks == before and not any(Process(pid).runs for pid in awaited):
             break
     return stacks
 
 
 def stacks_by_pid(
-    agent: int = 0, max_frames: int = MAX_FRAMES, only: Callable[[int], bool] = lambda pid: True
+    agent: int = 0,
+    max_frames: int = MAX_FRAMES,
+    only: Callable[[int], bool] = lambda pid: True,
+    describe: Callable[[list[Traceable]], dict[int, Stack]] = lambda asked: {},
 ) -> dict[int, Stack]:
+    """A process gets the signal only if `describe` has nothing on it."""
     asked = [each for each in _most_like_ranks(agent) if only(each.pid)][:MAX_STACKS]
-    stacks = answers_of(asked, max_frames)
+    described = describe(asked)
+    signalled = answers_of([each for each in asked if each.pid not in described], max_frames)
+    stacks = {each.pid: described.get(each.pid) or signalled[each.pid] for each in asked}
     if not asked or asked[0].level >= LAUNCHED:
         return stacks
     # None has joined yet. Helpers inherit a rank's number, so each number counts once.

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
     from . import Json
     from .responder import Responder
+    from .step_counter import StepCounter
 
 HERE = os.path.dirname(__file__)
 FRAMEWORKS = ("torch", "jax")
@@ -63,6 +64,7 @@ class Watch:
         self.member, self.ending = Membership(), Ending()
         self.framework = ""
         self._responder: Responder | None = None
+        self._counter: StepCounter | None = None
         self._directory, self._main_thread = os.getcwd(), _thread.get_ident()
         self._has_raised, self._group_size = False, 0
         # This is taken before gevent can replace it.
@@ -119,11 +121,44 @@ class Watch:
         intercept(c10d, "_update_default_pg", on_default_group)
 
     def _watch_steps(self, optimizer: Any) -> None:
-        optimizer.register_optimizer_step_post_hook(self.ending.on_step)
+        torch = sys.modules["torch"]
+
+        def count(stepped: Any) -> None:
+            self._count_step(stepped)
+
+        count_untraced = getattr(torch, "_disable_dynamo", lambda function: function)(count)
+
+        def on_step(stepped: Any, *_: object) -> None:
+            self.ending.on_step()
+            # PyTorch's own optimizers break the compiled graph anyway. Others may need it whole.
+            is_traced = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", bool)
+            if not is_traced() or "differentiable" in stepped.defaults:
+                count_untraced(stepped)
+
+        optimizer.register_optimizer_step_post_hook(on_step)
 
     def _watch_jax(self, distributed: Any) -> None:
         state = distributed.global_state
         intercept(state, "initialize", after=lambda _: self._join(state.process_id))
+
+    def _count_step(self, optimizer: Any) -> None:
+        try:
+            if self._counter is None and not self.member.is_helper:
+                from .step_counter import StepCounter
+
+                self._counter = StepCounter(lambda: send("stepped"))
+                if self._group_size > 1:
+                    from .profiler import Profiler
+
+                    self._start_thread(Profiler(self._counter.pace, self._tell_profile).run, ())
+            if self._counter:
+                self._counter.on_step(optimizer)
+        except Exception:
+            pass
+
+    def _tell_profile(self, profile: Json) -> None:
+        work = self._counter.work if self._counter else ""
+        send("profiled", rank=self.member.number(), work=work, directory=self._directory, **profile)
 
     def _use_framework(self) -> None:
         from .responder import Responder
@@ -157,6 +192,7 @@ class Watch:
         """A child of multiprocessing may be a rank or save for one, unless it loads data."""
         try:
             self.member, self._main_thread = Membership(forked=True), _thread.get_ident()
+            self._counter = None
             files = [frame.f_code.co_filename for frame, _ in stack_of(sys._getframe(1))]
             loads_data = any("/torch/utils/data/" in file for file in files)
             if self._responder and files[-1].endswith("/popen_fork.py") and not loads_data:
@@ -194,6 +230,8 @@ class Watch:
 
     def _on_write(self, text: str) -> None:
         self.ending.on_write(text)
+        if self._counter:
+            self._counter.on_write(text)
         if error := uncaught():
             self._raise(error)
 
@@ -222,14 +260,15 @@ class Watch:
         if not self._has_raised and (reason["error"] or self.member.level >= USES_FRAMEWORK):
             self._tell("left", [], **reason)
 
-    def _look(self) -> Json:
+    def _look(self, watches: bool) -> Json:
         """What the responder tells the agent of a rank that may hang."""
-        from .inspection import inspect_rank
+        from .inspection import inspect_rank, is_busy
 
+        busy = {"busy": True} if watches and is_busy() else {}
         found, reason = inspect_rank(self.ending)
         if reason and not self._has_raised:
             self._tell("troubled", [], **reason)
-        return found
+        return {**found, **busy}
 
     def _tell(self, event: str, frames: list[FrameType], **fields: object) -> None:
         if (member := self.member).pid != os.getpid() or member.is_helper:

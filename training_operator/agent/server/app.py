@@ -16,7 +16,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from training_operator.agent.protocol import MAX_BODY, Report, encode
+from training_operator.agent.protocol import MAX_BODY, Directive, Report, encode
 from training_operator.agent.reporting import agent_route, audience, route
 from training_operator.agent.server.connections import KEEP_FOR_POD
 from training_operator.agent.server.mailbox import Mailbox, TooManyReports, decode_report
@@ -90,8 +90,7 @@ class _Reports:
         self._authorize(job, bearer)
         report = await _read(request, lambda body: msgspec.json.decode(body, type=ProgressReport))
         if self._kind.leading and (mailbox := self._kind.mailbox(job)):
-            # The time in the report is not used, as its node's clock may be ahead or behind.
-            mailbox.progress_reported_at = datetime.now(UTC)
+            mailbox.note_progress(report.trainer_status, datetime.now(UTC))
         try:
             if report.trainer_status:
                 await self._writer.submit(job, report.trainer_status)
@@ -121,7 +120,10 @@ class _Reports:
                     self._kind.wake(job)
             except TooManyReports:
                 raise web.HTTPTooManyRequests(text="this pod reports too often") from None
-            directive = await mailbox.next_answer(pod_uid, report.sequence)
+            if report.final:
+                directive = Directive("Wait", report.attempt)
+            else:
+                directive = await mailbox.next_answer(pod_uid, report.sequence)
         if directive is None:
             raise web.HTTPServiceUnavailable(text="the job has no agents, or is not planned yet")
         return web.Response(body=encode(directive), content_type="application/json")

@@ -12,7 +12,9 @@ from datetime import datetime, timedelta
 import msgspec
 
 from training_operator.agent.inbox import Directives, Inbox, Received
-from training_operator.agent.protocol import HOLD_SECONDS, Directive, Report, snake_case
+from training_operator.agent.protocol import HOLD_SECONDS, MAX_STACKS, Directive, Report, snake_case
+from training_operator.agent.server.steps import StepLog
+from training_operator.model.status import TrainerStatus
 
 # A restart takes a handful of reports from each pod. These are a pod's burst, and its steady rate.
 MAX_REPORTS, REPORTS_PER_SECOND = 30, 3
@@ -44,7 +46,8 @@ class Mailbox:
     """The times are given by the caller, so that a simulation can use it too."""
 
     def __init__(self) -> None:
-        self.progress_reported_at: datetime | None = None
+        self._progress_reported_at: datetime | None = None
+        self._steps = StepLog()
         self.last_refusal: tuple[datetime, str] | None = None
         self._senders: dict[str, _Sender] = {}
         self._directives: Directives | None = None
@@ -52,16 +55,32 @@ class Mailbox:
 
     def inbox(self, listening_since: datetime) -> Inbox:
         reports = {uid: sender.received for uid, sender in self._senders.items()}
-        return Inbox(reports, listening_since, self.progress_reported_at, self.last_refusal)
+        return Inbox(
+            reports,
+            listening_since,
+            self._progress_reported_at,
+            self.last_refusal,
+            self._steps.latest,
+            self._steps.longest_report_gap,
+        )
+
+    def note_progress(self, report: TrainerStatus | None, now: datetime) -> None:
+        """The time in the report is not used, as its node's clock may be ahead or behind."""
+        self._progress_reported_at = now
+        if report and self._directives and self._directives.default.action in ("Run", "Exit"):
+            self._steps.add_report(self._directives.default.attempt, report, now)
 
     def receive(self, uid: str, report: Report, now: datetime) -> bool:
         """Keeps the report, and says whether it can change the plan. Raises TooManyReports."""
         if report.version == 1:
             report = _from_version_1(report)
         failed_at = now - timedelta(seconds=report.failure.age_seconds) if report.failure else None
-        new = Received(report, now, failed_at, report.directive, heard_since=now)
+        profiles = {each.rank: each for each in report.profiles}
+        new = Received(report, now, failed_at, report.directive, now, profiles)
         if (sender := self._senders.get(uid)) is None:
-            self._senders[uid] = _Sender(new, MAX_REPORTS)
+            self._add_steps(report, now)
+            if not report.final:
+                self._senders[uid] = _Sender(new, MAX_REPORTS)
             return True
         old = sender.received
         earned = max((now - old.time).total_seconds(), 0) * REPORTS_PER_SECOND
@@ -70,9 +89,12 @@ class Mailbox:
         sender.allowance = allowance
         if 0 < old.report.sequence - report.sequence < _MAX_OVERTAKEN:
             return False
+        has_new_steps = self._add_steps(report, now)
+        if report.final:
+            return True
         sender.received = new = _continued(sender, new)
         probing = self._directives is not None and self._directives.default.probe != 0
-        return probing or _outline(old) != _outline(new)
+        return probing or has_new_steps or _outline(old) != _outline(new)
 
     def has_news(self, uid: str) -> bool:
         """Whether the pod's open request should be answered now."""
@@ -115,6 +137,9 @@ class Mailbox:
     def forget(self, uid: str) -> None:
         self._senders.pop(uid, None)
 
+    def _add_steps(self, report: Report, now: datetime) -> bool:
+        return report.steps is not None and self._steps.add(report.attempt, report.steps, now)
+
     def _directive_for(self, uid: str) -> Directive | None:
         if self._directives is None or uid not in self._senders:
             return None
@@ -133,7 +158,12 @@ def _continued(sender: _Sender, new: Received) -> Received:
         return new
     if _failure_outline(old.report) == _failure_outline(report):
         new = replace(new, failed_at=old.failed_at)
-    if report.stacks is None and report.silent_seconds >= old.report.silent_seconds:
+    if old.profiles and len(old.profiles) < MAX_STACKS:
+        new = replace(
+            new, profiles={**old.profiles, **new.profiles} if new.profiles else old.profiles
+        )
+    still_silent = report.silent_seconds >= old.report.silent_seconds
+    if report.stacks is None and still_silent and not old.report.stands_still:
         new = replace(new, report=replace(report, stacks=old.report.stacks))
     return new
 
@@ -144,7 +174,7 @@ def _outline(received: Received) -> object:
     return (
         (report.attempt, report.state, report.progressed, _failure_outline(report)),
         (report.interrupted, report.in_grace_period, report.terminating, report.container_restarts),
-        received.heard_since,
+        (received.heard_since, report.findings, report.stands_still and report.stacks),
         report.state != "Running" and received.acknowledged,
     )
 
