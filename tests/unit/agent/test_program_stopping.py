@@ -79,6 +79,18 @@ def becomes_stoppable(attempt, suspects=()):
     return wait_until(lambda: attempt.may_be_saving(suspects) is False, 10)
 
 
+def test_a_rank_answers_though_its_framework_was_slow_to_be_found(attempt):
+    slow = """
+        import sys, time
+        class SlowDisk:
+            def find_spec(self, name, *_): time.sleep(0.2 * (name == "torch"))
+        sys.meta_path.insert(1, SlowDisk())
+        """
+    run(attempt, script(attempt, "save(stay)", prelude=textwrap.dedent(slow) + PRELUDE))
+
+    assert attempt.may_be_saving()
+
+
 def answers(attempt):
     """The ranks' own answers. may_be_saving() is also True while one has yet to give it."""
     question = "hook.ranks._ask(hook.ranks.find())"

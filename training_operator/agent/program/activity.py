@@ -184,9 +184,9 @@ def waits_for_device(frame: FrameType) -> bool:
         return False
     if _WAITS_FOR_DEVICE.intersection(names):
         return True
-    if "jax" not in sys.modules:
-        return False  # Reading a frame's variables would keep their tensors alive.
-    variables, value = {**frame.f_globals, **frame.f_locals}, None
+    # Reading a function's variables keeps their tensors alive, so only JAX's are read.
+    variables = {**frame.f_globals, **(frame.f_locals if "jax" in sys.modules else {})}
+    value = None
     for name in names:
         attributes = getattr(value, "__dict__", {})
         value = attributes[name] if name in attributes else variables.get(name)

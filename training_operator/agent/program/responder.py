@@ -51,7 +51,6 @@ class Responder:
             name = f"{self._pid}-{threading.get_native_id()}"
             self._path = os.path.join(DIRECTORY, name)
             self.mark_nothing_to_save()
-            sleep(0.02)
             while self._importing():
                 sleep(0.02)
             if self._framework in sys.modules:
@@ -76,8 +75,10 @@ class Responder:
             os._exit(1)
 
     def _importing(self) -> bool:
-        spec = getattr(sys.modules.get(self._framework), "__spec__", None)
-        return getattr(spec, "_initializing", False)
+        """A slow file system can take seconds before the module is even in sys.modules."""
+        locks = getattr(sys.modules["_frozen_importlib"], "_module_locks", {})
+        lock = locks.get(self._framework, lambda: None)()
+        return getattr(lock, "owner", None) is not None
 
     def _replace_file(self, create: Callable[[str], None]) -> None:
         create(f"{self._path}.new")
