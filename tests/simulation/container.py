@@ -11,7 +11,7 @@ SHORTEST_SLEEP = 0.5
 
 class Container:
     def __init__(self, pod, env):
-        self._pod, self._run, self._world = pod, pod.run, pod.run.world
+        self.pod, self._run, self._world = pod, pod.run, pod.run.world
         self.load_seconds, self.rank, self.running = pod.run.load_seconds, None, True
         self._has_agent = "TRAINING_AGENT_DIR" in env
         self._grace = pod.grace_seconds
@@ -39,18 +39,18 @@ class Container:
             return
         world = self._world
         actions = self._machine.step(world.clock, self.rank)
-        self._pod.memory = actions.remember or self._pod.memory
+        self.pod.memory = actions.remember or self.pod.memory
         if actions.start is not None:
-            world.say(f"{self._pod.name} starts attempt {actions.start}")
+            world.say(f"{self.pod.name} starts attempt {actions.start}")
             if not self._may_start:
-                raise Violation(1, f"{self._pod.name} starts, though the job is over or suspended")
+                raise Violation(1, f"{self.pod.name} starts, though the job is over or suspended")
             self._run.allowed.add(actions.start)
-            self.rank = self._run.training.start(self, self._pod.index, actions.start)
+            self.rank = self._run.training.start(self, self.pod.index, actions.start)
         if actions.terminate:
             self.rank.terminate()
         if actions.kill:
             if self.rank.doing.startswith("saving"):
-                raise Violation(6, f"the agent in {self._pod.name} tears a checkpoint")
+                raise Violation(6, f"the agent in {self.pod.name} tears a checkpoint")
             self.rank.kill()
         if actions.report:
             self._post(actions.report)
@@ -65,8 +65,8 @@ class Container:
             self.running = False
             if self.rank:
                 self.rank.exit(137)
-            self._world.say(f"{self._pod.name} exits with {code} {message!r}")
-            self._pod.container_ended(code, message)
+            self._world.say(f"{self.pod.name} exits with {code} {message!r}")
+            self.pod.container_ended(code, message)
 
     def _post(self, report):
         world, run, sequence = self._world, self._run, report.sequence
@@ -82,12 +82,12 @@ class Container:
         elif not run.manager.alive:
             world.after(SHORTEST_SLEEP, self._receive, sequence, None)
         else:
-            world.after(world.delay(0.3), run.manager.post, self._pod.uid, report, reply)
+            world.after(world.delay(0.3), run.manager.post, self.pod.uid, report, reply)
             world.after(ANSWER_SECONDS, self._receive, sequence, None)
 
     def _is_lost(self):
         world = self._world
-        return world.clock < self._pod.cut_off_until or world.rng.random() < self._run.drop_rate
+        return world.clock < self.pod.cut_off_until or world.rng.random() < self._run.drop_rate
 
     def _receive(self, sequence, directive, allowed=True):
         if sequence != self._open:
@@ -97,7 +97,7 @@ class Container:
             conversation.fail(world.clock, sequence, "no answer", world.rng.random())
         else:
             if directive != conversation.directive:
-                world.say((self._pod.name, directive))
+                world.say((self.pod.name, directive))
             conversation.receive(world.clock, sequence, directive)
             self._may_start = allowed
         self.wake()

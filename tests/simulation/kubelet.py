@@ -1,6 +1,7 @@
 """A pod on a node of its own. Its kubelet acts at once, and tells the API server late."""
 
 import copy
+import math
 
 from tests.simulation.container import Container
 from tests.simulation.controllers import INDEX
@@ -22,6 +23,10 @@ class Pod:
         self.index = int(index or (0 if "master" in self.name else int(self.name[-1]) + 1))
         self.grace_seconds = spec["terminationGracePeriodSeconds"]
         self.container, self.memory, self.cut_off_until = None, None, 0
+        self.offline_until = 0
+        """The kubelet hears nothing and says nothing until then."""
+        self.isolated_until = 0
+        """The rank cannot reach its peers until then."""
         self.lateness = None
         """If set, the kubelet takes so long to report the container's next end."""
         self._main = spec["containers"][0]
@@ -32,7 +37,7 @@ class Pod:
 
     def watch(self, deleted):
         if not self._stopping and (deleted or terminating(self.obj)):
-            self._world.request(self._world.delay(0.5), self._stop)
+            self._when_online(self._world.delay(0.5), self._stop)
 
     def evict(self):
         conditions = self.obj.setdefault("status", {}).setdefault("conditions", [])
@@ -60,10 +65,19 @@ class Pod:
         if self.obj["spec"]["restartPolicy"] == "Always" and not self._stopping:
             self._status |= {"state": {"terminated": end}}
             self._write("Running")
-            self._world.after(self._world.delay(RESTART_DELAY), self._start)
+            self._when_online(self._world.delay(RESTART_DELAY), self._start)
         else:
             self._status["state"], self._ended = {"terminated": end}, True
             self._write("Failed" if code else "Succeeded")
+
+    def _when_online(self, seconds, action):
+        def act():
+            if (left := self.offline_until - self._world.clock) <= 0:
+                action()
+            elif left < math.inf:
+                self._when_online(left + self._world.delay(2), action)
+
+        self._world.request(seconds, act)
 
     def _bind(self):
         if self._world.exists(self.obj):
@@ -72,7 +86,7 @@ class Pod:
             self._world.request(self._world.delay(START_DELAY), self._start)
 
     def _start(self):
-        if self._stopping:
+        if self._stopping or not self._world.exists(self.obj):
             return
         if self.container:
             self._status["lastState"] = self._status["state"]
@@ -129,7 +143,7 @@ class Pod:
         }
         self._writes.append(status)
         lateness, self.lateness = self.lateness or self._world.delay(STATUS_DELAY), None
-        self._world.request(lateness, self._store)
+        self._when_online(lateness, self._store)
 
     def _store(self):
         world, status = self._world, self._writes.pop(0)
@@ -140,7 +154,7 @@ class Pod:
             self.obj["status"] = status
             world.changed(self.obj)
             if terminating(self.obj) and status["phase"] != "Running":
-                world.request(world.delay(1), self._remove)
+                self._when_online(world.delay(1), self._remove)
 
     def _remove(self):
         if self._world.exists(self.obj):

@@ -8,12 +8,16 @@ from tests.simulation.world import Alarm
 from training_operator.agent.protocol import HOLD_SECONDS
 from training_operator.agent.server.mailbox import TooManyReports
 from training_operator.controller.job_controller import AGENT_PAUSE
+from training_operator.controller.nodes import NodeTracker
 from training_operator.controller.sync_state import MIN_PAUSE, JobSyncState
 from training_operator.controller.watches import tombstone_of
 from training_operator.kube.errors import Conflict
+from training_operator.model.nodes import NODE_SOURCE, Node
 from training_operator.model.snapshot import Snapshot, StoredJob
+from training_operator.runtime.informer import Change
 
 WATCH_DELAY = 1.0
+HEALTHY_NODES = [msgspec.convert({"metadata": {"name": f"n{n}"}}, Node) for n in range(4)]
 
 
 class _Cache(dict):
@@ -53,6 +57,9 @@ class Manager:
         kind = world.kind
         sources = (*(each.source for each in kind.references), *kind.descendants, *kind.children)
         self._sources = {source.resource.kind: source for source in sources}
+        self._nodes = NodeTracker()
+        for node in HEALTHY_NODES:
+            self._nodes.observe(Change(None, node), world.now)
         self._arrivals, self._held = {}, {}
         self._writing, self._unseen = False, 0
         self._enqueue = Alarm(world, self._sync).set
@@ -69,6 +76,8 @@ class Manager:
     def post(self, uid, report, reply):
         """`reply` gets the directive, or None for an error."""
         pods = self._caches.get(self._sources["Pod"]).values()
+        if self.alive and (directive := self._mailbox.fence(uid)):
+            return reply(directive)
         if not (self.alive and any(pod.metadata.uid == uid for pod in pods)):
             return reply(None)
         try:
@@ -101,6 +110,11 @@ class Manager:
         self._unseen -= ours
         if kind == self.world.job["kind"]:
             self._job = msgspec.json.decode(body, type=StoredJob)
+        elif kind == "Node":
+            cache, node = self._caches.get(NODE_SOURCE), msgspec.json.decode(body, type=Node)
+            change = Change(cache.get(node.metadata.key), None if deleted else node)
+            cache[node.metadata.key] = node
+            self._nodes.observe(change, self.world.now)
         elif source := self._sources.get(kind):
             cache, obj = self._caches.get(source), msgspec.json.decode(body, type=source.into)
             old, new = cache.pop(obj.metadata.key, None), None if deleted else obj
@@ -117,7 +131,8 @@ class Manager:
         if not self.alive or self._unseen:
             return
         world, state = self.world, self._state
-        snapshot = Snapshot(self._job, world.now, self._caches, tombstones=dict(state.tombstones))
+        nodes, tombstones = self._nodes.view("ns", world.now), dict(state.tombstones)
+        snapshot = Snapshot(self._job, world.now, self._caches, tombstones=tombstones, nodes=nodes)
         plan = world.kind.plan(snapshot, self._mailbox.inbox(state.created))
         outage = world.away_until - world.clock
         current = self._job.metadata.resource_version == world.job["metadata"]["resourceVersion"]

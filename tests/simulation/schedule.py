@@ -7,22 +7,26 @@
 5. Once faults stop, the job ends. That is more than that it trains or says why it waits.
    After a cancel, no container is left either.
 6. No agent kills a rank that is saving.
+7. A rank that was lost with its node has no peer to train with, and stops when the node is back.
 """
 
 import random
 from functools import cache
+from unittest import mock
 
 import msgspec
 
 from tests.simulation.controllers import Controllers
 from tests.simulation.kubelet import Pod
 from tests.simulation.manager import Manager
+from tests.simulation.nodes import Node
 from tests.simulation.training import Training
 from tests.simulation.world import Violation, World, terminating
 from tests.support.trainjobs import replicated, runtime, train_job
 from tests.support.world import pytorch
 from training_operator.frameworks.pytorch import PyTorch
 from training_operator.frameworks.translation.job_kind import FrameworkKind
+from training_operator.lifecycle.nodes import vacate
 from training_operator.model.state import CANCEL
 from training_operator.trainjob.job_kind import TrainJobKind
 
@@ -31,6 +35,9 @@ GRACE_SECONDS = 8
 HANG_SECONDS = 40
 SETTLE_SECONDS = 1500
 MAX_FAULTS = 3
+SHARE_OF_NODE_FAULTS = 0.2
+# An agent that gets no answer tries again within this time.
+FENCE_SECONDS = 30
 
 
 @cache
@@ -53,7 +60,8 @@ class Schedule:
         self.training = Training(
             world, self.size, peers_raise=rng.random() < 0.7, exits_with_0=rng.random() < 0.5
         )
-        self.pods = {}
+        self.pods, self.nodes = {}, {}
+        self._node_rng = random.Random(f"nodes {seed}")
         self.faults = self.disturbances = 0
         """Faults may cost a retry each. Disturbances may restart the job, but only for free."""
         self.culprits, self.allowed = set(), set()
@@ -104,6 +112,12 @@ class Schedule:
 
     def run(self):
         """Raises Violation."""
+        # In every other schedule the batch Job counts as large, and so replaces single pods.
+        largest = vacate.MAX_REPLACED_JOB if self.seed // len(BACKENDS) % 2 else 1
+        with mock.patch.object(vacate, "MAX_REPLACED_JOB", largest):
+            return self._run()
+
+    def _run(self):
         world, rng = self.world, self.world.rng
         world.run(60, done=self._all_train)
         time = world.clock + rng.uniform(1, 4)
@@ -174,6 +188,12 @@ class Schedule:
         ranks = [rank for rank in self.training.ranks if rank.doing == "training"]
         live = [p for p in self.pods.values() if p.container and p.container.running]
         live = [pod for pod in live if world.exists(pod.obj) and not terminating(pod.obj)]
+        live = [pod for pod in live if world.clock >= pod.offline_until]
+        fresh = [pod for pod in live if pod not in self.nodes]
+        may_write = fresh and world.clock >= world.away_until
+        if may_write and self._node_rng.random() < SHARE_OF_NODE_FAULTS:
+            self._strike_a_node(self._node_rng.choice(fresh))
+            return
         choices = [self._manager_away, self._manager_crashes, self._api_away]
         if world.clock >= world.away_until:
             choices += [self._suspend, self._edit, self._deadline, self._cancel]
@@ -188,6 +208,42 @@ class Schedule:
         world.say(f"FAULT {fault.__name__}, with {pod and pod.name} or rank {rank and rank.index}")
         fault(pod=pod, rank=rank, live=live)
 
+    def _strike_a_node(self, pod):
+        faults = [self._node_dies, self._cut_the_link] * 2
+        faults += [self._stop_the_kubelet, self._warn, Node.is_cordoned]
+        fault = self._node_rng.choice(faults)
+        self.world.say(f"FAULT {fault.__name__}, on the node of {pod.name}")
+        self.nodes[pod] = Node(pod)
+        fault(self.nodes[pod])
+
+    def _node_dies(self, node):
+        self._silences_an_agent()
+        node.dies(deleted_after=self.world.rng.choice((None, None, 0.5, 15)))
+
+    def _cut_the_link(self, node):
+        self._silences_an_agent()
+        seconds = self._lasts(5, 30, 70, 200)
+        node.is_cut_off(seconds, peers_time_out=self.world.rng.random() < 0.5)
+        self.world.after(seconds + FENCE_SECONDS, self._check_fence, node.pod)
+        self._quiet_at = max(self._quiet_at, self.world.clock + seconds + FENCE_SECONDS)
+
+    def _silences_an_agent(self):
+        self.disturbances += 1
+        # A manager that has never heard the agent cannot miss it, so its peers' errors count.
+        self.faults += not (self.manager.alive and self._all_train())
+
+    def _check_fence(self, pod):
+        if pod.container.running and not self.world.exists(pod.obj):
+            raise Violation(7, f"{pod.name} was replaced, and still runs")
+
+    def _stop_the_kubelet(self, node):
+        """That is no disturbance: a job that trains must go on."""
+        node.loses_its_kubelet(self._lasts(70, 200))
+
+    def _warn(self, node):
+        self.disturbances += 1
+        node.warns()
+
     def _lasts(self, *choices):
         seconds = self.world.rng.choice(choices)
         self._quiet_at = max(self._quiet_at, self.world.clock + seconds)
@@ -196,7 +252,7 @@ class Schedule:
 
     def _at_fault(self, rank):
         self.faults += 1
-        self.culprits.add(rank.container._pod.name)
+        self.culprits.add(rank.container.pod.name)
 
     def _raise(self, rank, **_):
         self._at_fault(rank)
@@ -287,7 +343,10 @@ class Schedule:
     def _new_manager(self):
         if not self.manager.alive:
             # A pod that came and went unseen leaves no trace, so its peers' errors cost a retry.
-            if self.disturbances and "startingSince" in self.world.status.get("ledger", ()):
+            # So do those of a silent node's peers, until the node shows as not ready.
+            starting = "startingSince" in self.world.status.get("ledger", ())
+            silent = any(self.world.clock < pod.offline_until for pod in self.nodes)
+            if self.disturbances and (starting or silent):
                 self.faults += 1
             self.manager = Manager(self.world, self._planned)
 

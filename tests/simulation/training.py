@@ -32,7 +32,7 @@ class Training:
 
     def start(self, container, index, attempt):
         for other in self.ranks:
-            if other.attempt != attempt:
+            if other.attempt != attempt and not other.is_fenced:
                 text = f"attempt {attempt} starts while rank {other.index} runs {other.attempt}"
                 raise Violation(1, text)
         self.ranks.append(rank := Rank(self, container, index, attempt))
@@ -52,10 +52,13 @@ class Training:
                 self.last_rank_raises(max(group, key=lambda rank: rank.index))
 
     def _rendezvous(self, rank):
-        if rank.doing != "loading":
+        if rank.doing not in ("loading", "meeting"):
             return
         rank.doing, rank.loaded = "meeting", True
-        group = [each for each in self.ranks if each.doing == "meeting"]
+        group = [each for each in self.ranks if each.doing == "meeting" and not each.is_fenced]
+        if isolated := [each.isolated_for for each in group if each.isolated_for]:
+            self.world.after(max(isolated) + 0.001, self._rendezvous, rank)
+            return
         if len({each.index for each in group}) == self.size:
             for each in group:
                 each.doing, each.peers, each.progressed = "training", group, True
@@ -81,6 +84,17 @@ class Rank:
     @property
     def training(self):
         return self.running
+
+    @property
+    def isolated_for(self):
+        return max(self.container.pod.isolated_until - self._world.clock, 0)
+
+    @property
+    def is_fenced(self):
+        """Its pod has been removed from under it, and it has no peer left to train with."""
+        pod = self.container.pod
+        alone = not any(each.running and each is not self for each in self.peers)
+        return bool(pod.offline_until) and not self._world.exists(pod.obj) and alone
 
     @property
     def failure(self):
@@ -132,6 +146,25 @@ class Rank:
         for peer in self.peers:
             self._world.after(TIME_OUT_SECONDS + self._world.delay(1), peer._time_out)
 
+    def is_cut_off(self, seconds, time_out):
+        """All wait in a collective, which goes on if the link is back before anyone gives up."""
+        if self.doing != "training":
+            return
+        self._leave("blocked", peers_notice=False)
+        self._stood_still_at = self._world.clock
+        self._world.after(seconds + 0.001, self._resume)
+        for peer in self.peers if time_out and time_out < seconds else ():
+            self._world.after(time_out + self._world.delay(1), peer._time_out)
+
+    def _resume(self):
+        if longest := max(rank.isolated_for for rank in self.peers):
+            self._world.after(longest + 0.001, self._resume)
+        elif all(rank.doing == "blocked" for rank in self.peers):
+            for rank in self.peers:
+                rank.doing = "training"
+            if self._training.may_finish:
+                self._world.after(1, self._training.finish)
+
     def _time_out(self):
         if self.doing == "blocked":
             self.raises("Echo", timed_out=True)
@@ -166,6 +199,9 @@ class Rank:
         self.doing = doing
 
     def _notice_lost_peer(self):
+        if self.isolated_for:
+            self._world.after(self.isolated_for + 0.001, self._notice_lost_peer)
+            return
         gone = any(rank.doing in ("gone", "left") or not rank.running for rank in self.peers)
         if gone and self.doing == "blocked":
             seconds = 0 if self._training.peers_raise else WATCHDOG_SECONDS
