@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,8 +67,9 @@ class Peers:
 
 
 class Running:
-    def __init__(self, name: str, process: subprocess.Popen[bytes], log: Path, port: int) -> None:
+    def __init__(self, name: str, process: subprocess.Popen[bytes], log: Path, port: int, metrics_port: int) -> None:
         self.name, self._process, self._log, self._port = name, process, log, port
+        self._metrics_port = metrics_port
         self._usage = psutil.Process(process.pid)
 
     @property
@@ -82,6 +83,14 @@ class Running:
         status = Path(f"/proc/{self._process.pid}/status").read_text()
         found = dict(re.findall(r"(VmRSS|VmHWM):\s+(\d+)", status))
         return int(found["VmRSS"]) / 1024, int(found["VmHWM"]) / 1024
+
+    def metric(self, name: str, label: str = "") -> float:
+        """The sum of the series of that name whose labels hold the text `label`."""
+        with closing(http.client.HTTPConnection(LOOPBACK, self._metrics_port)) as connection:
+            connection.request("GET", "/metrics")
+            lines = connection.getresponse().read().decode().splitlines()
+        series = (line for line in lines if line.startswith(name + "{") and label in line)
+        return sum(float(line.rpartition(" ")[2]) for line in series)
 
     def announce(self, jobs: dict[str, int]) -> None:
         """The floor watches nothing, so it is told of the jobs as their submission begins."""
@@ -180,7 +189,7 @@ async def started(
             command, stdin=subprocess.PIPE, stdout=output, stderr=output, cwd=ROOT, env=environment
         )
         try:
-            yield Running(name, process, log, probes)
+            yield Running(name, process, log, probes, metrics)
         finally:
             process.kill()
             process.wait()

@@ -132,6 +132,8 @@ def rows(results: Results) -> Iterator[Row]:
     yield Row(f"{what}: CPU per pod", "ms", per_pod[0], "2,000 pods", per_pod[1], 1.2)
     yield Row(f"{what}: longest stall", "ms", own("large-cluster/stall"), LIMIT, 0.25, 1)
 
+    yield Row("5,000 Nodes: added memory", "MiB", own("nodes/memory"), LIMIT, 15, 1)
+    yield Row("5,000 Nodes: syncs for a heartbeat of each", "", own("nodes/syncs"), LIMIT, 0, 1)
     yield Row("1,000 agents: fault to release", "s", own("agents/seconds"), LIMIT, 3, 1)
     yield Row("1,000 agents: writes for a restart", "", own("agents/writes"), LIMIT, 10, 1)
     yield Row("1,000 agents: writes while healthy", "", own("agents/healthy writes"), LIMIT, 0, 1)

@@ -9,6 +9,7 @@ from benchmarks.scenarios.bursts import big_job, burst, idle, large_cluster
 from benchmarks.scenarios.largest import large_pods, largest_job
 from benchmarks.scenarios.many_pods import many_pods
 from benchmarks.scenarios.neighbours import beside_a_hanging_webhook, beside_reports
+from benchmarks.scenarios.nodes import many_nodes
 from benchmarks.scenarios.trainjobs import train_jobs
 from benchmarks.trial import Figures, Trial
 
@@ -20,6 +21,7 @@ SCENARIOS: dict[str, tuple[Callable[[Trial], Awaitable[Figures]], tuple[str, ...
     "idle": (idle, (OURS, GO_TUNED, GO_DEFAULT, KOPF)),
     "large-cluster": (large_cluster, (OURS,)),
     "many-pods": (many_pods, (OURS,)),
+    "nodes": (many_nodes, (OURS,)),
     "largest-job": (largest_job, (OURS,)),
     "large-pods": (large_pods, (OURS,)),
     "hanging-webhook": (beside_a_hanging_webhook, (OURS, GO_TUNED)),

@@ -26,6 +26,8 @@ class Cluster:
         self.struck_at = 0.0
         self.report_servers = []
         """The URL of each living manager's, as a Service would spread requests over."""
+        self.dead_pods = set()
+        """The UIDs of the pods whose kubelet answers no delete."""
         self.serving = asyncio.Event()
         self.serving.set()
         self._client, self._tasks, self._stopping = client, tasks, set()
@@ -102,6 +104,10 @@ class Cluster:
             "patch", PODS, NAMESPACE, name(pod), patch, subresource="status", metadata_only=True
         )
 
+    async def bind(self, pod, node):
+        body = {"metadata": {"name": name(pod), "uid": uid(pod)}, "target": {"name": node}}
+        await self.call("request", "POST", PODS.path(NAMESPACE, name(pod), "binding"), body=body)
+
     async def delete_pod(self, pod, grace_seconds=None):
         await self.call(
             "delete", PODS, NAMESPACE, name(pod), uid=uid(pod), grace_seconds=grace_seconds
@@ -109,7 +115,7 @@ class Cluster:
 
     def _on_pod(self, pod):
         lingers = terminating(pod) and pod["metadata"]["deletionGracePeriodSeconds"]
-        if lingers and uid(pod) not in self._stopping:
+        if lingers and uid(pod) not in self._stopping | self.dead_pods:
             self._stopping.add(uid(pod))
             self._tasks.create_task(self._stop(pod))
 

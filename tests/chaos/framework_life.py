@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tests.chaos.cluster import NODE, restart_count
-from tests.chaos.life import FATAL, Life
+from tests.chaos.life import FATAL, KILLED, Life
 from tests.chaos.observer import NAMESPACE, name, phase, replica
 from training_operator.kube.resources import Resource
 
@@ -102,7 +102,7 @@ class FrameworkLife(Life):
         crashes = self.rng.randint(1, 2)
         self._lose([])
         self.earn("restarts", 1 if self.whole else crashes)
-        await self.cluster.report(pod, "Running", 1, restarts=restart_count(pod) + crashes)
+        await self.cluster.report(pod, "Running", KILLED, restarts=restart_count(pod) + crashes)
         await self.counted([pod])
 
     async def delete_a_running_pod(self):

@@ -58,6 +58,8 @@ class Record:
         self.verdict = None
         self.earned = Counter()
         """The most that `restarts` and `freeRestarts` may be."""
+        self.refunds = 0
+        """How many retries may be given back."""
         self.finished = set()
         """Replicas that succeeded, and must not run again."""
         self.healthy = set()
@@ -89,7 +91,10 @@ class Record:
         for counter in ("restarts", "freeRestarts"):
             if self.status.get(counter, 0) > self.earned[counter]:
                 raise self.violation(f"a retry was counted twice in {counter}")
-            if self.status.get(counter, 0) < before.get(counter, 0):
+            lost = before.get(counter, 0) - self.status.get(counter, 0)
+            if counter == "restarts" and 0 < lost <= self.refunds:
+                self.refunds -= lost
+            elif lost > 0:
                 raise self.violation(f"a retry was lost from {counter}")
         verdict = self.holds("Succeeded", "Complete", "Failed")
         if len(verdict) > 1 or (self.verdict and verdict != [self.verdict]):

@@ -12,11 +12,12 @@ from tests.chaos.cluster import Cluster
 from tests.chaos.framework_life import KINDS, FrameworkLife
 from tests.chaos.hostile_tenant import hostile_tenant
 from tests.chaos.managers import SECRET, Managers
+from tests.chaos.node_life import NodeLife
 from tests.chaos.observer import API_SERVER_FLAGS, NAMESPACE, Observer, Violation
 from tests.chaos.trainjob_life import RUNTIMES, TrainJobLife, runtimes
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
-from training_operator.kube.resources import NAMESPACES, SECRETS, SERVICE_ACCOUNTS
+from training_operator.kube.resources import NAMESPACES, NODES, SECRETS, SERVICE_ACCOUNTS
 from training_operator.operator import Settings, job_kinds
 from training_operator.runtime.clock import now
 from training_operator.sandbox.control_plane import ControlPlane
@@ -24,6 +25,7 @@ from training_operator.sandbox.control_plane import ControlPlane
 KIND_NAMES = [*(kind.name for kind in KINDS), "TrainJob"]
 RESIDENT_EVERY = 10
 AGENTS_EVERY = 5
+NODES_EVERY = 4
 SETTLED_JOBS = 7
 QUIET_SECONDS = 2
 
@@ -78,7 +80,7 @@ class Chaos:
             observer = Observer(plane, KIND_NAMES)
             self._cluster = cluster = Cluster(plane, client, observer, tasks, size.patience)
             self._managers = managers = Managers(cluster, self._seed, KIND_NAMES, self._figures)
-            await _furnish(cluster)
+            await _furnish(cluster, size.at_once)
             services = (observer.run(), managers.keep_one_running(), managers.keep_one_running())
             background = [tasks.create_task(service) for service in services]
             blows = self._blows()
@@ -134,6 +136,8 @@ class Chaos:
         kind = FrameworkLife if number % self._size.train_job_every else TrainJobLife
         if kind is FrameworkLife and number % AGENTS_EVERY == 0:
             kind = AgentLife
+        elif kind is FrameworkLife and number % NODES_EVERY == 0:
+            kind = NodeLife
         return kind(self._cluster, self._seed, number)
 
     async def _live(self, number):
@@ -185,7 +189,9 @@ class Chaos:
             raise Violation(f"these have leaked: {sorted(objects.keys() - ours)}") from None
 
 
-async def _furnish(cluster):
+async def _furnish(cluster, healthy_nodes):
+    for number in range(healthy_nodes):  # No node is lost while most are not ready.
+        await cluster.call("create", NODES, {"metadata": {"name": f"healthy-{number}"}})
     await cluster.call("create", NAMESPACES, {"metadata": {"name": NAMESPACE}})
     await cluster.call("create", SECRETS, {"metadata": {"namespace": NAMESPACE, "name": SECRET}})
     account = {"metadata": {"namespace": NAMESPACE, "name": "default"}}
