@@ -67,7 +67,9 @@ class Peers:
 
 
 class Running:
-    def __init__(self, name: str, process: subprocess.Popen[bytes], log: Path, port: int, metrics_port: int) -> None:
+    def __init__(
+        self, name: str, process: subprocess.Popen[bytes], log: Path, port: int, metrics_port: int
+    ) -> None:
         self.name, self._process, self._log, self._port = name, process, log, port
         self._metrics_port = metrics_port
         self._usage = psutil.Process(process.pid)

@@ -26,7 +26,9 @@ async def many_nodes(trial: Trial) -> Figures:
     names = [f"ip-10-0-{n // 250}-{n % 250}.compute.internal" for n in range(NODE_COUNT)]
     names = names[: trial.scaled(NODE_COUNT)]
     async with trial.contender():
-        await cluster.create(workload.JOBS, (workload.job(f"job-{n}", REPLICAS) for n in range(JOBS)))
+        await cluster.create(
+            workload.JOBS, (workload.job(f"job-{n}", REPLICAS) for n in range(JOBS))
+        )
         await until(lambda: cluster.children == 2 * JOBS * REPLICAS)
         for pod, name in zip(await client.list(PODS, workload.NAMESPACE), names, strict=False):
             await pod_status.bind(client, pod, name)
@@ -42,7 +44,9 @@ async def many_nodes(trial: Trial) -> Figures:
     await cluster.create(NODES, map(_node, names))
     size = len(await client.request("GET", NODES.path("", names[0])))
     async with trial.contender() as running:
-        if (cached := running.metric("training_operator_informer_objects", '"nodes"')) != len(names):
+        if (cached := running.metric("training_operator_informer_objects", '"nodes"')) != len(
+            names
+        ):
             raise RuntimeError(f"the manager has {cached:g} of {len(names)} Nodes")
         if not running.metric(_SYNCS):
             raise RuntimeError(f"the manager has no metric {_SYNCS}")

@@ -49,7 +49,7 @@ class Container:
         if actions.terminate:
             self.rank.terminate()
         if actions.kill:
-            if self.rank.doing.startswith("saving"):
+            if self.rank.doing.startswith("saving") and not self.rank.is_fenced:
                 raise Violation(6, f"the agent in {self.pod.name} tears a checkpoint")
             self.rank.kill()
         if actions.report:

@@ -229,8 +229,9 @@ class Schedule:
 
     def _silences_an_agent(self):
         self.disturbances += 1
-        # A manager that has never heard the agent cannot miss it, so its peers' errors count.
-        self.faults += not (self.manager.alive and self._all_train())
+        # A manager that has never heard the agent cannot miss it, and a kubelet's restart waits for
+        # no inquiry. The peers' errors then count, until the node shows as not ready.
+        self.faults += self.always or not (self.manager.alive and self._all_train())
 
     def _check_fence(self, pod):
         if pod.container.running and not self.world.exists(pod.obj):

@@ -19,7 +19,7 @@ from training_operator.client.lookup import (
     full_summary,
     kind_for,
 )
-from training_operator.client.views import causes, history, ordering
+from training_operator.client.views import causes, fleet, history, ordering
 from training_operator.client.views.summary import JobSummary, replica_to_name, summarize
 from training_operator.client.watching import watching_jobs
 from training_operator.history.kept_logs import logs_name
@@ -41,6 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-A", "--all-namespaces", action="store_true", help="look everywhere")
     parser.add_argument("-o", "--output", choices=("text", "json"), default="text")
     parser.add_argument("--failed", action="store_true", help="list only jobs that have failed")
+    parser.add_argument(
+        "--nodes", action="store_true", help="list the nodes on which the jobs' failures began"
+    )
     parser.add_argument(
         "--since",
         type=values.seconds,
@@ -73,8 +76,10 @@ async def run(args: argparse.Namespace) -> int:
     if args.descending and not args.sort_by:
         raise JobError("--descending needs --sort-by METRIC")
     args.metric = list(dict.fromkeys(filter(None, [*args.metric, args.sort_by])))
+    if args.nodes and (args.metric or args.label_column or args.watch):
+        raise JobError("--nodes cannot be used with --metric, --sort-by, -L or --watch")
     is_table = bool(args.metric or args.label_column) and args.output == "text"
-    one = len(args.jobs) == 1 and args.selector is None and not is_table
+    one = len(args.jobs) == 1 and args.selector is None and not (is_table or args.nodes)
     if one and (args.failed or args.since is not None):
         raise JobError("--failed and --since choose among jobs; drop them, or the job's name")
     async with connect(args) as target:
@@ -89,7 +94,10 @@ async def run(args: argparse.Namespace) -> int:
             await _watch_all(target, args, named)
         else:
             jobs = named or await target.jobs(note, args.selector or "")
-            _show_list(target, args, _chosen(target, args, [job.object for job in jobs]))
+            if args.nodes:
+                _show_nodes(target, args, jobs)
+            else:
+                _show_list(target, args, _chosen(target, args, [job.object for job in jobs]))
     return 1 if errors else 0
 
 
@@ -164,6 +172,21 @@ def _show_list(
     if not summaries:
         such = "such " if args.failed or args.since is not None or args.selector else ""
         note(f"there are no {such}jobs {target.where}")
+
+
+def _show_nodes(target: Target, args: argparse.Namespace, jobs: Sequence[ClusterJob]) -> None:
+    chosen = [
+        each
+        for each in map(fleet.fleet_job, jobs)
+        if ordering.chosen([each.summary], failed=args.failed, since=args.since)
+    ]
+    nodes = fleet.losses(chosen, datetime.now(UTC)).nodes
+    if args.output == "json":
+        _show(args, _json([fleet.node_as_json(node) for node in nodes]))
+        return
+    _show(args, "\n".join(_table(fleet.node_rows(nodes))))
+    if not nodes:
+        note(f"no node has caused a failure of these jobs {target.where}")
 
 
 def _show(args: argparse.Namespace, text: str) -> None:

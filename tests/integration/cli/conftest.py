@@ -7,11 +7,9 @@ import pytest
 from aiohttp import web
 
 from tests.support.commands import command
-from training_operator.kube.resources import Resource
+from training_operator.kube.resources import NODES, Resource
 from training_operator.runtime.serving.servers import serve
 from training_operator.testing.kubelet import NODE
-
-NODES = Resource("", "v1", "Node", "nodes", namespaced=False)
 
 
 @pytest.fixture

@@ -7,11 +7,10 @@ import pytest
 from tests.integration.deploy.workloads import Workspace, pytorch
 from tests.support.trainjobs import replicated, runtime, train_job
 from training_operator.history import bad_nodes
-from training_operator.kube.resources import EVENTS, Resource
+from training_operator.kube.resources import EVENTS, NODES
 from training_operator.sandbox.binaries import kubernetes_bin
 from training_operator.testing.waiting import eventually
 
-NODES = Resource("", "v1", "Node", "nodes", namespaced=False)
 POOL = "example.com/pool"
 
 

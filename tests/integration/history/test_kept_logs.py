@@ -11,14 +11,13 @@ from tests.support.local_server import local_server, never
 from tests.support.proxy import Status
 from tests.support.trainjobs import runtime, train_job
 from training_operator.history.kept_logs import MAX_LOG_BYTES, logs_name
-from training_operator.kube.resources import CONFIG_MAPS, PODS, Resource
+from training_operator.kube.resources import CONFIG_MAPS, NODES, PODS
 from training_operator.runtime.logs import JsonFormatter, TextFormatter
 from training_operator.sandbox import pod_status
 from training_operator.sandbox.ports import LOOPBACK
 from training_operator.testing.running import running_operator
 from training_operator.testing.waiting import eventually
 
-NODES = Resource("", "v1", "Node", "nodes", namespaced=False)
 WHOLE = {"restartScope": "Job"}
 JOBS = {
     "PyTorchJob": [pytorch("job", runPolicy={"recovery": WHOLE})],

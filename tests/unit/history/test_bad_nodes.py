@@ -1,12 +1,17 @@
 """`recovery.avoidNodeAfter`. A real scheduler reads these affinities in the integration tests."""
 
+from datetime import timedelta
+
 import pytest
 
 from tests.support.agent_job import Job
+from tests.support.nodes import ClusterNodes
 from tests.support.trainjob_cluster import NODE, Cluster
 from tests.support.trainjobs import pod_of
-from tests.support.world import World, pytorch
+from tests.support.world import START, World, pytorch
+from training_operator.controller.nodes import NodeTracker
 from training_operator.history.bad_nodes import GIVE_WAY_SECONDS, MAX_FAILED_NODES
+from training_operator.model.snapshot import StoredJob
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -25,10 +30,10 @@ def started(limit=2, pod=None, **recovery):
     return World(pytorch(pod=pod, recovery={"avoidNodeAfter": limit} | recovery)).start()
 
 
-def fail_on(world, node):
+def fail_on(world, node, code=137):
     """Returns the spec of the replacement, which has yet to be scheduled."""
     world.start().wait(601).pods[WORKER]["spec"]["nodeName"] = node
-    world.exit(WORKER, 137).settle().finish_terminations().wait(1)
+    world.exit(WORKER, code).settle().finish_terminations().wait(1)
     return world.pods[WORKER]["spec"]
 
 
@@ -129,3 +134,74 @@ def test_a_backend_that_cannot_move_pods_refuses_by_name(jobset, scope, words):
     world = Cluster(jobset=jobset, recovery={"restartScope": scope, "avoidNodeAfter": 1})
     (condition,) = world.status["conditions"]
     assert f"spec.recovery.avoidNodeAfter: {words}" in condition["message"]
+
+
+def test_a_bug_that_the_agent_sees_twice_is_not_the_nodes():
+    job = Job("pods", avoid=2)
+    for attempt in range(2):
+        job.fail(1, attempt=attempt, found={"category": "Program"})
+        job.restart(attempt + 1)
+    assert "failedNodes" not in job.world.status
+
+
+def test_an_unexplained_error_that_follows_the_pod_clears_its_nodes():
+    world = started()
+    fail_on(world, "a", 1)
+    assert fail_on(world, "a", 1)["affinity"] == keeps_off("a")
+    assert "affinity" not in fail_on(world, "b", 1)
+    assert "failedNodes" not in world.status
+
+
+def events(world, reason):
+    return [each.message for each in world.events if each.reason == reason]
+
+
+def test_under_karpenter_the_event_says_at_once_that_no_node_will_be_added():
+    world = started(1)
+    ClusterNodes(world, labels={"karpenter.sh/nodepool": "gpu"})
+    fail_on(world, "n1")
+    assert "Karpenter adds no node" in events(world, "AvoidingNode")[0]
+    unschedulable(world, world.pods[WORKER])
+    assert events(world.wait(15), "NodeAvoidanceRelaxed")
+
+
+def test_a_pod_that_a_queue_has_given_its_node_does_not_wait_for_another():
+    world = started(1, {"nodeSelector": {"kubernetes.io/hostname": "a"}})
+    assert fail_on(world, "a")["affinity"]["nodeAffinity"].keys() == {PREFERRED}
+    (message,) = events(world, "CannotAvoidNode")
+    assert "topology-aware" in message and not events(world, "AvoidingNode")
+
+
+def failed_job(uid, category, namespace="ns", age=0):
+    time = f"{START - timedelta(hours=age):%FT%TZ}"
+    failure = {"pod": "p", "reason": "Error", "time": time, "node": "bad", "category": category}
+    metadata = {"name": uid, "uid": uid, "namespace": namespace}
+    return StoredJob.from_json(
+        {"metadata": metadata, "status": {"attempts": [{"failure": failure}]}}
+    )
+
+
+@pytest.mark.parametrize(
+    ("other", "limit", "avoided"),
+    [
+        (failed_job("b", "Node"), 1, True),
+        (failed_job("b", "Node"), None, False),
+        (failed_job("b", "Node"), 3, False),
+        (failed_job("a", "Node"), 1, False),
+        (failed_job("b", "Unknown"), 1, False),
+        (failed_job("b", "Device", namespace="elsewhere"), 1, False),
+        (failed_job("b", "Device", age=25), 1, False),
+    ],
+)
+def test_a_node_that_has_failed_several_jobs_of_the_namespace_is_avoided(other, limit, avoided):
+    world, tracker = World(pytorch(recovery={"avoidNodeAfter": limit})), NodeTracker()
+    for job in (failed_job("a", "Device"), other):
+        tracker.failures.note(job, world.now)
+    world.nodes = tracker.view("ns", world.now)
+    spec = world.settle().pods[WORKER]["spec"]
+    assert spec.get("affinity") == (keeps_off("bad") if avoided else None)
+    if avoided:
+        assert "2 jobs of this namespace" in events(world, "AvoidingNode")[0]
+        unschedulable(world, world.pods[WORKER])
+        spec = world.wait(GIVE_WAY_SECONDS).pods[WORKER]["spec"]
+        assert spec["affinity"]["nodeAffinity"].keys() == {PREFERRED}

@@ -6,6 +6,7 @@ from tests.support.agent_job import Job
 from tests.support.nodes import SPOT_NOTICE, ClusterNodes
 from tests.support.trainjob_cluster import Cluster
 from tests.support.world import World, pytorch
+from training_operator.lifecycle.nodes import vacate
 from training_operator.model.nodes import OUT_OF_SERVICE
 
 BACKENDS = pytest.mark.parametrize("backend", ["pods", "batch-jobs", "jobset"])
@@ -281,3 +282,11 @@ def test_a_job_trains_on_a_cordoned_node_and_does_not_restart_there(backend):
     leaving = [each["metadata"]["name"] for each in world.terminating_objects()]
     assert leaving == [WORKER if backend == "pods" else "t-node-0"]
     assert (world.retries, job.told()[0]) == ((1, 0), "Stop")
+
+
+def test_a_large_batch_job_keeps_its_other_pods_after_a_warning(monkeypatch):
+    monkeypatch.setattr(vacate, "MAX_REPLACED_JOB", 2)
+    job, world, nodes = agent_job("batch-jobs")
+    nodes.set("n1", taints=[SPOT_NOTICE])
+    world.settle()
+    assert world.terminating_objects() == [job.pods[1]]

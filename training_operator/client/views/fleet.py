@@ -1,16 +1,20 @@
 """Many jobs at a glance: the size of each, and what failures have cost them all."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from training_operator.client.job import ClusterJob
+from training_operator.client.views.history import age
 from training_operator.client.views.summary import JobSummary, summarize
 from training_operator.history.bad_nodes import node_to_blame
-from training_operator.kube.objects import mapping_at
+from training_operator.kube.objects import Json, mapping_at
 from training_operator.model.status import Failure, TimeSpent
+from training_operator.model.waiting import shorten
 from training_operator.schema.model import read_leniently
+
+_MAX_MESSAGE = 72
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,29 @@ def losses(jobs: Iterable[FleetJob], now: datetime) -> Losses:
     busy = time.total() - time["queued"]
     goodput = time["running"] / busy if busy else None
     return Losses(weighted["recovering"] / 3600, goodput, restarts, nodes)
+
+
+def node_rows(nodes: Iterable[NodeLoss]) -> list[Sequence[object]]:
+    """A table, with its heading."""
+    heading = "NODE FAILURES JOBS DEVICE-HOURS LATEST CATEGORY REASON MESSAGE"
+    rows: list[Sequence[object]] = [heading.split()]
+    for node in nodes:
+        latest = ["-"] * 4
+        if last := node.latest:
+            line = shorten(last.message.partition("\n")[0], _MAX_MESSAGE)
+            latest = [age(last.time), last.category or "-", last.reason, line or "-"]
+        rows.append((node.name, node.failures, node.jobs, f"{node.accelerator_hours:.1f}", *latest))
+    return rows
+
+
+def node_as_json(node: NodeLoss) -> Json:
+    return {
+        "name": node.name,
+        "failures": node.failures,
+        "jobs": node.jobs,
+        "acceleratorHours": node.accelerator_hours,
+        "latest": node.latest,
+    }
 
 
 def failures_by_node(job: JobSummary) -> Counter[str]:

@@ -50,6 +50,7 @@ def describe_time(seconds: Mapping[TimeShare, int]) -> str:
 def describe_nodes(nodes: Sequence[FailedNode]) -> str:
     return "\n".join(
         f"{node.name}: {node.failures} failure{'s' * (node.failures != 1)}"
+        + (" here, and some in other jobs" if not node.failures else "")
         + _AVOIDANCE[node.avoidance]
         for node in nodes
     )
