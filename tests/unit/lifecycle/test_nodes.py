@@ -290,3 +290,11 @@ def test_a_large_batch_job_keeps_its_other_pods_after_a_warning(monkeypatch):
     nodes.set("n1", taints=[SPOT_NOTICE])
     world.settle()
     assert world.terminating_objects() == [job.pods[1]]
+
+
+def test_drains_in_a_row_do_not_lengthen_the_back_off():
+    world, _ = plain_job()
+    for _ in range(4):
+        world.delete(world.pods[WORKER])
+        assert world.settle().finish_terminations().wait(1).start().state == "Running"
+    assert world.retries == (0, 4)

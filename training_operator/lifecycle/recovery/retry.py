@@ -139,6 +139,11 @@ def _backed_off(
     if ledger.backoff_until:
         return ledger
     now = snapshot.now
+    if observed.failure.disrupted and observed.pod and observed.pod.status.phase == "Running":
+        # Someone has stopped a pod that was well, which is no reason to expect another failure.
+        return replace(
+            ledger, backoff_until=now + timedelta(seconds=snapshot.first_backoff_seconds)
+        )
     # A pod that is restarted in place is older than its attempt.
     began = previous.time if previous and (ledger.in_place or not observed.created) else None
     since = began or observed.created or now
