@@ -9,6 +9,7 @@ from training_operator.agent.reporting import StatusEndpoint
 from training_operator.controller.job_controller import JobController
 from training_operator.controller.job_kind import JobKind
 from training_operator.controller.nodes import NodeTracker
+from training_operator.controller.own_credentials import OwnCredentials
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.jax import JAX
 from training_operator.frameworks.mpi.plugin import MPI, MPIKind
@@ -46,6 +47,11 @@ if TYPE_CHECKING:
     from training_operator.webhooks.server import HttpsServers
 
 _BUILT_IN = (PyTorch, TensorFlow, XGBoost, MXNet, Paddle, JAX, MPI)
+
+_AUTHORITY = "training-operator-ca"
+"""The Secret in which cert-manager keeps the key that signs the certificate."""
+_MONITORING = "training-operator-monitoring"
+"""The service account as which Prometheus reads the metrics, and the Secret with its token."""
 
 DISCOVERY_SECONDS = 15.0
 """The time-out of the first requests, so that a server that never answers is reported soon."""
@@ -91,6 +97,10 @@ class Settings:
     """Serves /metrics only to those whom RBAC allows to get it. Needs `metrics_secure`."""
     webhooks: WebhookSettings | None = None
     """Without webhooks an invalid job is stored, and its status says what is wrong."""
+    own_namespace: str = ""
+    """Where the manager runs. Empty means the namespace of `webhooks`."""
+    service_account: str = "training-operator"
+    """The manager's own, as which no job in its namespace may run."""
     status_address: str | None = None
     """Where jobs report their progress. Needs `webhooks`, for the certificate."""
     status_url: str = ""
@@ -158,13 +168,16 @@ class Operator:
         self._review_client = Client(client.config, max_in_flight=REVIEWS_IN_FLIGHT)
         https = _https_servers(self.manager, settings)
         self._kinds = job_kinds(settings, _status_endpoint(https, settings))
+        self._credentials = _own_credentials(settings)
         self._controllers: list[JobController] = []
         nodes = NodeTracker(settings.node_warning_conditions, settings.node_warning_taints)
         nodes.follow(self.manager.informers)
         for kind in self._kinds:
             workers = settings.workers_by_kind.get(kind.resource.kind, settings.workers)
             self._controllers.append(
-                JobController(self.manager, kind, workers=workers, nodes=nodes)
+                JobController(
+                    self.manager, kind, workers=workers, nodes=nodes, credentials=self._credentials
+                )
             )
             MirrorController(self.manager, kind)
             for collector in kind.collectors(self.manager):
@@ -183,7 +196,7 @@ class Operator:
 
     def _serve(self, https: "HttpsServers") -> None:
         settings = self._settings
-        https.serve_webhooks(self._kinds)
+        https.serve_webhooks(self._kinds, self._credentials)
         if settings.metrics_secure and (address := settings.metrics_address) not in DISABLED:
             guards = (
                 [require_rbac(self._review_client, METRICS_PATH)]
@@ -213,6 +226,15 @@ class Operator:
                 f"the cluster {named if self._settings.kinds else 'serves no kind of job'}; "
                 f"install the CRDs with `training-operator crds{flag} | kubectl apply -f -`"
             )
+
+
+def _own_credentials(settings: Settings) -> OwnCredentials:
+    webhooks = settings.webhooks
+    namespace = settings.own_namespace or (webhooks.namespace if webhooks else "")
+    certificate = webhooks.secret if webhooks else WebhookSettings.secret
+    return OwnCredentials(
+        namespace, {settings.service_account, _MONITORING}, {certificate, _AUTHORITY, _MONITORING}
+    )
 
 
 def _https_servers(manager: Manager, settings: Settings) -> "HttpsServers | None":

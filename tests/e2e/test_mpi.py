@@ -97,6 +97,16 @@ async def test_exec_copes_with_a_dotted_name_a_sidecar_and_a_launch_tree(jobs, e
     assert_ranks_ran_on(jobs, [f"run.1-{worker}" for worker in WORKERS])
 
 
+async def test_root_can_use_its_ssh_key_in_a_pod_with_an_fs_group(jobs):
+    job = with_python_script("ssh")
+    for pod in pods_of(job):
+        pod["securityContext"] = {"fsGroup": 2000}
+
+    await jobs.reaches(jobs.apply([job], environments.MPI))
+
+    assert_ranks_ran_on(jobs, [f"mpi-ssh-example-{worker}" for worker in WORKERS])
+
+
 async def test_an_mpi_launcher_created_at_startup_waits_for_its_workers(jobs):
     *script, job = example("mpi/ssh.yaml")
     del job["spec"]["launcherCreationPolicy"]

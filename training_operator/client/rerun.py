@@ -15,14 +15,19 @@ from training_operator.kube.client import Client
 from training_operator.kube.errors import AlreadyExists, ApiError, NotFound
 from training_operator.kube.objects import LAST_APPLIED, Json, mapping_at
 from training_operator.kube.resources import Resource
+from training_operator.model.origin import ENDED, TRACKING_MARKS, VELERO_RESTORE
 from training_operator.model.state import CANCEL
 
 RERUN_OF = "training.kubeflow.org/rerun-of"
 _KUEUE = "kueue.x-k8s.io/"
-# Labels and annotations that tie an object to one write, or to one admission by Kueue.
+# Labels and annotations that tie an object to one write, to one admission by Kueue, or to a
+# backup. A GitOps tool would prune a copy that had its marks.
 _NOT_COPIED = (
     LAST_APPLIED,
     CANCEL,
+    ENDED,
+    VELERO_RESTORE,
+    *TRACKING_MARKS,
     f"{_KUEUE}multikueue-origin",
     f"{_KUEUE}prebuilt-workload-name",
     f"{_KUEUE}trainjob-override-idx",

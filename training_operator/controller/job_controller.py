@@ -21,6 +21,7 @@ from training_operator.controller.caches import CopiedCaches
 from training_operator.controller.job_kind import JobKind
 from training_operator.controller.metrics import JobMetrics
 from training_operator.controller.nodes import NodeTracker
+from training_operator.controller.own_credentials import NO_CREDENTIALS, OwnCredentials
 from training_operator.controller.sync_state import JobSyncState
 from training_operator.controller.watches import Watches
 from training_operator.controller.writes.executor import Executor, NamespaceGone
@@ -63,9 +64,10 @@ class JobController:
         *,
         workers: int = WORKERS,
         nodes: NodeTracker | None = None,
+        credentials: OwnCredentials = NO_CREDENTIALS,
     ) -> None:
         """Registers with the manager. Without `nodes`, every node seems healthy."""
-        self._manager, self._kind = manager, kind
+        self._manager, self._kind, self._credentials = manager, kind, credentials
         self._controller = Controller(
             manager, kind.controller_name, self._sync, workers=workers, max_backoff=MAX_BACKOFF
         )
@@ -157,6 +159,7 @@ class JobController:
             self._expectations,
             job,
             sync_state,
+            self._credentials,
         )
         sync_state.interference.forget_old_writes()
         if await executor.relabel_missing(plan) or await executor.pods_are_late(plan):

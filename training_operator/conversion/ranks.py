@@ -23,7 +23,7 @@ from training_operator.model.environment import add_variables
 from training_operator.model.job import Replica
 from training_operator.schema.model import FieldError
 from training_operator.trainjob.api.common import NODE
-from training_operator.trainjob.merge.builder import as_count, claims_devices, cpus, gpus
+from training_operator.trainjob.merge.builder import as_count, claims_devices, cpus, devices, gpus
 from training_operator.trainjob.policies.base import POD_INDEX, PORT
 from training_operator.trainjob.policies.torch import KEYWORDS, Torch
 
@@ -182,7 +182,10 @@ def _torch_policy_losses(
     framework: Framework[Any], group: Group, node: Json, processes: int | str | None
 ) -> Iterator[FieldError]:
     has_devices = gpus(node) or claims_devices(node)
-    if processes == "cpu" or (processes == "auto" and not has_devices):
+    if processes == "auto" and not has_devices and devices(node):
+        message = f"auto now counts the container's devices, so {_PROCESSES} is {devices(node)}"
+        yield FieldError("spec.nprocPerNode", message)
+    elif processes == "cpu" or (processes == "auto" and not has_devices):
         yield FieldError(
             "spec.nprocPerNode",
             f"{processes} now counts the CPUs of the container and not of the machine, "

@@ -8,6 +8,7 @@ exits with 0. So every setting is given in both forms.
 import base64
 from collections.abc import Iterable, Sequence
 
+from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.lifecycle.pod_edits.helper_containers import add_helper
 
@@ -46,10 +47,9 @@ done < "$1"
 """
 MAX_WAIT_SECONDS = 300
 
-FS_GROUP_WARNING = (
-    "fsGroup makes the ssh key readable by a group, and ssh run as root refuses such a key: "
-    "remove the launcher's fsGroup, or run it as another user"
-)
+# Arguments: the directory of the Secret, and that for the copies.
+COPY_KEYS = f'cd "$1" && cp {" ".join(SSH_FILES)} "$2" && chmod 600 "$2"/*'
+KEY_COPIES_VOLUME = "ssh-key-copies"
 
 
 def new_ssh_keys() -> dict[str, str]:
@@ -140,9 +140,24 @@ def private_key_mode(pod: Json, main: Json, directory: str) -> int:
     return 0o640 if _has_fs_group(pod) else 0o644
 
 
-def key_is_unusable(pod: Json, main: Json, directory: str) -> bool:
-    """Whether the kubelet will widen the mode that root needs. See `FS_GROUP_WARNING`."""
-    return _runs_as_root(pod, main, directory) and _has_fs_group(pod)
+def keep_key_private(pod: Json, main: Json, volume: str) -> None:
+    """Gives root a copy of the keys that `main` mounts from `volume`, if the pod has an fsGroup.
+
+    The kubelet then lets that group read a Secret's files, and ssh run as root refuses the key.
+    """
+    mount = next(each for each in main["volumeMounts"] if each["name"] == volume)
+    if not (_has_fs_group(pod) and _runs_as_root(pod, main, mount["mountPath"])):
+        return
+    mount["name"] = KEY_COPIES_VOLUME
+    copies = {"name": KEY_COPIES_VOLUME, "emptyDir": {"medium": "Memory"}}
+    templates.append(pod["spec"], "volumes", copies)
+    paths = {volume: "/mnt/ssh-keys", KEY_COPIES_VOLUME: "/mnt/ssh-key-copies"}
+    helper = {
+        "name": "copy-ssh-keys",
+        "command": ["/bin/sh", "-c", COPY_KEYS, "copy-ssh-keys", *paths.values()],
+        "volumeMounts": [{"name": name, "mountPath": path} for name, path in paths.items()],
+    }
+    add_helper(pod, helper, main)
 
 
 def wait_for_workers(pod: Json, main: Json, hostfile_mount: Json, skip: str = "") -> None:

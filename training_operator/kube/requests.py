@@ -14,7 +14,9 @@ _MILLI = Fraction(1, 1000)
 """The API server rounds every request and limit up to this."""
 
 # Whole devices, and slices of one. Not `gpu-memory` and the like, nor network devices.
-_ACCELERATOR = re.compile(r"[^/]+/(v?gpu(\.shared)?|mig-.+|tpu|npu|neuron|gaudi|i915|xe|Ascend\w+)")
+_ACCELERATOR = re.compile(
+    r"[^/]+/(v?gpu(\.shared)?|mig-.+|[tnix]pu|neuron(core|device)?|gaudi|i915|xe|Ascend\w+|mlu|dcu)"
+)
 
 
 def pod_requests(

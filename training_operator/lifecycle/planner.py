@@ -27,6 +27,7 @@ from training_operator.model.decision import Decision
 from training_operator.model.failures import describe
 from training_operator.model.job import JobModel
 from training_operator.model.observation import Observation
+from training_operator.model.origin import restored
 from training_operator.model.plan import Delete, Milestone, Plan
 from training_operator.model.pods import Pod
 from training_operator.model.snapshot import Snapshot
@@ -85,6 +86,10 @@ def plan_job(
     observation = backend.observe(previous)
     # Without the certificate no pod can be built, but those that exist are followed as usual.
     awaits_certificate = bool(endpoint and model.reporting_roles and not endpoint.authority())
+    if held := _held_after_restore(job, previous, observation, snapshot):
+        # It is held as if suspended, so that no deadline runs out before a person has decided.
+        model = replace(model, suspend=True, blocked_reason=held)
+        previous = replace(previous, start_time=None)
     blocked = model.blocked_reason or (_NO_CERTIFICATE if awaits_certificate else None)
     if blocked and not observation.replicas:
         model = replace(model, blocked_reason=blocked)
@@ -147,6 +152,16 @@ def with_events(plan: JobPlan, events: Sequence[Event]) -> JobPlan:
     if not (events and plan.status):
         return plan
     return replace(plan, events=[*events, *plan.events], defer_status_write=False)
+
+
+def _held_after_restore(
+    job: Translation, previous: JobState, observation: Observation, snapshot: Snapshot
+) -> Waiting | None:
+    """A job that has begun, or whose status was restored too, is never held."""
+    was_held = previous.waiting and previous.waiting.reason == WaitingReason.RESTORED
+    if not (was_held or previous.phase is Phase.NEW) or observation.replicas:
+        return None
+    return restored(job.owner.resource, snapshot.job.metadata)
 
 
 def _force_delete_at(model: JobModel, pod: Pod) -> datetime | None:

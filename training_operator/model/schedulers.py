@@ -17,6 +17,7 @@ VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
 
 class _GroupSpec(Projection, frozen=True):
     queue: str = ""
+    priority_class_name: str | None = None
 
 
 class _GroupStatus(Projection, frozen=True):
@@ -38,6 +39,9 @@ class PodGroupOptions(Struct, frozen=True):
     annotations: Mapping[str, str] | None = None
     moves_queue: bool = False
     """Whether `queue` also replaces the queue of a group that exists."""
+    derives_priority: bool = False
+    """Whether `priority_class` is that of the pods. A group that exists then keeps its own, which
+    an earlier release may have chosen: with a lower one, its running pods could be preempted."""
 
 
 class GangScheduler:
@@ -109,9 +113,12 @@ class Volcano(GangScheduler):
     def _fields(self, options: PodGroupOptions, existing: PodGroup | None) -> Json:
         # Volcano's own webhook may have chosen the queue.
         kept = None if options.moves_queue and options.queue else existing and existing.spec.queue
+        priority = options.priority_class
+        if existing and options.derives_priority:
+            priority = existing.spec.priority_class_name
         return {
             "queue": kept or options.queue or "default",
-            "priorityClassName": options.priority_class,
+            "priorityClassName": priority,
             "networkTopology": options.network_topology,
         }
 

@@ -24,6 +24,7 @@ class WaitingReason(StrEnum):
     ADMISSION_REFUSED = "AdmissionRefused"
     NAME_TAKEN = "NameTaken"
     WRITE_UNDONE = "WriteUndone"
+    RESTORED = "Restored"
     INVALID_SPEC = "InvalidSpec"
     PLUGIN_ERROR = "PluginError"
     INTERNAL_ERROR = "InternalError"

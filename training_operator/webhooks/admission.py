@@ -17,6 +17,7 @@ import msgspec
 from aiohttp import web
 from prometheus_client import Counter, Gauge, Histogram
 
+from training_operator.controller.own_credentials import NO_CREDENTIALS, OwnCredentials
 from training_operator.kube.http.decoding import (
     MAX_DEPTH,
     TOO_DEEP,
@@ -28,6 +29,7 @@ from training_operator.kube.http.decoding import (
 from training_operator.kube.objects import Json
 from training_operator.kube.pacing import Turns
 from training_operator.runtime.serving.metrics import Metrics
+from training_operator.schema.model import FieldError
 from training_operator.webhooks.manifests import Webhook
 from training_operator.webhooks.mirror import mirror
 
@@ -72,19 +74,27 @@ class _Review(msgspec.Struct, rename="camel"):
 
 
 def admission_app(
-    webhooks: Iterable[Webhook], metrics: Metrics, turns: Turns | None = None
+    webhooks: Iterable[Webhook],
+    metrics: Metrics,
+    turns: Turns | None = None,
+    credentials: OwnCredentials = NO_CREDENTIALS,
 ) -> web.Application:
     turns = turns or Turns()
     app = web.Application(client_max_size=MAX_REVIEW_BYTES)
     app.add_routes(
-        [web.post(each.path, _Endpoint(each, metrics, turns).handle) for each in webhooks]
+        [
+            web.post(each.path, _Endpoint(each, metrics, turns, credentials).handle)
+            for each in webhooks
+        ]
     )
     return app
 
 
 class _Endpoint:
-    def __init__(self, webhook: Webhook, metrics: Metrics, turns: Turns) -> None:
-        self._turns = turns
+    def __init__(
+        self, webhook: Webhook, metrics: Metrics, turns: Turns, credentials: OwnCredentials
+    ) -> None:
+        self._turns, self._credentials = turns, credentials
         self._webhook = webhook
         self._admission = webhook.admission
         groups = {reference.source.resource.group for reference in webhook.kind.references}
@@ -171,6 +181,8 @@ class _Endpoint:
         if old is not None and _authored(new) == _authored(old):
             return {"allowed": True}
         async with self._turns.take(namespace):
+            if errors := self._new_uses_of_credentials(namespace, new, old):
+                return _refusal(403, "Forbidden", "; ".join(map(str, errors)))
             errors = self._admission.validate(new, old)
         for pause in self._pauses:
             if errors:
@@ -181,6 +193,16 @@ class _Endpoint:
             return _refusal(403, "Forbidden", "; ".join(map(str, errors)))
         async with self._turns.take(namespace):
             return {"allowed": True, "warnings": self._admission.warnings(new, old)}
+
+    def _new_uses_of_credentials(
+        self, namespace: str, new: Json, old: Json | None
+    ) -> list[FieldError]:
+        """A job that was stored with one can still be suspended or cancelled."""
+        uses, known = (
+            self._credentials.uses(namespace, {"spec": each.get("spec")})
+            for each in (new, old or {})
+        )
+        return [error for error in uses if error not in known]
 
 
 def _without_deep_objects(review: bytes) -> bytes:

@@ -1,6 +1,8 @@
-"""Mirrors the fields of jobs that the mutating webhook did not see, with one patch each.
+"""Copies to a job's annotations what would otherwise get lost, with one patch each.
 
-Those are all jobs of a manager without webhooks, and jobs that an earlier release stored.
+- The fields of jobs that the mutating webhook did not see. Those are all jobs of a manager without
+  webhooks, and jobs that an earlier release stored.
+- The fact that a job has ended, since a restore from a backup drops the status.
 """
 
 import msgspec
@@ -10,7 +12,9 @@ from training_operator.controller.job_kind import JobKind
 from training_operator.controller.watches import job_source
 from training_operator.kube.errors import Conflict, Invalid, NotFound
 from training_operator.kube.objects import Json, Key, Object
+from training_operator.model.origin import ENDED, ended_mark
 from training_operator.model.snapshot import StoredJob
+from training_operator.model.state import FailureCause
 from training_operator.runtime.controller import Controller, TerminalError
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Change
@@ -18,6 +22,7 @@ from training_operator.runtime.manager import Manager
 from training_operator.webhooks.mirror import Changes, mirror
 
 WORKERS = 2
+_ENDS = ("Succeeded", "Complete", "Failed", FailureCause.CANCELLED)
 
 
 class MirrorController:
@@ -41,14 +46,18 @@ class MirrorController:
             return
         if self._manager.standby or new.metadata.deletion_timestamp:
             return
-        if old and (old.spec, old.metadata.annotations) == (new.spec, new.metadata.annotations):
-            return
         key, after = new.metadata.key, new.metadata.annotations
+        state = self._kind.state
+        ends = old is not None and state(new) in _ENDS and state(old) not in _ENDS
+        if old and (old.spec, old.metadata.annotations) == (new.spec, after) and not ends:
+            return
         before = old.metadata.annotations if old else {}
         # An annotation that has been written since, by anyone, is newer than what waits here.
         waiting = self._unwritten.pop(key, {})
         changes = {name: v for name, v in waiting.items() if before.get(name) == after.get(name)}
         changes |= mirror(self._kind.own_fields, _manifest(new), _manifest(old) if old else None)
+        if ends:
+            changes[ENDED] = ended_mark(self._kind.resource, new.metadata)
         if changes:
             self._unwritten[key] = changes
             self._controller.enqueue(key)

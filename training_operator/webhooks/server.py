@@ -9,6 +9,7 @@ from ssl import SSLContext
 from aiohttp import web
 
 from training_operator.controller.job_kind import JobKind
+from training_operator.controller.own_credentials import OwnCredentials
 from training_operator.runtime.manager import Manager
 from training_operator.runtime.serving.servers import parse_address, serve
 from training_operator.webhooks.admission import admission_app
@@ -31,11 +32,11 @@ class HttpsServers:
         self._manager = manager
         self._settings = settings
 
-    def serve_webhooks(self, kinds: Iterable[JobKind]) -> None:
+    def serve_webhooks(self, kinds: Iterable[JobKind], credentials: OwnCredentials) -> None:
         caches = self._manager.informers
         webhooks = list(webhooks_of(kinds, caches, self._settings.configuration_prefix))
         self.certificate.publish_to(webhook.configuration for webhook in webhooks)
-        app = admission_app(webhooks, self._manager.metrics, self._manager.turns)
+        app = admission_app(webhooks, self._manager.metrics, self._manager.turns, credentials)
         self.serve("webhooks", app, self._settings.address)
 
     def serve(self, name: str, app: web.Application, address: str, listen: Listen = serve) -> None:

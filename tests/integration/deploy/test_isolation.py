@@ -1,11 +1,12 @@
 """The manager may do far more than a job's author, and does none of it on the author's behalf."""
 
 import json
+import shlex
 
 import pytest
 
 from tests.integration.deploy import workloads
-from tests.integration.deploy.installation import HOME
+from tests.integration.deploy.installation import HOME, NAME, SECRET
 from tests.integration.deploy.workloads import CLAIM, ELASTIC, Workspace, mpi, pytorch
 from tests.support.trainjobs import pod_patch, replicated, runtime, train_job
 from training_operator.backends.jobset_spec import NAME_LABEL
@@ -13,6 +14,7 @@ from training_operator.backends.workload import COSCHEDULING
 from training_operator.kube import resources as kinds
 from training_operator.kube.errors import ApiError
 from training_operator.model.children import JOB_NAME, OPERATOR_NAME
+from training_operator.model.origin import ENDED
 from training_operator.testing.waiting import eventually
 
 POD = {"containers": [{"name": "main", "image": "none"}]}
@@ -163,3 +165,52 @@ async def test_a_job_reaches_into_no_other_namespace(standalone, client, namespa
 
 async def mentions(space, job, text):
     return text in json.dumps(await space.status(job))
+
+
+async def test_no_job_gets_the_managers_rights_and_a_restored_one_waits(standalone, client):
+    home = Workspace(client, HOME)
+    reads = {"name": "pytorch", "image": "none", "envFrom": [{"secretRef": {"name": SECRET}}]}
+    projected = {"name": "keys", "projected": {"sources": [{"secret": {"name": SECRET}}]}}
+    refused = [
+        pytorch("account", pod={"serviceAccountName": NAME}),
+        pytorch("variables", pod={"containers": [reads]}),
+        mpi("volume", "v1", pod={"volumes": [projected]}),
+        runtime(replicated(pod={"serviceAccount": NAME})),
+        train_job("patch", runtimePatches=[pod_patch(serviceAccountName=NAME)]),
+    ]
+    # This runtime passes no webhook, as every job does in an install that has none.
+    unchecked = runtime(replicated(pod={"serviceAccountName": NAME}), name="unchecked")
+    unchecked["metadata"]["labels"] = {"trainer.kubeflow.org/webhook-validation": "disabled"}
+
+    async with standalone.manager():
+        for manifest in refused:
+            with pytest.raises(ApiError, match="is the manager's"):
+                await home.create(manifest)
+        _, job = await home.create(unchecked, train_job("borrower", "unchecked"))
+        assert "the manager's service account" in await home.waits(job, "InvalidSpec")
+        assert await client.list(kinds.BATCH_JOBS, HOME) == []
+
+        # Another job may run there. It also serves to try a restore, which needs a whole manager.
+        await restore_after_its_end(standalone, home, pytorch("own"))
+    standalone.kubectl("delete", "trainingruntime/unchecked", f"--namespace={HOME}")
+
+
+async def restore_after_its_end(installation, space, job):
+    async def marked():
+        stored = await space.get(job)
+        return ENDED in stored["metadata"].get("annotations", {}) and stored
+
+    await space.finish(*await space.create(job))
+    backup = await eventually(marked)
+    installation.kubectl("delete", "--cascade=foreground", objects=[backup])
+    # Velero keeps the name, the labels and the annotations, and adds two labels.
+    labels = {"velero.io/backup-name": "nightly", "velero.io/restore-name": "nightly-1"}
+    metadata = {key: backup["metadata"][key] for key in ("name", "annotations")}
+    await space.create(job | {"metadata": metadata | {"labels": labels}, "spec": backup["spec"]})
+
+    message = await space.waits(job, "Restored")
+
+    assert await space.client.list(kinds.PODS, space.namespace) == []
+    for command in message.partition("again: ")[2].split(" && "):
+        installation.kubectl(*shlex.split(command)[1:])
+    await space.finish(job)

@@ -14,9 +14,12 @@ def test_a_copy_has_what_the_user_wrote_and_nothing_of_the_old_run():
     queue = {"kueue.x-k8s.io/queue-name": "team"}
     old = stored(
         train_job(suspend=True, runtimePatches=[mine, kueues]),
-        labels=queue | {"kueue.x-k8s.io/prebuilt-workload-name": "w"},
+        labels=queue
+        | {"kueue.x-k8s.io/prebuilt-workload-name": "w", "velero.io/restore-name": "r"},
         annotations={
             "a": "b",
+            "argocd.argoproj.io/tracking-id": "app:trainer.kubeflow.org/TrainJob:ns/job",
+            "training.kubeflow.org/ended": "TrainJob/job/1",
             "training.kubeflow.org/cancel": "true",
             "kubectl.kubernetes.io/last-applied-configuration": "{}",
         },

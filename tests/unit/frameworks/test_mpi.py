@@ -162,7 +162,6 @@ def test_an_invalid_job_is_refused_by_the_field_at_fault(roles, fields, path):
         (ROLES, {"runLauncherAsWorker": True}, "spec.runLauncherAsWorker"),
         (ROLES, SSH | {"cleanPodPolicy": "All"}, "spec.cleanPodPolicy"),
         ({"Launcher": with_spec(serviceAccountName="default")}, {}, "serviceAccountName"),
-        ({"Launcher": with_spec(securityContext={"fsGroup": 1})}, SSH, "fsGroup"),
     ],
 )
 def test_a_field_that_will_not_do_what_it_seems_to_draws_a_warning(roles, fields, word):
@@ -180,13 +179,32 @@ def test_over_ssh_only_an_evicted_worker_fails_the_job(reason, tolerated):
     assert variant.tolerates(job, WORKER, failure) == tolerated
 
 
-def test_an_ssh_gang_takes_its_queue_and_priority_from_the_job():
-    variant, job = mpi(
-        ROLES | {"Worker": {"replicas": 2} | with_spec(priorityClassName="high")}, **SSH
-    )
+def test_root_with_an_fs_group_gets_a_key_that_only_root_can_read(tmp_path):
+    shared = with_spec(securityContext={"fsGroup": 1})
+    variant, job = mpi({"Launcher": shared, "Worker": shared | {"replicas": 1}}, **SSH)
+    for replica in (LAUNCHER, WORKER):
+        spec = pod(variant, job, replica)["spec"]
+        copier, (main,) = spec["initContainers"][0], spec["containers"]
+        secret, copies = (tmp_path / replica.role / m["name"] for m in copier["volumeMounts"])
+        for directory in (secret, copies):
+            directory.mkdir(parents=True)
+        for item in spec["volumes"][0]["secret"]["items"]:
+            (secret / item["path"]).write_text(item["key"])
+            (secret / item["path"]).chmod(0o640)  # as the kubelet leaves it
+
+        shell(copier["command"][2], secret, copies)
+
+        assert {"name": copies.name, "mountPath": "/root/.ssh"} in main["volumeMounts"]
+        key = copies / "id_rsa"
+        assert (key.read_text(), key.stat().st_mode & 0o777) == ("ssh-privatekey", 0o600)
+        assert (copies / "authorized_keys").read_text() == "ssh-publickey"
+
+
+def test_an_ssh_gang_takes_its_queue_from_the_job():
+    variant, job = mpi(**SSH)
     job = replace(job, annotations={"scheduling.volcano.sh/queue-name": "research"})
     policy = variant.scheduling_policy(job)
-    assert (policy.queue, policy.priority_class, policy.min_available) == ("research", "high", None)
+    assert (policy.queue, policy.min_available) == ("research", None)
 
 
 def test_a_gang_does_not_count_a_launcher_that_waits_for_it():

@@ -39,6 +39,8 @@ def size(job):
         ({"limits": {GPU: 4}}, {"resourcesPerNode": {"limits": {"memory": "1Gi"}}}, "auto"),
         ({"limits": {"nvidia.com/mig-1g.5gb": 1, "cpu": 6}}, {}, "auto"),
         ({"limits": {"cpu": 16}, "claims": [{"name": "gpu"}]}, {}, "auto"),
+        ({"limits": {"google.com/tpu": 4, "cpu": 96}}, {}, "4"),
+        ({"limits": {"aws.amazon.com/neuroncore": 32, "cpu": 128}}, {}, "32"),
         ({"limits": {"rdma/hca": 1, "cpu": 6}}, {}, "6"),
         ({"limits": {GPU: 4, "cpu": 2}}, {"numProcPerNode": "cpu"}, "2"),
         ({"limits": {GPU: 4}}, {"numProcPerNode": "gpu"}, "gpu"),

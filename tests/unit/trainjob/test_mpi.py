@@ -115,9 +115,22 @@ def test_the_private_key_has_a_mode_that_its_user_can_use(directory, context, mo
     assert warnings(template) == []
 
 
-def test_root_with_an_fs_group_is_warned_that_ssh_will_refuse_the_key():
-    [warning] = warnings(blueprint(pod={"securityContext": {"fsGroup": 1}}))
-    assert "fsGroup" in warning
+def test_root_with_an_fs_group_gets_a_copy_of_the_key():
+    template = blueprint(pod={"securityContext": {"fsGroup": 1}})
+    for job in merged(template)[1:]:
+        mounts = {each["mountPath"]: each["name"] for each in main(job)["volumeMounts"]}
+        copier = pod_of(job)["initContainers"][0]
+        assert [m["name"] for m in copier["volumeMounts"]] == ["mpi-ssh-auth", mounts["/root/.ssh"]]
+    assert warnings(template) == []
+
+
+@pytest.mark.parametrize(
+    ("limits", "slots"),
+    [({"google.com/tpu": 4}, 4), ({"aliyun.com/gpu-mem": 16}, 1), ({"rdma/hca": 2}, 1)],
+)
+def test_a_host_has_a_slot_for_each_device_of_any_kind(limits, slots):
+    launcher = merged(blueprint(), resourcesPerNode={"limits": limits})[2]
+    assert env_of(launcher)["OMPI_MCA_orte_set_default_slots"] == str(slots)
 
 
 def test_a_launcher_waits_for_the_workers_names_unless_the_runtime_orders_them():

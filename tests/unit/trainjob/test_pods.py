@@ -68,10 +68,10 @@ def test_a_claim_that_the_pod_lacks_is_refused():
 
 
 @pytest.mark.parametrize("blueprint", [mpi_runtime(), runtime(policy={"xgboost": {}})])
-@pytest.mark.parametrize(("more", "warned"), [({}, True), ({"numProcPerNode": 4}, False)])
-def test_a_policy_that_counts_devices_asks_for_the_number_in_a_claim(blueprint, more, warned):
+@pytest.mark.parametrize(("more", "refused"), [({}, True), ({"numProcPerNode": 4}, False)])
+def test_a_policy_that_counts_devices_asks_for_the_number_in_a_claim(blueprint, more, refused):
     job = within("ns", train_job(trainer={"resourceClaimsPerNode": [CLAIM]} | more))
-    assert ("numProcPerNode" in said(job_hook(blueprint).warnings(job, None))) == warned
+    assert ("numProcPerNode" in said(job_hook(blueprint).validate(job, None))) == refused
 
 
 def test_xgboost_takes_the_number_of_claimed_devices_from_the_job():

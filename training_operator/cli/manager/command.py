@@ -94,6 +94,8 @@ def read_settings(options: Namespace, config: Config) -> Settings:
         metrics_secure=options.metrics_secure,
         metrics_require_rbac=options.metrics_require_rbac,
         webhooks=_webhooks(options, config),
+        own_namespace=options.own_namespace,
+        service_account=options.service_account_name,
         status_address=_status_address(options),
         status_qps=options.status_server_qps,
         status_burst=options.status_server_burst,

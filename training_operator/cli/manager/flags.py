@@ -124,6 +124,9 @@ FLAGS = {
     "webhooks and progress reports": [
         Flag("webhook-service-name", "the Service in front of the manager; turns both on"),
         Flag("webhook-secret-name", "the Secret that holds the certificate", _WEBHOOKS.secret),
+        Flag(
+            "service-account-name", "the manager's own, which jobs may not use", "training-operator"
+        ),
         Flag("webhook-configuration-prefix", "goes before the webhook configurations' names"),
         Flag("webhook-server-host", "the interface that both listen on; default: all"),
         Flag("webhook-server-port", "the webhooks' port", 9443, values.port),

@@ -16,7 +16,7 @@ from training_operator.client.sandbox import ENVIRONMENT_ANNOTATION, ENVIRONMENT
 from training_operator.kube.objects import Json, mapping_at
 from training_operator.trainjob.api.common import STEP_CONTAINERS, STEP_LABEL, TRAIN_JOBS, TRAINER
 from training_operator.trainjob.kueue import QUEUE_LABEL
-from training_operator.trainjob.merge.builder import claims_devices, gpus
+from training_operator.trainjob.merge.builder import claims_devices, devices
 
 WORKING_DIRECTORY = "/code"
 VARIABLE_PREFIX = "env."
@@ -132,7 +132,7 @@ class Manifest:
         if not self.program.is_script and launcher_of(self.runtime) == "torchrun":
             # A command may start torchrun, which reads PET_*, or may be a rank itself.
             texts |= _RANK_VARIABLES
-            if (self.options.procs or self.options.gpus or gpus(self._container) or 1) == 1:
+            if (self.options.procs or self.options.gpus or devices(self._container) or 1) == 1:
                 texts |= {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}
         variables: dict[str, Json] = {name: {"value": text} for name, text in texts.items()}
         for each in self.options.env:
@@ -200,7 +200,9 @@ class Manifest:
 
     @property
     def _has_gpus(self) -> bool:
-        return bool(self.options.gpus or gpus(self._container) or claims_devices(self._container))
+        return bool(
+            self.options.gpus or devices(self._container) or claims_devices(self._container)
+        )
 
     @property
     def _replicated_job(self) -> Json:

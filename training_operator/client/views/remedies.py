@@ -39,6 +39,10 @@ WAITING: Table = {
         "An admission webhook, a policy or another controller changes or deletes the object named. "
         "Exempt the job's objects from it. The operator keeps trying, every 15 s at the longest."
     ),
+    "Restored": (
+        "The job came back from a backup without its status, so it might train again over its "
+        "results. If it should, run the command in the message. Otherwise delete or cancel it."
+    ),
     "InvalidSpec": (
         "Correct the field that is named, or take back the edit. "
         "`training-operator render FILE` checks a manifest first."

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from training_operator.controller.job_kind import JobKind
+from training_operator.controller.own_credentials import OwnCredentials
 from training_operator.controller.repairs.interference import ChildName, WriteUndone
 from training_operator.controller.repairs.labels import Labelled, LabelledMeta, Labeller
 from training_operator.controller.sync_state import JobSyncState
@@ -59,7 +60,9 @@ class Executor:
         expectations: Expectations,
         job: StoredJob,
         sync_state: JobSyncState,
+        credentials: OwnCredentials,
     ) -> None:
+        self._credentials = credentials
         self._manager, self._client = manager, manager.client
         self._kind, self._stored, self._job = kind, job, job.metadata
         self._informers = informers
@@ -206,6 +209,7 @@ class Executor:
         job, resource, edited = self._job, update.resource, self._interference.edited
         child, changes = (resource, update.name), {op["path"]: op["value"] for op in update.patch}
         planned_from = changes.pop("/metadata/resourceVersion", None)
+        self._check_credentials(child, changes)
         write, checks_an_edit = digest(changes), child in edited
         self._interference.before_write(child, write)
         with self._writing("Update", resource):
@@ -245,6 +249,7 @@ class Executor:
         else:
             async with self._manager.turns.take(job.namespace):
                 manifest = _build(self._kind, create)
+        self._check_credentials(child, manifest)
         self._expectations.expect_create(job.uid, child)
         version = None
         try:
@@ -260,6 +265,12 @@ class Executor:
             self._expectations.created_at(job.uid, child, self._seen(resource, version))
         if child in self._interference.repeats:
             self._interference.after_write(child, "create")
+
+    def _check_credentials(self, child: ChildName, content: Json) -> None:
+        """The webhooks check jobs too, but some installs have none, and a runtime can add more."""
+        if errors := self._credentials.uses(self._job.namespace, content):
+            resource, name = child
+            raise Refused(WaitingReason.INVALID_SPEC, f"{resource.kind} {name}: {errors[0]}")
 
     async def _create_or_adopt(self, create: Create, manifest: Json) -> str | None:
         """The resourceVersion at which the cache will show the job's child, if it ever will."""

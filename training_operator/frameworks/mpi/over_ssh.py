@@ -66,12 +66,6 @@ class OverSSH(common.Transport):
                 path = f"spec.mpiReplicaSpecs[{role}].restartPolicy"
                 yield FieldError(path, "must be Never or OnFailure")
 
-    def warnings(self, job: MPIJob) -> Iterator[str]:
-        yield from super().warnings(job)
-        pod = job.groups[LAUNCHER].template
-        if openmpi.key_is_unusable(pod, common.main_container(pod), _ssh_directory(job)):
-            yield openmpi.FS_GROUP_WARNING
-
     def mpi_workers(self, job: MPIJob) -> dict[str, str]:
         if WORKER not in job.groups or job.spec.mpi_implementation != "OpenMPI":
             return {}
@@ -96,7 +90,6 @@ class OverSSH(common.Transport):
 
     def scheduling_policy(self, job: MPIJob) -> SchedulingPolicy:
         policy = super().scheduling_policy(job)
-        classes = (group.template["spec"].get("priorityClassName") for group in job.groups.values())
         members = policy.min_available
         if members is None and job.spec.launcher_creation_policy != "AtStartup":
             # The launcher is created after the workers are ready, so counting it would deadlock.
@@ -105,7 +98,6 @@ class OverSSH(common.Transport):
             policy,
             min_available=members,
             queue=policy.queue or job.annotations.get(VOLCANO_QUEUE),
-            priority_class=policy.priority_class or next(filter(None, classes), None),
             schedule_timeout_seconds=policy.schedule_timeout_seconds or 0,
         )
 
@@ -197,3 +189,4 @@ def _mount_keys(job: MPIJob, pod: Json) -> None:
     secret: Json = {"secretName": common.keys_name(job), "items": items}
     secret["defaultMode"] = openmpi.private_key_mode(pod, common.main_container(pod), path)
     common.mount(pod, common.KEYS_VOLUME, path, secret=secret)
+    openmpi.keep_key_private(pod, common.main_container(pod), common.KEYS_VOLUME)

@@ -34,6 +34,7 @@ from training_operator.lifecycle.gangs import GANG_REFERENCES
 from training_operator.lifecycle.planner import JobPlan, plan_job, with_events
 from training_operator.model.children import Owner, child_source
 from training_operator.model.defaults import NO_DEFAULTS, ClusterDefaults, or_none
+from training_operator.model.origin import without_ttl_if_tracked
 from training_operator.model.pods import BATCH_JOB_SOURCE, POD_SOURCE
 from training_operator.model.reported_events import MOUNT_FAILURES, POD_REFUSALS
 from training_operator.model.schedulers import GangScheduler
@@ -168,15 +169,19 @@ class FrameworkKind(FrameworkShape, JobKind):
     def _with_cluster_defaults(
         self, loaded: Loaded, stored: JobStatus, snapshot: Snapshot
     ) -> tuple[Job[Any], JobDefaults | None, list[Event]]:
-        if stored.defaults:
-            taken, _ = defaults_taken(loaded, stored.defaults, has_begun=True)
-            return with_cluster_defaults(loaded.job, taken), stored.defaults, []
-        offered = self._defaults.offered_in(loaded.job.namespace)
+        meta = snapshot.job.metadata
+        kept, _ = without_ttl_if_tracked(stored.defaults, meta)
+        if kept:
+            taken, _ = defaults_taken(loaded, kept, has_begun=True)
+            return with_cluster_defaults(loaded.job, taken), kept, []
+        offered, skips = without_ttl_if_tracked(self._defaults.offered_in(meta.namespace), meta)
         # A job's first children can be created before its first status is stored.
-        if offered is None or stored.conditions or any(map(snapshot.owned, self.children)):
+        if not (offered or skips) or stored.conditions or any(map(snapshot.owned, self.children)):
             return loaded.job, None, []
-        taken, skips = defaults_taken(loaded, offered, has_begun=False)
-        return with_cluster_defaults(loaded.job, taken), or_none(taken), skips
+        if offered is None:
+            return loaded.job, None, skips
+        taken, more = defaults_taken(loaded, offered, has_begun=False)
+        return with_cluster_defaults(loaded.job, taken), or_none(taken), [*skips, *more]
 
     def _validate(self, new: Json, old: Json | None) -> list[FieldError]:
         errors = self._errors(new)

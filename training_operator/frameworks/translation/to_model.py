@@ -133,6 +133,17 @@ def _container_names(manifests: FrameworkManifests, role: str) -> list[str]:
     return [container["name"] for container in _pod_spec(manifests, role)["containers"]]
 
 
+def _priority_of_training_pods(job: Job[Any]) -> str | None:
+    """The priority class of the role that has most of the devices, or else most of the pods."""
+    # Of equals the last is taken, since a launcher or a master comes before its workers.
+    largest = max(
+        reversed([*job.groups.values()]),
+        key=lambda group: (accelerators(group.template["spec"]) * group.count, group.count),
+        default=None,
+    )
+    return largest.template["spec"].get("priorityClassName") if largest else None
+
+
 def _gang(
     manifests: FrameworkManifests, scheduler: GangScheduler, blocked_reason: Waiting | None
 ) -> Gang:
@@ -144,7 +155,8 @@ def _gang(
     options = PodGroupOptions(
         queue=policy.queue,
         moves_queue=framework.moves_gang_between_queues,
-        priority_class=policy.priority_class,
+        priority_class=policy.priority_class or _priority_of_training_pods(job),
+        derives_priority=not policy.priority_class,
         timeout_seconds=policy.schedule_timeout_seconds,
         annotations={key: text for key, text in job.annotations.items() if key != LAST_APPLIED},
     )

@@ -38,7 +38,7 @@ from training_operator.trainjob.merge.builder import (
     as_count,
     claims_devices,
     container,
-    gpus,
+    devices,
 )
 from training_operator.trainjob.merge.jobset import (
     complete,
@@ -120,15 +120,6 @@ def job_warnings(builder: JobSetBuilder) -> Iterator[str]:
             )
     if replaced := ", ".join(sorted(builder.replaced_env)):
         yield f"the operator replaces {replaced} in the env of {NODE}"
-    mpi, nodes = builder.ml_policy.mpi, policy.containers(builder, "resourceClaimsPerNode")
-    counts_gpus = builder.ml_policy.xgboost or (mpi and mpi.num_proc_per_node == 1)
-    if (
-        counts_gpus
-        and builder.processes is None
-        and any(claims_devices(n) and not gpus(n) for n in nodes)
-    ):
-        yield f"a node runs one process, however many devices it claims: set {PROCESSES_PATH}"
-    yield from policy.warnings(builder)
 
 
 def check_pods(builder: JobSetBuilder) -> Iterator[FieldError]:
@@ -138,6 +129,21 @@ def check_pods(builder: JobSetBuilder) -> Iterator[FieldError]:
     for job in builder.spec.replicated_jobs:
         for error in check_pod(pod_template(job), job.name, claims) if pod_count(job) else ():
             yield FieldError("spec", f"merged with its runtime, {error}")
+    yield from _check_claimed_devices(builder)
+
+
+def _check_claimed_devices(builder: JobSetBuilder) -> Iterator[FieldError]:
+    """One process on a node would leave all but one of its claimed devices idle."""
+    mpi, policy = builder.ml_policy.mpi, policy_of(builder.job, builder.runtime)
+    nodes = policy.containers(builder, "resourceClaimsPerNode")
+    counts_devices = builder.ml_policy.xgboost or (mpi and mpi.num_proc_per_node == 1)
+    if (
+        counts_devices
+        and builder.processes is None
+        and any(claims_devices(node) and not devices(node) for node in nodes)
+    ):
+        message = "must be set to the number of devices in a node's claim, which cannot be counted"
+        yield FieldError(PROCESSES_PATH, message)
 
 
 def runtime_error(job: TrainJob, error: FieldError) -> FieldError:

@@ -9,6 +9,7 @@ from training_operator.backends.jobset_spec import JobSetSpec, ReplicatedJob, po
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.quantity import parse_quantity
+from training_operator.kube.requests import accelerators
 from training_operator.kube.templates import Env
 from training_operator.model.environment import add_variables, ignored_names, referred_to
 from training_operator.model.spec import Recovery
@@ -21,6 +22,8 @@ from training_operator.trainjob.merge.strategic import overlay
 
 # GPUs, their MIG slices, and the other accelerators that torchrun can count.
 _GPU = re.compile("gpu|/mig-|/gaudi|/ascend", re.IGNORECASE)
+# Sharing plugins have resources for a part of one device, such as `gpu-memory` and `gpucores`.
+_SHARE = re.compile("/.*(mem|core|ratio)", re.IGNORECASE)
 
 
 @dataclass
@@ -122,9 +125,14 @@ def cpus(target: Json) -> int:
 def gpus(target: Json) -> int:
     resources = target.get("resources", {})
     names = {*resources.get("requests", ()), *resources.get("limits", ())}
-    # Sharing plugins add resources such as `gpu-memory` beside the count of devices.
     candidates = sorted((not n.lower().endswith("gpu"), n) for n in names if _GPU.search(n))
-    return next((count for _, name in candidates if (count := _amount(target, name))), 0)
+    counts = [(name, count) for _, name in candidates if (count := _amount(target, name))]
+    return next((count for name, count in counts if not _SHARE.search(name)), 1 if counts else 0)
+
+
+def devices(target: Json) -> int:
+    """The container's GPUs, or else its other accelerators, such as TPU chips."""
+    return gpus(target) or accelerators({"containers": [target]})
 
 
 def claims_devices(target: Json) -> bool:

@@ -32,10 +32,6 @@ class Policy:
         """The container `node` of each of those jobs."""
         return [node for job in self.targets(builder, field) if (node := container(job, NODE))]
 
-    def warnings(self, builder: JobSetBuilder) -> Iterator[str]:
-        """What to tell the user who submits a valid job."""
-        yield from ()
-
     def check(self, builder: JobSetBuilder) -> Iterator[FieldError]:
         """Yields the errors that would break `wire`. Pod counts and resources are final by now."""
         yield from ()

@@ -22,7 +22,7 @@ from training_operator.trainjob.api.runtime import MpiPolicy
 from training_operator.trainjob.merge.builder import (
     JobSetBuilder,
     container,
-    gpus,
+    devices,
     mount,
     set_env,
     set_pod_count,
@@ -73,12 +73,6 @@ class Mpi(Policy):
             names = hosts | (trainers - {LAUNCHER}) if hosts else trainers
         return [job for job in builder.spec.replicated_jobs if job.name in names]
 
-    def warnings(self, builder: JobSetBuilder) -> Iterator[str]:
-        directory = self.settings.ssh_auth_mount_path
-        for job, node in self._mpi_containers(builder):
-            if job.name == LAUNCHER and openmpi.key_is_unusable(pod_template(job), node, directory):
-                yield openmpi.FS_GROUP_WARNING
-
     def check(self, builder: JobSetBuilder) -> Iterator[FieldError]:
         if isinstance(builder.processes, str):
             yield FieldError(PROCESSES_PATH, "must be a number for MPI")
@@ -121,6 +115,7 @@ class Mpi(Policy):
         for job, node in self._mpi_containers(builder):
             mode = openmpi.private_key_mode(pod_template(job), node, directory)
             mount(job, node, _keys_volume(builder.ssh_secret, mode), directory)
+            openmpi.keep_key_private(pod_template(job), node, KEYS_VOLUME)
             if exported:
                 _mount_exports(job, node, exported)
             if job.name == LAUNCHER:
@@ -171,8 +166,8 @@ class Mpi(Policy):
             return builder.processes
         if self.settings.num_proc_per_node != 1:
             return self.settings.num_proc_per_node
-        devices = [gpus(node) for job in self._host_jobs(builder) if (node := container(job, NODE))]
-        return max(1, min(devices, default=1))
+        nodes = (container(job, NODE) for job in self._host_jobs(builder))
+        return max(1, min((devices(node) for node in nodes if node), default=1))
 
 
 def hostfile_name(job: str) -> str:

@@ -12,6 +12,7 @@ from training_operator.trainjob.merge.builder import (
     claims_devices,
     container,
     cpus,
+    devices,
     gpus,
     set_env,
 )
@@ -76,10 +77,11 @@ class Torch(Policy):
         builder.set_identity(job, node, variables)
 
     def processes(self, builder: JobSetBuilder, node: Json) -> int | str:
-        """Processes per node. We count CPUs here, since torchrun would count the machine's."""
+        """Processes per node. torchrun can count GPUs, and would else count the machine's CPUs."""
         asked = self._asked_processes(builder)
-        has_devices = gpus(node) or claims_devices(node)
-        return cpus(node) if asked == "cpu" or (asked == "auto" and not has_devices) else asked
+        if asked == "auto" and not (gpus(node) or claims_devices(node)):
+            return devices(node) or cpus(node)
+        return cpus(node) if asked == "cpu" else asked
 
     def _asked_processes(self, builder: JobSetBuilder) -> int | str:
         choices = (builder.processes, self.settings.num_proc_per_node)

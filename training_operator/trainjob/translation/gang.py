@@ -1,6 +1,7 @@
 """A runtime's podGroupPolicy: which replicated jobs form the gang, and what they ask for."""
 
 from collections import defaultdict
+from collections.abc import Container
 
 from training_operator.backends.jobset_spec import ReplicatedJob, pod_count, pod_spec
 from training_operator.backends.workload import COSCHEDULING, VOLCANO
@@ -9,6 +10,7 @@ from training_operator.model.job import Gang
 from training_operator.model.schedulers import VOLCANO_QUEUE, GangScheduler, PodGroupOptions
 from training_operator.trainjob.api.runtime import PodGroupPolicy, RuntimeSpec
 from training_operator.trainjob.merge.builder import JobSetBuilder, step_of
+from training_operator.trainjob.merge.jobset import policy_of
 
 
 def gang_of(builder: JobSetBuilder) -> Gang | None:
@@ -16,17 +18,21 @@ def gang_of(builder: JobSetBuilder) -> Gang | None:
         return None
     policy, spec = builder.runtime.pod_group_policy or PodGroupPolicy(), builder.spec
     pods = {job.name: pod_spec(job) for job in spec.replicated_jobs}
-    members = [job.name for job in _members(builder)]
+    # The pods that train are those that get a node's resources, which an MPI launcher may not.
+    training = policy_of(builder.job, builder.runtime).targets(builder, "resourcesPerNode")
+    together = _members(builder, {job.name for job in training})
+    members = [job.name for job in together]
     # A job that starts once the gang is ready, as an MPI launcher does, joins without counting.
     followers = [
         job.name
         for job in spec.replicated_jobs
         if any(need.name in members and need.status == "Ready" for need in spec.prerequisites(job))
     ]
-    classes = [pod.get("priorityClassName") for pod in pods.values()]
+    largest = max(training or together, key=_pods)
     options = PodGroupOptions(
         queue=builder.metadata.annotations.get(VOLCANO_QUEUE),
-        priority_class=next(filter(None, reversed(classes)), None),
+        priority_class=pod_spec(largest).get("priorityClassName"),
+        derives_priority=True,
         timeout_seconds=policy.coscheduling.schedule_timeout_seconds
         if policy.coscheduling
         else None,
@@ -47,19 +53,22 @@ def _topology(policy: PodGroupPolicy) -> Json | None:
     return None
 
 
-def _members(builder: JobSetBuilder) -> list[ReplicatedJob]:
-    """The largest set of replicated jobs that start at the same moment; of equals, the last."""
+def _members(builder: JobSetBuilder, training: Container[str]) -> list[ReplicatedJob]:
+    """The replicated jobs that start at the same moment as most of the pods that train.
+
+    If the runtime does not say which pods train, the largest such set. Of equals, the last.
+    """
     stages = defaultdict(list)
     for job in builder.spec.replicated_jobs:
         needs = frozenset((each.name, each.status) for each in builder.spec.prerequisites(job))
         stages[needs].append(job)
-    # Initializers are many but small, and must not outvote a trainer of one node.
-    return max(
-        reversed(stages.values()),
-        key=lambda jobs: sum(
-            _pods(job) for job in jobs if not step_of(job).endswith("initializer")
-        ),
-    )
+
+    def size(jobs: list[ReplicatedJob]) -> tuple[int, int]:
+        # Initializers are many but small, and must not outvote a job of one pod.
+        counted = [job for job in jobs if not step_of(job).endswith("initializer")]
+        return sum(_pods(job) for job in jobs if job.name in training), sum(map(_pods, counted))
+
+    return max(reversed(stages.values()), key=size)
 
 
 def _pods(job: ReplicatedJob) -> int:

@@ -11,6 +11,7 @@ from training_operator.backends.workload import Workload
 from training_operator.model.children import Owner
 from training_operator.model.decision import Decision
 from training_operator.model.defaults import ClusterDefaults
+from training_operator.model.origin import without_ttl_if_tracked
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.spec import JobDefaults
 from training_operator.model.state import FailureCause, Phase
@@ -39,8 +40,9 @@ class TrainJobTranslation:
         # A job takes its defaults when it gets its execution, or else when it ends.
         self._keeps_defaults = begun_in is not None or self.state.ended
         offered = stored.defaults if self._keeps_defaults else defaults.offered_in(meta.namespace)
+        offered, skips = without_ttl_if_tracked(offered, meta)
         self._found = found = self._prepare(controls, begun_in, offered, policies)
-        self.skips = () if self._keeps_defaults else found.skips
+        self.skips = () if self._keeps_defaults or not found.execution else (*skips, *found.skips)
         template = jobset_template(found.builder) if found.builder else None
         workload = Workload(found.spec, template, found.objects, SUPPORT_SOURCES)
         # A job that was restored with its status may have begun again in the other execution.

@@ -9,7 +9,13 @@ from training_operator.kube.objects import Json
 _ROLE = "SANDBOX_MPI_ROLE"
 _HOSTFILE = "OMPI_MCA_orte_default_hostfile"
 _HYDRA_HOSTFILES = ("HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE")
-_OUR_VOLUMES = (CONFIG_VOLUME, "mpi-job-kubectl", "mpi-hostfile", "mpi-exports")
+_OUR_VOLUMES = (
+    CONFIG_VOLUME,
+    "mpi-job-kubectl",
+    "mpi-hostfile",
+    "mpi-exports",
+    openmpi.KEY_COPIES_VOLUME,
+)
 _SSHD = "/usr/sbin/sshd"
 _SETTINGS = {
     # Pods have no IPv6 address, and no route leads to the address that Open MPI is shown.
@@ -42,7 +48,7 @@ def without_transport(spec: Json) -> Json:
         return spec
     spec = templates.copy(spec)
     for container in spec.get("initContainers") or ():
-        if DELIVER_AND_WAIT in (container.get("command") or ()):
+        if {DELIVER_AND_WAIT, openmpi.COPY_KEYS} & {*(container.get("command") or ())}:
             container.update(command=["true"], args=[], volumeMounts=[])
     for container in spec["containers"]:
         if any(mount.get("name") in ours for mount in container.get("volumeMounts") or ()):
