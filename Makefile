@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SETUP := .venv/.installed
 
-.PHONY: bench generate demo setup lint test e2e cluster lock chaos
+.PHONY: bench generate demo setup lint test e2e picture cluster lock chaos
 
 setup: $(SETUP)
 
@@ -39,6 +39,11 @@ test: $(SETUP)
 # docs/contributing.md lists the options that ARGS takes.
 e2e: $(SETUP)
 	$(BIN)/pytest tests/e2e tests/workloads $(ARGS)
+
+# Takes docs/dashboard.png from a real job in the sandbox. Needs Chromium.
+picture: $(SETUP)
+	$(BIN)/pytest tests/e2e/dashboard/test_training.py --basetemp=.venv/picture
+	cp .venv/picture/test_*0/dashboard.png docs/
 
 # Needs root. See docs/contributing.md.
 cluster: $(SETUP)

@@ -23,9 +23,12 @@ def rate(series: str, by: str = "job") -> str:
 
 
 def accelerators(phase: str, by: str, function: str = "rate", window: str = "1h") -> str:
-    """Accelerator-seconds in the phases that the matcher `phase` selects."""
-    series = f"{OURS}accelerator_seconds_total{SELECTOR[:-1]}, phase{phase}}}"
-    return f"sum by ({by}) ({function}({series}[{window}]))"
+    """Accelerator-seconds in the phases that the matcher `phase` selects, less those retracted."""
+    counted, retracted = (
+        f"sum by ({by}) ({function}({OURS}{name}{SELECTOR[:-1]}, phase{phase}}}[{window}]))"
+        for name in ("accelerator_seconds_total", "accelerator_seconds_retracted_total")
+    )
+    return f"clamp_min({counted} - {retracted}, 0)"
 
 
 def hourly(series: str, by: str = "job") -> str:
@@ -82,13 +85,13 @@ ROWS = {
     "Goodput": [
         by(
             "phase",
-            "Accelerators by phase",
+            "Accelerators by phase, over the last hour",
             "short",
-            rate(f"{OURS}accelerator_seconds_total", "%s"),
+            accelerators('!=""', "%s"),
         ),
         by(
             "job_namespace",
-            "Lowest goodput over the last hour, not counting work since a checkpoint as lost",
+            "Lowest goodput over the last hour",
             "percentunit",
             "bottomk(10, {} / ({} > 0))".format(
                 accelerators('="running"', "%s"), accelerators('!="queued"', "%s")
@@ -96,9 +99,11 @@ ROWS = {
         ),
         by(
             "job_namespace",
-            "Most accelerator-hours spent recovering in the last day",
+            "Most accelerator-hours spent recovering and redoing steps in the last day",
             "short",
-            "topk(10, {} / 3600)".format(accelerators('="recovering"', "%s", "increase", "1d")),
+            "topk(10, {} / 3600)".format(
+                accelerators('=~"recovering|redone"', "%s", "increase", "1d")
+            ),
         ),
         Panel(
             "Time queued, over the last hour",

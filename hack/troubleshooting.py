@@ -21,6 +21,12 @@ The reason is also the `WAITING` column of `kubectl get`.
 
 {waiting}
 
+## The job trains, but badly
+
+These [findings](goodput.md#findings) are events, and stop nothing.
+
+{findings}
+
 ## A pod failed
 
 `status.lastFailure` keeps the first pod to fail in the latest attempt, with its node, exit code,
@@ -67,6 +73,7 @@ When a pod or the job has failed:
 def troubleshooting() -> str:
     return PAGE.format(
         waiting=_table(remedies.WAITING),
+        findings=_table(remedies.FINDINGS),
         pod_failures=_table(remedies.POD_FAILURES),
         categories=_table(remedies.CATEGORIES, "Category"),
         failed=_table(remedies.FAILED),

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import groupby
 
 import msgspec
 
@@ -209,8 +210,16 @@ def _listing(
     for job in summaries:
         progress = f"{job.progress}%" if job.progress is not None else job.step
         ended = job.ended and history.age(job.ended)
+        reason = job.reason or ",".join(dict.fromkeys(each.reason for each in job.findings))
         optional = (
-            *(progress, _goodput(job), _duration(job), ended, history.age(job.created), job.reason),
+            *(
+                progress,
+                _goodput(job, "<="),
+                _duration(job),
+                ended,
+                history.age(job.created),
+                reason,
+            ),
             *map(job.labels.get, labels),
             *map(job.metrics.get, metrics),
             _abridged(job.command),
@@ -243,10 +252,13 @@ def _description(job: JobSummary, failure: str) -> Iterator[str]:
         "Duration": _duration(job),
         "Ended": job.ended and f"{job.ended:%Y-%m-%dT%H:%M:%SZ} ({history.age(job.ended)} ago)",
         "Progress": job.report and _progress(job, job.report),
+        "Step": job.steps and history.describe_steps(job.steps, trains=job.is_training),
         "Metrics": ", ".join(map("=".join, job.metrics.items())),
         "Restarts": f"{job.restarts}{limit}{free}",
         "Time spent": history.describe_time(job.time_spent),
-        "Goodput": _goodput(job),
+        "Goodput": _goodput(job, "at most ")
+        + (job.at_most_because and f" ({job.at_most_because})"),
+        **_findings(job),
         "Failed nodes": history.describe_nodes(job.failed_nodes),
         "Cause": job.cause,
         "Last failure": "" if failure in job.cause else failure,
@@ -255,7 +267,7 @@ def _description(job: JobSummary, failure: str) -> Iterator[str]:
     }
     for label, text in facts.items():
         if text:
-            yield f"{label + ':':{_INDENT}}" + text.strip().replace("\n", "\n" + " " * _INDENT)
+            yield f"{label + ': ':{_INDENT}}" + text.strip().replace("\n", "\n" + " " * _INDENT)
     roles = [msgspec.structs.astuple(role) for role in job.replicas or ()]
     pods = [msgspec.structs.astuple(pod) for pod in job.pods or ()]
     for table in (
@@ -284,8 +296,17 @@ def _duration(job: JobSummary) -> str:
     return "" if job.duration is None else history.duration(job.duration)
 
 
-def _goodput(job: JobSummary) -> str:
-    return "" if job.goodput is None else f"{job.goodput:.0%}"
+def _goodput(job: JobSummary, at_most: str) -> str:
+    return "" if job.goodput is None else f"{job.at_most_because and at_most}{job.goodput:.0%}"
+
+
+def _findings(job: JobSummary) -> dict[str, str]:
+    """By reason, the messages and then their remedy."""
+    by_reason = groupby(job.findings, key=lambda each: (each.reason, each.next_step))
+    return {
+        reason: "\n".join([*(each.message for each in found), next_step])
+        for (reason, next_step), found in by_reason
+    }
 
 
 def _kept_log(job: JobSummary, uid: str) -> Iterator[str]:

@@ -78,6 +78,9 @@ class Follower:
         self._client, self._display, self._jobs = client, display, jobs
         self._results: dict[str, tuple[bool, list[str]]] = {}
         self._shown: dict[str, list[str]] = {}
+        self._findings: dict[str, set[tuple[str, str]]] = {}
+        self._hanging: set[str] = set()
+        self._advised: set[str] = set()
         self._shows_logs = self._is_watching = False
         self._given_up: set[str] = set()
         self._failed: list[ClusterJob] = []
@@ -170,6 +173,8 @@ class Follower:
         if (uid := job.uid) in self._results:
             return
         summary = summarize(job.kind, seen)
+        if self._is_watching or not summary.has_ended:
+            self._say_findings(job, summary)
         if summary.state == "Failed":
             self._failed.append(replace(job, object=seen))
         if summary.state in ("Succeeded", "Complete"):
@@ -199,6 +204,26 @@ class Follower:
             if line not in self._shown.get(job.uid, ()):
                 self._display.say(f"{job.title}: {line}")
         self._shown[job.uid] = lines
+        if summary.reason == WaitingReason.HANG and summary.waiting:
+            self._hanging.add(job.uid)
+            self._advise(summary.reason, summary.next_step)
+        elif job.uid in self._hanging:
+            self._hanging.remove(job.uid)
+            if summary.is_training:
+                self._display.say(f"{job.title}: it no longer stands still")
+
+    def _say_findings(self, job: ClusterJob, summary: JobSummary) -> None:
+        for each in summary.findings:
+            if (each.reason, each.subject) not in self._findings.get(job.uid, ()):
+                self._display.say(f"{job.title}: {each.reason}: {each.message}")
+                self._advise(each.reason, each.next_step)
+        self._findings[job.uid] = {(each.reason, each.subject) for each in summary.findings}
+
+    def _advise(self, reason: str, remedy: str) -> None:
+        """Each remedy is given once, however many jobs need it and however often."""
+        if reason not in self._advised:
+            self._advised.add(reason)
+            self._display.say(indent(remedy, "  "), "hint")
 
     def _note_missing_status(self) -> None:
         for job in self._jobs:

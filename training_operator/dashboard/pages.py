@@ -4,8 +4,10 @@ import jinja2
 
 from training_operator.client.log_lines import readable
 from training_operator.client.manifests.rendering import without_private_keys
-from training_operator.client.views.history import age, duration, rounded
+from training_operator.client.views.fleet import lost_hours
+from training_operator.client.views.history import age, duration, rounded, step_range
 from training_operator.client.views.listing import GROUPS, group_of
+from training_operator.client.views.steps import step_time
 from training_operator.client.views.summary import remedy_for
 
 
@@ -33,7 +35,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(GROUPS=GROUPS, remedy_for=remedy_for)
+_TEMPLATES.globals.update(GROUPS=GROUPS, lost_hours=lost_hours, remedy_for=remedy_for)
 _TEMPLATES.filters.update(
     ago=lambda time: f"{age(time)} ago",
     counted=_count,
@@ -43,5 +45,8 @@ _TEMPLATES.filters.update(
     log_text=_log_text,
     percent=_percent,
     rounded=rounded,
+    span=lambda seconds: f"{seconds:.1f}s" if seconds < 10 else duration(round(seconds)),
+    step_range=step_range,
+    step_time=step_time,
     without_private_keys=without_private_keys,
 )

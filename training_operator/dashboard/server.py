@@ -16,7 +16,9 @@ from training_operator.client.job import ClusterJob
 from training_operator.client.views.fleet import FleetJob
 from training_operator.client.views.listing import listing, up_to_now
 from training_operator.client.views.manifest import masked_yaml
+from training_operator.client.views.plots import plots
 from training_operator.client.views.replicas import RoleReplicas, replicas_by_role
+from training_operator.client.views.summary import series_of
 from training_operator.client.views.timeline import timeline
 from training_operator.dashboard import access
 from training_operator.dashboard.feeds import Feeds
@@ -81,13 +83,15 @@ class _Site:
         await _while(lambda: feed.loading)
         found = up_to_now(found)
         roles = replicas_by_role(found.job, feed.pods.all(), found.summary.last_failure)
+        lanes = timeline(found, datetime.now(UTC))
         return self._page(
             "job.html",
             path=path,
             back=back,
             yaml=masked_yaml(found.job),
             entry=found,
-            timeline=timeline(found.summary, found.spent, datetime.now(UTC)),
+            timeline=lanes,
+            plots=plots(series_of(found.job.object), lanes, found.summary.created),
             roles=roles,
             pods_problem=problem_of(feed.pods),
             events=feed.events(found.summary),

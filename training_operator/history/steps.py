@@ -104,11 +104,9 @@ def step_events(decision: Decision) -> Iterator[Event]:
     for attempt in state.attempts:
         if attempt.starts_over and attempt.number not in said:
             yield Event(Finding.NOT_RESUMING, attempt.describe_starting_over(), warning=True)
-    loss = state.series.not_finite if state.series else ""
-    if loss and not (previous.series and previous.series.not_finite):
-        step = f" at step {state.steps.step}" if state.steps else ""
-        message = f"the reported metric {loss} is not finite{step}"
-        yield Event(Finding.LOSS_NOT_FINITE, message, warning=True)
+    series = state.series
+    if series and series.not_finite and not (previous.series and previous.series.not_finite):
+        yield Event(Finding.LOSS_NOT_FINITE, series.describe_not_finite(), warning=True)
 
 
 def _with_seen(state: JobState, steps: AttemptSteps, now: datetime) -> JobState:

@@ -65,6 +65,9 @@ class Series(Model):
     not_finite: str = ""
     """The loss whose latest value is NaN or infinite, if any."""
 
+    def describe_not_finite(self) -> str:
+        return f"the reported metric {self.not_finite} is not finite"
+
     def step_points(self) -> list[StepPoint]:
         points = []
         for seconds, fields in timed_words(self.steps, MAX_POINTS):

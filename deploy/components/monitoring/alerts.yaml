@@ -76,13 +76,18 @@ spec:
             summary: For an hour, at least one {{ $labels.framework }} job has been held up.
         - alert: TrainingGoodputLow
           expr: |
-            sum by (namespace, job_namespace) (rate(training_operator_accelerator_seconds_total{job="training-operator", phase="recovering"}[1h]))
-              / sum by (namespace, job_namespace) (rate(training_operator_accelerator_seconds_total{job="training-operator", phase!="queued"}[1h]))
-              > 0.25
+            (
+              sum by (namespace, job_namespace) (rate(training_operator_accelerator_seconds_total{job="training-operator", phase="running"}[1h]))
+              - sum by (namespace, job_namespace) (rate(training_operator_accelerator_seconds_retracted_total{job="training-operator", phase="running"}[1h]))
+            ) / (
+              sum by (namespace, job_namespace) (rate(training_operator_accelerator_seconds_total{job="training-operator", phase!="queued"}[1h]))
+              - sum by (namespace, job_namespace) (rate(training_operator_accelerator_seconds_retracted_total{job="training-operator", phase!="queued"}[1h]))
+              > 0.01
+            ) < 0.75
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: Over a quarter of the accelerator time in {{ $labels.job_namespace }} goes into recovering from failures.
+            summary: Over a quarter of the accelerator time in {{ $labels.job_namespace }} goes into starting, recovering and redone steps.
         - alert: TrainingNodeKeepsFailing
           expr: sum by (namespace, node) (increase(training_operator_node_failures_total{job="training-operator"}[1h])) >= 5
           labels: {severity: warning}

@@ -26,6 +26,7 @@ components: [../../components/monitoring]
 namespace: moved
 """
 SECONDS = 'training_operator_accelerator_seconds_total{phase="%s"}'
+RETRACTED = 'training_operator_accelerator_seconds_retracted_total{phase="%s"}'
 NOW, DAY = int(time.time()), 86400
 # No alert looks back further than an hour, so none sees the case before.
 CASE_SECONDS = 4 * 3600
@@ -48,6 +49,7 @@ HEALTHY = {
     SECONDS % "running": "0+480x120",
     SECONDS % "recovering": "0+48x120",
     SECONDS % "queued": "0+9000x120",
+    RETRACTED % "running": "0+24x120",
     'training_operator_node_failures_total{node="n"}': "1x50 3x70",
     'training_operator_job_failures_total{reason="Error"}': "0+1x120",
     'training_operator_job_failures_total{reason="Hang"}': "1x120",
@@ -70,7 +72,7 @@ FAULTS = {
         'training_operator_certificate_expiry_timestamp_seconds{pod="a"}': f"{NOW + 10 * DAY}x120"
     },
     "TrainingJobsWaiting": {'training_operator_jobs_waiting{framework="jax"}': "1x120"},
-    "TrainingGoodputLow": {SECONDS % "recovering": "0+240x120"},
+    "TrainingGoodputLow": {SECONDS % "redone": "0+120x120", RETRACTED % "running": "0+120x120"},
     "TrainingNodeKeepsFailing": {'training_operator_node_failures_total{node="n"}': "1x50 7x70"},
     "TrainingJobsHanging": {'training_operator_job_failures_total{reason="Hang"}': "_x80 1x40"},
 }

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import trainjobs
 from tests.support.commands import command
-from tests.support.stored_jobs import KIND, attempt, failure, stamp, stored
+from tests.support.stored_jobs import KIND, attempt, failure, stamp, stored, with_steps
 from tests.support.world import plain
 from training_operator.client.cluster import Cluster
 from training_operator.client.watching import WholeJob
@@ -82,6 +82,15 @@ async def test_users_text_stays_text(cluster, url):
         assert "<img src=x>" not in text and MARKUP in html.unescape(text)
 
 
+async def test_users_text_stays_text_in_findings_and_plots(cluster, url):
+    slow = {"rank": 1, "percent": 20, **dict.fromkeys(("pod", "node", "phase", "place"), MARKUP)}
+    cache(cluster, with_steps(slow=slow, not_finite=MARKUP, metric=MARKUP))
+    for path in ("", JOB):
+        _, text, _ = await fetch(url + path)
+        assert "<img src=x>" not in text and f"metric {MARKUP} is not" in html.unescape(text)
+    assert text.count("<polyline") == 4
+
+
 async def test_no_page_has_a_variables_value_or_a_private_key(cluster, url):
     job = stored()
     roles = job.job.object["spec"]["pytorchReplicaSpecs"]
@@ -99,6 +108,7 @@ async def test_no_page_has_a_variables_value_or_a_private_key(cluster, url):
 @pytest.mark.parametrize("junk", ["text", [1], {"a": None}, -1], ids=str)
 async def test_a_damaged_job_has_a_page_and_leaves_the_list_whole(cluster, url, junk):
     fields = ("conditions", "attempts", "timeSpent", "lastFailure", "waiting", "trainerStatus")
+    fields += ("steps", "series", "timeline")
     damaged = stored(**dict.fromkeys(fields, junk))
     damaged.job.object["spec"] = junk
     cache(cluster, damaged)

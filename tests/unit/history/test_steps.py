@@ -311,7 +311,7 @@ def test_a_loss_that_is_not_finite_is_said_at_once_and_once(training):
         training.wait(1)
         training.report(grad_norm="inf", loss_scale="inf", loss=loss)
         assert len(training.events("LossNotFinite")) == (loss != 2.5)
-    assert training.events("LossNotFinite") == ["the reported metric loss is not finite at step 10"]
+    assert training.events("LossNotFinite") == ["the reported metric loss is not finite"]
 
 
 def test_a_long_life_leaves_a_bounded_and_evenly_thinned_status(training):

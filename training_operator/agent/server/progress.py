@@ -16,14 +16,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Conflict, Invalid, KubeError, NotFound
 from training_operator.kube.objects import Json, Meta, Object
 from training_operator.kube.resources import Resource
 from training_operator.model.snapshot import Cache, StoredJob
-from training_operator.model.status import TrainerStatus
-from training_operator.schema.model import Model
+from training_operator.model.status import Attempt, TrainerStatus
+from training_operator.schema.model import Model, decode_leniently
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,10 @@ class ProgressReport(Model):
     """The body of a request, and the same part of a job's status."""
 
     trainer_status: TrainerStatus | None = None
+
+
+class _Restarted(ProgressReport):
+    attempts: tuple[Attempt, ...] = ()
 
 
 def report_patch(report: TrainerStatus) -> Json:
@@ -97,7 +102,7 @@ class ReportWriter:
                 pending.report = None
                 try:
                     if not self._is_outdated(job, report, pending.written):
-                        await self._write(job, report)
+                        await self._write(job, self._resumed(job, report))
                         pending.written = report.last_updated_time
                     pending.error, failures = None, 0
                 except (NotFound, Conflict, Invalid) as error:  # Another try would end alike.
@@ -122,6 +127,17 @@ class ReportWriter:
         except msgspec.DecodeError:
             return False
         return bool(stored and stored.last_updated_time > max(written, report.last_updated_time))
+
+    def _resumed(self, job: Meta, report: TrainerStatus) -> TrainerStatus:
+        """Hugging Face's Trainer reports 0% and no step as it starts, even from a checkpoint."""
+        names = {each.name for each in report.metrics}
+        cached = self._jobs.get(job.key)
+        if report.progress_percentage != 0 or names - {"total_steps"} or cached is None:
+            return report
+        stored = decode_leniently(cached.status, _Restarted)
+        if stored.trainer_status is None or len(stored.attempts) < 2:
+            return report
+        return replace(stored.trainer_status, last_updated_time=report.last_updated_time)
 
     async def _write(self, job: Meta, report: TrainerStatus) -> None:
         patch = {"metadata": {"uid": job.uid}} | report_patch(report)

@@ -1,7 +1,7 @@
 """Many jobs at a glance: the size of each, and what failures have cost them all."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,6 +10,7 @@ from training_operator.client.views.history import age
 from training_operator.client.views.summary import JobSummary, summarize
 from training_operator.history.bad_nodes import node_to_blame
 from training_operator.kube.objects import Json, mapping_at
+from training_operator.model.series import TimeShare
 from training_operator.model.status import Failure, TimeSpent
 from training_operator.model.waiting import shorten
 from training_operator.schema.model import read_leniently
@@ -39,9 +40,11 @@ class NodeLoss:
 @dataclass(frozen=True)
 class Losses:
     accelerator_hours: float
-    """The time spent recovering, times the job's accelerators."""
+    """The time spent recovering and on redone steps, times the job's accelerators."""
     goodput: float | None
     """Weighted by accelerators, unless no job has any."""
+    at_most: bool
+    """Whether the goodput of some job is only an upper bound."""
     restarts: int
     nodes: list[NodeLoss]
     """The worst first."""
@@ -59,12 +62,16 @@ def _replicas(job: ClusterJob) -> int | None:
     return nodes if isinstance(nodes, int) else None
 
 
+def lost_hours(seconds: Mapping[TimeShare, int], accelerators: int) -> float:
+    return (seconds.get("recovering", 0) + seconds.get("redone", 0)) * accelerators / 3600
+
+
 def losses(jobs: Iterable[FleetJob], now: datetime) -> Losses:
     plain: Counter[str] = Counter()
     weighted: Counter[str] = Counter()
     by_node: dict[str, list[tuple[int, float]]] = defaultdict(list)
     latest: dict[str, Failure] = {}
-    restarts = 0
+    restarts, lost, at_most = 0, 0.0, False
     for job in jobs:
         seconds, accelerators = job.spent.seconds(now), job.spent.accelerators
         for phase, total in seconds.items():
@@ -74,7 +81,9 @@ def losses(jobs: Iterable[FleetJob], now: datetime) -> Losses:
         restarts += retries
         failures = _failures(job.summary)
         counts = failures_by_node(job.summary)
-        hours = seconds["recovering"] * accelerators / 3600
+        hours = lost_hours(seconds, accelerators)
+        lost += hours
+        at_most |= bool(job.summary.at_most_because)
         for node, count in counts.items():
             by_node[node].append((count, hours * count / max(len(failures), counts.total())))
         for failure in failures:
@@ -91,7 +100,7 @@ def losses(jobs: Iterable[FleetJob], now: datetime) -> Losses:
     time = weighted if weighted.total() else plain
     busy = time.total() - time["queued"]
     goodput = time["running"] / busy if busy else None
-    return Losses(weighted["recovering"] / 3600, goodput, restarts, nodes)
+    return Losses(lost, goodput, at_most, restarts, nodes)
 
 
 def node_rows(nodes: Iterable[NodeLoss]) -> list[Sequence[object]]:

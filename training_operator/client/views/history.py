@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from training_operator.client.views.causes import with_short_paths
+from training_operator.client.views.steps import step_time
 from training_operator.model.failures import FailureReason
 from training_operator.model.series import TimeShare
 from training_operator.model.status import Attempt, FailedNode
+from training_operator.model.steps import Steps
 
 _AVOIDANCE = {"Required": ", avoided", "Preferred": ", used only if no other node fits", None: ""}
 EXCERPT_LINES = 15
@@ -58,8 +60,9 @@ def describe_nodes(nodes: Sequence[FailedNode]) -> str:
 
 def attempt_rows(attempts: Sequence[Attempt], now: datetime) -> list[Sequence[object]]:
     """A table, with its heading."""
+    has_steps = any(map(step_range, attempts))
     rows: list[Sequence[object]] = [
-        ("ATTEMPT", "STARTED", "LASTED", "CAUSE", "POD", "RANK", "NODE")
+        ("ATTEMPT", "STARTED", "LASTED", *["STEPS"] * has_steps, "CAUSE", "POD", "RANK", "NODE")
     ]
     for attempt in attempts:
         lasted = max(0, int(((attempt.end_time or now) - attempt.start_time).total_seconds()))
@@ -69,8 +72,22 @@ def attempt_rows(attempts: Sequence[Attempt], now: datetime) -> list[Sequence[ob
         rank = "" if failure is None or failure.rank is None else failure.rank
         pod, node = (failure.pod, failure.node) if failure else ("", "")
         started = f"{attempt.start_time:%Y-%m-%dT%H:%M:%SZ}"
-        rows.append((attempt.number, started, duration(lasted), cause, pod, rank, node))
+        steps = [step_range(attempt) or "none"] * has_steps
+        rows.append((attempt.number, started, duration(lasted), *steps, cause, pod, rank, node))
     return rows
+
+
+def step_range(attempt: Attempt) -> str:
+    """Such as `61-300`. Empty if no step was seen."""
+    return "" if attempt.first_step is None else f"{attempt.first_step}-{attempt.last_step}"
+
+
+def describe_steps(steps: Steps, *, trains: bool) -> str:
+    """A job that `trains` has made more steps since its status was written."""
+    each = f", {step_time(steps.seconds_per_step)} each" if steps.seconds_per_step else ""
+    ago = f"{duration(elapsed(steps.last_step_time))} ago"
+    when = f"as of {ago} (updated once a minute)" if trains else f"the last {ago}"
+    return f"{steps.step}{each}, {when}"
 
 
 def excerpt(attempt: Attempt, log: str) -> list[str]:

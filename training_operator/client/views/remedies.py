@@ -250,6 +250,23 @@ FAILED: Table = {
     ),
 }
 
+FINDINGS: Table = {
+    "SlowRank": (
+        "Every rank waits for this one in each step. In loading, check its node's storage and "
+        "CPUs, and its share of the data. Elsewhere, check for larger batches, or for other work "
+        "or throttling on that node. To leave the node, cordon it and delete the pod."
+    ),
+    "NotResuming": (
+        "Have the script load its latest checkpoint when it starts, from a directory that outlives "
+        "its pods. If it does, no checkpoint had been saved yet: save more often."
+    ),
+    "LossNotFinite": (
+        "The job trains on, probably in vain. Stop it, and go back to a checkpoint from before. "
+        "Lower the learning rate, clip gradients, use bfloat16 in place of float16, or look for "
+        "bad samples."
+    ),
+}
+
 SUSPENDED = (
     "If a queue such as Kueue suspended the job, it resumes the job on admitting it. "
     "Otherwise run `training-operator resume KIND/JOB -n NAMESPACE`."

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -12,22 +12,26 @@ from msgspec.structs import replace
 
 from training_operator.client.job import DIRECTORY, made_by_run, natural_order
 from training_operator.client.views import causes, remedies
+from training_operator.client.views.steps import Curve, FindingRow, curves, findings, why_at_most
 from training_operator.controller.job_shape import STATES, JobShape
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
+from training_operator.history.phases import Phases
 from training_operator.kube.objects import Json, mapping_at
 from training_operator.model.pods import BatchJob, Pod
-from training_operator.model.series import TimeShare
+from training_operator.model.series import Series, Timeline, TimeShare
 from training_operator.model.settings import BACKOFF_LIMIT, annotated_count
 from training_operator.model.spec import JobDefaults
 from training_operator.model.state import FailureCause
 from training_operator.model.status import (
+    STEP_METRICS,
     Attempt,
     FailedNode,
     Failure,
     TimeSpent,
     TrainerStatus,
 )
-from training_operator.model.waiting import Waiting
+from training_operator.model.steps import Steps
+from training_operator.model.waiting import Waiting, WaitingReason
 from training_operator.schema.model import InvalidJob, Model, read_leniently
 from training_operator.schema.names import NAME
 from training_operator.trainjob.kueue import QUEUE_LABEL
@@ -81,11 +85,16 @@ class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
     backoff_limit: int | None = None
     progress: int | None = None
     step: str = ""
-    """The reported metric `step` or `global_step`."""
+    """The one in the latest report, or else the latest that the agent has seen."""
+    steps: Steps | None = None
+    """What the agent has seen. While the job trains, it is up to a minute old."""
+    findings: list[FindingRow] = []
     report: TrainerStatus | None = None
     """The latest report of the training code."""
     goodput: float | None = None
     """The share of its time outside the queue that it spent running, from 0 to 1."""
+    at_most_because: str = ""
+    """Why `goodput` is only an upper bound. Empty if it is exact."""
     waiting: Waiting | None = None
     last_failure: Failure | None = None
     handled_exception: str = ""
@@ -94,6 +103,8 @@ class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
     time_spent: dict[TimeShare, int] = {}
     """The seconds of each phase, up to now."""
     failed_nodes: tuple[FailedNode, ...] = ()
+    series: list[Curve] | msgspec.UnsetType = msgspec.UNSET
+    """The step time and the reported metrics over the job's life."""
     kept_logs: dict[int, str] | msgspec.UnsetType = msgspec.UNSET
     """By attempt."""
     replicas: list[RoleRow] | msgspec.UnsetType = msgspec.UNSET
@@ -106,6 +117,12 @@ class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
     @property
     def cancelled(self) -> bool:
         return self.reason == FailureCause.CANCELLED
+
+    @property
+    def is_training(self) -> bool:
+        """Whether its present attempt makes steps, so that those of `steps` are not the last."""
+        stepping = any(each.first_step_time and not each.end_time for each in self.attempts)
+        return stepping and not (self.waiting and self.waiting.reason == WaitingReason.HANG)
 
     @property
     def metrics(self) -> dict[str, str]:
@@ -132,6 +149,9 @@ class _Status(Model):
     handled_exception: str = ""
     attempts: tuple[Attempt, ...] = ()
     time_spent: TimeSpent | None = None
+    timeline: Timeline | None = None
+    steps: Steps | None = None
+    series: Series | None = None
     failed_nodes: tuple[FailedNode, ...] = ()
 
 
@@ -145,6 +165,9 @@ def summarize(kind: JobShape, job: Json) -> JobSummary:
     report, now = status.trainer_status, datetime.now(UTC)
     metrics = {each.name: each.value for each in report.metrics} if report else {}
     spent = status.time_spent.seconds(now) if status.time_spent else {}
+    phases = Phases.read(status.time_spent, status.timeline, now) if status.time_spent else None
+    goodput = goodput_of(phases.seconds(now)) if phases else None
+    seen = str(status.steps.step) if status.steps else ""
     container = kind.main_container(job)
     summary = JobSummary(
         kind=job["kind"],
@@ -161,9 +184,14 @@ def summarize(kind: JobShape, job: Json) -> JobSummary:
         free_restarts=status.free_restarts,
         backoff_limit=_backoff_limit(kind, job, status),
         progress=report.progress_percentage if report else None,
-        step=metrics.get("step") or metrics.get("global_step", ""),
+        step=next(filter(None, map(metrics.get, STEP_METRICS)), seen),
+        steps=status.steps,
+        findings=list(findings(status.steps, status.series, status.attempts)),
         report=report,
-        goodput=goodput_of(spent),
+        goodput=goodput,
+        at_most_because=why_at_most(status.steps, status.timeline, status.attempts)
+        if goodput
+        else "",
         waiting=status.waiting,
         last_failure=status.last_failure,
         handled_exception=status.handled_exception,
@@ -191,7 +219,15 @@ def detail(
     """The summary, with the job's replicas and its pods, unhealthy ones first."""
     rows = sorted(map(pod_row, pods), key=_pod_order)
     roles = [*_declared_roles(kind, job), *_batch_roles(kind, job, batches)]
-    return replace(summarize(kind, job), replicas=roles, pods=rows)
+    return replace(summarize(kind, job), series=series_of(job), replicas=roles, pods=rows)
+
+
+def series_of(job: Json) -> list[Curve]:
+    return curves(_status_of(job).series)
+
+
+def stored_timeline(job: Json) -> Timeline | None:
+    return _status_of(job).timeline
 
 
 def remedy_for(job: JobSummary, failure: Failure, attempt: int | None) -> str:
@@ -244,10 +280,12 @@ def _started(status: _Status) -> datetime | None:
 def _has_never_run(state: str, status: _Status) -> bool:
     if (spent := status.time_spent) is None:  # The status is from release 0.1.0.
         return state == "Created"
-    return spent.phase in ("queued", "starting") and not (spent.running or spent.recovering)
+    return spent.phase in ("queued", "starting") and not (
+        spent.running or spent.recovering or spent.redone
+    )
 
 
-def goodput_of(spent: dict[TimeShare, int]) -> float | None:
+def goodput_of(spent: Mapping[TimeShare, float]) -> float | None:
     total = sum(spent.values()) - spent.get("queued", 0)
     return round(spent["running"] / total, 3) if total else None
 

@@ -1,15 +1,18 @@
 """Lays a job's life out in time: a lane for each attempt, divided into phases.
 
-A status stores when each attempt ended, the total of each phase, and when the present phase began.
-Those are exact. How a total divides among several attempts is not stored, so it is shared evenly.
+The phases come from `status.timeline`. An earlier release stored only the total of each phase, so
+for a job that one began, each total is shared evenly among the attempts.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
-from training_operator.client.views.summary import JobSummary
+from training_operator.client.views.fleet import FleetJob
+from training_operator.client.views.summary import JobSummary, stored_timeline
 from training_operator.history.attempts import MAX_ATTEMPTS
+from training_operator.history.phases import Phases
 from training_operator.model.series import TimeShare
 from training_operator.model.status import Attempt, TimeSpent
 
@@ -17,9 +20,9 @@ from training_operator.model.status import Attempt, TimeSpent
 @dataclass(frozen=True)
 class Span:
     phase: TimeShare
-    start: int
+    start: float
     """In seconds since the job's creation."""
-    seconds: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,14 @@ class Lane:
 
 @dataclass(frozen=True)
 class Timeline:
-    seconds: int
+    seconds: float
     lanes: tuple[Lane, ...]
+    estimated: bool = False
+
+    @property
+    def restarts(self) -> list[float]:
+        """When each attempt ended that another followed."""
+        return [lane.spans[0].start for lane in self.lanes[1:] if lane.spans]
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,48 @@ class _Period:
     recoveries: int
 
 
-def timeline(job: JobSummary, spent: TimeSpent, now: datetime) -> Timeline:
+def timeline(entry: FleetJob, now: datetime) -> Timeline:
+    job = entry.summary
+    phases = Phases.read(entry.spent, stored_timeline(entry.job.object), now)
+    if phases.inherited_at:
+        return _estimated(job, entry.spent, now)
+    offset = (phases.start - job.created).total_seconds()
+    end = max((now - phases.start).total_seconds(), 0) if phases.phase else phases.changes[-1][0]
+    spans = [
+        Span(each.share, offset + each.start, each.end - each.start) for each in phases.spans(end)
+    ]
+    lanes, edge = [], 0.0
+    if phases.earlier:
+        lanes.append(Lane("Earlier", None, _spans(0, list(phases.earlier.items()))))
+        edge = offset + phases.changes[0][0]
+    periods = _periods(job, now)
+    for period in periods:
+        is_last = period is periods[-1]
+        until = max(edge, offset + end if is_last else _end_of(period, job, spans))
+        within = tuple(filter(None, (_cut(each, edge, until) for each in spans)))
+        if lanes and period.label == "Earlier":
+            lanes[0] = Lane("Earlier", None, lanes[0].spans + within)
+        elif within or is_last or not phases.earlier:
+            lanes.append(Lane(period.label, period.attempt, within))
+        edge = until
+    return Timeline(edge, tuple(lanes))
+
+
+def _end_of(period: _Period, job: JobSummary, spans: list[Span]) -> float:
+    """An attempt's end is cut to whole seconds, and its steps can go on while it is stopped."""
+    end = (period.end - job.created).total_seconds()
+    starts = (each.start_time for each in job.attempts if each.start_time >= period.end)
+    latest = (min(starts, default=period.end) - job.created).total_seconds() + 1
+    ends = (each.start + each.seconds for each in spans if each.phase in ("running", "redone"))
+    return max((each for each in ends if end < each <= latest), default=end)
+
+
+def _cut(span: Span, since: float, until: float) -> Span | None:
+    start, end = max(span.start, since), min(span.start + span.seconds, until)
+    return Span(span.phase, start, round(end - start, 3)) if end - start >= 0.001 else None
+
+
+def _estimated(job: JobSummary, spent: TimeSpent, now: datetime) -> Timeline:
     periods = _periods(job, now)
     edges = [0]
     for period in periods:
@@ -74,7 +124,7 @@ def timeline(job: JobSummary, spent: TimeSpent, now: datetime) -> Timeline:
         if period is periods[-1]:
             parts.append((last_phase, last_seconds))
         lanes.append(Lane(period.label, period.attempt, _spans(edges[index], parts)))
-    return Timeline(edges[-1], tuple(lanes))
+    return Timeline(edges[-1], tuple(lanes), estimated=True)
 
 
 def _last_stretch(job: JobSummary, spent: TimeSpent, now: datetime) -> tuple[TimeShare, int]:
@@ -117,7 +167,7 @@ def _share(total: int, weights: list[int], room: list[int]) -> list[int]:
     return shares
 
 
-def _spans(start: int, parts: list[tuple[TimeShare, int]]) -> tuple[Span, ...]:
+def _spans(start: float, parts: Sequence[tuple[TimeShare, float]]) -> tuple[Span, ...]:
     spans: list[Span] = []
     for phase, seconds in parts:
         if spans and spans[-1].phase == phase:

@@ -12,7 +12,7 @@ from training_operator.agent.server.progress import ANSWER_SECONDS, MAX_TRIES, R
 from training_operator.kube.errors import Invalid, Unreachable
 from training_operator.kube.objects import Meta
 from training_operator.model.snapshot import StoredJob
-from training_operator.model.status import TrainerStatus
+from training_operator.model.status import Metric, TrainerStatus
 from training_operator.runtime.clock import now
 
 pytestmark = pytest.mark.looptime
@@ -60,6 +60,21 @@ async def test_a_stream_of_reports_is_one_write_a_second_and_ends_with_the_last(
     await asyncio.sleep(60)
     assert (len(sent.percents), sent.percents[0], sent.percents[-1]) == (5, 0, 100)
     assert [b - a for a, b in pairwise(sent.times)] == pytest.approx([1] * 4)
+
+
+@pytest.mark.parametrize(
+    ("attempts", "metric", "stored"),
+    [(2, "total_steps", 40), (1, "total_steps", 0), (2, "current_step", 0)],
+)
+async def test_a_trainer_that_resumes_keeps_its_progress(sent, attempts, metric, stored):
+    status = {
+        "trainerStatus": report(40),
+        "attempts": [{"number": n, "startTime": "2030-01-01T00:00:00Z"} for n in range(attempts)],
+    }
+    sent.cache[JOB.key] = StoredJob.from_json({"metadata": {}, "status": status})
+    begins = msgspec.structs.replace(report(0), metrics=[Metric(metric, "500")])
+    await sent.writer.submit(JOB, begins)
+    assert sent.percents == [stored]
 
 
 async def test_a_job_does_not_wait_for_anothers_turn(sent):

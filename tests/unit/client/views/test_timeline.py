@@ -11,7 +11,7 @@ from training_operator.client.views.timeline import timeline
 
 
 def lanes(job, now):
-    found = timeline(job.summary, job.spent, at(now)).lanes
+    found = timeline(job, at(now)).lanes
     return {lane.label: [(s.phase, s.start, s.seconds) for s in lane.spans] for lane in found}
 
 
@@ -66,7 +66,7 @@ def test_the_lanes_of_any_life_are_seamless_and_add_up_to_the_time_spent(seed):
             world.exit("j-worker-0", 1).wait(10).finish_terminations()
         job = plain(world.job | {"status": world.status})
         seen = fleet_job(ClusterJob(KIND, KIND.resource, job))
-        found = timeline(seen.summary, seen.spent, world.now)
+        found = timeline(seen, world.now)
         totals, end = Counter(), 0
         for span in (span for lane in found.lanes for span in lane.spans):
             assert span.start == end and span.seconds > 0
