@@ -4318,6 +4318,9 @@ spec:
                       type: integer
                       format: int64
                       description: How many earlier steps it does again, if known.
+                    startsOver:
+                      type: boolean
+                      description: Whether it began at the job's first step again.
                   required:
                   - number
                   - startTime
@@ -8752,6 +8755,9 @@ spec:
                       type: integer
                       format: int64
                       description: How many earlier steps it does again, if known.
+                    startsOver:
+                      type: boolean
+                      description: Whether it began at the job's first step again.
                   required:
                   - number
                   - startTime
@@ -13168,6 +13174,9 @@ spec:
                       type: integer
                       format: int64
                       description: How many earlier steps it does again, if known.
+                    startsOver:
+                      type: boolean
+                      description: Whether it began at the job's first step again.
                   required:
                   - number
                   - startTime

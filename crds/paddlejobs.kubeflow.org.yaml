@@ -4542,6 +4542,9 @@ spec:
                       type: integer
                       format: int64
                       description: How many earlier steps it does again, if known.
+                    startsOver:
+                      type: boolean
+                      description: Whether it began at the job's first step again.
                   required:
                   - number
                   - startTime

@@ -41,7 +41,7 @@ def with_steps(first=61, numbered=True, slow=None, not_finite="", metric="loss",
     """A job that has crashed at step 100, resumed at step `first` and hung for a while."""
     before = {"firstStep": 1, "lastStep": 100, "firstStepTime": stamp(9), "numbered": numbered}
     after = before | {"firstStep": first, "lastStep": 300, "firstStepTime": stamp(40)}
-    after |= {"redoneSteps": 101 - first} if numbered else {}
+    after |= {"redoneSteps": 101 - first, "startsOver": first == 1} if numbered else {}
     steps = {"step": 300, "secondsPerStep": 0.5, "lastStepTime": stamp(90)}
     spans = "0:starting 9.5:running 24.5:redone 34.5:recovering 40:running 50:recovering 57:running"
     return stored(

@@ -114,9 +114,8 @@ class Watches:
         meta = new.metadata
         sync_state = self._sync_states.get(meta.uid)
         report = _progress_report(new) if sync_state and old else None
-        if sync_state and old and report and report != (before := _progress_report(old)):
-            if not before or report.metrics != before.metrics:
-                sync_state.keep_metrics(report, datetime.now(UTC))
+        if sync_state and old and report and report != _progress_report(old):
+            sync_state.keep_metrics(report, datetime.now(UTC))
             if mailbox := sync_state.mailbox:
                 mailbox.note_progress(report, datetime.now(UTC))  # A standby may have stored it.
         if old is None or sync_state is None:

@@ -20,7 +20,7 @@ def correct_by_steps(phases: Phases, decision: Decision, steps: AttemptSteps) ->
     old = stored or Attempt(attempt.number, attempt.start_time)
     if attempt == old:
         return
-    is_first = old.first_step_time is None
+    is_first = old.first_step_time is None or steps.supersedes
     if steps.began and (is_first or not (previous.steps and previous.steps.seconds_per_step)):
         # The first step is work too. How long a step takes is known from the second one on.
         step = timedelta(seconds=seen.seconds_per_step or 0)

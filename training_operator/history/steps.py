@@ -23,7 +23,8 @@ from training_operator.runtime.events import Event
 WRITE_INTERVAL = timedelta(minutes=1)
 # A script may print the number of the step that it resumed from just after its first step.
 NUMBERING_SETTLES = timedelta(seconds=5)
-MAX_SLOW_RANKS, MAX_SLOWDOWNS = 64, 4
+MAX_SLOWDOWNS = 4
+_CERTAINTY = {"ProgressReport": 0, "ProgressPattern": 1, "Optimizer": 2}
 # A stored time is cut to whole seconds, and a step's time is off by its report's delay.
 _SAME_MOMENT = timedelta(seconds=2)
 
@@ -35,6 +36,8 @@ class AttemptSteps(Struct, frozen=True):
     index: int
     began: datetime | None
     """When the attempt's first step ended. None if only the status knows that."""
+    supersedes: bool = False
+    """What was stored as its first step was none, as a line that preceded the optimizer's is."""
 
 
 def attempt_steps(decision: Decision) -> AttemptSteps | None:
@@ -52,11 +55,16 @@ def attempt_steps(decision: Decision) -> AttemptSteps | None:
             break  # The failures of its peers have raised this attempt's number.
     else:
         return None
-    known = attempt.first_step_time
+    known, stored = attempt.first_step_time, decision.previous.steps
+    if known and stored and stored.source != seen.source:
+        # A new manager can get a progress report before it hears the agents.
+        is_surer = _CERTAINTY[seen.source] > _CERTAINTY.get(stored.source, 0)
+        if not is_surer or seen.first_time >= attempt.start_time:
+            return AttemptSteps(seen, index, seen.first_time, supersedes=True) if is_surer else None
     if known and seen.first_time > known + _SAME_MOMENT:
         return AttemptSteps(seen, index, None)  # A new manager knows only the latest reports.
     if goes_on and seen.first_time < attempt.start_time:
-        seen = _since_stored(seen, decision.previous.steps, attempt.start_time)
+        seen = _since_stored(seen, stored, attempt.start_time)
         return AttemptSteps(seen, index, None if known else seen.first_time)
     return AttemptSteps(seen, index, seen.first_time)
 
@@ -77,7 +85,7 @@ def with_steps(decision: Decision, steps: AttemptSteps | None, snapshot: Snapsho
     new = _with_seen(state, steps, now) if steps else state
     if _is_due(decision, new, steps, reports, now):
         created = snapshot.job.metadata.creation_timestamp or snapshot.timestamp
-        renumbered = steps is not None and _is_renumbered(state, new, steps.index)
+        renumbered = steps is not None and _is_renumbered(state, new, steps)
         made = (steps.seen, new.attempts[steps.index]) if steps else None
         series = next_series(series, created, made, reports, now, renumbered=renumbered)
         state, reports = replace(new, series=series), []
@@ -114,23 +122,35 @@ def _with_seen(state: JobState, steps: AttemptSteps, now: datetime) -> JobState:
     attempt, last_time = attempts[steps.index], seen.last_time.replace(microsecond=0)
     if attempt.last_step != seen.last_step:  # Each report dates the same step a little differently.
         attempt = replace(attempt, last_step=seen.last_step, last_step_time=last_time)
+    if steps.supersedes:
+        attempt = replace(attempt, first_step_time=None, last_step_time=last_time)
+        attempt = replace(attempt, redone_steps=None, starts_over=False)
     if steps.began:
         began = attempt.first_step_time or steps.began.replace(microsecond=0)
         attempt = replace(
             attempt, first_step_time=began, first_step=seen.first_step, numbered=seen.numbered
         )
     if attempt.end_time or now >= _numbered_at(attempt, steps):
-        attempt = replace(attempt, redone_steps=_redone(attempt, attempts[: steps.index]))
+        redone = _redone(attempt, attempts[: steps.index])
+        starts_over = (redone or 0) > 1 and (attempt.first_step or 0) <= _jobs_first_step(state)
+        attempt = replace(attempt, redone_steps=redone, starts_over=starts_over)
     attempts[steps.index] = attempt
 
     each = float(f"{seen.seconds_per_step:.4g}") if seen.seconds_per_step else None
     stored = Steps(seen.last_step, attempt.last_step_time or last_time, each, seen.source)
     if seen.slowdowns is not None:
-        stored.slow_ranks = tuple(each.rank for each in seen.slowdowns[:MAX_SLOW_RANKS])
+        stored.slow_ranks = tuple(each.rank for each in seen.slowdowns)
         stored.slowdowns = seen.slowdowns[:MAX_SLOWDOWNS]
     elif state.steps:
         stored.slow_ranks, stored.slowdowns = state.steps.slow_ranks, state.steps.slowdowns
     return replace(state, attempts=tuple(attempts), steps=stored)
+
+
+def _jobs_first_step(state: JobState) -> int:
+    """It is above 1 if the job reports only every so many steps, or goes on from another job's."""
+    first = state.attempts[0]
+    seen_all = first.number == 0 and not (state.timeline and state.timeline.inherited_at)
+    return max(first.first_step or 1, 1) if seen_all else 1
 
 
 def _redone(attempt: Attempt, earlier: Sequence[Attempt]) -> int | None:
@@ -164,15 +184,16 @@ def _is_due(
 
 def _findings(state: JobState) -> object:
     firsts = [(each.first_step, each.numbered, each.redone_steps) for each in state.attempts]
-    return firsts, state.steps and set(state.steps.slow_ranks)
+    return firsts, state.steps and (state.steps.source, set(state.steps.slow_ranks))
 
 
 def _outline(state: JobState) -> object:
     return state.phase, state.waiting and state.waiting.reason, state.attempts
 
 
-def _is_renumbered(old: JobState, new: JobState, index: int) -> bool:
-    return old.attempts[index].first_step != new.attempts[index].first_step
+def _is_renumbered(old: JobState, new: JobState, steps: AttemptSteps) -> bool:
+    first_steps = {state.attempts[steps.index].first_step for state in (old, new)}
+    return steps.supersedes or len(first_steps) > 1
 
 
 def _awaits_numbering(attempts: Sequence[Attempt], index: int) -> bool:

@@ -19,6 +19,7 @@ StoredDefaults = Annotated[JobDefaults, _NO_SCHEMA]
 
 STEP_METRICS = ("step", "global_step", "current_step")
 """The names under which training code reports its step. Hugging Face's Trainer uses the last."""
+_MAX_STEP = 2**31 - 1
 
 
 class Failure(Model):
@@ -74,7 +75,13 @@ class TrainerStatus(Model):
     def step(self) -> int | None:
         values = {each.name: each.value.removesuffix(".0") for each in self.metrics}
         numbers = (values[name] for name in STEP_METRICS if values.get(name, "").isdecimal())
-        return next((int(number) for number in numbers if len(number) < 19), None)
+        return next((min(int(number), _MAX_STEP) for number in numbers), None)
+
+    @property
+    def only_begins(self) -> bool:
+        """Hugging Face's Trainer reports 0% before its first step, even from a checkpoint."""
+        names = {each.name for each in self.metrics}
+        return self.progress_percentage == 0 and names <= {"total_steps"}
 
 
 class Attempt(Model):
@@ -102,11 +109,8 @@ class Attempt(Model):
     """If false, its steps count from 1, wherever it resumed."""
     redone_steps: int | None = None
     """How many earlier steps it does again, if known."""
-
-    @property
-    def starts_over(self) -> bool:
-        """Whether it began at the first step again, although the job had got further."""
-        return (self.redone_steps or 0) > 1 and self.first_step in (0, 1)
+    starts_over: bool = False
+    """Whether it began at the job's first step again."""
 
     def describe_starting_over(self) -> str:
         began = f"attempt {self.number} began at step {self.first_step} again"

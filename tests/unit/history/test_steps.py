@@ -232,6 +232,27 @@ def test_the_scripts_own_numbers_correct_what_is_redone(training, steps_before):
     assert len(training.events("NotResuming")) == (steps_before == 40)
 
 
+def test_a_job_that_tells_only_every_fiftieth_step_is_seen_to_start_over(training):
+    for first, events in ((50, 0), (50, 1), (150, 1)):
+        training.step(first, 200)
+        training.crash()
+        assert len(training.events("NotResuming")) == events
+
+
+def test_the_optimizers_first_step_replaces_a_report_before_it_but_not_the_other_way(training):
+    now = training.world.now
+    training.seen = report = SeenSteps(0, "ProgressReport", 1, now, 1, now)
+    training.sync()
+    training.wait(30)
+    training.seen = None
+    training.step(501, 800)
+    status = training.sync()
+    assert (status["attempts"][0]["firstStep"], status["attempts"][0]["numbered"]) == (501, True)
+    assert training.spent() == {"starting": 30, "running": 75}
+    training.seen = report
+    assert training.sync() == status
+
+
 def test_steps_that_only_count_from_one_show_no_redone_work(training):
     training.step(1, 100, numbered=False)
     training.crash()

@@ -62,8 +62,8 @@ class Assessment(Struct, frozen=True):
         return max(filter(None, (pod.metadata.creation_timestamp for pod in live)), default=None)
 
     def steps(self, state: JobState) -> SeenSteps | None:
-        steps = self.inbox.steps
-        return steps and structs.replace(steps, slowdowns=find_slowdowns(self.agents, ()))
+        steps, known = self.inbox.steps, state.steps.slow_ranks if state.steps else ()
+        return steps and structs.replace(steps, slowdowns=find_slowdowns(self.agents, known))
 
     def can_keep_pods(self, cause: Verdict) -> bool:
         """A resize, or a Job that has given up, has no pod to blame and needs new pods."""

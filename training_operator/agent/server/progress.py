@@ -16,7 +16,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 import msgspec
-from msgspec.structs import replace
 
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Conflict, Invalid, KubeError, NotFound
@@ -101,8 +100,9 @@ class ReportWriter:
             while (report := pending.report) and failures < MAX_TRIES:
                 pending.report = None
                 try:
-                    if not self._is_outdated(job, report, pending.written):
-                        await self._write(job, self._resumed(job, report))
+                    outdated = self._is_outdated(job, report, pending.written)
+                    if not (outdated or self._hides_progress(job, report)):
+                        await self._write(job, report)
                         pending.written = report.last_updated_time
                     pending.error, failures = None, 0
                 except (NotFound, Conflict, Invalid) as error:  # Another try would end alike.
@@ -128,16 +128,12 @@ class ReportWriter:
             return False
         return bool(stored and stored.last_updated_time > max(written, report.last_updated_time))
 
-    def _resumed(self, job: Meta, report: TrainerStatus) -> TrainerStatus:
-        """Hugging Face's Trainer reports 0% and no step as it starts, even from a checkpoint."""
-        names = {each.name for each in report.metrics}
-        cached = self._jobs.get(job.key)
-        if report.progress_percentage != 0 or names - {"total_steps"} or cached is None:
-            return report
+    def _hides_progress(self, job: Meta, report: TrainerStatus) -> bool:
+        """Whether a job that has restarted would seem to have lost all its progress."""
+        if not report.only_begins or (cached := self._jobs.get(job.key)) is None:
+            return False
         stored = decode_leniently(cached.status, _Restarted)
-        if stored.trainer_status is None or len(stored.attempts) < 2:
-            return report
-        return replace(stored.trainer_status, last_updated_time=report.last_updated_time)
+        return stored.trainer_status is not None and len(stored.attempts) > 1
 
     async def _write(self, job: Meta, report: TrainerStatus) -> None:
         patch = {"metadata": {"uid": job.uid}} | report_patch(report)

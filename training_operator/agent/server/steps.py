@@ -3,7 +3,6 @@
 It keeps them after a pod has gone, since the history needs an attempt's last step.
 """
 
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
@@ -11,9 +10,10 @@ from msgspec.structs import replace
 from training_operator.agent.program.pace import Announcements
 from training_operator.agent.protocol import Steps
 from training_operator.model.status import TrainerStatus
-from training_operator.model.steps import SeenSteps
+from training_operator.model.steps import SeenSteps, StepMark
 
-_STEP_METRICS = ("current_step", "global_step", "step")
+# Together these cover more than the minute between two writes of the status.
+_MARK_INTERVAL, _MAX_MARKS = timedelta(seconds=3), 30
 _MAX_STEP = 2**31 - 1
 
 
@@ -22,6 +22,7 @@ class StepLog:
         self._counted: SeenSteps | None = None
         self._standing = False, 0
         self._reported, self._reported_in = Announcements(), -1
+        self._reported_marks: tuple[StepMark, ...] = ()
         self._latest_report: TrainerStatus | None = None
 
     @property
@@ -39,6 +40,7 @@ class StepLog:
             datetime.fromtimestamp(pace.last_at, UTC),
             reported.numbered,
             pace.seconds_per_step or None,
+            marks=self._reported_marks,
         )
 
     @property
@@ -50,14 +52,15 @@ class StepLog:
         if report == self._latest_report:
             return
         self._latest_report = report
-        number = _step_in({each.name: each.value for each in report.metrics})
+        number = report.step
         if attempt != self._reported_in:
-            # Trainer sends a report as it begins, before any step.
-            if not (number or report.progress_percentage or report.metrics):
+            if report.only_begins or not (report.progress_percentage or report.metrics):
                 return
-            self._reported, self._reported_in = Announcements(), attempt
+            self._reported, self._reported_in, self._reported_marks = Announcements(), attempt, ()
         if number is None or number >= self._reported.last:  # An earlier one may be stored late.
             self._reported.add(now.timestamp(), number)
+            if not self._counted and (latest := self.latest):
+                self._reported_marks = _with_mark(self._reported_marks, latest)
 
     def add(self, attempt: int, steps: Steps, now: datetime) -> bool:
         """Says whether the first step, its number or the kind of the steps is new."""
@@ -81,15 +84,19 @@ class StepLog:
             # Often only rank 0 prints the step's number, and the other pods count from 1.
             shift = 0 if standing == self._standing else old.first_step - new.first_step
             if (last := min(new.last_step + shift, _MAX_STEP)) != old.last_step:
-                self._counted = replace(
+                new = replace(
                     old,
                     last_step=max(last, 0),
                     last_time=new.last_time,
                     seconds_per_step=new.seconds_per_step,
                 )
+                self._counted = replace(new, marks=_with_mark(old.marks, new))
         return False
 
 
-def _step_in(metrics: Mapping[str, str]) -> int | None:
-    values = (metrics.get(name, "").removesuffix(".0") for name in _STEP_METRICS)
-    return next((min(int(v), _MAX_STEP) for v in values if v.isascii() and v.isdecimal()), None)
+def _with_mark(marks: tuple[StepMark, ...], steps: SeenSteps) -> tuple[StepMark, ...]:
+    if marks and steps.last_time < marks[-1].time + _MARK_INTERVAL:
+        return marks
+    return (*marks, StepMark(steps.last_time, steps.last_step, steps.seconds_per_step))[
+        -_MAX_MARKS:
+    ]

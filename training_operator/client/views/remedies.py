@@ -20,6 +20,10 @@ _HANG = (
     "No pod made progress in the time allowed. Look at the line at which the first ranks named "
     "stand. If the job is only slow, raise recovery.agent.hangTimeoutSeconds."
 )
+_STANDSTILL = (
+    "The job stands still. Look at the line at which the first ranks named stand. If that is only "
+    "a pause, this clears by itself. Otherwise suspend and resume the job to restart it."
+)
 
 WAITING: Table = {
     "QuotaExceeded": (
@@ -107,7 +111,10 @@ WAITING: Table = {
         "The main container has ended, and another one keeps the pod running. Make that one exit "
         "too, or move it to initContainers with `restartPolicy: Always`, which Kubernetes stops."
     ),
-    "Hang": f"{_HANG} Suspend and resume the job to restart it, or set `onHang: Restart`.",
+    "Hang": (
+        f"{_STANDSTILL} To have such a job restarted, set recovery.agent.hangTimeoutSeconds, and "
+        "leave onHang at Restart."
+    ),
     "AgentNotHeard": (
         "The job trains on, but without hang detection or restarts in place. Let its pods reach "
         "the manager's port 10443, which a NetworkPolicy may block. If a token was refused, check "
@@ -301,7 +308,7 @@ WAITING_UNDER_RUN: Table = {
         "job and run it again."
     ),
     "PodStuckTerminating": _STUCK,
-    "Hang": f"{_HANG_UNDER_RUN} Suspend and resume the job to restart it.",
+    "Hang": f"{_STANDSTILL} With --hang-timeout, such a job is restarted by itself.",
 }
 POD_FAILURES_UNDER_RUN: Table = {
     "Hang": _HANG_UNDER_RUN,

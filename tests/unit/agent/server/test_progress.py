@@ -64,7 +64,7 @@ async def test_a_stream_of_reports_is_one_write_a_second_and_ends_with_the_last(
 
 @pytest.mark.parametrize(
     ("attempts", "metric", "stored"),
-    [(2, "total_steps", 40), (1, "total_steps", 0), (2, "current_step", 0)],
+    [(2, "total_steps", []), (1, "total_steps", [0]), (2, "current_step", [0])],
 )
 async def test_a_trainer_that_resumes_keeps_its_progress(sent, attempts, metric, stored):
     status = {
@@ -74,7 +74,7 @@ async def test_a_trainer_that_resumes_keeps_its_progress(sent, attempts, metric,
     sent.cache[JOB.key] = StoredJob.from_json({"metadata": {}, "status": status})
     begins = msgspec.structs.replace(report(0), metrics=[Metric(metric, "500")])
     await sent.writer.submit(JOB, begins)
-    assert sent.percents == [stored]
+    assert sent.percents == stored
 
 
 async def test_a_job_does_not_wait_for_anothers_turn(sent):
