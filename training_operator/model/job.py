@@ -184,7 +184,9 @@ class Gang(Struct, frozen=True):
     holds_pods: bool = True
     """No pod is created until the group is admitted."""
     assigns_scheduler: bool = True
-    """Pods get the scheduler's name, and their role as their task. Trainer gives them neither."""
+    """Pods that name no scheduler get this one. Any other would place them one by one."""
+    names_tasks: bool = True
+    """Pods get their role as their task, which Trainer does not give them."""
 
 
 class JobModel(Struct, frozen=True, kw_only=True):

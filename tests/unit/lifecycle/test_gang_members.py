@@ -71,3 +71,19 @@ def test_a_group_keeps_the_priority_that_an_earlier_release_gave_it():
 
     group = cluster.named("PodGroup")["j"]["spec"]
     assert (group["minMember"], group["priorityClassName"]) == (3, "earlier")
+
+
+@pytest.mark.parametrize(
+    ("gang", "own", "expected"),
+    [
+        ("volcano", {}, "volcano"),
+        ("volcano", {"schedulerName": "v2"}, "v2"),
+        ("coscheduling", {}, None),
+    ],
+)
+def test_a_trainjobs_pods_go_to_the_scheduler_that_reads_their_group(gang, own, expected):
+    cluster = trainjobs.World(
+        train_job(), runtime(replicated(pod=own), gang={gang: {}}), jobset=True
+    )
+    (job,) = cluster.all("JobSet")["t"]["spec"]["replicatedJobs"]
+    assert trainjobs.pod_of(job).get("schedulerName") == expected

@@ -106,14 +106,13 @@ def test_a_bad_job_is_refused_or_fails_in_the_same_words(job, blueprint, words):
 
 
 @pytest.mark.parametrize("policy", [None, {"torch": {}}, {"jax": {}}, {"xgboost": {}}])
-def test_a_trainer_section_that_no_job_takes_draws_a_warning_and_the_job_runs(policy):
+def test_a_trainer_section_that_no_job_takes_is_refused_but_a_stored_job_runs(policy):
     job, blueprint = (
         train_job(trainer={"image": "i"}),
         runtime(replicated(step=None), policy=policy),
     )
-    assert job_hook(blueprint).validate(within("ns", job), None) == []
-    [warning] = job_hook(blueprint).warnings(within("ns", job), None)
-    assert warning.startswith("spec.trainer.image has no effect")
+    [error] = job_hook(blueprint).validate(within("ns", job), None)
+    assert str(error).startswith("spec.trainer.image: would have no effect")
     assert list(World(job, blueprint).all("Job")) == ["t-node-0"]
 
 
@@ -235,12 +234,11 @@ def test_older_fields_are_stored_in_todays_form_with_the_same_effect():
 
 
 @pytest.mark.parametrize("section", ["dataset", "model"])
-def test_an_initializer_that_lacks_only_its_label_runs_with_a_warning(section):
+def test_an_initializer_that_lacks_only_its_label_is_refused_but_a_stored_job_runs(section):
     step = f"{section}-initializer"
     job = within("ns", train_job(initializer={section: {"storageUri": "s3://bucket/path"}}))
     unlabelled = runtime(replicated(step, None, container={"name": step}), replicated())
-    assert job_hook(unlabelled).validate(job, None) == []
-    (warning,) = job_hook(unlabelled).warnings(job, None)
-    assert warning.startswith(f"spec.initializer.{section} has no effect")
+    (error,) = job_hook(unlabelled).validate(job, None)
+    assert str(error).startswith(f"spec.initializer.{section}: would have no effect")
     assert set(World(job, unlabelled).all("Job")) == {f"t-{step}-0", "t-node-0"}
     assert f"spec.initializer.{section}: " in said(job_hook(runtime()).validate(job, None))

@@ -173,8 +173,10 @@ def test_a_runtime_without_step_labels_is_sized_and_says_what_has_no_effect():
     assert warnings(template, numNodes=3) == []
     world, _, _ = merged(template, numNodes=3)
     assert world.all("ConfigMap")["t-mpi-hostfile"]["data"]["hostfile"].count("t-node-0-") == 3
-    [warning] = warnings(template, numNodes=3, command=["mpirun"])
-    assert warning.startswith("spec.trainer.command has no effect")
+    job = within("ns", train_job(trainer={"numNodes": 3, "command": ["mpirun"]}))
+    assert [error.path for error in job_hook(template).validate(job, None)] == [
+        "spec.trainer.command"
+    ]
 
 
 @pytest.mark.parametrize(("host_network", "full_names"), [(False, "false"), (True, "true")])

@@ -27,7 +27,6 @@ def warnings(template, spec, queued=True):
             {"runtimePatches": [pod_patch(containers=[{"name": "node", "resources": GPUS}])]},
             "resources in a patch",
         ),
-        (mpi_runtime(runLauncherAsNode=False), SIZED, "Kueue reserves no quota"),
     ],
 )
 def test_only_a_queued_job_is_warned(template, spec, words):
@@ -48,3 +47,10 @@ def test_what_kueue_sizes_as_we_do_draws_no_warning(template):
     assert (
         warnings(template, SIZED | {"runtimePatches": [pod_patch(nodeSelector={"a": "b"})]}) == []
     )
+
+
+def test_a_job_whose_devices_kueue_would_not_count_is_refused():
+    template = mpi_runtime(runLauncherAsNode=False)
+    with pytest.raises(AssertionError, match="Kueue reserves no quota"):
+        warnings(template, SIZED)
+    assert warnings(template, SIZED, queued=False) == []

@@ -33,6 +33,8 @@ def pruned(value):
         return value
     items = ((key, pruned(item)) for key, item in value.items() if not key.startswith(OUR_MARKS))
     kept = {key: item for key, item in items if item != {}}
+    if kept.get("schedulerName") == "volcano":  # Trainer leaves its gang to the default scheduler.
+        del kept["schedulerName"]
     if "env" in kept:  # The operator's variables come first here, and last there.
         kept["env"].sort(key=lambda each: each["name"])
     return kept

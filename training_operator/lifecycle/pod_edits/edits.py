@@ -112,8 +112,7 @@ class PodEdits(Struct, frozen=True):
         scheduler, group = gang.scheduler, self.owner.meta.name
         if gang.joined is not None and role not in gang.joined:
             scheduler.enqueue(pod, gang.options)
-        elif gang.assigns_scheduler:
+            return
+        if gang.assigns_scheduler:
             pod["spec"]["schedulerName"] = pod["spec"].get("schedulerName") or scheduler.name
-            scheduler.join(pod, group, role.lower())
-        else:
-            scheduler.join(pod, group)
+        scheduler.join(pod, group, role.lower() if gang.names_tasks else "")

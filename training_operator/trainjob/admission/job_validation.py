@@ -29,6 +29,7 @@ from training_operator.trainjob.api.common import (
     RUNTIME_KINDS,
     STEP_CONTAINERS,
     STEP_LABEL,
+    TRAINER,
 )
 from training_operator.trainjob.api.job import RuntimeRef, Trainer, TrainJob, TrainJobSpec
 from training_operator.trainjob.api.patches import PodSpecPatch, ReplicatedJobPatch
@@ -105,19 +106,6 @@ def checked_jobset(job: TrainJob, runtime: RuntimeSpec) -> JobSetBuilder:
 
 def job_warnings(builder: JobSetBuilder) -> Iterator[str]:
     """What a valid job asks for and will not get."""
-    policy = policy_of(builder.job, builder.runtime)
-    for field in msgspec.to_builtins(builder.trainer):
-        if not policy.targets(builder, field):
-            yield (
-                f"spec.trainer.{field} has no effect: "
-                f"the runtime has no Job labelled {STEP_LABEL}: trainer"
-            )
-    for step in downloads(builder.job.spec):
-        if not builder.steps(step):
-            yield (
-                f"{_download_path(step)} has no effect: "
-                f"the runtime has no Job labelled {STEP_LABEL}: {step}"
-            )
     if replaced := ", ".join(sorted(builder.replaced_env)):
         yield f"the operator replaces {replaced} in the env of {NODE}"
 
@@ -129,7 +117,20 @@ def check_pods(builder: JobSetBuilder) -> Iterator[FieldError]:
     for job in builder.spec.replicated_jobs:
         for error in check_pod(pod_template(job), job.name, claims) if pod_count(job) else ():
             yield FieldError("spec", f"merged with its runtime, {error}")
+    yield from _check_ignored_fields(builder)
     yield from _check_claimed_devices(builder)
+
+
+def _check_ignored_fields(builder: JobSetBuilder) -> Iterator[FieldError]:
+    """The job would run the runtime's own program or data, and be called a success."""
+    policy = policy_of(builder.job, builder.runtime)
+    message = f"would have no effect: the runtime has no Job labelled {STEP_LABEL}:"
+    for field in msgspec.to_builtins(builder.trainer):
+        if not policy.targets(builder, field):
+            yield FieldError(f"spec.trainer.{field}", f"{message} {TRAINER}")
+    for step in downloads(builder.job.spec):
+        if not builder.steps(step):
+            yield FieldError(_download_path(step), f"{message} {step}")
 
 
 def _check_claimed_devices(builder: JobSetBuilder) -> Iterator[FieldError]:

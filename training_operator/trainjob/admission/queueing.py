@@ -1,4 +1,4 @@
-"""Warns of settings that Kueue cannot see.
+"""Finds settings that Kueue cannot see.
 
 Kueue decodes a TrainJob into Trainer's types, sizes it with Trainer's merge, and writes all of it
 back when it admits it.
@@ -6,6 +6,7 @@ back when it admits it.
 
 from collections.abc import Iterator
 
+from training_operator.schema.model import FieldError
 from training_operator.trainjob.admission.job_validation import pod_patch
 from training_operator.trainjob.api.common import NODE, TRAINER
 from training_operator.trainjob.api.job import TrainJobSpec
@@ -23,17 +24,23 @@ def kueue_warnings(builder: JobSetBuilder) -> Iterator[str]:
             f"Kueue v0.19 does not know {field}, and cannot start this job as it is written: "
             "set it in the runtime instead"
         )
+
+
+def check_quota(builder: JobSetBuilder) -> Iterator[FieldError]:
+    """Refuses a job that Kueue would admit to devices that other queues count on."""
     mpi = builder.ml_policy.mpi
     workers_are_counted = any(job.name == NODE for job in builder.steps(TRAINER))
     if (
         mpi
+        and QUEUE_LABEL in builder.job.metadata.labels
         and builder.trainer.resources_per_node
         and builder.named(NODE)
         and not (mpi.run_launcher_as_node or workers_are_counted)
     ):
-        yield (
-            "the workers get spec.trainer.resourcesPerNode, but Kueue reserves no quota for that: "
-            "set their resources in the runtime, or use runLauncherAsNode"
+        yield FieldError(
+            "spec.trainer.resourcesPerNode",
+            "goes to the workers, but Kueue reserves no quota for that: "
+            "set their resources in the runtime, or use runLauncherAsNode",
         )
 
 

@@ -24,7 +24,7 @@ from training_operator.trainjob.admission.job_validation import (
     decode_spec,
     job_warnings,
 )
-from training_operator.trainjob.admission.queueing import kueue_warnings
+from training_operator.trainjob.admission.queueing import check_quota, kueue_warnings
 from training_operator.trainjob.admission.runtime_validation import (
     check_runtime,
     check_step_replicas,
@@ -149,6 +149,7 @@ def _check_new(caches: Caches, policies: Policies, job: TrainJob) -> Iterator[Fi
             yield FieldError("spec.runtimeRef", str(failed))
         return
     yield from check_pods(builder)
+    yield from check_quota(builder)
     if job.spec.managed_by == CONTROLLER:
         yield from unsupported(execution_for_new_jobs(caches), builder)
     priorities = caches.get(PRIORITIES)

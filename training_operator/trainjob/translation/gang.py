@@ -39,7 +39,16 @@ def gang_of(builder: JobSetBuilder) -> Gang | None:
         network_topology=_topology(policy),
     )
     joined = {*members, *followers}
-    return Gang(scheduler, pods.__getitem__, options, members, joined, assigns_scheduler=False)
+    return Gang(
+        scheduler,
+        pods.__getitem__,
+        options,
+        members,
+        joined,
+        # Coscheduling is a plugin, in a scheduler of any name.
+        assigns_scheduler=scheduler is VOLCANO,
+        names_tasks=False,
+    )
 
 
 def scheduler_of(runtime: RuntimeSpec) -> GangScheduler | None:
