@@ -4330,7 +4330,7 @@ spec:
                     type: object
                     additionalProperties:
                       type: string
-                    description: Replicas that have run in this attempt. Kept under restartScope Job, or with rules.
+                    description: Replicas that may have run in this attempt, so that one which vanishes is noticed.
                   containerRestarts:
                     type: object
                     additionalProperties:

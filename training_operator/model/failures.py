@@ -68,7 +68,8 @@ DELETED = FailureReason.DELETED.value
 
 def lost(pod: str, now: datetime) -> Failure:
     """The failure of a pod that was removed before we saw how it ended."""
-    return Failure(pod, DELETED, now, message="the pod is gone", disrupted=True, category="Unknown")
+    message = "the pod is gone, and how it ended is not known"
+    return Failure(pod, DELETED, now, message=message, disrupted=True, category="Unknown")
 
 
 def precedence(failure: Failure) -> tuple[datetime, bool, bool]:

@@ -86,7 +86,7 @@ class RetriedBy(Enum):
 
 
 def needs_every_failure(recovery: Recovery | None, restart_group: str = "") -> bool:
-    """Whether these settings act on each failure of a role, even on a pod that has vanished."""
+    """Whether these settings act on each failure of a role."""
     if restart_group:
         return True
     return recovery is not None and (

@@ -74,7 +74,7 @@ class StoredLedger(_Records, frozen=True):
     retired: dict[str, str] = {}
     """Replicas whose present pod is accounted for and has to go."""
     seen: dict[str, str] = {}
-    """Replicas that have run in this attempt. Kept under restartScope Job, or with rules."""
+    """Replicas that may have run in this attempt, so that one which vanishes is noticed."""
     container_restarts: dict[str, dict[str, str]] = {}
     """By number of restarts already counted, the replicas whose present pod has that many."""
     accounted: str = ""

@@ -80,6 +80,8 @@ class Delegate(Struct, frozen=True):
     terminal_condition: TerminalCondition | None = None
     replica_uids: Sequence[str] = ()
     """The delegate's batch Jobs. It creates them again when the operator deletes them."""
+    lost: bool = False
+    """The delegate's object has vanished while the job ran, so it is created anew."""
     misses_success: bool = False
     """Injected containers hide a replica's success, so the operator has to end the job."""
     overlooked: tuple[Replica, ObservedFailure] | None = None

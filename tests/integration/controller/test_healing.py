@@ -136,6 +136,32 @@ async def test_a_failure_rule_fails_a_job_which_then_frees_all_but_the_evidence(
     await every_kind(scenario)
 
 
+async def test_a_never_pod_that_is_deleted_while_pending_is_made_again(every_kind):
+    async def scenario(trial):
+        await trial.create(trial.manifest())
+        await trial.reaches()
+        await trial.idle()
+        pod, *_ = (await trial.children(PODS)).values()
+        await trial.client.delete(PODS, trial.namespace, pod["metadata"]["name"])
+        await trial.replaced(pod)
+        await trial.reaches("Running", freeRestarts=None, lastFailure=None)
+
+    await every_kind(scenario)
+
+
+async def test_a_never_pod_that_succeeds_and_goes_with_no_manager_does_not_run_again(every_kind):
+    async def scenario(trial):
+        name = (await trial.start())[WORKER]["metadata"]["name"]
+        await trial.stop_operator()
+        await trial.kubelet.succeed(name)
+        await trial.client.delete(PODS, trial.namespace, name)
+        trial.start_operator()
+        assert "not known" in (await trial.reaches("Failed"))["lastFailure"]["message"]
+        assert name not in await trial.children(PODS)
+
+    await every_kind(scenario)
+
+
 async def test_with_no_clean_pod_policy_the_pods_that_outlive_the_job_stop_and_stay(every_kind):
     async def scenario(trial):
         pods = await trial.start(cleanPodPolicy=None)

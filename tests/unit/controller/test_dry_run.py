@@ -99,7 +99,7 @@ def test_only_the_jobs_own_children_leave_tombstones(run):
     assert not run.tombstones
 
 
-@pytest.mark.parametrize(("keep", "state"), [(True, "Succeeded"), (False, "Running")])
+@pytest.mark.parametrize(("keep", "state"), [(True, "Succeeded"), (False, "Restarting")])
 def test_the_planner_learns_from_a_tombstone_how_a_deleted_pod_ended(keep, state):
     world = World(pytorch(), keep_tombstones=keep).start().exit("j-master-0", 0)
     world.delete(world.pods["j-master-0"])

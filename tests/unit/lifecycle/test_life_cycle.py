@@ -53,6 +53,7 @@ def test_a_huge_job_is_created_in_batches_and_keeps_a_small_status():
         world.exit(f"j-worker-{index}", 0)
     assert world.settle().status["ledger"] == {
         "succeeded": {"Worker": "0-599"},
+        "seen": {"Master": "0", "Worker": "0-599"},
         "sizes": {"Master": 1, "Worker": 600},
     }
 
@@ -64,9 +65,9 @@ def test_a_succeeded_replica_is_not_run_again_when_its_pod_is_deleted():
     assert world.exit(FIRST, 0).settle().state == "Succeeded"
 
 
-def test_a_missing_pod_or_service_is_made_again():
+def test_a_missing_service_is_made_again():
     world = World(pytorch(policy="Never")).start()
-    del world.objects["Pod", FIRST], world.objects["Service", SECOND]
+    del world.objects["Service", SECOND]
     assert sorted(world.settle().pods) == sorted(world.named("Service")) == ALL
     assert world.retries == (0, 0)
 
@@ -98,7 +99,7 @@ def test_an_owned_pod_with_an_unusable_name_stands_for_no_replica(name):
 def test_a_pod_in_another_namespace_cannot_pose_as_a_replica():
     world = World(pytorch(policy="Never")).start()
     world.exit(FIRST, 1).pods[FIRST]["metadata"]["namespace"] = "elsewhere"
-    assert [create.name for create in world.plan().parallel_creates] == [FIRST]
+    assert world.settle().status["lastFailure"]["reason"] == "Deleted"
 
 
 def test_a_quick_suspend_and_resume_fails_nothing_and_restarts_the_deadline():

@@ -53,9 +53,9 @@ class JobSetBackend:
     def observe(self, state: JobState) -> Observation:
         jobset, found, now = self._jobset, self._observed, self._snapshot.now
         if jobset is None:
-            return Observation(
-                delegate=Delegate(JOBSETS.kind), waiting=self._missing_crd(), can_pause=True
-            )
+            waiting = self._missing_crd()
+            delegate = Delegate(JOBSETS.kind, lost=state.phase is Phase.RUNNING and not waiting)
+            return Observation(delegate=delegate, waiting=waiting, can_pause=True)
         if self._replaced:
             pods = [pod for each in found.values() for pod in each.replica.pods]
             delegate = Delegate(JOBSETS.kind, jobset.metadata.uid)

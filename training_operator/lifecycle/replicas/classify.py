@@ -11,7 +11,7 @@ from training_operator.lifecycle.recovery.policy import (
 )
 from training_operator.model.decision import ReplicaStates
 from training_operator.model.failures import ObservedFailure, Scope, Verdict, lost
-from training_operator.model.job import JobModel, Replica, needs_every_failure
+from training_operator.model.job import JobModel, Replica
 from training_operator.model.ledger import Ledger, short_uid
 from training_operator.model.observation import Delegate, Observation, ObservedReplica
 from training_operator.model.spec import Action
@@ -45,6 +45,9 @@ def classify_replicas(
             states.pending[role] += 1
         if not observed.terminating:
             progress.created[role].add(index)
+        # A pending pod counts, since it may run to its end and be deleted while no manager runs.
+        if observed.phase == "Running" or (observed.pods and not observation.can_pause):
+            seen.add(replica)
         if observed.restarts:
             restarts[replica] = observed.restarts
         if replica not in succeeded:
@@ -71,17 +74,13 @@ def classify_replicas(
             free_job_restarts=delegate.free_restarts,
         )
         return replace(states, ledger=ledger)
-    watched = [
-        r for r, g in model.groups.items() if needs_every_failure(model.recovery, g.restart_group)
-    ]
-    if watched:
-        seen.update(Replica(role, index) for role in watched for index in progress.running[role])
-        for replica in _lost(model, observation, ledger, seen - succeeded):
-            gone = ObservedFailure(lost(model.rules.name_of(replica), now), attempt=ledger.attempt)
-            if verdict := judge_failure(model, replica, gone, Scope.REPLICA):
-                states.failures.append(verdict)
-            else:
-                seen.discard(replica)
+    for replica in _lost(model, observation, ledger, seen - succeeded):
+        gone = ObservedFailure(lost(model.rules.name_of(replica), now), attempt=ledger.attempt)
+        ran = not _never_started(observation, replica)
+        if ran and (verdict := judge_failure(model, replica, gone, Scope.REPLICA)):
+            states.failures.append(verdict)
+        else:
+            seen.discard(replica)
     ledger = replace(ledger, succeeded=frozenset(succeeded), seen=frozenset(seen))
     return replace(states, ledger=ledger)
 
@@ -145,10 +144,20 @@ def _lost(
     )
 
 
+def _never_started(observation: Observation, replica: Replica) -> bool:
+    """Whether the replica's pods are seen to go while they are still pending."""
+    observed = observation.replicas.get(replica)
+    pods = observed.pods if observed else ()
+    return bool(pods) and all(pod.status.phase == "Pending" for pod in pods)
+
+
 def _judge_delegate(model: JobModel, delegate: Delegate, ledger: Ledger) -> Iterator[Verdict]:
     """A failure that the delegate overlooks, and its restarts that are not counted yet."""
     if delegate.overlooked and (verdict := judge_failure(model, *delegate.overlooked, Scope.JOB)):
         yield replace(verdict, uid=delegate.uid)
+    if delegate.lost:
+        message = f"its {delegate.kind} is gone, and how it ended is not known"
+        yield Verdict(action="RetryForFree", scope=Scope.REPLICA, message=message)
     new: Mapping[Action, int] = {
         "Retry": delegate.restarts - ledger.job_restarts,
         "RetryForFree": delegate.free_restarts - ledger.free_job_restarts,
