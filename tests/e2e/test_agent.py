@@ -2,6 +2,7 @@
 
 import re
 import time
+from base64 import b64decode
 from datetime import datetime
 
 import pytest
@@ -70,7 +71,8 @@ def failures(job):
 def kept_logs(jobs, job):
     """By attempt."""
     name = logs_name(job["metadata"]["name"], job["metadata"]["uid"])
-    return [text for _, text in sorted(jobs.get("configmap", name)["data"].items())]
+    kept = sorted(jobs.get("secret", name)["data"].items())
+    return [b64decode(text).decode() for _, text in kept]
 
 
 def shown_status(jobs, name):

@@ -23,7 +23,6 @@ from training_operator.client.lookup import (
 from training_operator.client.views import causes, fleet, history, ordering
 from training_operator.client.views.summary import JobSummary, replica_to_name, summarize
 from training_operator.client.watching import watching_jobs
-from training_operator.history.kept_logs import logs_name
 from training_operator.kube.objects import Json
 from training_operator.model.status import TrainerStatus
 
@@ -119,7 +118,7 @@ async def _show_job(target: Target, args: argparse.Namespace, job: ClusterJob) -
     summary = await full_summary(target.client, job, note)
     last = summary.last_failure
     failure = causes.in_full(last, replica_to_name(job.kind, job.object, last)) if last else ""
-    lines = [*_description(summary, failure), *_kept_log(summary, job.uid)]
+    lines = [*_description(summary, failure), *_kept_log(summary)]
     _show(args, _json(summary) if args.output == "json" else "\n".join(lines))
     return summary
 
@@ -309,14 +308,14 @@ def _findings(job: JobSummary) -> dict[str, str]:
     }
 
 
-def _kept_log(job: JobSummary, uid: str) -> Iterator[str]:
+def _kept_log(job: JobSummary) -> Iterator[str]:
     """Part of the latest log that the job has kept."""
     logs = job.kept_logs or {}
     if attempt := next((each for each in reversed(job.attempts) if each.number in logs), None):
         yield f"\nLog of attempt {attempt.number}:"
         yield from (f"  {line}" for line in history.excerpt(attempt, logs[attempt.number]))
-        name = logs_name(job.name, uid)
-        yield f"All kept logs: kubectl get configmap {name} -n {job.namespace} -o yaml"
+        options = f"-n {job.namespace} --attempt {attempt.number}"
+        yield f"All that was kept: training-operator logs {job.name} {options}"
 
 
 def _table(rows: Sequence[Sequence[object]]) -> list[str]:

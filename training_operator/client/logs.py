@@ -103,6 +103,8 @@ class JobLogs:
         self._readers: dict[tuple[str, str], _Reader] = {}
         self._streams = asyncio.Semaphore(MAX_STREAMS)
         self._has_worked = False
+        self.has_kept = False
+        """Set once logs that were kept at the job's end have been found."""
         self._problems: dict[object, str] = {}
 
     async def pods(self) -> list[FullMeta]:
@@ -202,6 +204,7 @@ class JobLogs:
         """What was kept of the pods that the job's end deleted. `pods` are those that are left."""
         job, wanted = self._job, {each.lower() for each in self._replicas}
         kept = await stopped_logs_of(self._client, job, self._warn)
+        self.has_kept = bool(kept)
         if gone := sorted(kept.keys() - {pod.metadata.name for pod in pods}, key=natural_order):
             self._warn("the job's pods were stopped, so these are the ends of the first ones' logs")
         lines = []

@@ -1,8 +1,10 @@
 """Finds the jobs of every kind in a cluster, and the pods and kept logs of one."""
 
 import asyncio
+from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple, Self, TypeVar
@@ -19,7 +21,14 @@ from training_operator.history.kept_logs import log_key, logs_name, stopped_pod_
 from training_operator.kube.client import Client
 from training_operator.kube.errors import ApiError, Forbidden, NotFound
 from training_operator.kube.objects import Json, Object, OwnerReference, api_group, mapping_at
-from training_operator.kube.resources import BATCH_JOBS, CONFIG_MAPS, EVENTS, PODS, Resource
+from training_operator.kube.resources import (
+    BATCH_JOBS,
+    CONFIG_MAPS,
+    EVENTS,
+    PODS,
+    SECRETS,
+    Resource,
+)
 from training_operator.model.pods import BatchJob, Pod
 from training_operator.model.status import Attempt
 from training_operator.schema.crd import JOB_CATEGORY
@@ -282,10 +291,19 @@ async def kept_logs_of(
     client: Client, job: ClusterJob, attempts: Sequence[Attempt], warn: Warn
 ) -> dict[int, str]:
     """The logs that the job has kept, by attempt. Empty if the user may not read them."""
-    if not any(attempt.failure for attempt in attempts):
+    keys = {each.number: log_key(each.number) for each in attempts if each.failure}
+    if not keys:
         return {}
-    data, numbers = await _kept(client, job, warn), (attempt.number for attempt in attempts)
-    return {number: data[log_key(number)] for number in numbers if log_key(number) in data}
+    refusals: list[str] = []
+    data = await _kept(client, job, refusals.append)
+    if keys[min(keys)] not in data:
+        # Release 0.2.0 kept the logs of the attempts that it saw in a ConfigMap.
+        with suppress(NotFound, Forbidden):
+            name = logs_name(job.name, job.uid)
+            data = mapping_at(await client.get(CONFIG_MAPS, job.namespace, name), "data") | data
+    if refusals and keys[max(keys)] not in data:
+        warn(refusals[0])
+    return {number: data[key] for number, key in keys.items() if key in data}
 
 
 async def stopped_logs_of(client: Client, job: ClusterJob, warn: Warn) -> dict[str, str]:
@@ -296,13 +314,14 @@ async def stopped_logs_of(client: Client, job: ClusterJob, warn: Warn) -> dict[s
 
 async def _kept(client: Client, job: ClusterJob, warn: Warn) -> dict[str, str]:
     try:
-        kept: Json = await client.get(CONFIG_MAPS, job.namespace, logs_name(job.name, job.uid))
+        kept: Json = await client.get(SECRETS, job.namespace, logs_name(job.name, job.uid))
     except NotFound:
         return {}
     except Forbidden as refusal:
         warn(f"the job's kept logs are not shown: {refusal}")
         return {}
-    return mapping_at(kept, "data")
+    data = mapping_at(kept, "data")
+    return {key: b64decode(value).decode(errors="replace") for key, value in data.items()}
 
 
 async def _outdated_crd_of(client: Client, job: ClusterJob) -> str:

@@ -6,7 +6,6 @@ from training_operator.client.errors import JobError
 from training_operator.client.follow import Display, Follower
 from training_operator.client.job import ClusterJob
 from training_operator.client.logs import JobLogs, previous_log
-from training_operator.client.lookup import stopped_logs_of
 from training_operator.client.pods import unmatched
 from training_operator.client.views.summary import summarize
 from training_operator.kube.client import Client
@@ -41,7 +40,8 @@ async def show_logs(
     if follow:
         await Follower(client, display, [job]).follow_with([logs])
         return True
-    if not (pods or await stopped_logs_of(client, job, lambda message: None)):
+    complete = await logs.read()
+    if not (pods or logs.has_kept):
         kept = "; --previous shows what was kept" if summary.last_failure else ""
         display.warn(f"{job.title} is {summary.state} and has no pods{kept}")
-    return await logs.read()
+    return complete

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from training_operator.agent.inbox import EMPTY_INBOX, Inbox
 from training_operator.controller.job_shape import STATES, JobShape
 from training_operator.kube.objects import Json, Projection
-from training_operator.kube.resources import CONFIG_MAPS, PODS, Resource
+from training_operator.kube.resources import PODS, SECRETS, Resource
 from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.snapshot import Caches, Reference, Snapshot, StoredJob
 from training_operator.model.state import FailureCause
@@ -120,7 +120,7 @@ class JobKind(JobShape, ABC):
             allow(self.resource, "update", subresource="finalizers"),
             # For the kept logs of failed pods.
             allow(PODS, "get", subresource="log"),
-            allow(CONFIG_MAPS, "get", "create", "patch"),
+            allow(SECRETS, "create", "patch"),
             *(allow(source.resource, *CHILD_VERBS) for source in self.children),
             *(allow(source.resource, *DESCENDANT_VERBS) for source in self.descendants),
             *(allow(each.source.resource, "list", "watch") for each in self.references),

@@ -19,7 +19,7 @@ from training_operator.model.status import Attempt
 from training_operator.runtime.informer import Change, Informers, Source
 
 POLL_SECONDS = 5
-"""Kept logs are polled: a user who may get a ConfigMap may not be allowed to watch it."""
+"""Kept logs are polled: a user who may get a Secret may not be allowed to watch it."""
 KEEPING_SECONDS = 15
 """The operator stores a failure first, and may take this long to keep its log."""
 OLD_SECONDS = 120

@@ -1,9 +1,10 @@
-"""The ConfigMap in which a job keeps the ends of its pods' logs.
+"""The Secret in which a job keeps the ends of its pods' logs.
 
 It has one key for each attempt in `status.attempts` whose log could be kept. The value is plain
 text: the end of the log of the container that the attempt's `failure` names, or a hang's stacks.
-Pods that still run when the job fails or is cancelled are deleted, so the first get a key each.
-The ConfigMap is created when it is first needed, and deleted with the job.
+Pods that still run when the job fails or is cancelled are stopped, and the first get a key each.
+The Secret is created when it is first needed, and deleted with the job. Release 0.2.0 used a
+ConfigMap with the same name and keys.
 """
 
 import re
@@ -18,13 +19,13 @@ from training_operator.model.pods import Pod
 from training_operator.model.state import Phase
 from training_operator.model.status import Failure
 
-# Those of ten attempts and of these pods stay below the 1 MiB that a ConfigMap can hold.
+# Those of ten attempts and of these pods stay below the 1 MiB that a Secret can hold.
 MAX_LOG_BYTES = 32 * 1024
 MAX_STOPPED_PODS = 8
 
 
 def logs_name(job_name: str, job_uid: str) -> str:
-    """The UID keeps it apart from the user's own ConfigMaps, and from those of a namesake."""
+    """The UID keeps it apart from the user's own Secrets, and from those of a namesake."""
     return f"{job_name}-logs-{job_uid[:8]}"
 
 
@@ -37,7 +38,7 @@ def stopped_pod_key(pod: str) -> str:
 
 
 def stopped_pod_logs(data: Mapping[str, str]) -> dict[str, str]:
-    """Those of the ConfigMap's logs that were kept at the job's end, by pod."""
+    """Those of the Secret's logs that were kept at the job's end, by pod."""
     found = ((re.fullmatch(r"pod-(.+)\.log", key), text) for key, text in data.items())
     return {key[1]: text for key, text in found if key}
 

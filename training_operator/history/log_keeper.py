@@ -1,10 +1,11 @@
-"""Copies the ends of containers' logs into the job's ConfigMap of kept logs.
+"""Copies the ends of containers' logs into the job's Secret of kept logs.
 
 A caller waits for at most TIME_LIMIT and gets no exception, since pods are waiting to be deleted.
 """
 
 import asyncio
 import logging
+from base64 import b64encode
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
@@ -19,8 +20,8 @@ from training_operator.history.kept_logs import (
 from training_operator.kube.client import Client
 from training_operator.kube.errors import KubeError, NotFound
 from training_operator.kube.objects import Json
-from training_operator.kube.resources import CONFIG_MAPS, PODS
-from training_operator.model.children import JOB_NAME, Owner
+from training_operator.kube.resources import PODS, SECRETS
+from training_operator.model.children import JOB_NAME, Owner, json_patch
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,8 @@ _MAX_RESPONSE = TAIL_LINES * 20 * 1024
 _FIRST_STORE_SECONDS = 1
 # The log of a pod on a lost node never ends.
 _FOLLOW_SECONDS = 3600
+# An annotation of the Secret. It lists the keys of attempts that the Secret may hold.
+_ATTEMPTS = "training.kubeflow.org/attempts"
 
 
 async def keep_log(client: Client, job: Owner, wanted: KeepLog) -> None:
@@ -134,23 +137,31 @@ def _end_of(text: bytes) -> str:
 async def _store(
     client: Client, job: Owner, data: dict[str, str], attempts: Collection[int] | None = None
 ) -> None:
-    """With `attempts`, the logs of all other attempts are dropped."""
-    meta = job.meta
-    name = logs_name(meta.name, meta.uid)
+    """With `attempts`, the logs of all other attempts are dropped.
+
+    It reads no Secret's data, and needs only the rights to create and to patch.
+    """
+    meta, name = job.meta, logs_name(job.meta.name, job.meta.uid)
+    encoded = {key: b64encode(text.encode()).decode() for key, text in data.items()}
+    listed = {} if attempts is None else {_ATTEMPTS: " ".join(map(log_key, attempts))}
+    # The API server refuses this patch for a Secret that is not the job's own.
+    owned = {"op": "test", "path": "/metadata/ownerReferences/0/uid", "value": meta.uid}
+    patch = [owned, *json_patch({f"/data/{key}": value for key, value in encoded.items()})]
     try:
-        found: Json = await client.get(CONFIG_MAPS, meta.namespace, name)
+        found: Json = await client.patch(
+            SECRETS, meta.namespace, name, patch, type="json", metadata_only=True
+        )
     except NotFound:
-        manifest = job.manifest(CONFIG_MAPS, name, {"data": data})
+        manifest = job.manifest(
+            SECRETS, name, {"metadata": {"annotations": listed}, "data": encoded}
+        )
         # Without the operator's label it stays out of the caches, and no planner deletes it.
         manifest["metadata"]["labels"] = {JOB_NAME: meta.name}
-        await client.create(CONFIG_MAPS, manifest, metadata_only=True)
+        await client.create(SECRETS, manifest, metadata_only=True)
         return
-    if all(owner["uid"] != meta.uid for owner in found["metadata"].get("ownerReferences", ())):
-        raise KubeError(f"ConfigMap {name} exists, and does not belong to this job")
-    kept = [key for key in found.get("data", ()) if key.startswith("attempt-")]
-    outdated = () if attempts is None else {*kept} - {*map(log_key, attempts)}
-    patch = {
-        "metadata": {"resourceVersion": found["metadata"]["resourceVersion"]},
-        "data": dict.fromkeys(outdated) | data,
-    }
-    await client.patch(CONFIG_MAPS, meta.namespace, name, patch, metadata_only=True)
+    if listed:
+        before = found["metadata"].get("annotations", {}).get(_ATTEMPTS, "")
+        outdated = {*before.split()} - {*listed[_ATTEMPTS].split()}
+        metadata = {"uid": found["metadata"]["uid"], "annotations": listed}
+        pruning = {"metadata": metadata, "data": dict.fromkeys(outdated)}
+        await client.patch(SECRETS, meta.namespace, name, pruning, metadata_only=True)

@@ -111,6 +111,13 @@ rules:
       verbs:
       - get
     - apiGroups:
+      - ''
+      resources:
+      - secrets
+      verbs:
+      - create
+      - patch
+    - apiGroups:
       - node.k8s.io
       resources:
       - runtimeclasses
@@ -334,8 +341,6 @@ rules:
       - get
       - list
       - watch
-      - create
-      - patch
       - delete
     - apiGroups:
       - batch
@@ -512,6 +517,13 @@ rules:
       - pods/log
       verbs:
       - get
+    - apiGroups:
+      - ''
+      resources:
+      - secrets
+      verbs:
+      - create
+      - patch
     - apiGroups:
       - scheduling.volcano.sh
       resources:
@@ -722,8 +734,6 @@ rules:
       - get
       - list
       - watch
-      - create
-      - patch
       - delete
     - apiGroups:
       - batch

@@ -10,7 +10,7 @@ from tests.support.commands import pytorch
 from tests.support.proxy import FaultProxy, Status
 from tests.support.stored_jobs import KIND, pod
 from training_operator.history.kept_logs import log_key, logs_name
-from training_operator.kube.resources import CONFIG_MAPS, PODS
+from training_operator.kube.resources import PODS, SECRETS
 from training_operator.testing.waiting import eventually
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -42,7 +42,7 @@ async def test_a_job_is_found_and_followed_through_a_failure_by_keyboard(
 
     kept = {"name": logs_name("llama", job["metadata"]["uid"]), "namespace": namespace}
     log = f"Traceback (most recent call last):\n{MARKUP}"
-    await client.create(CONFIG_MAPS, {"metadata": kept, "data": {log_key(0): log}})
+    await client.create(SECRETS, {"metadata": kept, "stringData": {log_key(0): log}})
     await page.locator(".grid a", has_text="0").last.focus()
     await kubelet.fail(pods[2], 137, "OOMKilled", MARKUP)
     await expect(page.locator("#failure-0 summary")).to_contain_text("OOMKilled (exit code 137)")

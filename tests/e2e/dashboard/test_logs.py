@@ -211,9 +211,9 @@ async def test_a_log_that_is_being_kept_is_loading(pods, kubelet, proxy, dashboa
     ((pod, log),) = await pods.of_new_job()
     log.add("last words")
     await dashboard("job")
-    slow = proxy.inject(Status(404), times=None, resource="configmaps")
+    slow = proxy.inject(Status(404), times=None, resource="secrets", verb="get")
     await kubelet.fail(pod)
-    await eventually(lambda: proxy.log(resource="configmaps"))
+    await eventually(lambda: proxy.log(resource="secrets", verb="get"))
     await expect(page.locator("#failure-0")).to_be_visible()
     assert "Loading" in await page.locator("#failure-0").text_content()
     proxy.rules.remove(slow)
@@ -224,7 +224,7 @@ async def test_a_kept_log_is_absent_only_once_the_cluster_has_said_so(
     submit, proxy, dashboard, page
 ):
     await submit(pytorch(), attempts=[attempt(0, 0, 5, failure=failure(5))])
-    refusal = proxy.inject(Status(401), times=None, resource="configmaps")
+    refusal = proxy.inject(Status(401), times=None, resource="secrets")
     await dashboard("job")
     await expect(page.locator("#failure-0")).to_contain_text("rejected the credentials")
     await expect(page.locator("#failure-0")).not_to_contain_text("No log was kept")

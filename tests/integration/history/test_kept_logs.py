@@ -2,6 +2,7 @@
 
 import json
 import logging
+from base64 import b64decode
 
 import pytest
 from aiohttp import web
@@ -11,7 +12,7 @@ from tests.support.local_server import local_server, never
 from tests.support.proxy import Status
 from tests.support.trainjobs import runtime, train_job
 from training_operator.history.kept_logs import MAX_LOG_BYTES, logs_name
-from training_operator.kube.resources import CONFIG_MAPS, NODES, PODS
+from training_operator.kube.resources import CONFIG_MAPS, NODES, PODS, SECRETS
 from training_operator.runtime.logs import JsonFormatter, TextFormatter
 from training_operator.sandbox import pod_status
 from training_operator.sandbox.ports import LOOPBACK
@@ -63,6 +64,12 @@ def name_for(job):
     return logs_name(job["metadata"]["name"], job["metadata"]["uid"])
 
 
+async def kept_by(space, job):
+    """The job's Secret, with its data as text."""
+    kept = await space.client.get(SECRETS, space.namespace, name_for(job))
+    return kept | {"data": {key: b64decode(text).decode() for key, text in kept["data"].items()}}
+
+
 def answering(body):
     async def answer(request):
         return web.Response(body=body)
@@ -78,7 +85,8 @@ async def test_the_end_of_the_log_outlives_the_pod(node, space, kubelet, kind, c
 
     pod = await crash(space, kubelet)
 
-    kept = await space.client.get(CONFIG_MAPS, space.namespace, name_for(job))
+    kept = await kept_by(space, job)
+    assert name_for(job) not in str(await space.client.list(CONFIG_MAPS, space.namespace))
     assert kept["data"]["attempt-0.log"].endswith("step\n\x1b[0mValueError: é\n")
     assert kept["data"]["attempt-0.log"].startswith("step\n")
     assert MAX_LOG_BYTES - 10 < len(kept["data"]["attempt-0.log"]) <= MAX_LOG_BYTES
@@ -98,13 +106,14 @@ async def test_logs_of_attempts_that_the_status_has_dropped_go_too(node, space, 
     node.answer = answering(b"first")
     (job,) = await space.create(*JOBS["PyTorchJob"])
     await crash(space, kubelet)
-    stale = {"data": {"attempt-99.log": "old"}}
-    await space.client.patch(CONFIG_MAPS, space.namespace, name_for(job), stale)
+    listed = {"training.kubeflow.org/attempts": "attempt-0.log attempt-99.log"}
+    stale = {"metadata": {"annotations": listed}, "stringData": {"attempt-99.log": "old"}}
+    await space.client.patch(SECRETS, space.namespace, name_for(job), stale)
 
     node.answer = answering(b"first\ntraining-agent: restarting in place, attempt 1\nsecond")
     await crash(space, kubelet)
 
-    kept = await space.client.get(CONFIG_MAPS, space.namespace, name_for(job))
+    kept = await kept_by(space, job)
     assert kept["data"] == {"attempt-0.log": "first", "attempt-1.log": "second"}
 
 
@@ -116,17 +125,17 @@ async def test_the_job_restarts_without_its_log(node, space, kubelet, proxy, tro
         proxy.inject(Status(403), subresource="log", times=None)
     if trouble == "name taken":
         metadata = {"name": name_for(job), "namespace": space.namespace}
-        await space.client.create(CONFIG_MAPS, {"metadata": metadata})
+        await space.client.create(SECRETS, {"metadata": metadata, "stringData": {"own": "text"}})
 
     await crash(space, kubelet)
 
     assert len(proxy.log(subresource="log")) == 1
-    maps = await space.client.list(CONFIG_MAPS, space.namespace)
-    assert [each for each in maps if "attempt-0.log" in each.get("data", {})] == []
+    secrets = await space.client.list(SECRETS, space.namespace)
+    assert [each for each in secrets if "attempt-0.log" in each.get("data", {})] == []
     assert (await space.status(job))["attempts"][0]["failure"]["exitCode"] == 137
 
 
-async def test_a_healthy_job_asks_for_no_log_and_no_config_map(space, kubelet, proxy):
+async def test_a_healthy_job_asks_for_no_log_and_no_secret(space, kubelet, proxy):
     (job,) = await space.create(pytorch("job"))
     (pod,) = await kubelet.pods(count=1)
     await kubelet.succeed(await kubelet.run(pod))

@@ -164,6 +164,7 @@ async def test_the_history_shows_attempts_time_nodes_and_the_kept_log(
     await report(restarts=1, keptLogs={})
     metadata = {"name": logs_name("job", job["metadata"]["uid"]), "namespace": namespace}
     log = "".join(f"line {n}\n" for n in range(50)) + "10%\r99%\nKilled \x1b[2J\n"
+    # This is where release 0.2.0 kept it.
     await client.create(CONFIG_MAPS, {"metadata": metadata, "data": {"attempt-0.log": log}})
 
     async def recovering():
@@ -182,4 +183,4 @@ async def test_the_history_shows_attempts_time_nodes_and_the_kept_log(
     assert "no node has caused" in (await status("--nodes", "--failed")).err
     assert "s recovering" in text and "test-node: 1 failure, avoided" in text
     assert "  line 49\n  99%\n  Killed \\x1b[2J\n" in text and "line 1\n" not in text
-    assert f"kubectl get configmap {metadata['name']} -n {namespace}" in text
+    assert f"training-operator logs job -n {namespace} --attempt 0" in text
