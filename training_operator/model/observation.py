@@ -18,6 +18,8 @@ class ObservedReplica(Struct, frozen=True, kw_only=True, gc=False):
     """Pending, Running, Succeeded or Failed."""
     ready: bool = False
     terminating: bool = False
+    gone: bool = False
+    """It has been deleted, and this is its last state. Only the pods backend tells."""
     outdated: bool = False
     """The replica is replaced without a retry, for instance as it is from an earlier attempt."""
     pods: Sequence[Pod] = ()

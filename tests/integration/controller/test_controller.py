@@ -192,7 +192,7 @@ async def test_metrics_count_each_transition_once_and_a_new_operator_writes_noth
     settings = Settings(namespaces=[namespace], kinds=["PyTorchJob"])
     labels = {"job_namespace": namespace, "framework": "pytorch"}
     async with running_operator(proxied, settings) as first:
-        await submit(runPolicy={"backoffLimit": 2})
+        await submit(runPolicy={"backoffLimit": 2, "cleanPodPolicy": "None"})
         for pod in await kubelet.pods("j", count=2):
             await kubelet.run(pod)
         await kubelet.restart_container(WORKER)

@@ -25,10 +25,12 @@ def test_the_restart_policy_judges_a_pod_that_vanished(seen_as, policy, state, r
     assert (MASTER in world.wait(60).pods) == (policy != "Never")
 
 
-def test_a_pod_that_is_seen_to_go_before_it_started_is_just_made_again():
+@pytest.mark.parametrize("marked", [False, True])
+def test_a_pod_that_is_seen_to_go_before_it_started_is_just_made_again(marked):
     world = World(pytorch(policy="Never"), keep_tombstones=True).settle()
     pod, before = world.pods[MASTER], world.uid(MASTER)
-    pod["metadata"]["deletionTimestamp"] = world.time()
+    if marked:
+        pod["metadata"]["deletionTimestamp"] = world.time()
     world.finish_deletion(pod)
     assert (world.settle().state, world.retries) == ("Created", (0, 0))
     assert world.uid(MASTER) != before

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from training_operator.backends.pods.batch_replica import observe_batch_replica
 from training_operator.backends.pods.manifests import Manifests
-from training_operator.kube.resources import SERVICES, Resource
+from training_operator.kube.resources import BATCH_JOBS, PODS, SERVICES, Resource
 from training_operator.lifecycle.failures import pod_failure
 from training_operator.lifecycle.replicas.containers import (
     container_restarts,
@@ -76,6 +76,10 @@ def observe_replicas(
         )
         if found.phase == "Pending" and all(pod.finished for pod in pods):
             without_pods[job.metadata.uid] = f"Job {job.metadata.name}"
+    for replica in replicas if snapshot.tombstones else ():
+        name = model.rules.name_of(replica)
+        if (PODS, name) in snapshot.tombstones or (BATCH_JOBS, name) in snapshot.tombstones:
+            replicas[replica] = replace(replicas[replica], gone=True)
     refusal = explain_refusal(snapshot, POD_REFUSALS, without_pods) if without_pods else None
     return Observation(replicas=replicas, other_pods=children.strays, waiting=refusal)
 

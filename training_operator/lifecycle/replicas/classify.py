@@ -46,7 +46,9 @@ def classify_replicas(
         if not observed.terminating:
             progress.created[role].add(index)
         # A pending pod counts, since it may run to its end and be deleted while no manager runs.
-        if observed.phase == "Running" or (observed.pods and not observation.can_pause):
+        if observed.gone and _never_started(observation, replica):
+            seen.discard(replica)
+        elif observed.phase == "Running" or (observed.pods and not observation.can_pause):
             seen.add(replica)
         if observed.restarts:
             restarts[replica] = observed.restarts
