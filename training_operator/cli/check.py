@@ -3,11 +3,13 @@
 import argparse
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 
 from training_operator.cli import options, values
 from training_operator.cli.terminal import printable
 from training_operator.client.install.crds import check_crds
 from training_operator.client.install.findings import Finding, Target
+from training_operator.client.install.going_back import check_going_back, read_schemas
 from training_operator.client.install.jobs import check_jobs
 from training_operator.client.install.kueue import check_kueue
 from training_operator.client.install.operators import check_operators
@@ -52,6 +54,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the manager watches only this namespace; may be repeated",
     )
+    parser.add_argument(
+        "--back-to",
+        nargs="+",
+        metavar="FILE",
+        help="name the jobs that an earlier release would disturb, given the files of its CRDs",
+    )
     options.add_plugin_flag(parser)
     options.add_gang_flag(parser)
     options.add_cluster_flags(parser)
@@ -60,10 +68,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def run(args: argparse.Namespace) -> int:
     plugins, scheduler = options.plugins_from(args), args.gang_scheduler_name
     kinds = job_kinds(Settings(kinds=args.kind, plugins=plugins, gang_scheduler=scheduler))
+    checks = CHECKS
+    if args.back_to:
+        checks = {"Going back": partial(check_going_back, read_schemas(args.back_to))}
     counts: Counter[str] = Counter()
     async with Client(options.config_from(args)) as client:
         target = Target(client, kinds, args.namespace, args.service_account, args.job_namespace)
-        for title, check in CHECKS.items():
+        for title, check in checks.items():
             findings = [finding async for finding in _findings(check, target)]
             print(f"{title}:" if findings else f"{title}: ok")
             for each in findings:

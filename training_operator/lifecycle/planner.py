@@ -76,6 +76,8 @@ class JobPlan(Plan):
     directives: Directives | None = None
     """What the job's agents are told."""
     history: History = History()
+    model: JobModel | None = None
+    """It has the settings that hold for the job, wherever they were given. `check` reads them."""
 
 
 def plan_job(
@@ -136,6 +138,7 @@ def plan_job(
         restarts=list(decision.retries),
         operator_name=job.owner.operator_name,
         directives=directives,
+        model=model,
         deletes=[*plan.deletes, *(Delete(PODS, m.name, m.uid, force=True) for m in overdue)],
         delete_job=reached(expiry(model, state), now) and not decision.saving,
         wake_at=earliest(timers, now),

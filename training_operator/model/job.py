@@ -209,6 +209,8 @@ class JobModel(Struct, frozen=True, kw_only=True):
     """The roles whose command the agent wraps. Empty if it is off."""
     agent_is_optional: bool = False
     """The agent comes from a runtime or the cluster's defaults, so it must never fail the job."""
+    leaves_agent_out: bool = False
+    """Its settings have an agent, which it has turned off or skipped."""
     mpi_workers: Mapping[str, str] = {}
     """The container in which Open MPI starts ranks from another pod, by role."""
     waiters: Collection[str] = ()

@@ -61,6 +61,19 @@ def with_defaults(value: Any, schema: Json) -> Any:
     return result
 
 
+def pruned(value: Any, schema: Json) -> Any:
+    """A copy without the fields that the server would drop, as the schema does not know them."""
+    if isinstance(value, list) and "items" in schema:
+        return [pruned(item, schema["items"]) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: pruned(item, child or {})
+        for key, item in value.items()
+        if (child := _child(schema, key)) is not None or _keeps_unknown(schema)
+    }
+
+
 def check_object(obj: Json, schema: Json) -> list[FieldError]:
     """Checks a whole object, after defaults, against the root schema of its CRD's version."""
     metadata = kubernetes_schema("io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta")
@@ -99,12 +112,16 @@ def _check(value: Any, schema: Json, path: str, ancestors: _Ancestors) -> Iterat
         for key, item in value.items():
             if (child := _child(schema, key)) is not None:
                 yield from _check(item, child, _join(path, key), ((path, schema), *ancestors))
-            elif "type" in schema and not schema.get(PRESERVE_UNKNOWN):
+            elif not _keeps_unknown(schema):
                 hint = _likely_fix(key, schema, path, ancestors)
                 yield FieldError(_join(path, key), f"unknown field; {hint}")
         for key in schema.get("required", ()):
             if key not in value:
                 yield FieldError(_join(path, key), "is required")
+
+
+def _keeps_unknown(schema: Json) -> bool:
+    return "type" not in schema or bool(schema.get(PRESERVE_UNKNOWN))
 
 
 def _child(schema: Json, key: str) -> Json | None:

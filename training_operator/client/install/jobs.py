@@ -15,13 +15,13 @@ from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden
 from training_operator.kube.objects import Json, mapping_at
-from training_operator.kube.resources import BATCH_JOBS, PODS
+from training_operator.kube.resources import BATCH_JOBS, PODS, Resource
 from training_operator.model.plan import Plan
 from training_operator.model.snapshot import Snapshot, StoredJob, T
 from training_operator.model.waiting import WaitingReason
 from training_operator.runtime.informer import Source
 
-_ENDED = ("Succeeded", "Complete", "Failed")
+ENDED = ("Succeeded", "Complete", "Failed")
 _FOR_GOOD = (
     WaitingReason.INVALID_SPEC,
     WaitingReason.PLUGIN_ERROR,
@@ -65,39 +65,43 @@ class _Caches:
 
 async def check_jobs(target: Target) -> AsyncIterator[Finding]:
     for kind in target.kinds:
-        jobs = await _stored_jobs(target, kind)
-        if not jobs:
-            continue
-        caches = _Caches(target.client, sorted({job.metadata.namespace for job in jobs}))
-        references = (reference.source for reference in kind.references)
-        for source in (*kind.children, *kind.descendants, *references):
-            await caches.fill(source)
-        for job in jobs:
-            plan = kind.plan(Snapshot(job, datetime.now(UTC), caches))
-            for problem, remedy in _changes(kind, job, plan):
-                yield Finding(
-                    "warning", f"{kind.resource.kind} {job.metadata.key} {problem}", remedy
-                )
+        async for resource, snapshot in snapshots(target, kind):
+            job = snapshot.job
+            for problem, remedy in changes(kind, job, kind.plan(snapshot)):
+                yield Finding("warning", f"{resource.kind} {job.metadata.key} {problem}", remedy)
 
 
-async def _stored_jobs(target: Target, kind: JobKind) -> list[StoredJob]:
-    """Read in the version that is stored, which may be the only one that is served yet."""
-    if (crd := await installed_crd(target.client, kind.resource.name)) is None:
-        return []
-    served = [version for version in crd["spec"]["versions"] if version["served"]]
-    if not served:
-        return []
-    version = max(served, key=lambda version: version["storage"])["name"]
-    resource = replace(kind.resource, version=version)
-    return [
+async def snapshots(target: Target, kind: JobKind) -> AsyncIterator[tuple[Resource, Snapshot]]:
+    """Each job of a kind as a first sync would see it, and the resource that it was read from."""
+    if (resource := await _stored_resource(target, kind)) is None:
+        return
+    jobs = [
         job
         for namespace in target.job_namespaces or [""]
         for job in await target.client.list(resource, namespace, into=StoredJob)
         if not job.metadata.deletion_timestamp
     ]
+    if not jobs:
+        return
+    caches = _Caches(target.client, sorted({job.metadata.namespace for job in jobs}))
+    references = (reference.source for reference in kind.references)
+    for source in (*kind.children, *kind.descendants, *references):
+        await caches.fill(source)
+    for job in jobs:
+        yield resource, Snapshot(job, datetime.now(UTC), caches)
 
 
-def _changes(kind: JobKind, job: StoredJob, plan: Plan) -> Iterator[tuple[str, str]]:
+async def _stored_resource(target: Target, kind: JobKind) -> Resource | None:
+    """The version that is stored may be the only one that is served yet."""
+    if (crd := await installed_crd(target.client, kind.resource.name)) is None:
+        return None
+    served = [version for version in crd["spec"]["versions"] if version["served"]]
+    if not served:
+        return None
+    return replace(kind.resource, version=max(served, key=lambda each: each["storage"])["name"])
+
+
+def changes(kind: JobKind, job: StoredJob, plan: Plan) -> Iterator[tuple[str, str]]:
     """Each problem, with its remedy."""
     if plan.delete_job:
         yield (
@@ -111,7 +115,7 @@ def _changes(kind: JobKind, job: StoredJob, plan: Plan) -> Iterator[tuple[str, s
             "would be deleted ttlSecondsAfterFinished after its end, and not just its launcher",
             "Remove that field to keep the job.",
         )
-    if kind.state(job) in _ENDED:
+    if kind.state(job) in ENDED:
         return
     encoded = msgspec.json.encode(plan.status) if plan.status else job.status
     after: Json = msgspec.json.decode(encoded)
@@ -130,7 +134,7 @@ def _changes(kind: JobKind, job: StoredJob, plan: Plan) -> Iterator[tuple[str, s
             f"would wait with {waiting['reason']}: {waiting.get('message')}",
             "Let it finish first, or mend what the message names. Its running pods are kept.",
         )
-    elif state not in (*_ENDED, "Suspended"):
+    elif state not in (*ENDED, "Suspended"):
         lost = [each.name for each in plan.deletes if each.resource in (PODS, BATCH_JOBS, JOBSETS)]
         if lost:
             yield (

@@ -77,6 +77,7 @@ def to_model(
         else [role for role, group in job.groups.items() if group.role.reports],
         agent_roles=framework.roles_under_agent(job) if has_agent and groups else (),
         agent_is_optional=agent_is_optional,
+        leaves_agent_out=recovery != policy.recovery,
         mpi_workers=framework.mpi_workers(job) if groups else {},
         waiters=framework.waiter_container_names(job),
         blocked_reason=blocked_reason,

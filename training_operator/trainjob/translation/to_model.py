@@ -50,11 +50,11 @@ def to_model(
 ) -> JobModel:
     meta, job, builder = snapshot.job.metadata, found.job, found.builder
     spec = found.spec or _spec_of_jobset(snapshot)
-    recovery = recovery_of(job, found.runtime) if job else None
+    given = recovery_of(job, found.runtime) if job else None
     made = _limits_in_jobset(snapshot)
     # A JobSet that Trainer has made has no agent, whatever the runtime says by now.
     skips_agent |= made not in (set(), {NO_LIMIT})
-    recovery = effective(recovery, skips_agent=skips_agent and not found.asks_for_agent)
+    recovery = effective(given, skips_agent=skips_agent and not found.asks_for_agent)
     limit = backoff_limit_of(job, found.runtime) if job else None
     retried_by = _retried_by(made, recovery, limit, execution)
     jobs = spec.replicated_jobs if found.execution else ()
@@ -79,6 +79,7 @@ def to_model(
         reporting_roles=trainers if builder else (),
         agent_roles=trainers if recovery and recovery.agent and groups else (),
         agent_is_optional=not found.asks_for_agent,
+        leaves_agent_out=recovery != given,
         mpi_workers={NODE: NODE} if builder and builder.ml_policy.mpi else {},
         blocked_reason=found.blocked_reason,
         validation_error=found.validation_error,
