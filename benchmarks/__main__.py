@@ -18,11 +18,13 @@ from benchmarks import report
 from benchmarks.cluster import fresh_cluster
 from benchmarks.contenders import OURS, Peers
 from benchmarks.figures import Results
-from benchmarks.scenarios import SCENARIOS, causes, recovery, verbs
+from benchmarks.scenarios import SCENARIOS, causes, recovery, steps, verbs
 from benchmarks.trial import Figures, Trial
 
 PATIENCE_SECONDS = 900
-SELF_CONTAINED = recovery.SELF_CONTAINED | {"verbs": lambda peers: verbs.verbs()}
+SELF_CONTAINED = (
+    recovery.SELF_CONTAINED | steps.SELF_CONTAINED | {"verbs": lambda peers: verbs.verbs()}
+)
 CONTENDERS = {name: each[1] for name, each in SCENARIOS.items()} | dict.fromkeys(
     SELF_CONTAINED, (OURS,)
 )

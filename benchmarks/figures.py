@@ -147,6 +147,17 @@ def rows(results: Results) -> Iterator[Row]:
     yield Row("Agent: share of a core at rest", "%", own("agent/cpu"), LIMIT, 0.01, 1)
     yield Row("Agent: time to pass on 50 MB", "ms", own("agent/50 MB"), LIMIT, 1, 1)
     yield Row("Agent: CPU to print and pass on 50 MB", "ms", own("agent/50 MB cpu"), LIMIT, 1, 1)
+    for what, unit, key, limit in (
+        ("A hang is named, in 95% of runs", "s", "hangs/95%", 7),
+        ("Hangs with no or a wrong rank or line", "", "hangs/wrong", 0),
+        ("A rank 20% slower is named, at the latest after steps", "", "slow-ranks/most steps", 60),
+        ("Slow ranks that are missed, or misplaced", "", "slow-ranks/wrong", 0),
+        ("Ranks falsely named slow, in 30 healthy runs", "", "healthy-ranks/named", 0),
+        ("Restarts or failures in 100 pauses", "", "pauses/restarts", 0),
+        ("Cost to a step of 100 ms", "%", "step-cost/share", 0.0025),
+        ("Goodput against the script's clock, worst", "%", "goodput/worst", 0.02),
+    ):
+        yield Row(what, unit, own(key), LIMIT, limit, 1)
     yield from _verb_rows(results)
 
 

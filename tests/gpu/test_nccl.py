@@ -15,6 +15,7 @@ from tests.workloads.causes import trial
 from tests.workloads.causes.case import Case
 from tests.workloads.causes.catalog import MEMORY, killed, raises, stuck
 from tests.workloads.causes.launchers import TORCHRUN, Order
+from tests.workloads.steps.trial import STYLES, check_steps
 
 ORDER = Order(culprit=1, pods=2, last=False)
 _NEEDS = "import torch; torch.ones(1, device='cuda'); assert torch.distributed.is_nccl_available()"
@@ -59,3 +60,9 @@ async def test_a_restart_in_place_finds_the_devices_memory_free(on_device, tmp_p
 
     assert outcome.status["restarts"] == 1
     assert outcome.log.count("restarting in place") == ORDER.pods
+
+
+@pytest.mark.parametrize("style", STYLES)
+async def test_steps_a_slow_rank_and_a_hang_are_seen(style, on_device, tmp_path):
+    case = on_device(raises(TORCHRUN))
+    await check_steps(style, tmp_path, case.launcher.environment, case.device)

@@ -8,7 +8,14 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    closing,
+    contextmanager,
+    suppress,
+)
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
@@ -118,8 +125,18 @@ def _torchrun_says(job: LocalJob, case: Case) -> Answer:
     return Answer(job.verdict)
 
 
+def _injecting(case: Case, order: Order) -> AbstractAsyncContextManager[dict[str, str]]:
+    async def strike(call: Call) -> None:
+        if case.fault == "unreadable_shard":
+            call.raise_error("shard 17 is unreadable")
+        else:
+            await call.died()
+
+    return injecting(case.launcher.project, order.culprit, PROJECT_STEP, strike)
+
+
 @asynccontextmanager
-async def _injecting(case: Case, order: Order) -> AsyncIterator[dict[str, str]]:
+async def injecting(project, rank: int, step: int, strike) -> AsyncIterator[dict[str, str]]:
     """Strikes a project from outside. Yields the variables that its pods need for that."""
     steps = Counter()
 
@@ -129,18 +146,14 @@ async def _injecting(case: Case, order: Order) -> AsyncIterator[dict[str, str]]:
                 asked = json.loads(line)
                 steps[asked["rank"]] += asked["place"] == "step"
                 call = Call(**asked, step=steps[asked["rank"]], _reader=reader, _writer=writer)
-                if (call.rank, call.step) != (order.culprit, PROJECT_STEP):
-                    return
-                if case.fault == "unreadable_shard":
-                    call.raise_error("shard 17 is unreadable")
-                else:
-                    await call.died()
+                if (call.rank, call.step) == (rank, step):
+                    await strike(call)
 
     # The path of a socket must be short, and pytest's directories are not.
     with tempfile.TemporaryDirectory() as directory:
         socket = f"{directory}/harness"
         with closing(await asyncio.start_unix_server(answer, socket)):
-            yield injection_variables(case.launcher.project, socket)
+            yield injection_variables(project, socket)
 
 
 @contextmanager

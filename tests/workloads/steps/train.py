@@ -45,6 +45,10 @@ def sleep(seconds):
     time.sleep(seconds)
 
 
+def wait_for_data(seconds):
+    time.sleep(seconds / SCRIPT["micro_batches"])
+
+
 def spin(seconds):
     end = time.monotonic() + seconds
     while time.monotonic() < end: pass  # fmt: skip # noqa: E701
@@ -103,6 +107,15 @@ class Model(nn.Module):
         return self.last(DelayInBackward.apply(x))
 
 
+class SignDescent(torch.optim.Optimizer):
+    """Unlike PyTorch's own optimizers, it can be compiled as one graph."""
+
+    @torch.no_grad()
+    def step(self):
+        for parameter in self.param_groups[0]["params"]:
+            parameter.sub_(parameter.grad.sign(), alpha=1e-4)
+
+
 def blocks():
     return nn.Sequential(*(nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.GELU()) for _ in range(3)))
 
@@ -136,12 +149,16 @@ def distributed(model):
 def optimizers_of(model):
     if STYLE == "sgd":
         return [torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)]
+    if STYLE == "whole-graph":
+        return [SignDescent(model.parameters(), {})]
     parts = (model.first, model.last) if STYLE == "two-optimizers" else (model,)
     return [torch.optim.AdamW(part.parameters(), fused=STYLE == "amp" or None) for part in parts]
 
 
 def main():
     global step, usual_seconds, spare
+    # NCCL refuses two ranks on one device, unless it takes them for two hosts.
+    os.environ["NCCL_HOSTID"] = f"host-{RANK}"
     dist.init_process_group("gloo" if DEVICE == "cpu" else "nccl")
     model, spare = Model().to(DEVICE), blocks().to(DEVICE)
     wrapped = distributed(model)
@@ -159,8 +176,8 @@ def main():
         for optimizer in optimizers:
             scaler.step(optimizer) if STYLE == "amp" else optimizer.step()
 
-    if STYLE == "compile":
-        update = torch.compile(update, backend="eager")
+    if STYLE in ("compile", "whole-graph"):
+        update = torch.compile(update, backend="eager", fullgraph=STYLE == "whole-graph")
     durations = []
     while step < SCRIPT["steps"]:
         step, began = step + 1, time.monotonic()
@@ -173,7 +190,7 @@ def main():
         update()
         scaler.update()
         wrapped.zero_grad()
-        note("step", seconds=time.monotonic() - began)
+        note("step", seconds=time.monotonic() - began, cpu=time.process_time())
         if len(durations) < 15:
             durations.append(time.monotonic() - began)
             usual_seconds = sorted(durations)[len(durations) // 2]
