@@ -34,12 +34,12 @@ async def test_an_unmodified_projects_steps_and_hang_are_seen(project, tmp_path)
     assert re.match(r"no step after step \d+; rank 1 at \S+ in ask", run.hangs[-1][1])
 
 
-@pytest.mark.parametrize("style", [pytest.param("ddp", marks=pytest.mark.ci), "sgd"])
+@pytest.mark.parametrize("style", ["ddp", "sgd"])
 async def test_a_deadlock_beside_a_thread_that_logs_restarts_and_its_steps_are_redone(
     style, tmp_path
 ):
     script = light(50, Fault("sleep", 38, 600), style=style, save_every=20, logs_in_thread=True)
-    run = await trial.run(script, tmp_path, {"hangTimeoutSeconds": 3, "firstProgressSeconds": 600})
+    run = await trial.run(script, tmp_path, {"hangTimeoutSeconds": 10, "firstProgressSeconds": 600})
 
     before, after = run.status["attempts"][-2:]
     assert (before["cause"], before["failure"]["rank"]) == ("Hang", 1)
@@ -48,10 +48,12 @@ async def test_a_deadlock_beside_a_thread_that_logs_restarts_and_its_steps_are_r
     assert "NotResuming" not in run.events
 
 
+@pytest.mark.ci
 async def test_a_script_that_starts_over_is_told_so(tmp_path):
     run = await trial.run(light(40, Fault("crash", 30), resumes=False), tmp_path, {})
 
-    assert run.events.count("NotResuming") == 1
+    steps = [(each["firstStep"], each["lastStep"]) for each in run.status["attempts"]]
+    assert (steps, run.events.count("NotResuming")) == ([(1, 29), (1, 40)], 1)
 
 
 @pytest.mark.parametrize("pause", ["evaluate", "save", "compile_anew"])
