@@ -136,7 +136,7 @@ def rows(results: Results) -> Iterator[Row]:
     yield Row("5,000 Nodes: syncs for a heartbeat of each", "", own("nodes/syncs"), LIMIT, 0, 1)
     yield Row("1,000 agents: fault to release", "s", own("agents/seconds"), LIMIT, 3, 1)
     yield Row("1,000 agents: writes for a restart", "", own("agents/writes"), LIMIT, 10, 1)
-    yield Row("1,000 agents: writes while healthy", "", own("agents/healthy writes"), LIMIT, 0, 1)
+    yield Row("1,000 agents: writes in a minute", "", own("agents/healthy writes"), LIMIT, 1, 1)
     what, in_place = "Restart after a crash, with the agent", own("recovery/in place")
     yield Row(what, "s", in_place, "new pods", own("recovery/new pods"), 1 / 3)
     yield Row(what, "s", in_place, LIMIT, 2, 1)

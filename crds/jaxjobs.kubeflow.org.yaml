@@ -3824,7 +3824,7 @@ spec:
                             format: int32
                             minimum: 1
                             maximum: 2147483647
-                            description: The job hangs when no pod has made progress for this long. Unset, nothing is a hang.
+                            description: The job restarts when no pod has made progress for this long. Unset, hangs are only said.
                           firstProgressSeconds:
                             type: integer
                             format: int32

@@ -1,16 +1,21 @@
 """A thousand simulated agents against the real manager: from a fault to the release of all."""
 
 import asyncio
+import json
 import resource
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from benchmarks import workload
 from benchmarks.cluster import Cluster, side_by_side, until
 from benchmarks.contenders import OURS, Running, started
 from benchmarks.workload import JOBS, NAMESPACE
 from tests.support.agents import SimulatedAgent
+from training_operator.agent.program.profiler import MAX_PLACES, REST_SECONDS
+from training_operator.agent.program.steps import PROFILE_SECONDS
+from training_operator.agent.protocol import Place, Profile, Report, Steps, encode
 from training_operator.agent.server.mailbox import HOLD_SECONDS
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import NAMESPACES, PODS, SECRETS, SERVICE_ACCOUNTS
@@ -18,6 +23,8 @@ from training_operator.sandbox.ports import LOOPBACK, reserved_port
 from training_operator.webhooks.settings import WebhookSettings
 
 AGENTS = 1000
+HEALTHY_SECONDS = 60
+SECONDS_PER_STEP = 0.1
 
 
 @asynccontextmanager
@@ -46,15 +53,17 @@ async def manager_with_reports(cluster: Cluster) -> AsyncIterator[tuple[Running,
 async def many_agents(cluster: Cluster) -> dict[str, float]:
     async with manager_with_reports(cluster) as (running, url):
         agents = await _running_job(cluster, url)
+        for rank, agent in enumerate(agents):
+            agent.more = partial(_training, rank, {})
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(agent.run()) for agent in agents]
             await until(lambda: all(agent.state == "Running" for agent in agents))
             await asyncio.sleep(HOLD_SECONDS)  # For the last events of the job's start.
             writes, cpu = await cluster.writes("configmaps"), running.cpu
-            await asyncio.sleep(2 * HOLD_SECONDS)
+            await asyncio.sleep(HEALTHY_SECONDS)
             figures = {
                 "healthy writes": await cluster.writes("configmaps") - writes,
-                "healthy cpu": (running.cpu - cpu) / (2 * HOLD_SECONDS),
+                "healthy cpu": (running.cpu - cpu) / HEALTHY_SECONDS,
             }
             writes, start = await cluster.writes("configmaps"), time.monotonic()
             agents[AGENTS // 2].fail(AGENTS // 2, logTail="step 1\n" * 2000)
@@ -66,6 +75,20 @@ async def many_agents(cluster: Cluster) -> dict[str, float]:
             for task in tasks:
                 task.cancel()
         return figures | {"memory": running.memory[1]}
+
+
+def _training(rank: int, began: dict[int, float], agent: SimulatedAgent) -> Json:
+    """What a real agent adds while one rank trains. Its profile is new once a minute."""
+    if agent.state == "Waiting":
+        return {}
+    age = time.monotonic() - began.setdefault(agent.attempt, time.monotonic())
+    last = 1 + int(age / SECONDS_PER_STEP)
+    steps = Steps("Optimizer", 1, last, 1, age, 0, SECONDS_PER_STEP, SECONDS_PER_STEP)
+    places = tuple(Place("forward", f"model.py:{n} in forward", 0.01) for n in range(MAX_PLACES))
+    profile = Profile(rank, "12x35", (SECONDS_PER_STEP,) * 3, (0.09,) * 3, places)
+    is_new = age > 1 and age % REST_SECONDS < PROFILE_SECONDS
+    report = Report(0, "Running", steps=steps, profiles=(profile,) * is_new)
+    return {name: json.loads(encode(report))[name] for name in ("steps", "profiles")}
 
 
 async def _running_job(cluster: Cluster, url: str) -> list[SimulatedAgent]:

@@ -25,6 +25,8 @@ class SimulatedAgent:
 
     def __init__(self, resource, job, token, servers, on_start=lambda agent: None):
         self.state, self.attempt, self.failure = "Waiting", 0, None
+        self.more = lambda agent: {}
+        """Gives more fields for each report."""
         self._path, self._servers = agent_route(resource, job), servers
         self._headers, self._on_start = {"Authorization": f"Bearer {token}"}, on_start
         self._news, self._sequence, self._answered = asyncio.Event(), 0, 0
@@ -66,7 +68,7 @@ class SimulatedAgent:
         report = {"attempt": self.attempt, "state": self.state, "failure": self.failure}
         self._sequence += 1
         report |= {"version": VERSION, "sequence": self._sequence, "answered": self._answered}
-        report |= {"progressed": True, "advanced": True}
+        report |= {"progressed": True, "advanced": True} | self.more(self)
         if server is None:
             return None
         url = server + self._path

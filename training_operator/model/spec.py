@@ -43,7 +43,7 @@ class Agent(Model):
     restart_in_place: bool = True
     """Under restartScope Job, restarts the processes and keeps their pods."""
     hang_timeout_seconds: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None
-    """The job hangs when no pod has made progress for this long. Unset, nothing is a hang."""
+    """The job restarts when no pod has made progress for this long. Unset, hangs are only said."""
     first_progress_seconds: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None
     """The time allowed from each start to the first progress. Defaults to hangTimeoutSeconds."""
     progress_pattern: Annotated[str, msgspec.Meta(max_length=1024)] = ""
