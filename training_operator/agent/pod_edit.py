@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from training_operator.agent.mpi_workers import LAUNCHER_VARIABLES, WORKER_FILES, add_worker_hook
 from training_operator.kube import templates
-from training_operator.kube.objects import Json
+from training_operator.kube.objects import Json, value_at
 from training_operator.kube.quantity import parse_quantity
 from training_operator.kube.resources import CONFIG_MAPS
 from training_operator.model.children import Child
@@ -46,6 +46,7 @@ def add_agent(
     container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     variables = {
         WORK_VARIABLE: _WORK_DIRECTORY,
+        **_show_secrets(pod, container),
         "TRAINING_AGENT_WAIT": wait,
         "TRAINING_AGENT_OPTIONAL": "true" if optional else None,
         "TRAINING_AGENT_GRACE_SECONDS": pod["spec"].get("terminationGracePeriodSeconds"),
@@ -62,6 +63,34 @@ def add_agent(
     templates.append(
         container, "volumeMounts", {"name": work["name"], "mountPath": _WORK_DIRECTORY}
     )
+
+
+def _show_secrets(pod: Json, container: Json) -> dict[str, str | None]:
+    """Tells the agent where the container has values from Secrets, so that it can mask them.
+
+    Only the Secret itself shows which variables an `envFrom` sets, so that one is mounted too.
+    """
+    sources = (each.get("secretRef") or {} for each in container.get("envFrom") or ())
+    for index, secret in enumerate([each["name"] for each in sources if each.get("name")]):
+        name = f"training-agent-secret-{index}"
+        volume = {"name": name, "secret": {"secretName": secret, "optional": True}}
+        templates.append(pod["spec"], "volumes", volume)
+        mount = {"name": name, "mountPath": f"/var/run/{name}", "readOnly": True}
+        templates.append(container, "volumeMounts", mount)
+    volumes = {
+        each.get("name")
+        for each in pod["spec"].get("volumes") or ()
+        if each.get("secret")
+        or any(part.get("secret") for part in value_at(each, "projected", "sources") or ())
+    }
+    mounts = container.get("volumeMounts") or ()
+    paths = (each.get("mountPath") for each in mounts if each.get("name") in volumes)
+    env = container.get("env") or ()
+    names = (each.get("name") for each in env if value_at(each, "valueFrom", "secretKeyRef"))
+    return {
+        "TRAINING_AGENT_SECRET_VARIABLES": "\n".join(filter(None, names)) or None,
+        "TRAINING_AGENT_SECRET_PATHS": "\n".join(filter(None, paths)) or None,
+    }
 
 
 def prepare_mpi_launcher(pod: Json, main: str) -> None:
@@ -122,4 +151,5 @@ def program_files() -> Mapping[str, str]:
     """The agent's source, by file name."""
     package = files("training_operator.agent")
     found = [package.joinpath("protocol.py"), *package.joinpath("program").iterdir()]
+    found.append(files("training_operator.model").joinpath("passwords.py"))
     return {each.name: each.read_text("utf-8") for each in found if each.name.endswith(".py")}

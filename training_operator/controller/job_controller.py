@@ -28,6 +28,7 @@ from training_operator.controller.writes.executor import Executor, NamespaceGone
 from training_operator.history.log_keeper import LogFollower, keep_log
 from training_operator.history.metrics import GoodputMetrics
 from training_operator.kube.errors import KubeError
+from training_operator.kube.http.transport import on_warning
 from training_operator.kube.objects import Key, Meta
 from training_operator.kube.resources import Resource
 from training_operator.lifecycle.planner import JobPlan
@@ -38,6 +39,8 @@ from training_operator.model.snapshot import Cache, Caches, Snapshot, StoredJob
 from training_operator.model.waiting import Refused, stored_refusal
 from training_operator.runtime.clock import now
 from training_operator.runtime.controller import WORKERS, Controller
+from training_operator.runtime.events import Event
+from training_operator.runtime.logs import without_text
 from training_operator.runtime.manager import Manager
 
 log = logging.getLogger(__name__)
@@ -107,6 +110,14 @@ class JobController:
         self._controller.enqueue(job.key, after=AGENT_PAUSE)
 
     async def _sync(self, key: Key) -> float | None:
+        """What it raises is logged. The job's status and events have the full words."""
+        try:
+            return await self._sync_or_explain(key)
+        except Exception as error:
+            safe = without_text(error)
+            raise safe from safe.__cause__
+
+    async def _sync_or_explain(self, key: Key) -> float | None:
         try:
             return await self._plan_and_act(key)
         except _PlanFailed as failed:
@@ -162,6 +173,7 @@ class JobController:
             self._credentials,
         )
         sync_state.interference.forget_old_writes()
+        on_warning.set(lambda text: executor.record(Event("APIServerWarning", text, warning=True)))
         if await executor.relabel_missing(plan) or await executor.pods_are_late(plan):
             return CACHE_PATIENCE
         deferred = first and plan.defer_status_write
@@ -198,7 +210,7 @@ class JobController:
         if plan.directives:
             sync_state.open_mailbox().publish(plan.directives)
         for event in plan.events:
-            log.info("%s: %s", event.reason, event.message)
+            log.info("event %s", event.reason)  # Its message may quote the job or its output.
             executor.record(event)
         self._metrics.count(job, plan)
 

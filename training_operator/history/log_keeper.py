@@ -22,6 +22,8 @@ from training_operator.kube.errors import KubeError, NotFound
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import PODS, SECRETS
 from training_operator.model.children import JOB_NAME, Owner, json_patch
+from training_operator.model.passwords import mask_passwords
+from training_operator.runtime.logs import without_text
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +49,7 @@ async def keep_log(client: Client, job: Owner, wanted: KeepLog) -> None:
     except TimeoutError:
         log.info("the log of pod %s is not kept: no answer in %s s", wanted.pod, TIME_LIMIT)
     except KubeError as error:
-        log.info("the log of pod %s is not kept: %s", wanted.pod, error)
+        log.info("the log of pod %s is not kept: %s", wanted.pod, without_text(error))
 
 
 class LogFollower:
@@ -98,7 +100,7 @@ class LogFollower:
                         texts[pod] = (texts.get(pod, b"") + chunk)[-MAX_LOG_BYTES:]
             except KubeError as error:
                 opened.release()
-                log.info("the log of pod %s is not kept in full: %s", pod, error)
+                log.info("the log of pod %s is not kept in full: %s", pod, without_text(error))
 
         async with asyncio.TaskGroup() as group:
             readers = {group.create_task(read(pod)) for pod in containers}
@@ -110,7 +112,9 @@ class LogFollower:
                     try:
                         await _store(self._client, job, data)
                     except KubeError as error:
-                        log.info("the logs of the stopped pods are not kept: %s", error)
+                        log.info(
+                            "the logs of the stopped pods are not kept: %s", without_text(error)
+                        )
 
 
 async def _read(client: Client, job: Owner, wanted: KeepLog) -> bytes:
@@ -131,7 +135,7 @@ def _end_of(text: bytes) -> str:
     """A log that is cut begins with a whole line, if it has one."""
     end = text[-MAX_LOG_BYTES:]
     whole = end.partition(b"\n")[2] if len(text) >= MAX_LOG_BYTES else end
-    return (whole if whole.strip() else end).decode(errors="ignore")
+    return mask_passwords((whole if whole.strip() else end).decode(errors="ignore"))
 
 
 async def _store(

@@ -109,7 +109,7 @@ def _size(model: JobModel, state: JobState) -> _Fields:
 def _cause(failure: Failure) -> _Fields:
     """The failure's fields, without its message, which is the user's text and may be long."""
     return {
-        "reason": failure.reason,
+        "reason": failure.reason if failure.reason.isalnum() else "Other",
         "category": failure.category,
         "pod": failure.pod,
         "node": failure.node,

@@ -201,7 +201,7 @@ def _failure(
         node=pod.spec.node_name,
         container=container,
         exit_code=state.exit_code if failed else None,
-        message=shorten(message or state.message),
+        message=shorten(message or (state.message if state.message.strip() else "")),
         disrupted=disrupted,
         rank=found.rank if found and not disrupted else None,
         category=category,

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from training_operator.kube.errors import ApiError
+from training_operator.model.passwords import mask_passwords
 from training_operator.schema.model import Model
 
 # Keeps a status small whatever a container or an admission webhook has to say.
@@ -10,7 +11,11 @@ MAX_MESSAGE = 1024
 
 
 def shorten(message: str, limit: int = MAX_MESSAGE) -> str:
-    """Cuts the middle out of a long message: a cause tends to stand first or last."""
+    """A message as a status may store it: with its passwords masked, and within the limit.
+
+    The middle is cut out of a long one, since a cause tends to stand first or last.
+    """
+    message = mask_passwords(message)
     if len(message) <= limit:
         return message
     half = (limit - 5) // 2

@@ -25,6 +25,7 @@ from training_operator.kube.http.throttle import Throttle
 from training_operator.kube.objects import Json, Meta, Projection
 from training_operator.kube.resources import EVENTS, Resource
 from training_operator.runtime.clock import now
+from training_operator.runtime.logs import without_text
 from training_operator.runtime.serving.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -139,7 +140,8 @@ class EventRecorder:
                     isinstance(error, ApiError) and "NamespaceTerminating" in error.causes
                 )
                 level = logging.DEBUG if routine else logging.WARNING
-                log.log(level, "dropping event %s/%s: %s", series.namespace, series.name, error)
+                why = without_text(error)  # A refusal may quote the event.
+                log.log(level, "dropping event %s/%s: %s", series.namespace, series.name, why)
             finally:
                 self._buffer.task_done()
 

@@ -4,6 +4,7 @@ Guarantees:
 - Whatever is logged during a sync, by any module, carries the controller and the object's key.
 - Text that users control can neither forge a line nor drive a terminal.
 - A mapping given as `extra={"fields": ...}` becomes keys of the JSON object, or `key=value` pairs.
+- What `without_text` returns quotes nothing that an object's author has written.
 
 Importing this module configures nothing: a program calls `configure_logging` once.
 """
@@ -16,12 +17,55 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from training_operator.kube.errors import ApiError, ConfigError, KubeError, Unreachable
 from training_operator.kube.objects import Key
 
 current_sync: ContextVar[tuple[str, Key] | None] = ContextVar("current_sync", default=None)
 """The controller and the key that the running task works for."""
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_MISSING_RIGHT = re.compile(r'User "[\w:.@/-]+" cannot \w+ resource "[\w/]+" in API group "[\w.]*"')
+
+
+def without_text(error: BaseException) -> BaseException:
+    """The error for a log that all tenants share: its type and traceback, but not its message.
+
+    A message may quote a spec, as the API server's refusals and a plugin's exceptions do.
+    """
+    kind = type(error)
+    if isinstance(error, Unreachable | ConfigError):  # These are about the connection.
+        return _copy(kind(*error.args), error)
+    if isinstance(error, ApiError):
+        right = _MISSING_RIGHT.search(error.message) if error.code == 403 else None
+        reason = error.reason if error.reason.isalpha() else ""
+        return _copy(kind(error.code, reason, right[0] if right else ""), error)
+    # A controller tells these two from a crash.
+    base = next((each for each in (KubeError, TimeoutError) if isinstance(error, each)), Exception)
+    namesake = type(kind.__name__, (base,), {"__module__": kind.__module__})
+    return _copy(namesake(f"the message of this {kind.__name__} is left out"), error)
+
+
+def _copy(new: BaseException, old: BaseException) -> BaseException:
+    cause = old.__cause__ or (None if old.__suppress_context__ else old.__context__)
+    new.__cause__ = cause and without_text(cause)
+    return new.with_traceback(old.__traceback__)
+
+
+def leave_out_exception_texts() -> None:
+    """Applies `without_text` to every traceback that is logged, those of libraries too."""
+
+    def edit(record: logging.LogRecord) -> bool:
+        if record.exc_info and (error := record.exc_info[1]):
+            safe = without_text(error)
+            record.exc_info = type(safe), safe, safe.__traceback__
+            if isinstance(record.args, tuple):
+                record.args = tuple(safe if each is error else each for each in record.args)
+            # asyncio adds the failed task, with its exception, on further lines.
+            record.msg = str(record.msg).partition("\n")[0] if not record.args else record.msg
+        return True
+
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(edit)
 
 
 def _timestamp(record: logging.LogRecord) -> str:

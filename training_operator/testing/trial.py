@@ -198,9 +198,13 @@ class Trial(ABC):
         async def unless_broken() -> T | None:
             status = bytes(self._latest[0].status) if self._latest else b""
             if WaitingReason.PLUGIN_ERROR.encode() in status:
-                raise RuntimeError("the plugin raised an exception: see the captured log")
+                raise RuntimeError(
+                    f"the plugin raised an exception: see the captured log; {status!r}"
+                )
             if WaitingReason.INTERNAL_ERROR.encode() in status:
-                raise RuntimeError("the operator raised an exception: see the captured log")
+                raise RuntimeError(
+                    f"the operator raised an exception: see the captured log; {status!r}"
+                )
             if self._operator and self._operator.done():
                 raise RuntimeError("the operator stopped") from self._operator.exception()
             return await check()

@@ -28,6 +28,7 @@ from training_operator.kube.http.decoding import (
 )
 from training_operator.kube.objects import Json
 from training_operator.kube.pacing import Turns
+from training_operator.runtime.logs import without_text
 from training_operator.runtime.serving.metrics import Metrics
 from training_operator.schema.model import FieldError
 from training_operator.webhooks.manifests import Webhook
@@ -159,9 +160,10 @@ class _Endpoint:
                 async with self._turns.take(request.namespace):
                     return self._mutate(new, old, (request.options or _Options()).field_manager)
             return await self._validate(request.namespace, new, old)
-        except Exception:
-            log.exception("webhook %s crashed", self._webhook.name)
-            return _refusal(500, "InternalError", "the check crashed; see the manager's log")
+        except Exception as error:
+            log.error("webhook %s crashed", self._webhook.name, exc_info=without_text(error))
+            message = f"the check crashed with {error!r}; the manager's log has the traceback"
+            return _refusal(500, "InternalError", message)
 
     def _mutate(self, new: Json, old: Json | None, manager: str) -> Json:
         patch: list[Json] = []

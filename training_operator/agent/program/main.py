@@ -17,6 +17,7 @@ from .attempt import Attempt
 from .hook import Hook
 from .launch_agent import launch_agent_variables
 from .machine import Actions, Machine, Memory, Settings
+from .masking import has_secrets, masked, masked_failure, masked_report
 from .output import Output
 from .processes import adopt_orphans, read
 from .server import Request, post_last
@@ -133,7 +134,9 @@ class Agent:
         if actions.report and actions.report.final:
             post_last(self._url, actions.report, self._request)
         elif actions.report:
-            self._request = Request(self._url, actions.report, self._request, self._wake)
+            self._request = Request(
+                self._url, masked_report(actions.report), self._request, self._wake
+            )
             self._request.start()
 
     def _start(self, number: int) -> None:
@@ -141,6 +144,10 @@ class Agent:
             self._attempt.output.flush(0.2)
             with suppress(OSError):
                 os.truncate(self._termination_log, 0)
+        if has_secrets():
+            # If the agent is killed, the kubelet would fill an empty message with the raw log.
+            with suppress(OSError), open(self._termination_log, "ab") as file:
+                file.write(b"\n")
         self._attempt = Attempt(
             Output(self._pattern, self._wake), self._hook, optional=self._settings.optional
         )
@@ -163,10 +170,16 @@ class Agent:
         return environment
 
     def _finish(self, last_words: Failure | None) -> None:
-        if last_words:
-            with suppress(OSError), open(self._termination_log, "ab") as file:
-                if file.tell() == 0:  # Otherwise the command has written its own.
-                    file.write(termination_message(last_words))
+        with suppress(OSError), open(self._termination_log, "a+b") as file:
+            file.seek(0)
+            # The command's own message comes first.
+            own = file.read().decode(errors="replace").lstrip()
+            message = masked(own)[0].encode(errors="replace")
+            if last_words and not own:
+                message = termination_message(masked_failure(last_words))
+            if message:
+                file.truncate(0)
+                file.write(message)
         if self._attempt:
             self._attempt.finish()
         else:

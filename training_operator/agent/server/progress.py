@@ -24,6 +24,7 @@ from training_operator.kube.resources import Resource
 from training_operator.model.snapshot import Cache, StoredJob
 from training_operator.model.status import Attempt, TrainerStatus
 from training_operator.schema.model import Model, decode_leniently
+from training_operator.runtime.logs import without_text
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +109,7 @@ class ReportWriter:
                 except (NotFound, Conflict, Invalid) as error:  # Another try would end alike.
                     pending.error = error
                 except KubeError as error:
-                    log.warning("cannot store the progress of %s: %s", job.key, error)
+                    log.warning("cannot store the progress of %s: %s", job.key, without_text(error))
                     pending.error, failures = error, failures + 1
                     pending.report = pending.report or report
                 pending.tried.set()

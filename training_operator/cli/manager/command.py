@@ -25,7 +25,7 @@ from training_operator.kube.client import Client
 from training_operator.kube.config import Config, with_server
 from training_operator.operator import Operator, Settings
 from training_operator.runtime.election import ElectionConfig
-from training_operator.runtime.logs import configure_logging
+from training_operator.runtime.logs import configure_logging, leave_out_exception_texts
 from training_operator.webhooks.settings import WebhookSettings
 
 log = logging.getLogger(__name__)
@@ -40,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     options = read_options(args, os.environ)
     configure_logging(options.log_format, options.log_level)
+    leave_out_exception_texts()
     config = config_from(options)
     if options.master:
         config = with_server(config, options.master)

@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -18,20 +19,24 @@ from training_operator.kube.errors import (
     AlreadyExists,
     ApiError,
     BadRequest,
+    ConfigError,
     Conflict,
-    KubeError,
+    Forbidden,
+    Invalid,
     NotFound,
 )
 from training_operator.kube.http.decoding import Identified
 from training_operator.kube.objects import Json, Key, Meta
 from training_operator.kube.resources import BATCH_JOBS, PODS, Resource
 from training_operator.model.children import digest
+from training_operator.model.passwords import mask_passwords
 from training_operator.model.plan import MAX_BATCH, Create, Delete, Plan, Update
 from training_operator.model.snapshot import StoredJob
 from training_operator.model.waiting import Refused, WaitingReason, refusal_reason
 from training_operator.runtime.events import Event
 from training_operator.runtime.expectations import Expectations
 from training_operator.runtime.informer import Informer
+from training_operator.runtime.logs import without_text
 from training_operator.runtime.manager import Manager
 from training_operator.runtime.slow_start import slow_start
 from training_operator.schema.model import Model
@@ -72,6 +77,7 @@ class Executor:
         self._done: dict[tuple[str, str], list[str]] = defaultdict(list)
 
     def record(self, event: Event) -> None:
+        event = replace(event, message=mask_passwords(event.message))
         resource, component = self._kind.event_source(self._stored)
         self._manager.events.record(resource, self._job, event, component=component)
 
@@ -80,12 +86,13 @@ class Executor:
         resource = self._kind.resource
         try:
             written = await write_status(self._client, resource, self._stored, status)
-        except BadRequest as error:
+        except (BadRequest, Forbidden, Invalid) as error:
             if "unknown field" not in error.message:
+                self.record(Event("FailedUpdateStatus", str(error), warning=True))
                 raise
-            message = f"the CRD {resource.name} is not this release's: apply its CRDs ({error})"
-            self.record(Event("OutdatedCRD", message, warning=True))
-            raise KubeError(message) from None
+            message = f"the CRD {resource.name} is not this release's: apply its CRDs"
+            self.record(Event("OutdatedCRD", f"{message} ({error})", warning=True))
+            raise ConfigError(message) from None
         return written.metadata.resource_version
 
     async def delete_job(self) -> bool:
@@ -364,6 +371,6 @@ def _build(kind: JobKind, create: Create) -> Json:
     try:
         return create.build()
     except Exception as error:  # A plugin may raise anything, and only this job should suffer.
-        log.exception("cannot build %s %s", create.resource.kind, create.name)
+        log.error("cannot build a %s", create.resource.kind, exc_info=without_text(error))
         waiting = kind.waiting_for(error)
         raise Refused(WaitingReason(waiting.reason), waiting.message) from None

@@ -43,6 +43,7 @@ from training_operator.model.spec import MULTIKUEUE, JobDefaults
 from training_operator.model.waiting import Waiting, WaitingReason, shorten
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
+from training_operator.runtime.logs import without_text
 from training_operator.schema.model import FieldError, InvalidJob, decode_leniently, read_leniently
 
 log = logging.getLogger(__name__)
@@ -92,7 +93,7 @@ class FrameworkKind(FrameworkShape, JobKind):
         except InvalidJob as error:
             blocked_reason = _invalid(error.errors)
         except Exception as error:  # A plugin may raise anything, and only this job should suffer.
-            log.exception("cannot plan the job")
+            log.error("cannot plan the job", exc_info=without_text(error))
             blocked_reason = self.waiting_for(error)
         unreadable = Loaded(self.plugin, _unreadable(snapshot.job), [_UNREADABLE])
         return self._plan(unreadable, snapshot, inbox, blocked_reason)

@@ -9,6 +9,7 @@ Guarantees:
 
 import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
@@ -122,4 +123,6 @@ def _cut_page(body: bytes) -> _Page:
 
 
 def set_aside(kind: str, key: Key, error: Exception) -> None:
-    log.warning("ignoring %s %s: %s", kind, key, why_unreadable(error))
+    # A decoder's message quotes the value that it refuses, which may be a tenant's.
+    why = re.sub(r"(?s)['\"].*['\"]", "...", why_unreadable(error))
+    log.warning("ignoring %s %s: %s", kind, key, why)

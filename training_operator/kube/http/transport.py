@@ -10,8 +10,9 @@ import logging
 import os
 import socket
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from urllib.parse import urlencode
 
@@ -30,6 +31,9 @@ from training_operator.kube.errors import (
 from training_operator.kube.http.metrics import NO_ANSWER, RequestMetrics
 
 log = logging.getLogger(__name__)
+
+on_warning: ContextVar[Callable[[str], None] | None] = ContextVar("on_warning", default=None)
+"""Gets the API server's warnings about this task's requests, in place of the log."""
 
 Params = Mapping[str, str | int]
 
@@ -221,7 +225,10 @@ class Transport:
                     self._warnings.clear()
                 self._warnings.add(warning)
                 text = warning.removeprefix('299 - "').removesuffix('"').replace('\\"', '"')
-                log.warning("The API server warns: %s", one_line(text))
+                if handler := on_warning.get():
+                    handler(one_line(text))
+                else:
+                    log.warning("The API server warns: %s", one_line(text))
 
 
 async def split_lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

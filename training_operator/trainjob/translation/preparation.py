@@ -23,6 +23,7 @@ from training_operator.model.snapshot import Caches, Snapshot, owned
 from training_operator.model.spec import JobDefaults
 from training_operator.model.waiting import Waiting, WaitingReason, shorten
 from training_operator.runtime.events import Event
+from training_operator.runtime.logs import without_text
 from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.trainjob.admission.job_validation import (
     check_agent,
@@ -144,7 +145,8 @@ def _prepare_alone(
     except NoRuntime as missing:
         return _without_jobs(snapshot, replace(found, blocked_reason=missing.waiting))
     except PolicyFailed as failed:
-        log.warning("%s", failed, exc_info=failed.__cause__)
+        cause = failed.__cause__ and without_text(failed.__cause__)
+        log.warning("the job's ML policy is missing or has failed", exc_info=cause)
         blocked_reason = Waiting(WaitingReason.PLUGIN_ERROR, shorten(str(failed)))
         return _without_jobs(snapshot, replace(found, blocked_reason=blocked_reason))
     except InvalidJob as invalid:

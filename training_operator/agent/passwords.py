@@ -1,0 +1,3 @@
+"""In a pod, model/passwords.py takes this file's place, beside protocol.py."""
+
+from training_operator.model.passwords import mask_passwords as mask_passwords
