@@ -25,6 +25,7 @@ from training_operator.controller.own_credentials import NO_CREDENTIALS, OwnCred
 from training_operator.controller.sync_state import JobSyncState
 from training_operator.controller.watches import Watches
 from training_operator.controller.writes.executor import Executor, NamespaceGone
+from training_operator.history.devices import DeviceMetrics
 from training_operator.history.log_keeper import LogFollower, keep_log
 from training_operator.history.metrics import GoodputMetrics
 from training_operator.kube.errors import KubeError
@@ -83,6 +84,7 @@ class JobController:
         )
         self._metrics = JobMetrics(manager, kind, self._watches.jobs)
         self._goodput = GoodputMetrics(manager, kind.framework, self._watches.jobs)
+        self._devices = DeviceMetrics(manager, self._watches.jobs)
         self._log_follower = LogFollower(manager.client)
         manager.add(self._log_follower.run, leader_only=True)
 
@@ -221,6 +223,8 @@ class JobController:
             fields = {"event": record.event, "kind": kind.resource.kind, "uid": job.uid}
             log.info("job %s", record.event, extra={"fields": fields | dict(record.fields)})
         self._goodput.count(job, plan.history, plan.milestones)
+        if self._watches.jobs.get(job.key):  # The job may have gone during the status write.
+            self._devices.count(job, plan.history.held)
         owner = Owner(kind.resource, job, kind.controller_name)
         # The kubelet is asked only once, or a slow one would hold up each sync of the restart.
         if wanted and sync_state.kept_log != (wanted.attempt, wanted.pod):

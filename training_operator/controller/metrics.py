@@ -12,6 +12,7 @@ from training_operator.controller.job_shape import STATES
 from training_operator.model.plan import Milestone, Plan
 from training_operator.model.snapshot import StoredJob
 from training_operator.model.state import FailureCause
+from training_operator.model.waiting import WaitingReason
 from training_operator.runtime.informer import Change, Informer
 from training_operator.runtime.manager import Manager
 
@@ -20,6 +21,12 @@ MAX_EMPTY_NAMESPACES = 50
 
 _START_BUCKETS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600, 24 * 3600)
 _WAITING = "waiting"
+# These reasons need whoever runs the cluster, and have alerts.
+_ON_CALL = (
+    WaitingReason.NODE_NOT_READY,
+    WaitingReason.POD_STUCK_TERMINATING,
+    WaitingReason.AGENT_NOT_HEARD,
+)
 
 
 class JobMetrics:
@@ -68,6 +75,14 @@ class JobMetrics:
             "Jobs that have status.waiting.",
             ("framework",),
         ).labels(framework).set_function(partial(self._jobs_in, _WAITING))
+        by_reason = manager.metric(
+            Gauge,
+            "training_operator_jobs_waiting_by_reason",
+            "Of those, the ones that wait for a node, a terminating pod or their agents.",
+            ("framework", "reason"),
+        )
+        for reason in _ON_CALL:
+            by_reason.labels(framework, reason).set_function(partial(self._jobs_in, reason))
 
     def count(self, job: StoredJob, plan: Plan) -> None:
         """Counts the transitions of a plan whose status is stored."""
@@ -90,7 +105,9 @@ class JobMetrics:
         if job := change.new or change.old:
             self._tally.subtract(self._counted.pop(job.metadata.uid, ()))
         if change.new:
-            keys = self._kind.state(change.new), *([_WAITING] if change.new.waiting() else [])
+            keys: tuple[str, ...] = (self._kind.state(change.new),)
+            if waiting := change.new.waiting():
+                keys += (_WAITING, waiting.reason) if waiting.reason in _ON_CALL else (_WAITING,)
             self._counted[change.new.metadata.uid] = keys
             self._tally.update(keys)
             self._emptied.pop(change.new.metadata.namespace, None)

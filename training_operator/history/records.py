@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from training_operator.history.attempts import ended_by_failure
 from training_operator.history.bad_nodes import node_to_blame
+from training_operator.history.devices import Held, held_by
 from training_operator.history.kept_logs import KeepLog, log_to_keep, logs_of_stopping_pods
 from training_operator.history.phases import Phases
 from training_operator.model.decision import Decision
@@ -56,6 +57,7 @@ class History(Struct, frozen=True):
     usage: Usage | None = None
     stopping_pods: Mapping[str, str] = {}
     """The pods whose logs are followed to their end and kept, each with its container."""
+    held: Held | None = None
 
 
 def _records(model: JobModel, decision: Decision) -> Iterator[Record]:
@@ -138,4 +140,5 @@ def history_to_record(
         list(_records(model, decision)),
         _usage(decision.state),
         logs_of_stopping_pods(model, decision, observation),
+        held_by(decision.state, observation),
     )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from fractions import Fraction
+from typing import Any
 
 from training_operator.kube.objects import Json
 from training_operator.kube.quantity import parse_quantity, round_up
@@ -33,13 +34,19 @@ def pod_requests(
 
 def accelerators(pod_spec: Json) -> int:
     """How many GPUs and similar devices the pod's containers ask for. Such a request is a limit."""
-    count = 0
-    for container in pod_spec.get("containers") or ():
-        for name, amount in ((container.get("resources") or {}).get("limits") or {}).items():
-            if _ACCELERATOR.fullmatch(name):
-                with suppress(ValueError):  # The API server will refuse the pod, and say why.
-                    count += max(0, int(parse_quantity(amount)))
-    return count
+    containers = pod_spec.get("containers") or ()
+    limits = ((each.get("resources") or {}).get("limits") or {} for each in containers)
+    return sum(accelerators_by_name(pair for each in limits for pair in each.items()).values())
+
+
+def accelerators_by_name(limits: Iterable[tuple[str, Any]]) -> dict[str, int]:
+    """Sums the accelerators among the limits of a pod's containers."""
+    counts: dict[str, int] = {}
+    for name, amount in limits:
+        if _ACCELERATOR.fullmatch(name):
+            with suppress(ValueError):  # The API server will refuse the pod, and say why.
+                counts[name] = counts.get(name, 0) + max(0, int(parse_quantity(amount)))
+    return counts
 
 
 def _containers(pod_spec: Json, defaults: Amounts) -> Amounts:

@@ -1,11 +1,14 @@
 """What the operator caches of pods and batch Jobs."""
 
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import field
+from msgspec.structs import force_setattr
 
 from training_operator.kube.objects import Projection
+from training_operator.kube.requests import accelerators_by_name
 from training_operator.kube.resources import BATCH_JOBS, PODS
 from training_operator.model.children import OPERATOR_NAME, ChildObject
 from training_operator.model.timers import due
@@ -62,6 +65,10 @@ class _WithConditions(Projection, frozen=True):
         return None
 
 
+class ClaimName(Projection, frozen=True):
+    resource_claim_name: str | None = None
+
+
 class PodStatus(_WithConditions, frozen=True):
     phase: str = "Pending"
     reason: str = ""
@@ -69,10 +76,26 @@ class PodStatus(_WithConditions, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     start_time: datetime | None = None
+    resource_claim_statuses: tuple[ClaimName, ...] = ()
+    """The claims that were made for the pod from templates."""
 
 
 class NodeSelector(Projection, frozen=True):
     hostname: str = field(default="", name="kubernetes.io/hostname")
+
+
+class _Resources(Projection, frozen=True):
+    limits: dict[str, str | int | float | None] = {}
+
+
+class _Container(Projection, frozen=True):
+    resources: _Resources = _Resources()
+
+
+@lru_cache(1024)
+def _devices(limits: tuple[tuple[str, object], ...]) -> tuple[tuple[str, int], ...]:
+    """Cached, so that all pods with the same limits share one tuple."""
+    return tuple(accelerators_by_name(limits).items())
 
 
 class PodSpec(Projection, frozen=True):
@@ -81,6 +104,17 @@ class PodSpec(Projection, frozen=True):
     restart_policy: Literal["Always", "OnFailure", "Never"] = "Never"
     active_deadline_seconds: int | None = None
     termination_grace_period_seconds: int = 30
+    resource_claims: tuple[ClaimName, ...] = ()
+    containers: tuple[_Container, ...] = ()
+    """Emptied as soon as `devices` has been taken from it, to keep the cache small."""
+    devices: tuple[tuple[str, int], ...] = ()
+    """How many of each accelerator the containers ask for."""
+
+    def __post_init__(self) -> None:
+        if self.containers:
+            limits = (pair for each in self.containers for pair in each.resources.limits.items())
+            force_setattr(self, "devices", _devices(tuple(limits)))
+            force_setattr(self, "containers", ())
 
 
 class Pod(ChildObject, frozen=True):

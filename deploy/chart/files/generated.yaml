@@ -125,6 +125,13 @@ rules:
       - list
       - watch
     - apiGroups:
+      - resource.k8s.io
+      resources:
+      - resourceclaims
+      verbs:
+      - list
+      - watch
+    - apiGroups:
       - scheduling.k8s.io
       resources:
       - priorityclasses
@@ -524,6 +531,13 @@ rules:
       verbs:
       - create
       - patch
+    - apiGroups:
+      - resource.k8s.io
+      resources:
+      - resourceclaims
+      verbs:
+      - list
+      - watch
     - apiGroups:
       - scheduling.volcano.sh
       resources:

@@ -104,3 +104,38 @@ spec:
           labels: {severity: info}
           annotations:
             summary: A {{ $labels.framework }} job has hung within the last hour.
+        - alert: TrainingDevicesIdle
+          expr: sum by (namespace, job_namespace, resource) (training_operator_devices_idle{job="training-operator"}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Jobs in {{ $labels.job_namespace }} hold {{ $value }} of {{ $labels.resource }}, and have not trained for half an hour.
+            runbook: docs/monitoring.md#devices-are-idle
+        - alert: TrainingNodeLost
+          # A job that moves by itself waits too briefly for the first part, and leaves a failure.
+          expr: |
+            sum by (namespace, framework) (
+              training_operator_jobs_waiting_by_reason{job="training-operator", reason="NodeNotReady"}
+              or (training_operator_job_failures_total{job="training-operator", reason="NodeLost"}
+                unless training_operator_job_failures_total{job="training-operator", reason="NodeLost"} offset 1h)
+              or increase(training_operator_job_failures_total{job="training-operator", reason="NodeLost"}[1h])
+            ) > 0
+          for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: A {{ $labels.framework }} job waits for a node that is not ready, or has lost one within the last hour.
+            runbook: docs/monitoring.md#a-node-is-lost
+        - alert: TrainingPodStuckTerminating
+          expr: sum by (namespace, framework) (training_operator_jobs_waiting_by_reason{job="training-operator", reason="PodStuckTerminating"}) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: A {{ $labels.framework }} job waits for a pod that does not finish terminating.
+            runbook: docs/monitoring.md#a-pod-is-stuck-terminating
+        - alert: TrainingAgentsNotHeard
+          expr: sum by (namespace, framework) (training_operator_jobs_waiting_by_reason{job="training-operator", reason="AgentNotHeard"}) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The agents of a {{ $labels.framework }} job are not heard, so a hang would go unnoticed.
+            runbook: docs/monitoring.md#agents-are-not-heard

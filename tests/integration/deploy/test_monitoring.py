@@ -27,6 +27,9 @@ namespace: moved
 """
 SECONDS = 'training_operator_accelerator_seconds_total{phase="%s"}'
 RETRACTED = 'training_operator_accelerator_seconds_retracted_total{phase="%s"}'
+WAITING = 'training_operator_jobs_waiting_by_reason{reason="%s"}'
+IDLE = 'training_operator_devices_idle{resource="nvidia.com/gpu"}'
+NODE_LOST = 'training_operator_job_failures_total{reason="NodeLost"}'
 NOW, DAY = int(time.time()), 86400
 # No alert looks back further than an hour, so none sees the case before.
 CASE_SECONDS = 4 * 3600
@@ -53,6 +56,12 @@ HEALTHY = {
     'training_operator_node_failures_total{node="n"}': "1x50 3x70",
     'training_operator_job_failures_total{reason="Error"}': "0+1x120",
     'training_operator_job_failures_total{reason="Hang"}': "1x120",
+    # Each of these is over too soon for its alert.
+    IDLE: "0x80 8x39",
+    WAITING % "NodeNotReady": "0x88 1x31",
+    WAITING % "PodStuckTerminating": "0x86 1x33",
+    WAITING % "AgentNotHeard": "0x82 1x37",
+    NODE_LOST: "1x120",
 }
 FAULTS = {
     "TrainingOperatorDown": {'up{pod="a"}': "0x120", 'up{pod="b"}': "1x0"},
@@ -75,6 +84,12 @@ FAULTS = {
     "TrainingGoodputLow": {SECONDS % "redone": "0+120x120", RETRACTED % "running": "0+120x120"},
     "TrainingNodeKeepsFailing": {'training_operator_node_failures_total{node="n"}': "1x50 7x70"},
     "TrainingJobsHanging": {'training_operator_job_failures_total{reason="Hang"}': "_x80 1x40"},
+    "TrainingDevicesIdle": {IDLE: "0x60 48x59"},
+    "TrainingNodeLost": {WAITING % "NodeNotReady": "0x80 1x39"},
+    "TrainingNodeLost, for the first time": {NODE_LOST: "_x80 1x40"},
+    "TrainingNodeLost, again": {NODE_LOST: "1x80 2x39"},
+    "TrainingPodStuckTerminating": {WAITING % "PodStuckTerminating": "0x80 1x39"},
+    "TrainingAgentsNotHeard": {WAITING % "AgentNotHeard": "0x70 1x49"},
 }
 
 
@@ -158,8 +173,9 @@ async def test_each_alert_fires_for_its_own_fault_alone(rules_file, tmp_path):
             for name, start in starts.items()
         }
 
-    assert {rule["name"] for rule in rules} == FAULTS.keys()
-    assert firing == {"healthy": []} | {name: [name] for name in FAULTS}
+    wanted = {name: name.split(",")[:1] for name in FAULTS}
+    assert {rule["name"] for rule in rules} == {alert for (alert,) in wanted.values()}
+    assert firing == {"healthy": []} | wanted
 
 
 def test_the_monitoring_page_explains_every_alert():
@@ -168,6 +184,8 @@ def test_the_monitoring_page_explains_every_alert():
     listed = re.findall(r"^\| `(\w+)` \| (\w+) \|", page, re.MULTILINE)
 
     assert dict(listed) == {alert["alert"]: alert["labels"]["severity"] for alert in alerts()}
+    for link in filter(None, (alert["annotations"].get("runbook") for alert in alerts())):
+        assert f"### {link.removeprefix('docs/monitoring.md#').replace('-', ' ')}\n" in page.lower()
 
 
 def access_as_monitored(installation, objects, directory):

@@ -3,7 +3,11 @@
 import logging
 
 from training_operator.kube.errors import Forbidden, Invalid
-from training_operator.runtime.logs import configure_logging, leave_out_exception_texts, without_text
+from training_operator.runtime.logs import (
+    configure_logging,
+    leave_out_exception_texts,
+    without_text,
+)
 
 
 def test_a_librarys_traceback_can_be_logged_without_what_its_exceptions_quote(capsys, monkeypatch):

@@ -23,8 +23,8 @@ from training_operator.kube.objects import Json, Meta, Object
 from training_operator.kube.resources import Resource
 from training_operator.model.snapshot import Cache, StoredJob
 from training_operator.model.status import Attempt, TrainerStatus
-from training_operator.schema.model import Model, decode_leniently
 from training_operator.runtime.logs import without_text
+from training_operator.schema.model import Model, decode_leniently
 
 log = logging.getLogger(__name__)
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from training_operator.controller.job_kind import JobKind, allow
+from training_operator.history.devices import RESOURCE_CLAIMS
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import EVENTS, LEASES, NODES, ROLES
 
@@ -13,6 +14,7 @@ _VERBS = ("get", "list", "watch", "create", "update", "patch", "delete")
 def job_rules(kinds: Iterable[JobKind]) -> list[Json]:
     """The rules needed to run these kinds, in every namespace that the manager watches."""
     shared = [allow(EVENTS, "create", "patch"), allow(NODES, "list", "watch")]
+    shared.append(allow(RESOURCE_CLAIMS, "list", "watch"))
     return [*shared, *(rule for kind in kinds for rule in kind.rules())]
 
 

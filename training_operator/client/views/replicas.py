@@ -17,7 +17,10 @@ _STATES = ("running", "pending", "succeeded", "failed", "terminating")
 
 
 class _Spec(PodSpec, frozen=True):
-    containers: tuple[Container, ...] = ()
+    containers: tuple[Container, ...] = ()  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        """Keeps the containers, which the operator's own projection drops."""
 
 
 class LabelledPod(Pod, frozen=True):
