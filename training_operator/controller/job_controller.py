@@ -113,11 +113,15 @@ class JobController:
 
     async def _sync(self, key: Key) -> float | None:
         """What it raises is logged. The job's status and events have the full words."""
+        # A worker runs many syncs, and one job must not get the warnings about another.
+        before = on_warning.set(None)
         try:
             return await self._sync_or_explain(key)
         except Exception as error:
             safe = without_text(error)
             raise safe from safe.__cause__
+        finally:
+            on_warning.reset(before)
 
     async def _sync_or_explain(self, key: Key) -> float | None:
         try:
