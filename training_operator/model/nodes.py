@@ -82,7 +82,8 @@ class Node(Object, frozen=True):
     status: _NodeStatus = _NodeStatus()
 
 
-NODE_SOURCE = Source(NODES, Node, optional=True)
+# A Node has 10 to 30 kB, and the memory that a full page takes is not all given back.
+NODE_SOURCE = Source(NODES, Node, optional=True, page_size=100)
 
 
 class NodeProblem(Struct, frozen=True):

@@ -56,9 +56,12 @@ class Listing(Generic[T]):
     """The resourceVersion to watch from."""
 
 
-async def read_list(fetch: Fetch, decode: Callable[[msgspec.Raw], T], kind: str) -> Listing[T]:
+async def read_list(
+    fetch: Fetch, decode: Callable[[msgspec.Raw], T], kind: str, page_size: int | None = None
+) -> Listing[T]:
     listing: Listing[T] = Listing()
-    limit, token, restarts = PAGE_SIZE, "", 0
+    most = page_size or PAGE_SIZE
+    limit, token, restarts = most, "", 0
     items: list[msgspec.Raw] = []
 
     async def decode_items() -> None:
@@ -82,7 +85,7 @@ async def read_list(fetch: Fetch, decode: Callable[[msgspec.Raw], T], kind: str)
             await decode_items()
             body = await request
         except AnswerTooLarge:
-            limit = max(limit // SHRINK, 1) if limit else PAGE_SIZE
+            limit = max(limit // SHRINK, 1) if limit else most
             continue
         except Gone:
             if not token or restarts == MAX_RESTARTS:
@@ -99,7 +102,7 @@ async def read_list(fetch: Fetch, decode: Callable[[msgspec.Raw], T], kind: str)
             await decode_items()
             return listing
         # Aim at half of the bound, which leaves room for objects that are larger than these.
-        limit = max(min(limit * MAX_PAGE_BYTES // (2 * len(body)), 4 * limit, PAGE_SIZE), 1)
+        limit = max(min(limit * MAX_PAGE_BYTES // (2 * len(body)), 4 * limit, most), 1)
 
 
 async def read_page(body: bytes) -> _Page:

@@ -50,6 +50,8 @@ class Source(Generic[T]):
     advisory: bool = False
     """For Events, and whatever else only explains. Readiness does not depend on it, the start
     waits for it only briefly, and a change may be missed so that the server is spared a list."""
+    page_size: int | None = None
+    """Objects in each page of a list, 500 by default. Fewer take less memory if they are large."""
 
     def __hash__(self) -> int:
         return hash(self.resource.plural) ^ hash(self.into)  # Each read of a cache hashes one.
@@ -117,7 +119,8 @@ class ListWatch(Generic[T]):
                 "GET", self._path, params=params, accept=accept, max_bytes=max_bytes
             )
 
-        listing = await read_list(fetch, self._decode_object, self.source.resource.kind)
+        kind, page_size = self.source.resource.kind, self.source.page_size
+        listing = await read_list(fetch, self._decode_object, kind, page_size)
         if not listing.version:
             raise KubeError(f"the answer to a list of {self} is no list: it has no version")
         return listing.objects, listing.version
