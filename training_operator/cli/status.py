@@ -262,6 +262,7 @@ def _description(job: JobSummary, failure: str) -> Iterator[str]:
         "Cause": job.cause,
         "Last failure": "" if failure in job.cause else failure,
         "Handled": job.handled_exception,
+        "No agent": job.skipped_agent,
         "Next": job.next_step,
     }
     for label, text in facts.items():

@@ -49,6 +49,21 @@ class TrainJobTests(LifeCycleTests):
         await trial.replaced(*pods.values())
         await trial.reaches("Running", restarts=1)
 
+    async def test_a_runtimes_agent_that_cannot_start_is_skipped_for_free(self, trial):
+        trial.runtime_spec = {"recovery": {"restartScope": "Job", "agent": {}}, "backoffLimit": 0}
+        manifest = trial.manifest("OnFailure")
+        manifest["spec"]["trainer"]["command"] = ["train"]
+        await trial.create(manifest)
+        pods = await trial.run()
+        message = 'exec: "python3": executable file not found in $PATH'
+        await trial.kubelet.fail(pods[trial.victim()], 128, "StartError", message)
+
+        await trial.replaced(*pods.values())
+
+        status = await trial.reaches("Running")
+        assert message in status["skippedAgent"] and "restarts" not in status
+        assert (await trial.pods())[trial.victim()]["spec"]["containers"][0]["command"] == ["train"]
+
     @pytest.mark.parametrize("scope", SCOPES)
     async def test_a_job_that_fails_stops_every_pod_but_the_one_that_failed(self, trial, scope):
         recovery = {"restartScope": scope}

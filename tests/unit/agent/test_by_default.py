@@ -6,6 +6,7 @@ from tests.support import agent_job, world
 from tests.support.agent_job import COMMAND
 from tests.support.trainjob_cluster import Cluster
 from tests.support.trainjobs import World, pod_of, replicated, runtime, train_job
+from training_operator.agent.protocol import Stack
 from training_operator.model.settings import RECOVERY
 from training_operator.operator import Settings, job_kinds
 from training_operator.trainjob.runtimes import shipped_runtimes
@@ -231,3 +232,17 @@ def test_what_the_last_attempt_has_left_in_a_pod_costs_no_retry(message, advance
 
     assert (job.state, job.world.retries) == outcome
     assert job.state == "Failed" or job.replaces_all
+
+
+@pytest.mark.parametrize("progressed", [False, True], ids=["silent", "first lines"])
+@pytest.mark.parametrize("advanced", [False, True], ids=["no steps", "steps"])
+def test_a_default_time_out_holds_only_for_a_job_that_shows_steps(progressed, advanced):
+    job = RunningJob(hangTimeoutSeconds=20)
+    shown = {"progressed": progressed, "advanced": advanced}
+    job.all_report("Running", **shown)
+    job.world.wait(21)
+
+    job.all_report("Running", silent_seconds=21, stacks=(Stack(0, agent_job.LOADING),), **shown)
+
+    assert job.state == ("Restarting" if advanced else "Running")
+    assert advanced or not (job.world.waiting or job.directive().probe)

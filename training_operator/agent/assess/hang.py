@@ -18,7 +18,7 @@ from training_operator.agent.assess.suspects import blame_hang
 from training_operator.agent.inbox import Inbox, Received
 from training_operator.agent.program.standstill import LEAD_SECONDS
 from training_operator.agent.protocol import overdue_after
-from training_operator.model.failures import ObservedFailure
+from training_operator.model.failures import FailureReason, ObservedFailure
 from training_operator.model.job import JobModel, Replica
 from training_operator.model.spec import Agent
 from training_operator.model.state import JobState
@@ -111,6 +111,13 @@ def _check_time_out(
     if now < timeout + _LATENCY:
         return HangCheck(timeout + _LATENCY, allowance)
     probe = int(timeout.timestamp())
+    up_to_date = all(each.time >= timeout for each in received)
+    if (
+        model.agent_is_optional
+        and up_to_date
+        and not _shows_steps(settings, state, received, inbox)
+    ):
+        return HangCheck(now + timedelta(seconds=allowance), allowance)
     if not all(
         each.time >= timeout and each.is_fresh(now) and each.report.stacks is not None
         for each in received
@@ -119,6 +126,18 @@ def _check_time_out(
     live = [each for each in agents if each.is_live]
     blamed = blame_hang(state, live, last, f"no progress for {allowance:g} s")
     return HangCheck(None, allowance, probe, *blamed)
+
+
+def _shows_steps(
+    settings: Agent, state: JobState, received: Sequence[Received], inbox: Inbox
+) -> bool:
+    """Without that, silence proves nothing: the job may log to a file after a few first lines."""
+    # An attempt that stops on the same step as the one before has not advanced.
+    hung_before = state.last_failure and state.last_failure.reason == FailureReason.HANG
+    reports = [each.report for each in received]
+    matched = settings.progress_pattern and any(each.progressed for each in reports)
+    stepped = any(each.steps or each.advanced for each in reports)
+    return bool(stepped or matched or hung_before or inbox.has_progress_report(state))
 
 
 def _other_progress(agents: Sequence[AgentPod], inbox: Inbox) -> list[datetime]:

@@ -99,6 +99,8 @@ class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
     last_failure: Failure | None = None
     handled_exception: str = ""
     """What a rank of a job that succeeded had raised and handled before it left."""
+    skipped_agent: str = ""
+    """Why the job runs without the agent that it got by default."""
     attempts: tuple[Attempt, ...] = ()
     time_spent: dict[TimeShare, int] = {}
     """The seconds of each phase, up to now."""
@@ -147,6 +149,7 @@ class _Status(Model):
     waiting: Waiting | None = None
     last_failure: Failure | None = None
     handled_exception: str = ""
+    skipped_agent: str = ""
     attempts: tuple[Attempt, ...] = ()
     time_spent: TimeSpent | None = None
     timeline: Timeline | None = None
@@ -195,6 +198,7 @@ def summarize(kind: JobShape, job: Json) -> JobSummary:
         waiting=status.waiting,
         last_failure=status.last_failure,
         handled_exception=status.handled_exception,
+        skipped_agent=status.skipped_agent,
         attempts=status.attempts,
         time_spent=spent,
         failed_nodes=status.failed_nodes,
