@@ -105,7 +105,7 @@ def test_a_job_with_no_settings_survives_an_eviction_under_the_recommended_defau
 
     assert_unharmed(outcome, [Evict()], undisturbed(project))
     assert outcome.status["defaults"] and outcome.status["freeRestarts"] == 1
-    assert "training-agent: restarting in place" in outcome.log.read_text(errors="replace")
+    assert "skippedAgent" not in outcome.status
 
 
 @pytest.mark.ci

@@ -40,7 +40,6 @@ OBSTACLES = {
     "3.7": (ended(1, "training-agent cannot start: python3 is Python 3.7.17"), "Python 3.7.17"),
     "2": (ended(2, "Unknown option: -I\nusage: python [option] ..."), "Unknown option"),
     "shim": (ended(127, "pyenv: python3: command not found"), "command not found"),
-    "crash": (ended(1, "training-agent has crashed: MemoryError"), "MemoryError"),
 }
 
 
@@ -115,6 +114,14 @@ def test_the_job_runs_without_an_agent_that_cannot(backend, state, words):
     assert [each["number"] for each in status["attempts"]] == [0]
     (event,) = job.events("AgentSkipped")
     assert words in status["skippedAgent"] and words in event
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_an_agent_that_crashes_is_skipped_unless_that_would_delete_a_jobset(backend):
+    job = Job(backend, backoffLimit=1)
+    job.show(ended(1, "training-agent has crashed: MemoryError"))
+    skipped = "MemoryError" in job.world.status.get("skippedAgent", "")
+    assert (skipped, job.world.retries[0]) == ((False, 1) if backend == "jobset" else (True, 0))
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from training_operator.agent.inbox import Inbox
 from training_operator.agent.pod_edit import map_name
@@ -41,6 +42,7 @@ class Obstacle(Struct, frozen=True):
     message: str
     in_image: bool = False
     """It is certain that no retry can help."""
+    while_training: bool = False
 
 
 def find_obstacle(
@@ -49,6 +51,9 @@ def find_obstacle(
     if model.agent is None or model.blocked_reason or not model.groups:
         return None
     found = _in_pods(model, observation, inbox)
+    if observation.delegate:
+        # Replacing a JobSet would delete the claims that it does not retain, and their checkpoints.
+        found = (each for each in found if not each.while_training)
     if not (observation.replicas or (observation.delegate and observation.delegate.uid)):
         found = _before_pods(model, snapshot)
     return min(found, key=lambda each: (not each.in_image, each.message), default=None)
@@ -73,7 +78,7 @@ def _in_pods(model: JobModel, observation: Observation, inbox: Inbox) -> Iterato
                 if status.name == model.groups[replica.role].main_container:
                     for found in _in_container(status, heard=pod.metadata.uid in inbox.reports):
                         message = shorten(f"pod {pod.metadata.name}: {found.message}")
-                        yield Obstacle(message, found.in_image)
+                        yield replace(found, message=message)
 
 
 def _in_container(status: ContainerStatus, *, heard: bool) -> Iterator[Obstacle]:
@@ -87,7 +92,7 @@ def _in_container(status: ContainerStatus, *, heard: bool) -> Iterator[Obstacle]
         if end.message.startswith(_CANNOT_START):
             yield Obstacle(f"{NEEDS}: {end.message.removeprefix(_CANNOT_START)}", in_image=True)
         elif end.message.startswith(_CRASHED):
-            yield Obstacle(end.message)
+            yield Obstacle(end.message, while_training=True)
         elif heard or end.exit_code in (0, *_KILLED) or end.message.startswith(TERMINATION_PREFIX):
             continue
         elif words := _BROKEN_PYTHON.search(end.message):
