@@ -14,6 +14,7 @@ from training_operator.model.series import (
     ReportedMetrics,
     Series,
     StepPoint,
+    is_loss,
     not_finite_loss,
     timed_word,
 )
@@ -31,7 +32,7 @@ P = TypeVar("P", StepPoint, MetricPoint)
 def reported_metrics(report: TrainerStatus, now: datetime) -> ReportedMetrics | None:
     """The numbers that may be plotted, losses first. None if the report has none."""
     values = {}
-    for metric in sorted(report.metrics, key=lambda each: "loss" not in each.name.lower()):
+    for metric in sorted(report.metrics, key=lambda each: not is_loss(each.name)):
         with suppress(ValueError):
             if metric.name not in _COUNTERS:
                 values[metric.name] = float(metric.value)

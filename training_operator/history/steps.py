@@ -108,9 +108,9 @@ def step_events(decision: Decision) -> Iterator[Event]:
     for slowdown in state.steps.slowdowns if state.steps else ():
         if slowdown.rank not in known:
             yield Event(Finding.SLOW_RANK, describe_slowdown(slowdown), warning=True)
-    said = {each.number for each in previous.attempts if each.starts_over}
+    said = {each.start_time for each in previous.attempts if each.starts_over}
     for attempt in state.attempts:
-        if attempt.starts_over and attempt.number not in said:
+        if attempt.starts_over and attempt.start_time not in said:
             yield Event(Finding.NOT_RESUMING, attempt.describe_starting_over(), warning=True)
     series = state.series
     if series and series.not_finite and not (previous.series and previous.series.not_finite):

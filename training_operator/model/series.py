@@ -107,7 +107,11 @@ def timed_word(seconds: float, *fields: object) -> str:
     return ":".join(map(str, (f"{seconds:.3f}".rstrip("0").rstrip("."), *fields)))
 
 
+def is_loss(name: str) -> bool:
+    """A `loss_scale` is none."""
+    return "loss" in name.lower() and "scale" not in name.lower()
+
+
 def not_finite_loss(values: dict[str, float]) -> str:
-    """The name of a loss that is NaN or infinite. A `loss_scale` is no loss."""
-    losses = (name for name in values if "loss" in name.lower() and "scale" not in name.lower())
-    return next((name for name in losses if not math.isfinite(values[name])), "")
+    """The name of a loss that is NaN or infinite, if there is one."""
+    return next((name for name in filter(is_loss, values) if not math.isfinite(values[name])), "")

@@ -3,12 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from training_operator.client.job import ClusterJob
 from training_operator.client.views.history import age
-from training_operator.client.views.summary import JobSummary, summarize
+from training_operator.client.views.summary import (
+    JobSummary,
+    goodput_of,
+    stored_timeline,
+    summarize,
+)
 from training_operator.history.bad_nodes import node_to_blame
+from training_operator.history.phases import Phases
 from training_operator.kube.objects import Json, mapping_at
 from training_operator.model.series import TimeShare
 from training_operator.model.status import Failure, TimeSpent
@@ -23,6 +29,7 @@ class FleetJob:
     job: ClusterJob
     summary: JobSummary
     spent: TimeSpent
+    phases: Phases
     replicas: int | None
     """None if only the job's runtime says."""
 
@@ -52,7 +59,8 @@ class Losses:
 
 def fleet_job(job: ClusterJob) -> FleetJob:
     spent = read_leniently(mapping_at(job.object, "status", "timeSpent"), TimeSpent)
-    return FleetJob(job, summarize(job.kind, job.object), spent, _replicas(job))
+    phases = Phases.read(spent, stored_timeline(job.object), datetime.now(UTC))
+    return FleetJob(job, summarize(job.kind, job.object), spent, phases, _replicas(job))
 
 
 def _replicas(job: ClusterJob) -> int | None:
@@ -62,18 +70,18 @@ def _replicas(job: ClusterJob) -> int | None:
     return nodes if isinstance(nodes, int) else None
 
 
-def lost_hours(seconds: Mapping[TimeShare, int], accelerators: int) -> float:
+def lost_hours(seconds: Mapping[TimeShare, float], accelerators: int) -> float:
     return (seconds.get("recovering", 0) + seconds.get("redone", 0)) * accelerators / 3600
 
 
 def losses(jobs: Iterable[FleetJob], now: datetime) -> Losses:
-    plain: Counter[str] = Counter()
-    weighted: Counter[str] = Counter()
+    plain: dict[TimeShare, float] = defaultdict(float)
+    weighted: dict[TimeShare, float] = defaultdict(float)
     by_node: dict[str, list[tuple[int, float]]] = defaultdict(list)
     latest: dict[str, Failure] = {}
     restarts, lost, at_most = 0, 0.0, False
     for job in jobs:
-        seconds, accelerators = job.spent.seconds(now), job.spent.accelerators
+        seconds, accelerators = job.phases.seconds(now), job.spent.accelerators
         for phase, total in seconds.items():
             plain[phase] += total
             weighted[phase] += total * accelerators
@@ -97,9 +105,7 @@ def losses(jobs: Iterable[FleetJob], now: datetime) -> Losses:
         for name, hits in by_node.items()
     ]
     nodes.sort(key=lambda node: (-node.failures, -node.accelerator_hours, node.name))
-    time = weighted if weighted.total() else plain
-    busy = time.total() - time["queued"]
-    goodput = time["running"] / busy if busy else None
+    goodput = goodput_of(weighted if any(weighted.values()) else plain)
     return Losses(lost, goodput, at_most, restarts, nodes)
 
 

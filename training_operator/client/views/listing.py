@@ -26,7 +26,7 @@ SORT_KEYS: dict[str, Callable[[FleetJob, datetime], Any]] = {
     "size": lambda job, now: job.replicas,
     "progress": lambda job, now: job.summary.progress,
     "restarts": lambda job, now: job.summary.restarts + job.summary.free_restarts,
-    "goodput": lambda job, now: goodput_of(job.spent.seconds(now)),
+    "goodput": lambda job, now: goodput_of(job.phases.seconds(now)),
     "duration": lambda job, now: _duration(job.summary, now),
     "created": lambda job, now: job.summary.created,
 }

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from training_operator.client.views import remedies
-from training_operator.model.series import MAX_METRICS, Series, Timeline
+from training_operator.model.series import MAX_METRICS, Series, Timeline, is_loss
 from training_operator.model.status import Attempt
 from training_operator.model.steps import Finding, Steps, describe_slowdown
 
@@ -69,7 +69,8 @@ def curves(series: Series | None) -> list[Curve]:
         return []
     timed = [each for each in series.step_points() if math.isfinite(each.seconds_per_step)]
     found = [_curve(series, STEP_TIME, ((each.seconds, each.seconds_per_step) for each in timed))]
-    found += [_curve(series, n, series.metric_points(n)) for n in [*series.metrics][:MAX_METRICS]]
+    names = sorted(series.metrics, key=lambda name: (not is_loss(name), name))[:MAX_METRICS]
+    found += [_curve(series, name, series.metric_points(name)) for name in names]
     return [each for each in found if each.points]
 
 

@@ -290,7 +290,7 @@ def _has_never_run(state: str, status: _Status) -> bool:
 
 
 def goodput_of(spent: Mapping[TimeShare, float]) -> float | None:
-    total = sum(spent.values()) - spent.get("queued", 0)
+    total = sum(seconds for phase, seconds in spent.items() if phase != "queued")
     return round(spent["running"] / total, 3) if total else None
 
 

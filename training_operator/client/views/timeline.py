@@ -10,9 +10,8 @@ from datetime import datetime
 from itertools import pairwise
 
 from training_operator.client.views.fleet import FleetJob
-from training_operator.client.views.summary import JobSummary, stored_timeline
+from training_operator.client.views.summary import JobSummary
 from training_operator.history.attempts import MAX_ATTEMPTS
-from training_operator.history.phases import Phases
 from training_operator.model.series import TimeShare
 from training_operator.model.status import Attempt, TimeSpent
 
@@ -57,8 +56,7 @@ class _Period:
 
 
 def timeline(entry: FleetJob, now: datetime) -> Timeline:
-    job = entry.summary
-    phases = Phases.read(entry.spent, stored_timeline(entry.job.object), now)
+    job, phases = entry.summary, entry.phases
     if phases.inherited_at:
         return _estimated(job, entry.spent, now)
     offset = (phases.start - job.created).total_seconds()
