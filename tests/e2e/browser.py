@@ -70,6 +70,10 @@ class Command:
         start = "http://127.0.0.1:"
         return start + (await self.says(start)).rpartition(start)[2].split()[0]
 
+    async def output(self):
+        """All that it has yet to print."""
+        return (await self._process.stdout.read()).decode()
+
     async def interrupt(self):
         """Presses Ctrl-C, and returns the exit status."""
         with contextlib.suppress(ProcessLookupError):

@@ -3,10 +3,13 @@
 `make picture` keeps the screenshot as docs/dashboard.png.
 """
 
+import json
 import re
 import shutil
+from datetime import datetime
 from pathlib import Path
 
+import pytest
 from playwright.async_api import expect
 
 SCRIPT = Path(__file__).parents[1] / "programs/eventful.py"
@@ -20,8 +23,8 @@ async def test_a_crash_redone_steps_and_a_slow_rank_are_shown(
     monkeypatch.chdir(project)
     flags = "--dashboard --conda pytorch-cpu=2.14 --nodes 2 --name classifier"
     run = await start("run", *flags.split(), "train.py")
-    url = await run.url()
-    said = ""
+    said = await run.says("export KUBECONFIG=")
+    kubeconfig, url = said.rpartition("=")[2].strip(), await run.url()
     for words in ("step 100 ", "shard 17 is unreadable", "step 300 ", "SlowRank: rank 1 "):
         said += await run.says(words)
     said += await run.says("Every rank waits for this one")
@@ -47,9 +50,16 @@ async def test_a_crash_redone_steps_and_a_slow_rank_are_shown(
     said += await run.says("the steps that were kept took")
     kept = float(re.search(r"kept took ([\d.]+) s", said)[1])
     await expect(page.locator("h1 .badge")).to_have_text("Complete")
-    legend = await page.locator("#timeline .legend .running b").inner_text()
-    minutes, seconds = re.fullmatch(r"(?:(\d+)m)?(\d+)s", legend).groups(0)
-    # The time from the last step until the pods have ended counts as running too.
-    assert kept - 1 <= 60 * int(minutes) + int(seconds) <= kept * 1.15, said
     await screenshots("ended")
-    (tmp_path / "run.txt").write_text(said + await run.says("Complete"))
+    status = await start("status", "--kubeconfig", kubeconfig, "classifier")
+    text = await status.says("ATTEMPT")
+    assert re.search(r"Step: +\d+, \d+ ms each, the last", text) and "at most" not in text
+    status = await start("status", "--kubeconfig", kubeconfig, "classifier", "-o", "json")
+    job = json.loads(await status.output())
+    assert [each["name"] for each in job["series"]] == ["secondsPerStep", "loss", "accuracy"]
+    # The time from the last step until the pods have ended counts as running too.
+    last_step = datetime.fromisoformat(job["series"][0]["points"][-1]["time"])
+    ending = (datetime.fromisoformat(job["ended"]) - last_step).total_seconds()
+    total = sum(job["timeSpent"].values()) - job["timeSpent"]["queued"]
+    print(text, f"goodput {job['goodput']}, kept {kept} s and ending {ending} s of {total} s")
+    assert job["goodput"] == pytest.approx((kept + ending) / total, abs=0.02)

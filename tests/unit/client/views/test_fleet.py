@@ -17,7 +17,7 @@ def test_losses_are_weighted_by_accelerators_and_shared_among_the_nodes_to_blame
     spent = {"phase": "recovering", "since": stamp(0), "accelerators": 2}
     small = failing("small", failure(3, "a"), timeSpent=spent)
     found = losses([large, small], at(1800))
-    assert (found.accelerator_hours, found.goodput, found.restarts) == (9, 24 / 33, 5)
+    assert (found.accelerator_hours, found.goodput, found.restarts) == (9, round(24 / 33, 3), 5)
     nodes = [
         (n.name, n.failures, n.jobs, n.latest.reason, n.accelerator_hours) for n in found.nodes
     ]
