@@ -40,7 +40,7 @@ def name_for(prefix: Path) -> str:
 
 def write_stand_in(root: Path, prefix: Path) -> None:
     # For init containers that the operator adds: they take the image, but none of the mounts.
-    write_programs(root, "/bin/sh", "/bin/sleep", "/usr/bin/getent")
+    write_programs(root, "/bin/sh", "/bin/sleep", "/bin/cp", "/bin/chmod", "/usr/bin/getent")
     for directory in ("etc", "root", "tmp", "usr/local/bin", "var/empty"):
         (root / directory).mkdir(parents=True)
     (root / "tmp").chmod(0o1777)
