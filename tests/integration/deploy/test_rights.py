@@ -56,6 +56,7 @@ async def test_namespaced_grants_all_that_is_needed_and_no_more(namespaced, clie
     assert refused(requests) == {
         "clustertrainingruntimes",
         "mutatingwebhookconfigurations",
+        "nodes",
         "priorityclasses",
         "runtimeclasses",
         "validatingwebhookconfigurations",

@@ -23,6 +23,7 @@ from training_operator.client.errors import JobError
 from training_operator.frameworks.pytorch_init import InitContainer
 from training_operator.kube.client import Client
 from training_operator.kube.config import Config, with_server
+from training_operator.model.nodes import WARNING_CONDITIONS, WARNING_TAINTS
 from training_operator.operator import Operator, Settings
 from training_operator.runtime.election import ElectionConfig
 from training_operator.runtime.logs import configure_logging, leave_out_exception_texts
@@ -78,6 +79,7 @@ def read_options(args: Namespace, environ: Mapping[str, str]) -> Namespace:
 
 
 def read_settings(options: Namespace, config: Config) -> Settings:
+    conditions, taints = options.node_warning_conditions, options.node_warning_taints
     return Settings(
         namespaces=options.namespace,
         kinds=options.enable_scheme,
@@ -85,8 +87,8 @@ def read_settings(options: Namespace, config: Config) -> Settings:
         job_defaults=job_defaults_from(options),
         plugin_options=plugin_options_from(options),
         gang_scheduler=options.gang_scheduler_name,
-        node_warning_conditions=options.node_warning_conditions,
-        node_warning_taints=options.node_warning_taints,
+        node_warning_conditions=WARNING_CONDITIONS if conditions is None else conditions,
+        node_warning_taints=WARNING_TAINTS if taints is None else taints,
         workers=options.controller_threads,
         workers_by_kind=options.workers_by_kind,
         election=_election(options, config),

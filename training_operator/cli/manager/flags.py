@@ -13,7 +13,6 @@ from training_operator.cli import values
 from training_operator.cli.values import plugin_option
 from training_operator.client.values import count, duration, positive
 from training_operator.frameworks.pytorch_init import InitContainer
-from training_operator.model.nodes import WARNING_CONDITIONS, WARNING_TAINTS
 from training_operator.runtime.controller import WORKERS
 from training_operator.runtime.election import ElectionConfig
 from training_operator.webhooks.settings import WebhookSettings
@@ -85,10 +84,10 @@ FLAGS = {
         Flag(
             "node-warning-conditions",
             "the Node conditions that make a job leave its node; replaces the defaults",
-            list(WARNING_CONDITIONS),
+            None,
             values.names,
         ),
-        Flag("node-warning-taints", "the same for taints", list(WARNING_TAINTS), values.names),
+        Flag("node-warning-taints", "the same for taints", None, values.names),
     ],
     "leader election": [
         _switch("leader-elect", "act only while holding a Lease"),

@@ -71,6 +71,11 @@ def test_without_flags_everything_runs_with_no_election_webhooks_or_rate_limit()
     assert options("").kube_api_qps == 0
 
 
+def test_the_warnings_of_nodes_can_be_replaced_or_turned_off():
+    given = settings("--node-warning-conditions=A,B --node-warning-taints=")
+    assert (given.node_warning_conditions, given.node_warning_taints) == (["A", "B"], [])
+
+
 @pytest.mark.parametrize("dashes", ["-", "--"])
 @pytest.mark.parametrize("between", ["=", " "])
 def test_a_flag_takes_one_dash_or_two_and_its_value_either_way(dashes, between):
