@@ -91,7 +91,7 @@ def assert_history_of_each_fault(jobs, job, pod):
     times = [each[end] for each in attempts for end in ("startTime", "endTime")]
     assert times == sorted(times)
 
-    phases = ("queued", "starting", "running", "recovering")
+    phases = ("queued", "starting", "running", "recovering", "redone")
     life = seconds(job["metadata"]["creationTimestamp"], attempts[-1]["endTime"])
     assert sum(spent.get(phase, 0) for phase in phases) == life
     assert spent["recovering"] > HANG_SECONDS and spent["running"] > 0
@@ -104,7 +104,7 @@ def assert_history_of_each_fault(jobs, job, pod):
     assert re.search(rf"^rank 1:.*:{HANG_LINE} in fail\n\nranks 0,2:.* in all_reduce", stacks, re.S)
 
     shown = shown_status(jobs, "job")
-    assert re.search(r"Time spent: .* running, .* recovering\n", shown), shown
+    assert re.search(r"Time spent: .* running, .* recovering\b", shown), shown
     assert re.search(rf"\n3 .* Error \(exit code 75\) +{pod} +1 +real-node\n", shown), shown
     assert "Log of attempt 4:\n  rank 1:\n" in shown, shown
 

@@ -61,5 +61,4 @@ async def test_a_crash_redone_steps_and_a_slow_rank_are_shown(
     last_step = datetime.fromisoformat(job["series"][0]["points"][-1]["time"])
     ending = (datetime.fromisoformat(job["ended"]) - last_step).total_seconds()
     total = sum(job["timeSpent"].values()) - job["timeSpent"]["queued"]
-    print(text, f"goodput {job['goodput']}, kept {kept} s and ending {ending} s of {total} s")
     assert job["goodput"] == pytest.approx((kept + ending) / total, abs=0.02)
