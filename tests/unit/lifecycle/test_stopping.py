@@ -1,12 +1,15 @@
 """What becomes of the pods that outlive a job which sets no cleanPodPolicy."""
 
+import msgspec
 import pytest
 
 from tests.support.world import GRACE, World, pytorch
 from tests.unit.backends.test_batch_replica import POD as LAUNCHER
 from tests.unit.backends.test_batch_replica import running as mpi
+from training_operator.client.views.summary import pod_row
 from training_operator.frameworks.tensorflow import TensorFlow
 from training_operator.lifecycle.stopping import DELETION_SECONDS, LAST_SAVE_SECONDS
+from training_operator.model.pods import Pod
 from training_operator.model.waiting import Waiting
 
 MASTER, FIRST, SECOND = ALL = ["j-master-0", "j-worker-0", "j-worker-1"]
@@ -60,6 +63,15 @@ def test_a_parameter_server_stops_after_the_workers_and_an_evaluator_may_finish(
     assert stopped(world) == []
     assert stopped(world.exit("j-worker-0", 0).settle()) == ["j-ps-0"]
     assert stopped(world.wait(100 * LAST_SAVE_SECONDS)) == ["j-ps-0"]
+
+
+def test_a_stopped_pod_is_not_shown_as_failed_unless_its_own_deadline_failed_the_job():
+    world = World(pytorch(policy="Never")).start()
+    for name in (FIRST, SECOND):
+        world.exit(name, 143).pods[name]["status"]["reason"] = "DeadlineExceeded"
+        world.wait(GRACE)
+    rows = [pod_row(msgspec.convert(world.pods[name], Pod), world.job) for name in (FIRST, SECOND)]
+    assert [row.status for row in rows] == ["DeadlineExceeded", "Stopped"]
 
 
 def test_the_evaluator_of_a_failed_job_has_nothing_to_wait_for():

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from training_operator.client.job import ClusterJob, natural_order
 from training_operator.client.pods import replica_name, replica_of
 from training_operator.client.views.ranks import Container, node_rank, ranks
-from training_operator.client.views.summary import PodRow, pod_row
+from training_operator.client.views.summary import PodRow, pod_row, was_stopped
 from training_operator.kube.objects import FullMeta
 from training_operator.kube.resources import BATCH_JOBS
 from training_operator.model.pods import Pod, PodSpec
 from training_operator.model.status import Failure
 
-_STATES = ("running", "pending", "succeeded", "failed", "terminating")
+_STATES = ("running", "pending", "succeeded", "failed", "stopped", "terminating")
 
 
 class _Spec(PodSpec, frozen=True):
@@ -81,8 +81,8 @@ def _replica(job: ClusterJob, pod: LabelledPod, failure: Failure | None) -> Repl
     return Replica(
         name=replica_name(pod.metadata),
         index=replica_of(pod.metadata)[1],
-        state=_state(pod),
-        pod=pod_row(pod),
+        state="stopped" if was_stopped(pod, job.object) else _state(pod),
+        pod=pod_row(pod, job.object),
         suspect=failure is not None and _same_replica(pod, failure.pod),
         image=main.image,
         node_rank=node,

@@ -16,7 +16,7 @@ from training_operator.client.views.steps import Curve, FindingRow, curves, find
 from training_operator.controller.job_shape import STATES, JobShape
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
 from training_operator.history.phases import Phases
-from training_operator.kube.objects import Json, mapping_at
+from training_operator.kube.objects import Json, mapping_at, value_at
 from training_operator.model.pods import BatchJob, Pod
 from training_operator.model.series import Series, Timeline, TimeShare
 from training_operator.model.settings import BACKOFF_LIMIT, annotated_count
@@ -221,7 +221,7 @@ def detail(
     kind: JobShape, job: Json, pods: Sequence[Pod], batches: Sequence[BatchJob]
 ) -> JobSummary:
     """The summary, with the job's replicas and its pods, unhealthy ones first."""
-    rows = sorted(map(pod_row, pods), key=_pod_order)
+    rows = sorted((pod_row(pod, job) for pod in pods), key=_pod_order)
     roles = [*_declared_roles(kind, job), *_batch_roles(kind, job, batches)]
     return replace(summarize(kind, job), series=series_of(job), replicas=roles, pods=rows)
 
@@ -368,11 +368,21 @@ def _batch_roles(kind: JobShape, job: Json, batches: Sequence[BatchJob]) -> Iter
     return (RoleRow(role, **counts) for role, counts in roles.items())
 
 
-def pod_row(pod: Pod) -> PodRow:
+def was_stopped(pod: Pod, job: Json) -> bool:
+    """Whether the operator stopped the pod after the job's end. The kubelet calls that failed."""
+    return (
+        pod.status.reason == "DeadlineExceeded"
+        and bool(value_at(job, "status", "podsStopBy"))
+        and pod.metadata.name != value_at(job, "status", "lastFailure", "pod")
+    )
+
+
+def pod_row(pod: Pod, job: Json) -> PodRow:
     status = pod.status
     containers = (*status.init_container_statuses, *status.container_statuses)
     reasons = [
-        "Terminating" if pod.metadata.deletion_timestamp else status.reason,
+        "Terminating" if pod.metadata.deletion_timestamp else "",
+        "Stopped" if was_stopped(pod, job) else status.reason,
         *(c.state.waiting.reason for c in containers if c.state.waiting and not pod.finished),
         *(
             f"{end.reason or 'Error'} (exit code {end.exit_code})"
@@ -387,5 +397,5 @@ def pod_row(pod: Pod) -> PodRow:
 
 
 def _pod_order(pod: PodRow) -> tuple[bool, str]:
-    healthy = pod.status in ("Running", "Succeeded") and not pod.restarts
+    healthy = pod.status in ("Running", "Succeeded", "Stopped") and not pod.restarts
     return healthy, natural_order(pod.name)
