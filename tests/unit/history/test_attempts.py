@@ -135,8 +135,8 @@ def test_a_hang_keeps_its_stacks_and_asks_no_kubelet(backend):
 
 def test_a_failure_and_a_verdict_are_each_recorded_once():
     world = World(pytorch(policy="Never")).start().wait(30)
-    plan = world.exit("j-worker-0", 7, reason="Unheard of").plan()
-    cause = {"reason": "Unheard of", "pod": "j-worker-0", "node": "node", "exitCode": 7}
+    plan = world.exit("j-worker-0", 7, reason="UnheardOf").plan()
+    cause = {"reason": "UnheardOf", "pod": "j-worker-0", "node": "node", "exitCode": 7}
     cause["category"] = "Unknown"
     common = {"pods": 3, "accelerators": 0, "durationSeconds": 30, "disrupted": False} | cause
     failure, verdict = plan.history.records
