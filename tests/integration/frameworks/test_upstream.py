@@ -43,7 +43,7 @@ def comparable_children(children):
 def comparable_pod(pod):
     for container in pod.get("initContainers", ()):
         if container["name"] == "init-pytorch":
-            container["image"] = container["image"].partition(":")[0]
+            container["image"] = container["image"].rpartition("/")[2].partition(":")[0]
             container.pop("resources", None)
     for container in pod["containers"]:
         # Of two entries with one name, the last holds.
