@@ -18,16 +18,17 @@ from benchmarks import report
 from benchmarks.cluster import fresh_cluster
 from benchmarks.contenders import OURS, Peers
 from benchmarks.figures import Results
-from benchmarks.scenarios import SCENARIOS, causes, recovery, steps, verbs
+from benchmarks.scenarios import SCENARIOS, causes, recovery, restart, steps, verbs
 from benchmarks.trial import Figures, Trial
 
 PATIENCE_SECONDS = 900
 SELF_CONTAINED = (
-    recovery.SELF_CONTAINED | steps.SELF_CONTAINED | {"verbs": lambda peers: verbs.verbs()}
+    restart.SELF_CONTAINED | steps.SELF_CONTAINED | {"verbs": lambda peers: verbs.verbs()}
 )
 CONTENDERS = {name: each[1] for name, each in SCENARIOS.items()} | dict.fromkeys(
     SELF_CONTAINED, (OURS,)
 )
+CONTENDERS |= {name: each[1] for name, each in recovery.SCENARIOS.items()}
 CONTENDERS[causes.NAME] = causes.CONTENDERS
 
 
@@ -38,6 +39,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--jobset", type=Path, help="JobSet's binary")
     parser.add_argument("--jobset-crd", type=Path, help="JobSet's CRD")
     parser.add_argument("--jobset-agent", type=Path, help="JobSet's in-place restart agent")
+    parser.add_argument("--ft-launcher", type=Path, help="bin/ft_launcher of a `pip --target`")
     parser.add_argument("--scale", type=float, default=1, help="shrinks a scenario, to try it out")
     parser.add_argument("--runs", type=int, default=3, help="with 0, it only reports")
     parser.add_argument("--scenario", action="append", choices=CONTENDERS, help="default: all")
@@ -62,12 +64,14 @@ def parse() -> argparse.Namespace:
         parser.error(f"--contender: {unknown.pop()} is not among {', '.join(sorted(known))}")
     if not causes.select(OURS, args.case):
         parser.error(f"--case: no run's name matches {args.case.pattern}")
-    if args.runs and "recovery" in args.scenario and os.geteuid() != 0:
-        parser.error("the scenario recovery needs root; name the others with --scenario")
+    if args.runs and {"restart", "recovery-node"} & set(args.scenario) and os.geteuid() != 0:
+        parser.error("restart and recovery-node need root; name the others with --scenario")
     return args
 
 
 async def measure(scenario: str, name: str, peers: Peers, scale: float) -> Figures:
+    if scenario in recovery.SCENARIOS:
+        return await recovery.SCENARIOS[scenario][0](recovery.Contender(name, scale, peers))
     if scenario in SELF_CONTAINED:
         return await asyncio.wait_for(SELF_CONTAINED[scenario](peers), PATIENCE_SECONDS)
     async with asyncio.timeout(PATIENCE_SECONDS), fresh_cluster() as cluster:

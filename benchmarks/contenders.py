@@ -25,6 +25,7 @@ from training_operator.sandbox.ports import LOOPBACK, reserved_port
 
 ROOT = Path(__file__).parents[1]
 OURS, FLOOR, KOPF, GO_TUNED, GO_DEFAULT = "ours", "floor", "kopf", "Go tuned", "Go default"
+FT_LAUNCHER = "ft_launcher"
 TRAINER, JOBSET, WITH_JOBSET = "Trainer", "JobSet", "Trainer with JobSet"
 QPS, THREADS = 5000, 16
 TUNING = (f"--kube-api-qps={QPS}", f"--kube-api-burst={QPS}", f"--controller-threads={THREADS}")
@@ -59,8 +60,11 @@ class Peers:
     jobset: Path | None = None
     jobset_crd: Path | None = None
     jobset_agent: Path | None = None
+    ft_launcher: Path | None = None
 
     def can_run(self, name: str) -> bool:
+        if name == FT_LAUNCHER:
+            return bool(self.ft_launcher)
         if name == WITH_JOBSET:
             return bool(self.trainer and self.jobset and self.jobset_crd)
         return bool(self.go) or name not in (GO_DEFAULT, GO_TUNED)

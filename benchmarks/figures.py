@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS, WITH_JOBSET
-from benchmarks.scenarios import verbs
+from benchmarks.scenarios import recovery, verbs
 
 Results = dict[str, dict[str, list[dict[str, float]]]]
 """By scenario and contender, the figures of each run."""
@@ -60,6 +60,7 @@ def rows(results: Results) -> Iterator[Row]:
     def headline(*chosen: Row) -> Iterator[Row]:
         return (replace(row, headline=True) for row in chosen)
 
+    yield from _recovery_rows(results)
     what = "Starting 250 PyTorchJobs: time"
     yield from headline(*versus(what, "s", "burst/seconds", go=0.82))
     yield from versus(what, "s", "burst/seconds", floor=1.07, kopf=None)
@@ -134,14 +135,14 @@ def rows(results: Results) -> Iterator[Row]:
 
     yield Row("5,000 Nodes: added memory", "MiB", own("nodes/memory"), LIMIT, 15, 1)
     yield Row("5,000 Nodes: syncs for a heartbeat of each", "", own("nodes/syncs"), LIMIT, 0, 1)
-    yield Row("1,000 agents: fault to release", "s", own("agents/seconds"), LIMIT, 3, 1)
+    yield Row("1,000 agents: fault to release", "s", own("agents/seconds"), LIMIT, 1, 1)
     yield Row("1,000 agents: writes for a restart", "", own("agents/writes"), LIMIT, 10, 1)
     yield Row("1,000 agents: writes in a minute", "", own("agents/healthy writes"), LIMIT, 1, 1)
-    what, in_place = "Restart after a crash, with the agent", own("recovery/in place")
-    yield Row(what, "s", in_place, "new pods", own("recovery/new pods"), 1 / 3)
+    what, in_place = "From a crash until the command begins again", own("restart/in place")
+    yield Row(what, "s", in_place, "new pods", own("restart/new pods"), 1 / 3)
     yield Row(what, "s", in_place, LIMIT, 2, 1)
-    yield Row(what, "s", in_place, "JobSet in place", own("recovery/JobSet"), 1)
-    yield Row("Restart after a hang's time-out", "s", own("recovery/hang"), LIMIT, 5, 1)
+    yield Row(what, "s", in_place, "JobSet in place", own("restart/JobSet"), 1)
+    yield Row("Restart after a hang's time-out", "s", own("restart/hang"), LIMIT, 5, 1)
     yield Row("Agent: resident memory", "MiB", own("agent/memory"), LIMIT, 20, 1)
     yield Row("Agent: the same without shared files", "MiB", own("agent/own memory"), LIMIT, None)
     yield Row("Agent: share of a core at rest", "%", own("agent/cpu"), LIMIT, 0.01, 1)
@@ -159,6 +160,30 @@ def rows(results: Results) -> Iterator[Row]:
     ):
         yield Row(what, unit, own(key), LIMIT, limit, 1)
     yield from _verb_rows(results)
+
+
+def _recovery_rows(results: Results) -> Iterator[Row]:
+    def compared(what: str, unit: str, key: str, limit: float) -> Iterator[Row]:
+        scenario, figure = key.split("/")
+        ours = median(results, scenario, figure)
+        for name in recovery.SCENARIOS[scenario][1][1:]:
+            theirs, first = median(results, scenario, figure, name), name == recovery.TORCHRUN
+            yield Row(what, unit, ours, name, theirs, limit, first and scenario == "recovery")
+
+    for what, scenario, limit in (
+        ("DistributedDataParallel", "recovery", 0.25),
+        ("the same on a real node", "recovery-node", 0.25),
+        ("Hugging Face's Trainer", "recovery-trainer", 0.25),
+        ("Lightning", "recovery-lightning", 0.25),
+        ("JAX", "recovery-jax", 0.5),
+    ):
+        yield from compared(f"Fault to next step: {what}", "s", f"{scenario}/seconds", limit)
+        if scenario in ("recovery", "recovery-node"):
+            ours = median(results, scenario, "seconds")
+            yield Row(f"Fault to next step: {what}", "s", ours, LIMIT, 1, 1)
+    yield from compared("Time lost to a fault each minute", "s", "lost-time/seconds", 1 / 3)
+    yield from compared("A step while standbys load", "ms", "standbys/loading", 1.01)
+    yield from compared("A step beside idle standbys", "ms", "standbys/idle", 1.01)
 
 
 def _verb_rows(results: Results) -> Iterator[Row]:

@@ -3821,6 +3821,9 @@ spec:
                           restartInPlace:
                             type: boolean
                             description: Under restartScope Job, restarts the processes and keeps their pods.
+                          warmStart:
+                            type: boolean
+                            description: Keeps idle processes with the libraries imported, for the next restart in place.
                           hangTimeoutSeconds:
                             type: integer
                             format: int32
@@ -4289,6 +4292,12 @@ spec:
                       type: integer
                       format: int64
                       description: How many earlier steps it does again, if known.
+                    start:
+                      type: string
+                      description: Warm or Cold, for a retry under the agent.
+                    coldReason:
+                      type: string
+                      description: Why it was cold.
                     startsOver:
                       type: boolean
                       description: Whether it began at the job's first step again.

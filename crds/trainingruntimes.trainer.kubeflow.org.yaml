@@ -292,6 +292,9 @@ spec:
                       restartInPlace:
                         type: boolean
                         description: Under restartScope Job, restarts the processes and keeps their pods.
+                      warmStart:
+                        type: boolean
+                        description: Keeps idle processes with the libraries imported, for the next restart in place.
                       hangTimeoutSeconds:
                         type: integer
                         format: int32

@@ -68,7 +68,7 @@ async def many_agents(cluster: Cluster) -> dict[str, float]:
             writes, start = await cluster.writes("configmaps"), time.monotonic()
             agents[AGENTS // 2].fail(AGENTS // 2, logTail="step 1\n" * 2000)
             await until(lambda: all(agent.attempt == 1 for agent in agents))
-            figures["seconds"] = time.monotonic() - start  # The back-off of 1 s included.
+            figures["seconds"] = time.monotonic() - start
             await cluster.all_jobs_are("Running")
             await running.quiet()
             figures["writes"] = await cluster.writes("configmaps") - writes
@@ -88,7 +88,8 @@ def _training(rank: int, began: dict[int, float], agent: SimulatedAgent) -> Json
     profile = Profile(rank, "12x35", (SECONDS_PER_STEP,) * 3, (0.09,) * 3, places)
     is_new = age > 1 and age % REST_SECONDS < PROFILE_SECONDS
     report = Report(0, "Running", steps=steps, profiles=(profile,) * is_new)
-    return {name: json.loads(encode(report))[name] for name in ("steps", "profiles")}
+    encoded = json.loads(encode(report))
+    return {name: encoded[name] for name in ("steps", "profiles")}
 
 
 async def _running_job(cluster: Cluster, url: str) -> list[SimulatedAgent]:

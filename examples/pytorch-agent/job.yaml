@@ -1,5 +1,5 @@
-# Three ranks train one model, and rank 1 crashes halfway. The agent reports the cause, and all
-# ranks start again from the checkpoint in the same pods. `make demo` runs this.
+# Two ranks train one model, and rank 1 crashes near the end. The agent reports the cause, and both
+# start again, warm, from the checkpoint in the same pods. `make demo` runs this.
 # Each rank has data of its own, so their weights stay equal only if they share their gradients.
 apiVersion: v1
 kind: ConfigMap
@@ -9,6 +9,7 @@ data:
   train.py: |
     import hashlib
     import os
+    import time
     from pathlib import Path
 
     import torch
@@ -17,7 +18,8 @@ data:
     from torch.nn.parallel import DistributedDataParallel
 
     CHECKPOINT = Path(os.environ["CHECKPOINTS"], "latest.pt")
-    STEPS = 200
+    CRASHED = CHECKPOINT.with_name("crashed")
+    STEPS = 240
 
     dist.init_process_group("gloo")
     rank, size = dist.get_rank(), dist.get_world_size()
@@ -26,8 +28,10 @@ data:
 
 
     def load_batch(step):
-        if (rank, step, os.environ["TRAINING_ATTEMPT"]) == (1, 100, "0"):
+        if (rank, step, os.environ["TRAINING_ATTEMPT"]) == (1, 210, "0"):
+            CRASHED.write_text(str(time.time()))
             raise OSError("shard 17 of the data set is unreadable")
+        time.sleep(0.05)  # as long as a GPU might take
         return inputs, inputs[:, :1].sin() * inputs[:, 1:]
 
 
@@ -38,7 +42,6 @@ data:
         start, weights, moments = torch.load(CHECKPOINT)
         model.load_state_dict(weights)
         optimizer.load_state_dict(moments)
-        print(f"rank {rank} resumes at step {start}")
 
     for step in range(start, STEPS + 1):
         features, targets = load_batch(step)
@@ -46,8 +49,12 @@ data:
         loss = nn.functional.mse_loss(model(features), targets)
         loss.backward()
         optimizer.step()
+        if step == start and CRASHED.exists():
+            seconds = time.time() - float(CRASHED.read_text())
+            print(f"step {step} is done {seconds:.2f} s after the crash")
         if step % 40 == 0:
-            print(f"rank {rank} step {step:3} loss {loss.item():.4f}")
+            if rank == 0:
+                print(f"step {step:3} loss {loss.item():.4f}")
             # Renamed into place, so that a kill never leaves half a checkpoint.
             state = step + 1, model.state_dict(), optimizer.state_dict()
             torch.save(state, CHECKPOINT.with_suffix(".new"))
@@ -98,6 +105,6 @@ spec:
             # This outlasts a restart in place, but not the loss of a pod. Real jobs need a claim.
             - {name: checkpoints, emptyDir: {}}
     Worker:
-      replicas: 2
+      replicas: 1
       restartPolicy: OnFailure
       template: *template

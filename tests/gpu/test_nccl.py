@@ -6,16 +6,24 @@
 A test prints its ranks' output, by which to correct tests/workloads/causes/programs/nccl.py.
 """
 
+import asyncio
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from benchmarks.contenders import OURS
+from benchmarks.scenarios import recovery
+from tests.support.local_job import LocalJob
+from tests.support.standbys import HURRY, loaded_standbys
 from tests.workloads.causes import trial
 from tests.workloads.causes.case import Case
 from tests.workloads.causes.catalog import MEMORY, killed, raises, stuck
 from tests.workloads.causes.launchers import TORCHRUN, Order
 from tests.workloads.steps.trial import STYLES, check_steps
+from training_operator.sandbox.node.machine import Machine
+from training_operator.testing import eventually
 
 ORDER = Order(culprit=1, pods=2, last=False)
 _NEEDS = "import torch; torch.ones(1, device='cuda'); assert torch.distributed.is_nccl_available()"
@@ -66,3 +74,33 @@ async def test_a_restart_in_place_finds_the_devices_memory_free(on_device, tmp_p
 async def test_steps_a_slow_rank_and_a_hang_are_seen(style, on_device, tmp_path):
     case = on_device(raises(TORCHRUN))
     await check_steps(style, tmp_path, case.launcher.environment, case.device)
+
+
+async def test_a_standby_holds_no_device_memory(on_device, tmp_path):
+    """A process that has no file of the driver open has no memory on its device."""
+
+    def devices(process):
+        opened = [str(each.readlink()) for each in Path(f"/proc/{process.pid}/fd").iterdir()]
+        mapped = [each.path for each in process.memory_maps()]
+        return [each for each in (*opened, *mapped) if each.startswith("/dev/nvidia")]
+
+    case = on_device(raises(TORCHRUN))
+    directory, manifest = recovery.prepare(recovery.DDP, recovery.Contender(OURS), tmp_path)
+    manifest["metadata"]["namespace"] = "default"
+    programs = [each.install() / "bin" for each in [case.launcher.environment] if each]
+    machine = Machine(tmp_path / "node", programs, HURRY | {"DEVICE": case.device})
+    job = LocalJob(TORCHRUN.framework(), manifest, machine)
+    running = asyncio.create_task(job.run())
+    try:
+        standbys = await loaded_standbys(directory, at_least=4)
+        assert all(any("libtorch" in e.path for e in each.memory_maps()) for each in standbys)
+        assert not any(map(devices, standbys))
+
+        await recovery.Training(directory).crash()
+
+        assert sum(map(bool, map(devices, standbys))) >= (2 if case.device == "cuda" else 0)
+        assert await eventually(lambda: job.status["attempts"][-1].get("start")) == "Warm"
+    finally:
+        running.cancel()
+        await asyncio.wait([running])
+        print(*job.log, sep="\n")

@@ -7,7 +7,6 @@ import msgspec
 from tests.simulation.world import Alarm
 from training_operator.agent.protocol import HOLD_SECONDS
 from training_operator.agent.server.mailbox import TooManyReports
-from training_operator.controller.job_controller import AGENT_PAUSE
 from training_operator.controller.nodes import NodeTracker
 from training_operator.controller.sync_state import MIN_PAUSE, JobSyncState
 from training_operator.controller.watches import tombstone_of
@@ -82,7 +81,7 @@ class Manager:
             return reply(None)
         try:
             if self._mailbox.receive(uid, report, self.world.now):
-                self._enqueue(AGENT_PAUSE)
+                self._enqueue(self._mailbox.pause)
         except TooManyReports:
             return reply(None)
         request = self._held[uid] = report.sequence, reply

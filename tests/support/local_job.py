@@ -21,7 +21,6 @@ from training_operator.agent.server.connections import serve_untrusted
 from training_operator.agent.server.mailbox import Mailbox
 from training_operator.controller.caches import ListCache
 from training_operator.controller.dry_run import DEFAULT_GRACE_SECONDS, DryRun
-from training_operator.controller.job_controller import AGENT_PAUSE
 from training_operator.frameworks.translation.job_kind import FrameworkKind
 from training_operator.kube.certificates import issue, new_authority
 from training_operator.kube.http.tls import load_key_pair
@@ -117,7 +116,7 @@ class LocalJob:
             if plan.directives:
                 self._mailbox.publish(plan.directives)
             self._follow_pods(tasks)
-            await asyncio.sleep(AGENT_PAUSE)
+            await asyncio.sleep(self._mailbox.pause)
             seconds = plan.wake_at and (plan.wake_at - datetime.now(UTC)).total_seconds()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), seconds)

@@ -80,6 +80,7 @@ class Fault:
     """The most that it may cost."""
     agent = {}
     """The settings that the agent needs to answer it."""
+    variables = {}
 
     async def strike(self, trial: "Trial", call: Call) -> None:
         """The rank goes on when this returns."""
@@ -138,6 +139,7 @@ class Trial:
             )
             self._stack.callback(server.close)
             variables = injection_variables(self.project, socket)
+            variables |= {k: v for fault in self._faults for k, v in fault.variables.items()}
             self._process = await asyncio.create_subprocess_exec(
                 *RUN,
                 *(f"--env={name}={value}" for name, value in variables.items()),

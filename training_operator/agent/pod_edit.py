@@ -44,11 +44,13 @@ def add_agent(
     ]
     # If python3 fails before the agent's code runs, only the log says why.
     container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
+    is_warm = settings.warm_start and settings.restart_in_place
     variables = {
         WORK_VARIABLE: _WORK_DIRECTORY,
         **_show_secrets(pod, container),
         "TRAINING_AGENT_WAIT": wait,
         "TRAINING_AGENT_OPTIONAL": "true" if optional else None,
+        "TRAINING_AGENT_WARM_START": "true" if is_warm else None,
         "TRAINING_AGENT_GRACE_SECONDS": pod["spec"].get("terminationGracePeriodSeconds"),
         # The kubelet would expand $(NAME) in the pattern.
         "TRAINING_AGENT_PROGRESS_PATTERN": settings.progress_pattern.replace("$", "$$") or None,

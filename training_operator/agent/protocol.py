@@ -22,6 +22,7 @@ HOLD_SECONDS = 10
 MAX_BODY = 64 * 1024
 MAX_STACKS = 256
 MAX_PROFILES = 16
+MAX_REASON = 200
 TERMINATION_PREFIX = "training-agent: "
 MAX_TERMINATION_MESSAGE = 4096
 
@@ -209,6 +210,9 @@ class Report:
     """It grows when a profile differs from the rank's earlier ones."""
     stands_still: bool = False
     """The next step is overdue, and `stacks` do not move."""
+    start: Literal["", "Warm", "Cold"] = ""
+    """Whether a restart's processes have found their standbys."""
+    cold_reason: str = ""
     final: bool = False
     """The agent is about to exit, and only tells its last steps. It needs no directive."""
     directive: Directive | None = field(default=None, repr=False)
@@ -218,6 +222,7 @@ class Report:
         _check(attempt=self.attempt, silentSeconds=self.silent_seconds)
         _check(MAX_STACKS, stacks=len(self.stacks or ()))
         _check(MAX_PROFILES, profiles=len(self.profiles))
+        _check(MAX_REASON, coldReason=len(self.cold_reason))
 
 
 def overdue_after(longest_gap: float) -> float:
@@ -281,9 +286,14 @@ def _known_name(name: str) -> str:
     return re.sub("(?=[A-Z])", "_", name).lower()
 
 
+@lru_cache(maxsize=256)
+def _camel_case_name(name: str) -> str:
+    return re.sub("_(.)", lambda found: found[1].upper(), name)
+
+
 def _to_json(message: Directive | Report | Failure) -> dict[str, Any]:
     def camel_case(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        return {re.sub("_(.)", lambda found: found[1].upper(), k): v for k, v in pairs}
+        return {_camel_case_name(name): value for name, value in pairs}
 
     return asdict(message, dict_factory=camel_case)
 

@@ -50,8 +50,6 @@ log = logging.getLogger(__name__)
 MAX_BACKOFF = 15.0
 # After waiting this long for the caches, a sync writes the status, but still no children.
 CACHE_PATIENCE = 2.0
-# A job's agents report at nearly the same moment, and one sync should see them all.
-AGENT_PAUSE = 0.05
 # Planning takes up to 75 ms for this many pods. A job with more is planned in a thread.
 MAX_PODS_ON_LOOP = 1000
 
@@ -109,7 +107,8 @@ class JobController:
         return sync_state.mailbox if sync_state.planned else sync_state.open_mailbox()
 
     def wake(self, job: Meta) -> None:
-        self._controller.enqueue(job.key, after=AGENT_PAUSE)
+        mailbox = self.mailbox(job)
+        self._controller.enqueue(job.key, after=mailbox.pause if mailbox else 0)
 
     async def _sync(self, key: Key) -> float | None:
         """What it raises is logged. The job's status and events have the full words."""

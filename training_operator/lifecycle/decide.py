@@ -86,6 +86,8 @@ def decide(
         )
     if steps := agents.steps(previous):
         decision = replace(decision, steps=steps)
+    if starts := agents.starts:
+        decision = replace(decision, starts=starts)
     decision = with_stopping_pods(model, decision, observation, snapshot)
     return decision, agents.directives(decision)
 
@@ -229,7 +231,16 @@ def _retried(
     early = is_early_bug(state, agents, failures[0])
     state = replace(state, ledger=replace(state.ledger, failed_early=early))
     earlier = decision.previous.last_failure
-    result = retry(model, state, failures, observation.replicas, restart_job, earlier, snapshot)
+    result = retry(
+        model,
+        state,
+        failures,
+        observation.replicas,
+        restart_job,
+        earlier,
+        snapshot,
+        got_further=agents.got_further(decision.previous),
+    )
     decision = replace(
         decision,
         state=result.state,

@@ -61,6 +61,8 @@ class Decision(Struct, frozen=True):
     """`new_failure` is put down to a peer's disruption."""
     hang: Failure | None = None
     """Set while the job stands still. Its time is that of the last progress."""
+    starts: frozenset[tuple[int, str, str]] = frozenset()
+    """What the agents say of their starts: the attempt, Warm or Cold, and why it was cold."""
     steps: SeenSteps | None = None
     """Those of the latest attempt that has made any, even if that attempt or the job has ended."""
     agent_waiting: Waiting | None = None

@@ -42,6 +42,8 @@ class Agent(Model):
     """False turns a runtime's agent off."""
     restart_in_place: bool = True
     """Under restartScope Job, restarts the processes and keeps their pods."""
+    warm_start: bool = True
+    """Keeps idle processes with the libraries imported, for the next restart in place."""
     hang_timeout_seconds: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None
     """The job restarts when no pod has made progress for this long. Unset, hangs are only said."""
     first_progress_seconds: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None

@@ -109,6 +109,10 @@ class Attempt(Model):
     """If false, its steps count from 1, wherever it resumed."""
     redone_steps: int | None = None
     """How many earlier steps it does again, if known."""
+    start: str = ""
+    """Warm or Cold, for a retry under the agent."""
+    cold_reason: str = ""
+    """Why it was cold."""
     starts_over: bool = False
     """Whether it began at the job's first step again."""
 

@@ -24,14 +24,13 @@ def test_the_demo_names_the_crash_resumes_in_place_and_ends_with_equal_weights()
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stderr.endswith("PyTorchJob agent-example Succeeded\n")
     assert re.search(r"OSError: shard 17 .* rank 1 in pod agent-example-worker-0", result.stderr)
-    for rank, replica in enumerate(("master-0", "worker-0", "worker-1")):
-        pod = f"[{replica}]"
-        assert f"{pod} training-agent: restarting in place, attempt 1\n" in result.stdout
-        assert f"{pod} rank {rank} resumes at step 81\n" in result.stdout
-        losses = re.findall(rf"{re.escape(pod)} rank {rank} .* loss (.*)", result.stdout)
-        assert float(losses[-1]) < float(losses[0]) / 10
+    for pod in ("master-0", "worker-0"):
+        assert f"[{pod}] training-agent: restarting in place, attempt 1\n" in result.stdout
+    assert re.search(r"\[worker-0\] step 201 is done [\d.]+ s after the crash", result.stdout)
+    losses = re.findall(r"\[master-0\] step .* loss (.*)", result.stdout)
+    assert float(losses[-1]) < float(losses[0]) / 10
     digests = re.findall(r"sha256 (\w+)", result.stdout)
-    assert digests == [digests[0]] * 3
+    assert digests == [digests[0]] * 2
 
 
 def test_dask_computes_on_both_workers_with_either_sort_of_services(tmp_path):

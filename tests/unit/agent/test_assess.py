@@ -108,7 +108,7 @@ def test_an_agent_that_does_not_stop_has_all_pods_replaced_for_the_same_retry(ba
     job = Job(backend)
     job.fail(1)
     job.report(1, "Stopped")
-    job.world.wait(30)
+    job.world.wait(29)
     assert not job.replaces_all
     job.world.wait(1)
     assert (job.replaces_all, job.told()[0], job.world.retries) == (True, "Stop", (1, 0))
@@ -124,7 +124,7 @@ def test_without_restarts_in_place_the_cause_is_still_named(backend):
 def test_a_new_leader_carries_a_restart_on(backend):
     job = Job(backend)
     job.fail(1)
-    job.all_report("Stopped")
+    job.report(0, "Stopped")
     job.world.agent_reports.clear()
     job.world.wait(5)
     assert job.told() == ("Stop", 1)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.agent_job import SITE
-from training_operator.agent.program import processes
+from training_operator.agent.program import memory
 from training_operator.agent.program.evidence import Evidence
 from training_operator.agent.program.explain import explain
 from training_operator.agent.program.tracebacks import Link
@@ -151,12 +151,12 @@ def test_kills_for_memory_are_read_from_either_version_of_cgroups(monkeypatch, g
     }
 
     def read(path):
-        if (path := processes.os.path.normpath(path)) not in files:
+        if (path := memory.os.path.normpath(path)) not in files:
             raise FileNotFoundError
         return files[path].encode()
 
-    monkeypatch.setattr(processes, "read", read)
-    assert processes.oom_kills() == 2
+    monkeypatch.setattr(memory, "read", read)
+    assert memory.oom_kills() == 2
 
 
 def test_a_cache_miss_does_not_hide_a_full_disk():

@@ -58,10 +58,32 @@ def test_the_barrier_waits_for_a_rank_that_is_using_its_grace_period(backend):
     assert job.told() == ("Run", 1)
 
 
+@pytest.mark.parametrize(("advanced", "action"), [(True, "Run"), (False, "Stop")])
+def test_only_an_attempt_that_got_no_further_is_followed_by_a_back_off(backend, advanced, action):
+    job = Job(backend)
+    job.all_report("Running", advanced=advanced)
+    job.fail(1, advanced=advanced)
+    job.all_report("Stopped", advanced=advanced)
+    assert job.told() == (action, 1)
+
+
+def test_one_cold_pod_makes_the_attempt_cold(backend):
+    job = Job(backend)
+    job.fail(1)
+    job.restart(1)
+    job.all_report("Running", 1, start="Warm")
+    assert [each.get("start") for each in job.world.status["attempts"]] == [None, "Warm"]
+    job.report(2, "Running", 1, start="Cold", cold_reason="the variable RUN has changed")
+    job.world.settle()
+    attempt = job.world.status["attempts"][1]
+    assert (attempt["start"], attempt["coldReason"]) == ("Cold", "the variable RUN has changed")
+
+
 def test_an_agent_that_has_not_acknowledged_the_stop_is_not_idle(backend):
     job = Job(backend)
     job.fail(1)
-    job.all_report("Stopped")
+    for rank in (1, 2):
+        job.report(rank, "Stopped")
     job.report(0, "Waiting", acknowledged=False)
     job.world.wait(5)
     assert job.told() == ("Stop", 1)

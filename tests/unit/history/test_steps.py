@@ -59,6 +59,7 @@ class Training:
 
     def crash(self):
         self.job.fail(1, attempt=self.attempt)
+        self.wait(1)
         self.job.all_report("Stopped", self.attempt)
         self.attempt += 1
         while self.job.told() != ("Run", self.attempt):

@@ -73,6 +73,14 @@ class Assessment(Struct, frozen=True):
         # An agent of version 1 would leave its ranks no time to save.
         return not (cause.failure.disrupted and 1 in versions)
 
+    @property
+    def starts(self) -> frozenset[tuple[int, str, str]]:
+        reports = (each.report for each in self.agents if each.report.start)
+        return frozenset((each.attempt, each.start, each.cold_reason) for each in reports)
+
+    def got_further(self, state: JobState) -> bool:
+        return barrier.has_advanced(state, self.agents, self.inbox)
+
     def observation_in(self, state: JobState) -> Observation:
         """The observation once a retry has brought the job to this state."""
         return barrier.while_restarting(self.model, state, self.observation, self.agents)

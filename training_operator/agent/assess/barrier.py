@@ -133,11 +133,13 @@ def _deadline(state: JobState, agent: AgentPod) -> datetime:
 
 def _got_further(state: JobState, agents: Sequence[AgentPod], inbox: Inbox) -> bool:
     """A disruption says nothing against the pods that are left, so it counts as further."""
-    return (
-        bool(state.last_failure and state.last_failure.disrupted)
-        or any(each.report.advanced for each in agents)
-        or inbox.has_progress_report(state)
-    )
+    disrupted = bool(state.last_failure and state.last_failure.disrupted)
+    return disrupted or has_advanced(state, agents, inbox)
+
+
+def has_advanced(state: JobState, agents: Sequence[AgentPod], inbox: Inbox) -> bool:
+    """Whether the attempt has made steps, and has ended on another than the one before."""
+    return any(each.report.advanced for each in agents) or inbox.has_progress_report(state)
 
 
 def _released_by_0_2(agents: Sequence[AgentPod]) -> bool:

@@ -9,27 +9,43 @@ from time import monotonic, sleep
 from ..protocol import Failure, Profile, Stack, Steps
 from .hook_routes import unwrapped
 from .investigation import Investigation
+from .memory import oom_kills
 from .output import Output
-from .processes import kill_descendants, oom_kills, reads_from_pipeline, send, shell_code
+from .processes import kill_descendants, reads_from_pipeline, send, shell_code
 from .sinks import drain
 from .termination import Termination
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection
+    from typing import Literal
 
     from .hook import Hook
+    from .standbys import Standbys
 
 # After the first kill, the time for a filter such as `tee` to pass on its last lines.
 FILTER_SECONDS = 0.2
 # At the end, the time for killed processes to go. One that is stuck in a driver never does.
 FINISH_SECONDS = 5.0
+# A command that shows neither steps nor counts is taken to have started up after this long.
+START_UP_SECONDS = 120.0
+# With __WNOTHREAD, waitpid() does not see standbys, which are other threads' children.
+_OWN_CHILDREN = 0x20000000
 
 
 class Attempt:
     """One run of the command, with all the processes that come from it: the machine's `Command`."""
 
-    def __init__(self, output: Output, hook: Hook | None, *, optional: bool = False) -> None:
+    def __init__(
+        self,
+        output: Output,
+        hook: Hook | None,
+        standbys: Standbys | None = None,
+        *,
+        optional: bool = False,
+    ) -> None:
+        self._standbys, self._started_at, self._first_position = standbys, monotonic(), ""
+        self._why_cold = standbys.begin_attempt() if standbys else "warmStart is off"
         self.output, self._hook, self._optional = output, hook, optional
         self.code: int | None = None
         """The command's exit code, once it has ended."""
@@ -70,14 +86,21 @@ class Attempt:
             send(self._process.pid, number)
 
     def reap(self) -> None:
+        standbys = self._standbys
+        at_work = standbys is not None and standbys.at_work
+        for pid, status in standbys.reap() if standbys else ():
+            if self._investigation:
+                self._investigation.add_reaped(pid, status)
         try:
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            while (ended := os.waitpid(-1, os.WNOHANG | _OWN_CHILDREN))[0]:
                 pid, status = ended
                 if self._investigation:
                     self._investigation.add_reaped(pid, status)
                 if self._process and pid == self._process.pid and self.code is None:
                     self.code = self._process.returncode = shell_code(status)
         except ChildProcessError:
+            if at_work:
+                return
             self.running = False
             self.output.close()
             if self._hook:
@@ -89,6 +112,29 @@ class Attempt:
             self._investigation.update(self.code)
             self.steps = self._investigation.steps.update()
             self._stepped_at = monotonic() - self.steps.last_age if self.steps else 0
+
+    def keep_standbys(self) -> None:
+        """They load once the command has started up, when they no longer hold it back."""
+        position = self.output.position
+        self._first_position = self._first_position or position
+        if self.steps:
+            started = self.steps.longest_gap > 0
+        else:
+            started = position != self._first_position
+            started |= monotonic() > self._started_at + START_UP_SECONDS
+        is_well = self.code is None and not (self.failure or self._killed_at or self._termination)
+        if self._standbys and started and is_well:
+            self._standbys.load()
+            if not self.start_kind[0]:
+                self._why_cold = "no process had the command line of a standby"
+
+    @property
+    def start_kind(self) -> tuple[Literal["", "Warm", "Cold"], str]:
+        """With why it was cold. It is empty while no process has asked for a standby."""
+        found = self._investigation
+        if why := (found and found.why_cold) or self._why_cold:
+            return "Cold", why
+        return ("Warm" if found and found.has_warm_process else ""), ""
 
     @property
     def failure(self) -> Failure | None:

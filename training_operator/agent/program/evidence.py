@@ -61,11 +61,29 @@ class Evidence:
         self._optional = optional
         self.members = Members()
         self.has_failed = False
+        self._standbys: dict[int, int] = {}
         self._command, self._printed, self._oom_killed = command, printed, oom_killed
         self._of_exit: Finding | None = None
         self._ended_at, self._last_lines = 0.0, ""
 
+    def add_proxy(self, proxy: int, standby: int) -> None:
+        self._standbys[proxy] = standby
+        self._command = self._standbys.get(self._command, self._command)
+
+    def _without_proxies(self, event: Json) -> Json:
+        """A launcher knows a warm process by its proxy's id."""
+
+        def behind(pid: int) -> int:
+            return self._standbys.get(pid, pid)
+
+        if event["event"] == "started":  # A proxy's id may have been given to another process.
+            self._standbys.pop(event["pid"], None)
+        named: Json = {key: behind(event[key]) for key in ("child", "target") if key in event}
+        children = [(behind(pid), *rest) for pid, *rest in event.get("children", ())]
+        return {**event, **named, "children": children}
+
     def add_event(self, event: Json) -> None:
+        event = self._without_proxies(event)
         self.members.add(event)
         member = self.members.by_pid.get(event.get("child") or event["pid"])
         if member is None or member.signals:

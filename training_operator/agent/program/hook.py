@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _FILES = (
     *("sitecustomize", "watch", "intercept", "membership", "ending", "counters", "places"),
     *("responder", "activity", "inspection", "pace", "step_counter", "profiler"),
+    *("warm", "proxies", "proxy", "standby", "conditions", "journal", "preload", "replay"),
+    "rendezvous",
 )
 DESCRIBE_SECONDS = 1.0
 # This holds the exceptions of all ranks of a pod, and is the most that needs no privileges.

@@ -8,7 +8,7 @@ from contextlib import suppress
 from ..protocol import Failure, Stack
 from .evidence import Evidence
 from .look import Lookout, look_at_ranks
-from .processes import oom_kills
+from .memory import oom_kills
 from .sinks import say
 from .steps import StepWatch
 
@@ -35,6 +35,9 @@ class Investigation:
         )
         self.steps = StepWatch(hook.steps_directory if hook else "", output.matches)
         self.lookout = Lookout(hook, self._evidence) if hook else None
+        self.has_warm_process = False
+        self.why_cold = ""
+        """Why the first process that could not use its standby could not."""
         self._failure: Finding | None = None
         self._suspicion: Finding | None = None
         self._reaped: list[Json] = []
@@ -84,6 +87,11 @@ class Investigation:
             with suppress(LookupError, TypeError, ValueError):
                 if event["event"] == "profiled":
                     self.steps.add_profile(event)
+                elif event["event"] == "warm":
+                    self.has_warm_process = True
+                    self._evidence.add_proxy(event["proxy"], event["pid"])
+                elif event["event"] == "cold":
+                    self.why_cold = self.why_cold or f"{event['program']}: {event['why']}"
                 elif event["event"] != "stepped":  # That one only wakes the agent.
                     self._evidence.add_event(event)
 

@@ -39,6 +39,8 @@ OUTAGE_SECONDS = 60.0
 SIGTERM_SECONDS = 0.5
 # While the command is being stopped, its processes are looked at this often.
 POLL_SECONDS = 0.05
+# Ranks that only wait answer within milliseconds, so at first the looks come more often.
+QUICK_POLL_SECONDS, QUICK_STOP_SECONDS = 0.01, 0.15
 # Most stops take less than this, and then need only one report.
 QUIET_STOP_SECONDS = 0.5
 # After this long, the agent says that a stop waits for a rank.
@@ -262,7 +264,8 @@ class Machine:
         if run.kill_at is not None:
             self._actions.kill = self._reached(run.kill_at)
             if self._actions.kill or run.terminated or run.interrupted_at is not None:
-                self._reached(now + POLL_SECONDS)
+                is_new = now < (run.interrupted_at or 0) + QUICK_STOP_SECONDS
+                self._reached(now + (QUICK_POLL_SECONDS if is_new else POLL_SECONDS))
 
     def _answer_probe(self, directive: Directive, command: Command) -> None:
         run, self._probe = self._run, directive.probe

@@ -9,10 +9,10 @@ import select
 import signal
 import sys
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from time import monotonic
 
-from ..protocol import Failure, termination_message
+from ..protocol import MAX_REASON, Failure, Report, termination_message
 from .attempt import Attempt
 from .hook import Hook
 from .launch_agent import launch_agent_variables
@@ -20,9 +20,12 @@ from .machine import Actions, Machine, Memory, Settings
 from .masking import has_secrets, masked, masked_failure, masked_report
 from .output import Output
 from .processes import adopt_orphans, read
+from .proxies import AGENT, set_name
 from .server import Request, post_last
 from .sinks import drain, say
+from .standbys import CPU_PERCENT, Standbys
 
+LOOK_FOR_STEPS_SECONDS = 0.5
 FORWARDED_SIGNALS = (
     signal.SIGHUP,
     signal.SIGINT,
@@ -61,8 +64,12 @@ class Agent:
             memory = Memory(**json.loads(read(self._memory_file)))
         self._machine = Machine(monotonic(), self._settings, memory)
         self._hook, self._pattern = None, None
+        self._standbys: Standbys | None = None
         try:
             self._hook = Hook(os.environ["TRAINING_AGENT_DIR"])
+            if os.environ.get("TRAINING_AGENT_WARM_START") == "true":
+                percent = min(max(_number("TRAINING_AGENT_STANDBY_CPU", CPU_PERCENT), 1), 100)
+                self._standbys = Standbys(self._hook.directory, self._wake, percent / 100)
         except (OSError, KeyError) as error:
             say(f"exceptions and stacks will not be reported: {error}")
         if pattern := os.environ.get("TRAINING_AGENT_PROGRESS_PATTERN"):
@@ -74,8 +81,8 @@ class Agent:
     def run(self) -> int:
         adopt_orphans()
         # A script that clears up with `pkill python` must not stop the agent.
-        with suppress(OSError), open("/proc/self/comm", "w") as name:
-            name.write("training-agent")
+        with suppress(OSError):
+            set_name(AGENT)
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         for number in FORWARDED_SIGNALS:
@@ -89,11 +96,20 @@ class Agent:
                 return actions.exit_code
             self._wait(actions.wake_at)
 
+    @property
+    def _may_restart(self) -> bool:
+        directive = self._machine.conversation.directive
+        return directive is not None and directive.action == "Run"
+
     def _wake(self) -> None:
         with suppress(BlockingIOError):
             os.write(self._waker, b"\0")
 
     def _wait(self, until: float | None) -> None:
+        # Steps after the first do not wake the agent.
+        if self._standbys and not self._standbys.is_loaded and self._may_restart:
+            soon = monotonic() + LOOK_FOR_STEPS_SECONDS
+            until = soon if until is None else min(until, soon)
         seconds = None if until is None else max(0, until - monotonic())
         select.select([self._wakeups, *([self._hook.pipe] if self._hook else [])], [], [], seconds)
         with suppress(BlockingIOError):
@@ -104,6 +120,8 @@ class Agent:
         if attempt:
             attempt.reap()
             attempt.collect_evidence()
+            if self._may_restart:
+                attempt.keep_standbys()
         elif self._hook:
             self._hook.events()
         while self._signals:
@@ -132,12 +150,17 @@ class Agent:
         if self._attempt and actions.kill:
             self._attempt.kill()
         if actions.report and actions.report.final:
-            post_last(self._url, actions.report, self._request)
+            post_last(self._url, self._completed(actions.report), self._request)
         elif actions.report:
             self._request = Request(
-                self._url, masked_report(actions.report), self._request, self._wake
+                self._url, self._completed(actions.report), self._request, self._wake
             )
             self._request.start()
+
+    def _completed(self, report: Report) -> Report:
+        kind, why = self._attempt.start_kind if self._attempt and report.attempt else ("", "")
+        why = masked(why.encode(errors="replace").decode())[0][-MAX_REASON:]
+        return masked_report(replace(report, start=kind, cold_reason=why))
 
     def _start(self, number: int) -> None:
         if self._attempt:
@@ -148,9 +171,8 @@ class Agent:
             # If the agent is killed, the kubelet would fill an empty message with the raw log.
             with suppress(OSError), open(self._termination_log, "ab") as file:
                 file.write(b"\n")
-        self._attempt = Attempt(
-            Output(self._pattern, self._wake), self._hook, optional=self._settings.optional
-        )
+        output, optional = Output(self._pattern, self._wake), self._settings.optional
+        self._attempt = Attempt(output, self._hook, self._standbys, optional=optional)
         self._attempt.start(self._command, self._environment(number))
 
     def _environment(self, number: int) -> dict[bytes, bytes]:
@@ -180,6 +202,8 @@ class Agent:
             if message:
                 file.truncate(0)
                 file.write(message)
+        if self._standbys:
+            self._standbys.dismiss("")
         if self._attempt:
             self._attempt.finish()
         else:

@@ -9,7 +9,7 @@
 | holds     | waits for the agent to look at a rank, before it kills that             |
 | signalled | is about to send a signal that ends its target                          |
 
-Two more, `stepped` and `profiled`, are about its steps.
+Two more, `stepped` and `profiled`, are about its steps, and `warm` and `cold` about its start.
 """
 
 from __future__ import annotations

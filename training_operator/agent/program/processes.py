@@ -6,6 +6,8 @@ import os
 import signal
 from contextlib import suppress
 
+from .proxies import STANDBY, name_and_parent, proxy_of, real_parent, standby_named
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -32,16 +34,24 @@ def all_pids() -> set[int]:
 
 
 def parent_of(pid: int) -> int:
-    with suppress(OSError, IndexError):
-        return int(read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[1])
-    return 0
+    """A standby that has taken a process's place has that one's parent."""
+    return real_parent(proxy_of(pid))
 
 
-def descendants(root: int = 0) -> dict[int, int]:
-    """The parent of each process below `root`, or this one. Parents come before their children."""
+def descendants(root: int = 0, *, with_proxies: bool = False) -> dict[int, int]:
+    """The parent of each process below `root`, or this one. Parents come before their children.
+
+    Idle standbys are left out. One that has a proxy is listed in the proxy's place.
+    """
+    listed = {pid: name_and_parent(pid) for pid in sorted(all_pids())}
+    standbys = {pid: standby_named(name) for pid, (name, _) in listed.items()}
     children: dict[int, list[int]] = {}
-    for pid in sorted(all_pids()):
-        children.setdefault(parent_of(pid), []).append(pid)
+    has_proxy = set(standbys.values())
+    for pid, (name, parent) in listed.items():
+        if standbys[pid] in listed:
+            children.setdefault(parent, []).append(standbys[pid])
+        if pid not in has_proxy and name != STANDBY and (with_proxies or not standbys[pid]):
+            children.setdefault(parent, []).append(pid)
     found, queue = {}, [root or os.getpid()]
     for parent in queue:
         for child in children.pop(parent, ()):
@@ -61,14 +71,15 @@ def shell_code(status: int) -> int:
 
 
 def kill_descendants(spare: Callable[[int], bool]) -> None:
-    listed, found = all_pids(), descendants()
+    listed, found = all_pids(), descendants(with_proxies=True)
     # Parents go first, so that none reports the death of its children or starts new ones.
     for pid in found:
         if not spare(pid):
             send(pid, signal.SIGKILL)
     # A daemon that forks again and again would be gone by the end of every full listing.
     for pid in sorted(all_pids() - listed, reverse=True):
-        if parent_of(pid) in (os.getpid(), *found) and not spare(pid):
+        name, parent = name_and_parent(pid)
+        if parent in (os.getpid(), *found) and name != STANDBY and not spare(pid):
             send(pid, signal.SIGKILL)
 
 
@@ -78,21 +89,6 @@ def reads_from_pipeline(pid: int) -> bool:
         source = os.readlink(f"/proc/{pid}/fd/0")
         return source.startswith("pipe:") and source != os.readlink("/proc/self/fd/0")
     return False
-
-
-def oom_kills() -> int:
-    """How many processes of this container the kernel has killed for memory."""
-    with suppress(OSError):
-        groups = dict(
-            line.split(":", 2)[1:] for line in read("/proc/self/cgroup").decode().splitlines()
-        )
-        name = "memory/{}/memory.oom_control" if "memory" in groups else "{}/memory.events"
-        # Most containers see their own group at the root, and privileged ones see the node's.
-        for group in (groups.get("memory", groups.get("", "")), ""):
-            with suppress(OSError, IndexError):
-                counts = read(f"/sys/fs/cgroup/{name.format(group)}")
-                return int(counts.partition(b"oom_kill ")[2].split()[0])
-    return 0
 
 
 class Process:

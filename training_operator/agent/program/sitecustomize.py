@@ -23,6 +23,8 @@ def import_hidden_sitecustomize():
 
 
 if __name__ == "sitecustomize":
+    SLOT = os.path.join(HERE, "warm", str(os.getpid()))
+    is_standby = os.path.exists(SLOT) and not os.path.exists(os.path.join(SLOT, "taken"))
     try:
         import_hidden_sitecustomize()
     finally:
@@ -32,6 +34,16 @@ if __name__ == "sitecustomize":
             package.__path__ = [HERE]
             from _training_agent_hook.watch import Watch
 
-            Watch().install()
+            if is_standby:
+                from _training_agent_hook.standby import Standby
+
+                Standby(SLOT, Watch()).wait()
+                is_standby = False
+            else:
+                Watch().install()
         except Exception:
             pass
+        finally:
+            # A standby runs the program only in another process's place.
+            if is_standby:
+                os._exit(1)

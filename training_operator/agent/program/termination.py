@@ -4,7 +4,7 @@ A shell dies of SIGTERM and tells nobody, or forwards it from a trap, or puts th
 its child has ended. A launcher forwards it. A second SIGTERM would interrupt a rank's save, and
 nothing shows afterwards whether a process has had one. So the processes below the command are
 paused for a moment. A signal to a paused process stays pending, where the agent can see it and
-where a second one merges with it.
+where a second one merges with it. Of a warm start, it is the proxy that is paused and signalled.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import threading
 from time import monotonic
 
 from .processes import Process, descendants, reads_from_pipeline, send
+from .proxies import behind, proxy_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def find_workload(command: int | None, ranks: Collection[int]) -> dict[int, int]
 
 class Termination:
     def __init__(self, command: int | None, ranks: Collection[int]) -> None:
-        self._parents = find_workload(command, ranks)
+        self._parents = find_workload(command and behind(command), ranks)
         self._awaited = [
             pid
             for pid in self._parents
@@ -59,7 +60,8 @@ class Termination:
         self._cancelled.set()
 
     def _run(self) -> None:
-        parents = self._parents
+        outer = {pid: proxy_of(pid) for pid in self._parents}
+        parents = {outer[pid]: outer.get(parent, parent) for pid, parent in self._parents.items()}
         # These processes have yet to get their SIGTERM.
         below = [pid for pid, parent in parents.items() if parent in parents]
         paused = self._pause(below)
@@ -72,7 +74,11 @@ class Termination:
                 process, parent = Process(pid), Process(parents[pid])
                 late = monotonic() > continued[parent.pid] + FORWARD_SECONDS
                 # A parent that is no shell and survives decides by itself when its children end.
-                ignored = late and parent.pid not in below and parent.program in SHELLS
+                ignored = (
+                    late
+                    and parent.pid not in below
+                    and Process(behind(parent.pid)).program in SHELLS
+                )
                 if not process.alive or process.has_signal_in("ShdPnd", signal.SIGTERM):
                     below.remove(pid)
                 elif ignored or not parent.alive:

@@ -16,6 +16,7 @@ from time import monotonic, sleep
 from .ending import Ending, chain, frames_of, stack_of, uncaught
 from .intercept import intercept
 from .membership import JOINED, LAUNCHED, USES_FRAMEWORK, Membership, is_retried
+from .proxies import DIRECTORY, behind
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from . import Json
+    from .journal import Journal
+    from .preload import Preload
+    from .replay import Replay
     from .responder import Responder
     from .step_counter import StepCounter
 
@@ -53,8 +57,9 @@ def agent_is_stopping() -> bool:
 
 
 def has_responder(pid: int) -> bool:
+    prefix = f"{behind(pid)}-"
     try:
-        return any(name.startswith(f"{pid}-") for name in os.listdir(f"{HERE}/ranks"))
+        return any(name.startswith(prefix) for name in os.listdir(f"{HERE}/ranks"))
     except OSError:
         return False
 
@@ -65,6 +70,9 @@ class Watch:
         self.framework = ""
         self._responder: Responder | None = None
         self._counter: StepCounter | None = None
+        self._journal: Journal | None = None
+        self._replay: Replay | None = None
+        self._proxy = 0
         self._directory, self._main_thread = os.getcwd(), _thread.get_ident()
         self._has_raised, self._group_size = False, 0
         # This is taken before gevent can replace it.
@@ -78,9 +86,21 @@ class Watch:
         }
 
     def install(self) -> None:
+        """Does not return if a standby takes the process's place."""
+        try:
+            if os.path.isdir(f"{HERE}/{DIRECTORY}") and not self.member.is_helper:
+                from .warm import begin
+
+                self._keep_journal(begin(self))
+        except Exception:
+            pass
         self._introduce()
-        sys.excepthook = self.excepthook
         sys.meta_path.insert(0, self)
+        self.intercept_calls()
+
+    def intercept_calls(self) -> None:
+        """Libraries keep some of these functions as they load, so a standby does this first."""
+        sys.excepthook = self.excepthook
         os.register_at_fork(after_in_child=self._after_fork)
         # The handler that is registered first runs last.
         atexit.register(self._at_exit)
@@ -92,14 +112,64 @@ class Watch:
         intercept(os, "kill", self._on_signal)
         intercept(os, "killpg", self._on_signal)
 
+    # Warm starts.
+
+    def prepare(self) -> None:
+        """Imports, in a standby, what the hook would import later."""
+        for name in ("journal", "warm", "rendezvous", "responder", "step_counter", "profiler"):
+            __import__(f"{__package__}.{name}")
+
+    def act_for(self, proxy: int) -> None:
+        from .warm import take_parent_of
+
+        take_parent_of(proxy)
+        self._proxy, self.member = proxy, Membership()
+
+    def announce_warm_start(self) -> None:
+        send("warm", proxy=self._proxy)
+
+    def announce_cold_start(self, why: str) -> None:
+        send("cold", program=os.path.basename(sys.argv[0]), why=why)
+
+    def take_over(self, start: Json, preload: Preload, replay: Replay) -> None:
+        """Does in a standby what install() and the imports would have done."""
+        from .rendezvous import STATIC_RENDEZVOUS, hasten_jax, hasten_ranks, hasten_torchrun
+
+        self._replay = replay
+        self._introduce()
+        for name in (name for each in preload.loaded for name in each.modules):
+            if name == "torch.distributed.launcher.api":
+                spare_data_loaders()
+            elif name in FRAMEWORKS and not self.framework:
+                self.framework = name
+                self._use_framework()
+        self._awaited["torch.distributed.rendezvous", "_create_c10d_store"] = hasten_ranks
+        self._awaited[STATIC_RENDEZVOUS, "StaticTCPRendezvous"] = hasten_torchrun
+        self._awaited["jax._src.distributed", "State"] = hasten_jax
+        self._watch_imported()
+        sys.meta_path.insert(0, self)
+        if journal := self._keep_journal(start):
+            journal.paths_of_libraries.update(preload.paths)
+            journal.add_preloaded([each.entry for each in preload.loaded])
+
+    def _keep_journal(self, start: Json | None) -> Journal | None:
+        if start:
+            from .journal import Journal
+
+            self._journal = Journal(start, lambda: self.member.level == JOINED)
+        return self._journal
+
     # What the process is.
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         """Python calls this for each import. It finds nothing."""
         try:
-            for module, attribute in list(self._awaited) if self.framework else ():
-                if hasattr(sys.modules.get(module), attribute):
-                    self._awaited.pop((module, attribute))(sys.modules[module])
+            if self._journal:
+                self._journal.on_import(name)
+        except Exception:
+            self._journal = None
+        try:
+            self._watch_imported()
             if name == "torch.distributed.launcher.api":
                 spare_data_loaders()
             elif name == "mpi4py.MPI" and _is_import():
@@ -109,6 +179,11 @@ class Watch:
                 self._use_framework()
         except Exception:
             pass
+
+    def _watch_imported(self) -> None:
+        for module, attribute in list(self._awaited) if self.framework else ():
+            if hasattr(sys.modules.get(module), attribute):
+                self._awaited.pop((module, attribute))(sys.modules[module])
 
     def _watch_torch(self, c10d: Any) -> None:
         def on_default_group(group: Any) -> None:
@@ -144,6 +219,7 @@ class Watch:
     def _count_step(self, optimizer: Any) -> None:
         try:
             if self._counter is None and not self.member.is_helper:
+                self._end_start_up()
                 from .step_counter import StepCounter
 
                 self._counter = StepCounter(lambda: send("stepped"))
@@ -155,6 +231,12 @@ class Watch:
                 self._counter.on_step(optimizer)
         except Exception:
             pass
+
+    def _end_start_up(self) -> None:
+        if self._journal:
+            self._journal.close()
+        if self._replay:
+            self._replay.end()
 
     def _tell_profile(self, profile: Json) -> None:
         work = self._counter.work if self._counter else ""
@@ -230,6 +312,8 @@ class Watch:
 
     def _on_write(self, text: str) -> None:
         self.ending.on_write(text)
+        if self._journal:
+            self._journal.on_write()
         if self._counter:
             self._counter.on_write(text)
         if error := uncaught():
@@ -301,7 +385,7 @@ class Watch:
     def _on_signal(self, target: int, number: int) -> None:
         if number not in (_SIGHUP, _SIGINT, _SIGKILL, _SIGTERM) or agent_is_stopping():
             return
-        if target != os.getpid() and has_responder(target):
+        if behind(target) != os.getpid() and has_responder(target):
             _let_agent_look()
         send("signalled", target=abs(target), signal=int(number))
 

@@ -9,6 +9,7 @@ import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from http import HTTPStatus
 from typing import Protocol, TypeVar
 
@@ -79,6 +80,10 @@ def status_app(client: Client, kinds: Iterable[JobsOfKind]) -> web.Application:
     return app
 
 
+# All agents of a job get the same directive.
+_encoded = lru_cache(maxsize=64)(encode)
+
+
 class _Reports:
     """Receives the reports of one kind."""
 
@@ -126,7 +131,7 @@ class _Reports:
                 directive = await mailbox.next_answer(pod_uid, report.sequence)
         if directive is None:
             raise web.HTTPServiceUnavailable(text="the job has no agents, or is not planned yet")
-        return web.Response(body=encode(directive), content_type="application/json")
+        return web.Response(body=_encoded(directive), content_type="application/json")
 
     async def _admit_agent(self, request: web.Request) -> tuple[Meta, str, Report]:
         job, bearer = await self._authenticate(request)

@@ -21,6 +21,9 @@ MAX_REPORTS, REPORTS_PER_SECOND = 30, 3
 # A sequence number further behind than this comes from a node that has been rebooted.
 _MAX_OVERTAKEN = 1000
 _MAX_LOST = 1000
+# A job's agents report at nearly the same moment, and one sync should see them all.
+PAUSE_PER_AGENT, MAX_PAUSE = 0.001, 0.05
+STOPPING_PAUSES = 20
 
 
 class TooManyReports(Exception):
@@ -51,7 +54,18 @@ class Mailbox:
         self.last_refusal: tuple[datetime, str] | None = None
         self._senders: dict[str, _Sender] = {}
         self._directives: Directives | None = None
+        self._running: set[str] = set()
+        self._has_new_cause = False
         self._lost: dict[str, None] = {}
+
+    @property
+    def pause(self) -> float:
+        """For so many seconds, reports are gathered before a sync."""
+        usual = min(PAUSE_PER_AGENT * len(self._senders), MAX_PAUSE)
+        if self._directives and self._directives.default.action == "Stop":
+            # Nothing can start before the last agent has stopped, and syncs would only delay that.
+            return STOPPING_PAUSES * usual if self._running else 0
+        return 0 if self._has_new_cause else usual
 
     def inbox(self, listening_since: datetime) -> Inbox:
         reports = {uid: sender.received for uid, sender in self._senders.items()}
@@ -81,6 +95,7 @@ class Mailbox:
             self._add_steps(report, now)
             if not report.final:
                 self._senders[uid] = _Sender(new, MAX_REPORTS)
+                self._note_state(uid, report)
             return True
         old = sender.received
         earned = max((now - old.time).total_seconds(), 0) * REPORTS_PER_SECOND
@@ -92,6 +107,9 @@ class Mailbox:
         has_new_steps = self._add_steps(report, now)
         if report.final:
             return True
+        self._note_state(uid, report)
+        failure = None if old.report.failure else report.failure
+        self._has_new_cause = failure is not None and failure.certainty == "Cause"
         sender.received = new = _continued(sender, new)
         probing = self._directives is not None and self._directives.default.probe != 0
         return probing or has_new_steps or _outline(old) != _outline(new)
@@ -136,6 +154,10 @@ class Mailbox:
 
     def forget(self, uid: str) -> None:
         self._senders.pop(uid, None)
+        self._running.discard(uid)
+
+    def _note_state(self, uid: str, report: Report) -> None:
+        (self._running.add if report.state == "Running" else self._running.discard)(uid)
 
     def _add_steps(self, report: Report, now: datetime) -> bool:
         return report.steps is not None and self._steps.add(report.attempt, report.steps, now)
@@ -174,7 +196,12 @@ def _outline(received: Received) -> object:
     return (
         (report.attempt, report.state, report.progressed, _failure_outline(report)),
         (report.interrupted, report.in_grace_period, report.terminating, report.container_restarts),
-        (received.heard_since, report.findings, report.stands_still and report.stacks),
+        (
+            report.start,
+            received.heard_since,
+            report.findings,
+            report.stands_still and report.stacks,
+        ),
         report.state != "Running" and received.acknowledged,
     )
 

@@ -48,6 +48,8 @@ def retry(
     restart_job: Callable[[Ledger], Ledger],
     previous_failure: Failure | None,
     snapshot: Snapshot,
+    *,
+    got_further: bool = False,
 ) -> Retry:
     """Counts the retries, and marks for deletion what they replace, unless too few are left.
 
@@ -75,7 +77,10 @@ def retry(
         attempt = ledger.attempt + sum(each.count for each in asked)
         ledger = replace(restart_job(ledger), attempt=attempt)
     # The Job controller has its own back-off, and a verdict without a failed pod gets none.
-    if first.observed and first.scope is not Scope.POD:
+    if got_further and ledger.in_place and first.failure and not first.failure.disrupted:
+        # The job is no crash loop, and a restart in place asks nothing of the cluster.
+        ledger = replace(ledger, streak=0)
+    elif first.observed and first.scope is not Scope.POD:
         ledger = _backed_off(ledger, first.observed, previous_failure, snapshot)
     ledger = replace(
         ledger,
