@@ -54,7 +54,7 @@ class TensorFlow(Framework[TFJobSpec]):
             return [FieldError("spec.tfReplicaSpecs", "may have a Chief or a Master, not both")]
         return []
 
-    def is_elastic(self, job: TFJob) -> bool:
+    def trains_through_resize(self, job: TFJob) -> bool:
         return job.spec.enable_dynamic_worker
 
     def env(self, job: TFJob, replica: Replica) -> Env:

@@ -328,6 +328,19 @@ def test_a_stray_daemon_is_not_waited_for(attempt, trainer):
     assert list(map(alive, pids)) == [False, False]
 
 
+@pytest.mark.one_python
+def test_a_sleeping_rank_runs_its_handler_though_another_thread_has_taken_the_signal(attempt):
+    source = """
+        signal.signal(signal.SIGTERM, lambda *_: print("saving"))
+        background(quietly, daemon=True)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        stay()
+        """
+    run(attempt, script(attempt, source) + "; true")
+    attempt("attempt.terminate()")
+    attempt.wait_for("saving")
+
+
 def test_torchruns_sigterm_spares_the_workers_of_a_rank(attempt):
     script(attempt, RANK, prelude="")
     launcher = LAUNCHER.replace("os.kill(", "os.killpg(")

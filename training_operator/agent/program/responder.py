@@ -42,6 +42,10 @@ class Responder:
     def __init__(self, framework: str, look: Callable[[bool], Json]) -> None:
         self._framework, self._look = framework, look
         self._pid, self._path = os.getpid(), ""
+        # With a handler, the agent's SIGURG wakes the main thread. termination.py says why.
+        with suppress(ValueError):
+            if signal.getsignal(signal.SIGURG) == signal.SIG_DFL:
+                signal.signal(signal.SIGURG, lambda *_: None)
 
     def run(self) -> None:
         with suppress(Exception):

@@ -5,6 +5,9 @@ its child has ended. A launcher forwards it. A second SIGTERM would interrupt a 
 nothing shows afterwards whether a process has had one. So the processes below the command are
 paused for a moment. A signal to a paused process stays pending, where the agent can see it and
 where a second one merges with it. Of a warm start, it is the proxy that is paused and signalled.
+
+Any thread of a process that goes on may take that signal. A main thread that sleeps would then run
+its handler late, so the process also gets a SIGURG, which does nothing but wake a rank.
 """
 
 from __future__ import annotations
@@ -90,6 +93,7 @@ class Termination:
                 if pid in paused:
                     paused.remove(pid)
                     send(pid, signal.SIGCONT)
+                    threading.Timer(FORWARD_SECONDS, send, (behind(pid), signal.SIGURG)).start()
 
     def _pause(self, pids: list[int]) -> set[int]:
         # The kernel hangs up on a paused job, such as `timeout` makes, when its shell dies.

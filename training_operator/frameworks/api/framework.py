@@ -197,7 +197,7 @@ class Framework(Generic[SpecT]):
         """Whether running replicas learn of a resize, although their variables cannot change."""
         return False
 
-    def is_elastic(self, job: Job[SpecT]) -> bool:
+    def trains_through_resize(self, job: Job[SpecT]) -> bool:
         """Whether it trains on as replicas come and go. It then takes no default restartScope."""
         return self.learns_of_resize(job)
 

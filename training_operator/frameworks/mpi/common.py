@@ -62,7 +62,7 @@ class Transport(Framework[MPIJobSpec]):
         """Only the launcher, since mpirun starts the ranks and collects their output."""
         return [LAUNCHER] if LAUNCHER in job.groups else []
 
-    def is_elastic(self, job: MPIJob) -> bool:
+    def trains_through_resize(self, job: MPIJob) -> bool:
         """Elastic Horovod is given the script that lists the workers which are there."""
         return LAUNCHER in job.groups and DISCOVER_HOSTS in str(job.groups[LAUNCHER].template)
 

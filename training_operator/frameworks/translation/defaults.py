@@ -48,7 +48,7 @@ def _restarts_in_parts(loaded: Loaded, *, has_begun: bool) -> str:
     if any(group.role.restart_group for group in loaded.job.groups.values()):
         return "its kind says which roles restart together"
     # A job that has begun keeps the scope that its pods were made for.
-    if not (has_begun or loaded.errors) and loaded.framework.is_elastic(loaded.job):
+    if not (has_begun or loaded.errors) and loaded.framework.trains_through_resize(loaded.job):
         return "it is elastic, so its other pods train on when one comes or goes"
     return ""
 
