@@ -158,6 +158,22 @@ def test_a_hang_is_said_with_no_setting_restarts_nothing_and_clears(backend):
     assert "waiting" not in job.world.status
 
 
+def test_a_rank_that_has_ended_is_a_hang_only_while_another_waits():
+    job = training()
+
+    def show(rank, **fields):
+        steps, stacks = Steps("Optimizer", 1, 41), (Stack(rank, **fields),)
+        job.report(rank, "Running", steps=steps, stands_still=True, stacks=stacks)
+        job.world.settle()
+
+    for rank in range(3):
+        show(rank, state="X")
+    assert "waiting" not in job.world.status
+    show(0, frames=ALL_REDUCE)
+    show(2, frames=ALL_REDUCE)
+    assert "rank 1 has left" in job.world.status["waiting"]["message"]
+
+
 def test_where_progress_reports_are_the_steps_the_agents_are_told_when_one_is_overdue():
     job = training(source="ProgressReport")
     assert not job.directive().report_overdue

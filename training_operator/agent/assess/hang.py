@@ -78,6 +78,8 @@ def _with_standstill(
     fresh = all(now < each.report_due for each in training)
     if not (training and fresh and all(each.report.stands_still for each in training)):
         return check
+    if all(stack.state == "X" for each in training for stack in each.report.stacks or ()):
+        return check  # The training is over.
     _, hang = blame_hang(state, training, steps.last_time, f"no step after step {steps.last_step}")
     return replace(check, failure=hang)
 

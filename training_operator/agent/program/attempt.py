@@ -170,7 +170,7 @@ class Attempt:
         if not (found and found.lookout):
             return None
         if steps and steps.source == "Optimizer" and not found.steps.is_counting:
-            return None  # The training is over, and the command has gone on to other work.
+            return found.lookout.ended()
         stacks = found.lookout.look()
         self.collect_evidence()
         return stacks

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # A loader's workers that compute for ever are a hang.
 _WAITS_FOR_LOADER = "/torch/utils/data/"
+# A rank that has left its group counts as ended for this long, since exiting can be slow.
+EXIT_SECONDS = 60.0
 
 
 class Lookout:
@@ -46,7 +48,13 @@ class Lookout:
         if busy or self._effort.shows_work_since(before, with_children=not loads):
             self.busy_at = monotonic()
             return None
-        return stacks
+        since, members = monotonic() - EXIT_SECONDS, self._evidence.members.ranks
+        leaving = {each.rank for each in members if each.left and (each.failed_at or 0) > since}
+        return tuple(Stack(e.rank, state="X") if e.rank in leaving else e for e in stacks)
+
+    def ended(self) -> tuple[Stack, ...]:
+        """The ranks, once the command has gone on without them. Peers may still wait for them."""
+        return tuple(Stack(each.rank, state="X") for each in self._evidence.members.ranks)
 
 
 def look_at_ranks(
