@@ -15,6 +15,7 @@ from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import CRDS
 from training_operator.model.settings import RECOVERY, annotated_recovery
 from training_operator.model.snapshot import Snapshot, StoredJob
+from training_operator.model.waiting import WaitingReason
 from training_operator.schema.check import pruned
 from training_operator.schema.model import FieldError, InvalidJob
 
@@ -78,6 +79,14 @@ def _disturbances(kind: JobKind, snapshot: Snapshot, schema: Json | None) -> Ite
             "error",
             "is restarting, and the earlier release may not finish that in the same way",
             "Wait until it runs again.",
+        )
+        return
+
+    if (waiting := job.waiting()) and waiting.reason == WaitingReason.RESTORED:
+        yield Finding(
+            "error",
+            "was restored from a backup and is held, but would train again at once",
+            "Delete it, or let it go on as its status says.",
         )
         return
 

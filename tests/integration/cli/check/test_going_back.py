@@ -99,6 +99,8 @@ async def test_a_lost_setting_is_named_and_an_annotation_gets_its_remedy(jobs, b
 async def test_jobs_that_cannot_go_back_now_are_named_until_they_end(jobs, back_to):
     await create(jobs, "off", {"agent": {"enabled": False}})
     await create(jobs, "restarting")
+    await create(jobs, "restored")
+    await set_status(jobs, "restored", waiting={"reason": "Restored"})
     tf = {"tfReplicaSpecs": {"Worker": {"template": {"spec": {"containers": []}}}}}
     head = {"apiVersion": "kubeflow.org/v1", "kind": "TFJob", "metadata": {"name": "tf"}}
     await jobs.create(head | {"spec": tf})
@@ -106,9 +108,9 @@ async def test_jobs_that_cannot_go_back_now_are_named_until_they_end(jobs, back_
 
     status, found = await back_to(f"{AGENT}.enabled")
 
-    assert (status, [" ".join(text.split()[:5]) for _, text in found]) == (
+    assert (status, [" ".join(text.split()[:3]) for _, text in found]) == (
         1,
-        ["off runs without the agent", "restarting is restarting, and the", "tf would be left to"],
+        ["off runs without", "restarting is restarting,", "restored was restored", "tf would be"],
     )
     for name in jobs.resources:
         await set_status(jobs, name, conditions=[{"type": "Failed", "status": "True"}])
