@@ -23,10 +23,10 @@ def load_images(cluster, build):
 
 
 @contextlib.contextmanager
-def installation(cluster, build=assemble):
+def installation(cluster, build=assemble, first=STANDALONE):
     load_images(cluster, build)
     try:
-        roll_out(cluster, STANDALONE)
+        roll_out(cluster, first)
         yield
         print(cluster.kubectl(HOME, "logs", "--selector=control-plane", "--tail=100", check=False))
     finally:

@@ -44,7 +44,7 @@ async def test_a_job_resumes_from_its_checkpoint_after_an_eviction_and_after_a_k
     node = {"name": "node", "volumeMounts": [{"name": "state", "mountPath": "/checkpoints"}]}
     (manifest,) = example("trainjob/torch.yaml")
     manifest["spec"]["trainer"]["args"] = [script]
-    manifest["spec"]["recovery"] = {"restartScope": "Job"}
+    manifest["spec"]["recovery"] = {"agent": {"enabled": False}}  # So each attempt has new pods.
     manifest["spec"]["runtimePatches"] = [pod_patch(volumes=[volume], containers=[node])]
     jobs.apply([claim], environments.PYTORCH)
     job = jobs.apply([manifest])

@@ -45,7 +45,9 @@ class Worker:
 
     def drain(self) -> None:
         """Returns when its pods are gone."""
-        self._cluster.kubectl("drain", self.name, f"--timeout={PATIENCE}s")
+        self._cluster.kubectl(
+            "drain", self.name, "--delete-emptydir-data", f"--timeout={PATIENCE}s"
+        )
 
     def taint(self, taint: str) -> None:
         """`taint` is written as for kubectl: `KEY=VALUE:EFFECT`."""

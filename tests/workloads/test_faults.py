@@ -18,7 +18,8 @@ pytestmark = pytest.mark.timeout(1800)
 def case(project, *faults, **failure):
     """`failure` has what `status.lastFailure` must say with the agent, or a part of its message."""
     name = "-".join([project.name, *(type(fault).__name__ for fault in faults)])
-    marks = [pytest.mark.ci] if project is TRAINER else []
+    # CI has the other faults in the test of a large project, and in the catalogue of causes.
+    marks = [pytest.mark.ci] if name == "trainer-Hang" else []
     return pytest.param(project, faults, failure, id=name, marks=marks)
 
 

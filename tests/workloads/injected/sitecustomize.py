@@ -6,6 +6,7 @@ patches nothing: `sys.monitoring` reports the calls, and is switched off for all
 
 import json
 import os
+import select
 import socket
 import sys
 
@@ -26,6 +27,9 @@ def ask(place):
     with socket.socket(socket.AF_UNIX) as harness, harness.makefile("rwb", buffering=0) as stream:
         harness.connect(SETTINGS["socket"])
         stream.write(json.dumps(call).encode() + b"\n")
+        # Python runs a signal's handler only between two calls, if another thread got the signal.
+        while not select.select([harness], [], [], 0.5)[0]:
+            pass
         if error := stream.read():
             raise OSError(error.decode())
 

@@ -1,5 +1,7 @@
 import json
 import logging
+import signal
+from itertools import islice
 from pathlib import Path
 
 import hydra
@@ -15,6 +17,22 @@ from torch.utils.data import DataLoader, DistributedSampler
 log = logging.getLogger(__name__)
 
 
+class Preemption:
+    def __init__(self):
+        self.signalled = False
+        signal.signal(signal.SIGTERM, self._handle)
+
+    def _handle(self, *_):
+        self.signalled = True
+        print("Got SIGTERM, saving after this step", flush=True)
+
+    def agreed(self):
+        """All ranks stop at the same step, whichever has the signal first."""
+        votes = torch.tensor(int(self.signalled))
+        dist.all_reduce(votes)
+        return bool(votes)
+
+
 @hydra.main(version_base=None, config_path="conf", config_name="config")
 def main(cfg):
     dist.init_process_group("gloo")
@@ -26,21 +44,29 @@ def main(cfg):
     loader = DataLoader(dataset, cfg.batch_size, sampler=sampler)
     model = instantiate(cfg.model)
     optimizer = instantiate(cfg.optimizer, model.parameters())
-    first_epoch = checkpoint.resume(output_dir / "checkpoints", model, optimizer)
+    if steps := checkpoint.resume(output_dir / "checkpoints", model, optimizer):
+        log.info("Resuming after %d steps", steps)
     ddp_model = DistributedDataParallel(model)
+    preemption = Preemption() if cfg.save_on_sigterm else None
+    stop = False
 
-    for epoch in range(first_epoch, cfg.epochs):
+    for epoch in range(steps // len(loader), cfg.epochs):
         sampler.set_epoch(epoch)
-        for step, (x, y) in enumerate(loader):
+        for step, (x, y) in islice(enumerate(loader), steps % len(loader), None):
             loss = F.mse_loss(ddp_model(x), y)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
+            steps += 1
             if step % cfg.log_every == 0:
                 log.info("epoch %d step %d loss %.4f", epoch, step, loss.item())
+            if stop := preemption and preemption.agreed():
+                break
         if dist.get_rank() == 0:
-            checkpoint.save(output_dir / "checkpoints", epoch, model, optimizer)
+            checkpoint.save(output_dir / "checkpoints", steps, model, optimizer)
         dist.barrier()
+        if stop:
+            raise SystemExit(128 + signal.SIGTERM)
 
     if dist.get_rank() == 0:
         x, y = dataset.tensors

@@ -8,6 +8,7 @@ seed: 42
 epochs: 3
 batch_size: 16
 log_every: 5
+save_on_sigterm: false
 data:
   features: 8
   samples: 640
