@@ -29,9 +29,6 @@ MAX_TERMINATION_MESSAGE = 4096
 _MAX_NUMBER = 2**31 - 1
 _MAX_FRAMES = 100
 _PARTS, _MAX_PLACES, _MAX_LINE = 3, 10, 200
-# A step is overdue after so many times the longest gap, and no sooner than after so many seconds.
-_OVERDUE_GAPS, _OVERDUE_SECONDS = 5, 5.0
-_SECOND_STEP_SECONDS = 60.0
 
 
 Certainty = Literal["Cause", "Unknown", "Echo"]
@@ -64,8 +61,10 @@ class Directive:
     """With a probe, a rank has failed with an echo, so whatever could explain that is a failure."""
     replaced: bool = False
     """With Stop, the job has gone on without this pod. Kill the ranks, unsaved, and exit."""
-    report_overdue: bool = False
-    """The job's steps are progress reports, and the next is overdue. Do the ranks stand still?"""
+    step_overdue: bool = False
+    """The job's next step is overdue. An agent that sees no steps is to look at its ranks too."""
+    hang_said: bool = False
+    """The job's status says that it hangs."""
 
 
 @dataclass(frozen=True)
@@ -132,10 +131,13 @@ class Steps:
     longest_gap: float = 0
     seconds_per_step: float = 0
     """This and the gap are 0 until the second step."""
+    ended_age: float | None = None
+    """Set once the scripts of all the pod's ranks have ended, and Python only exits."""
 
     def __post_init__(self) -> None:
         _check(first=self.first, last=self.last, firstAge=self.first_age, lastAge=self.last_age)
         _check(longestGap=self.longest_gap, secondsPerStep=self.seconds_per_step)
+        _check(endedAge=self.ended_age)
 
 
 @dataclass(frozen=True)
@@ -223,13 +225,6 @@ class Report:
         _check(MAX_STACKS, stacks=len(self.stacks or ()))
         _check(MAX_PROFILES, profiles=len(self.profiles))
         _check(MAX_REASON, coldReason=len(self.cold_reason))
-
-
-def overdue_after(longest_gap: float) -> float:
-    """The seconds without a step after which ranks that stand still are said to hang."""
-    return (
-        max(_OVERDUE_GAPS * longest_gap, _OVERDUE_SECONDS) if longest_gap else _SECOND_STEP_SECONDS
-    )
 
 
 def encode(message: Directive | Report) -> bytes:

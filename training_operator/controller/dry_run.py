@@ -97,7 +97,11 @@ class DryRun:
             reports=self.reports,
         )
         inbox = Inbox(
-            self.agent_reports, self.listening_since, self.progress_reported_at, steps=self.steps
+            self.agent_reports,
+            self.listening_since,
+            self.progress_reported_at,
+            steps=self.steps,
+            longest_report_gap=(self.steps and self.steps.seconds_per_step) or 0,
         )
         return self.kind.plan(snapshot, inbox)
 

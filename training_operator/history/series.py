@@ -25,6 +25,8 @@ MAX_UNWRITTEN_REPORTS = 64
 """A job stores at most one report a second, so this many cover the minute between two writes."""
 # These only count, so a plot of one would tell nothing.
 _COUNTERS = {*STEP_METRICS, "total_steps", "epoch", "current_epoch"}
+# Trainer reports these of each evaluation, and they would crowd out the model's own metrics.
+_TIMINGS = ("_runtime", "_samples_per_second", "_steps_per_second")
 
 P = TypeVar("P", StepPoint, MetricPoint)
 
@@ -34,7 +36,7 @@ def reported_metrics(report: TrainerStatus, now: datetime) -> ReportedMetrics | 
     values = {}
     for metric in sorted(report.metrics, key=lambda each: not is_loss(each.name)):
         with suppress(ValueError):
-            if metric.name not in _COUNTERS:
+            if metric.name not in _COUNTERS and not metric.name.endswith(_TIMINGS):
                 values[metric.name] = float(metric.value)
     return ReportedMetrics(now, dict(islice(values.items(), 2 * MAX_METRICS))) if values else None
 

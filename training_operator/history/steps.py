@@ -141,7 +141,7 @@ def _with_seen(state: JobState, steps: AttemptSteps, now: datetime) -> JobState:
     if seen.slowdowns is not None:
         stored.slow_ranks = tuple(each.rank for each in seen.slowdowns)
         stored.slowdowns = seen.slowdowns[:MAX_SLOWDOWNS]
-    elif state.steps:
+    elif state.steps and state.attempts[steps.index].last_step is not None:
         stored.slow_ranks, stored.slowdowns = state.steps.slow_ranks, state.steps.slowdowns
     return replace(state, attempts=tuple(attempts), steps=stored)
 

@@ -4,7 +4,7 @@ The phase changes only together with another field of the status, so it causes n
 The status holds when the current phase began, so a new manager loses no second.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -19,6 +19,8 @@ from training_operator.model.state import JobState, Phase
 from training_operator.model.status import Attempt
 from training_operator.model.waiting import WaitingReason
 
+# Processes and pods exit within this time. A command that goes on for longer has other work.
+_LONGEST_EXIT = timedelta(seconds=30)
 _IN_A_QUEUE = (
     WaitingReason.QUOTA_EXCEEDED,
     WaitingReason.GANG_NOT_ADMITTED,
@@ -92,7 +94,11 @@ def _follow(
             phases.correct(["running"], "recovering", seen.last_time)
         phases.enter("recovering", stopped)
     if state.ended:
-        phases.enter(None, state.completion_time or now)
+        end = state.completion_time or now
+        succeeded = state.phase is Phase.SUCCEEDED
+        if succeeded and seen and seen.ended and end < seen.ended + _LONGEST_EXIT:
+            phases.correct(["running"], "starting", max(seen.ended, seen.last_time))
+        phases.enter(None, end)
         return
     phase = _phase(model, decision, phases.phase)
     stored = decision.previous.steps

@@ -114,4 +114,7 @@ def is_loss(name: str) -> bool:
 
 def not_finite_loss(values: dict[str, float]) -> str:
     """The name of a loss that is NaN or infinite, if there is one."""
+    # Hugging Face's Trainer reports such a loss as 0, and only the gradient gives it away.
+    if values.get("loss") == 0 and math.isnan(values.get("grad_norm", 0)):
+        return "grad_norm"
     return next((name for name in filter(is_loss, values) if not math.isfinite(values[name])), "")

@@ -92,5 +92,7 @@ class SeenSteps(Struct, frozen=True):
     """The median of the latest steps. None until there are two."""
     slowdowns: tuple[Slowdown, ...] | None = None
     """The slowest first. None if this manager has yet to compare the ranks of this attempt."""
+    ended: datetime | None = None
+    """When the latest script ended that has made them."""
     marks: tuple[StepMark, ...] = ()
     """Those of the last minutes, oldest first, in the present numbering."""

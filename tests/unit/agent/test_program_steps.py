@@ -102,10 +102,11 @@ def test_output_beside_a_stuck_rank_is_no_progress(attempt):
     "work",
     [
         "torch.nn.linear()",
+        "sum(range(10**6)); time.sleep(0.3)",
         "open(os.devnull, 'wb').write(bytes(10**6)); time.sleep(0.05)",
         "subprocess.run([sys.executable, '-I', '-S', '-c', 'while True: pass'])",
     ],
-    ids=["evaluates", "saves", "waits for a program"],
+    ids=["evaluates", "mostly reads", "saves", "waits for a program"],
 )
 def test_output_beside_a_rank_at_work_is_progress(attempt, work):
     start(attempt, f"Optimizer().step(); logging()\nwhile True: {work}")

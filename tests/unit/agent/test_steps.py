@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.agent_job import ALL_REDUCE, LOADING, Job
 from tests.support.world import START
-from training_operator.agent.program.pace import Announcements, step_number
+from training_operator.agent.program.pace import Announcements, Pace, step_number
 from training_operator.agent.program.standstill import Standstill
 from training_operator.agent.protocol import VERSION, Place, Profile, Report, Stack, Steps, encode
 from training_operator.agent.server.mailbox import Mailbox, decode_report
@@ -40,6 +40,24 @@ def test_announcements_of_every_tenth_step_give_the_time_of_one():
 
     assert (found.first, found.last, found.numbered) == (110, 130, True)
     assert (found.pace.seconds_per_step, found.pace.longest_gap) == (0.2, 2)
+
+
+def test_an_evaluation_does_not_put_off_later_hangs():
+    pace = Pace()
+    for time in (0, 1, 3, 603, 604):
+        pace.add(time)
+    assert pace.usual_gap == 2
+
+
+def test_only_a_standstill_of_the_whole_job_is_taken_for_a_pause_once_it_has_ended():
+    for is_said, learnt in ((False, 0), (True, 19)):
+        standstill = Standstill()
+        for now in range(3, 21):
+            standstill.update(now, 5, lambda: STUCK)
+        if is_said:
+            standstill.note_hang(20)
+        standstill.update(21, 26, lambda: STUCK)
+        assert standstill.longest_hang == learnt
 
 
 def watch(look, overdue_at=5, until=30):
@@ -158,6 +176,29 @@ def test_a_hang_is_said_with_no_setting_restarts_nothing_and_clears(backend):
     assert "waiting" not in job.world.status
 
 
+def test_where_only_one_pod_prints_the_steps_the_others_are_looked_at_too():
+    job = training(source="ProgressPattern")
+    job.report(0, "Running", steps=Steps("ProgressPattern", 1, 41))
+    stand_still(job, ranks=(0,))
+    assert job.directive().step_overdue
+    assert "waiting" not in job.world.status
+    stand_still(job)
+    assert "; rank 1 at" in job.world.status["waiting"]["message"]
+    assert job.directive().hang_said
+
+
+def test_the_exit_after_a_success_is_not_running():
+    job = training()
+    job.world.wait(20)
+    now = job.world.now
+    job.world.steps = msgspec.structs.replace(job.world.steps, last_time=now, ended=now)
+    job.world.wait(8)
+    for rank in range(3):
+        job.exit(rank, 0)
+    spent = job.world.status["timeSpent"]
+    assert (spent["running"], spent["starting"]) == (20, 8)
+
+
 def test_a_rank_that_has_ended_is_a_hang_only_while_another_waits():
     job = training()
 
@@ -176,11 +217,9 @@ def test_a_rank_that_has_ended_is_a_hang_only_while_another_waits():
 
 def test_where_progress_reports_are_the_steps_the_agents_are_told_when_one_is_overdue():
     job = training(source="ProgressReport")
-    assert not job.directive().report_overdue
-    for _ in range(3):
-        job.world.wait(20)
-        job.all_report("Running")
-    assert job.directive().report_overdue
+    assert not job.directive().step_overdue
+    job.world.wait(3)
+    assert job.directive().step_overdue
     stand_still(job)
     assert job.world.status["waiting"]["reason"] == "Hang"
 

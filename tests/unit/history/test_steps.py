@@ -13,7 +13,13 @@ from tests.support.world import START
 from training_operator.agent.protocol import Failure
 from training_operator.history.series import reported_metrics
 from training_operator.lifecycle import planner
-from training_operator.model.series import MAX_METRICS, MAX_POINTS, MAX_SPANS, Series
+from training_operator.model.series import (
+    MAX_METRICS,
+    MAX_POINTS,
+    MAX_SPANS,
+    Series,
+    not_finite_loss,
+)
 from training_operator.model.status import Failure as StoredFailure
 from training_operator.model.status import Metric, TrainerStatus
 from training_operator.model.steps import SeenSteps, Slowdown
@@ -363,3 +369,9 @@ def test_a_damaged_history_is_begun_anew(training):
     training.report(loss=1)
     assert [point.step for point in training.series.step_points()] == [1, 400]
     assert training.spent()["running"] == pytest.approx(100, abs=1)
+
+
+def test_a_loss_that_trainer_reports_as_zero_is_found_by_its_gradient():
+    nan = float("nan")
+    assert not_finite_loss({"loss": 0, "grad_norm": nan}) == "grad_norm"
+    assert not not_finite_loss({"loss": 2.5, "grad_norm": nan})  # A scaler has skipped one step.

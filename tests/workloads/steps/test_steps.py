@@ -71,6 +71,20 @@ async def test_a_first_rank_that_also_logs_or_evaluates_is_not_slow(work, tmp_pa
     assert (run.status["steps"]["step"], run.slowdowns) == (90, [])
 
 
+async def test_of_two_equal_loaders_neither_is_slow_once_one_has_got_ahead(tmp_path):
+    script = light(70, Fault("sleep", 3, 1, "loop"), seconds=0, loader_seconds=(0.1, 0.1))
+    run = await trial.run(script, tmp_path, {})
+
+    assert (run.status["steps"]["step"], run.slowdowns) == (70, [])
+
+
+async def test_a_slow_loader_is_measured_against_its_peers_loader(tmp_path):
+    run = await trial.run(light(50, seconds=0, loader_seconds=(0.1, 0.15)), tmp_path, {})
+
+    (slow,) = run.status["steps"]["slowdowns"]
+    assert (slow["rank"], slow["phase"], 35 < slow["percent"] < 65) == (1, "loading", True), slow
+
+
 async def test_an_optimizer_that_is_compiled_as_one_graph_stays_whole(tmp_path):
     run = await trial.run(light(5, style="whole-graph"), tmp_path, {})
 

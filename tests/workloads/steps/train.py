@@ -125,6 +125,15 @@ def load_batch():
     return torch.randn(SCRIPT["batch"] // SCRIPT["micro_batches"], WIDTH, device=DEVICE)
 
 
+class Shards(torch.utils.data.Dataset):
+    def __len__(self):
+        return SCRIPT["steps"]
+
+    def __getitem__(self, index):
+        time.sleep(SCRIPT["loader_seconds"][RANK])
+        return index
+
+
 def log_for_ever():
     while True:
         print("the heartbeat thread is alive")
@@ -179,8 +188,12 @@ def main():
     if STYLE in ("compile", "whole-graph"):
         update = torch.compile(update, backend="eager", fullgraph=STYLE == "whole-graph")
     durations = []
+    if SCRIPT["loader_seconds"]:
+        shards = iter(torch.utils.data.DataLoader(Shards(), num_workers=1))
     while step < SCRIPT["steps"]:
         step, began = step + 1, time.monotonic()
+        if SCRIPT["loader_seconds"]:
+            next(shards)
         for left in reversed(range(SCRIPT["micro_batches"])):
             with wrapped.no_sync() if left else nullcontext():
                 batch = load_batch()

@@ -43,6 +43,8 @@ class Script:
     width: int = 512
     batch: int = 512
     """With this width, a step takes about 100 ms of one core."""
+    loader_seconds: tuple[float, ...] = ()
+    """By rank, the time that a data loader's worker takes for a batch."""
     save_every: int = 0
     resumes: bool = True
     logs_in_thread: bool = False

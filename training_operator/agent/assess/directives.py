@@ -19,12 +19,13 @@ def directives(
     model: JobModel, state: JobState, agents: Sequence[AgentPod], hang: HangCheck, now: datetime
 ) -> Directives:
     directive = _directive(model, state, agents, now)
-    if (hang.probe or hang.report_overdue) and directive.action in ("Run", "Exit"):
+    if (hang.probe or hang.step_overdue or hang.failure) and directive.action in ("Run", "Exit"):
         directive = replace(
             directive,
             probe=hang.probe,
             stacks_after_seconds=hang.allowance if hang.probe else 0,
-            report_overdue=hang.report_overdue,
+            step_overdue=hang.step_overdue,
+            hang_said=hang.failure is not None,
             peer_failed=hang.after_echo,
         )
     return Directives(directive, frozenset(e.pod.metadata.uid for e in agents if e.leaving))

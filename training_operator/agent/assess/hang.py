@@ -16,8 +16,8 @@ from msgspec.structs import replace
 from training_operator.agent.assess.pods import AgentPod
 from training_operator.agent.assess.suspects import blame_hang
 from training_operator.agent.inbox import Inbox, Received
+from training_operator.agent.program.pace import overdue_after
 from training_operator.agent.program.standstill import LEAD_SECONDS
-from training_operator.agent.protocol import overdue_after
 from training_operator.model.failures import FailureReason, ObservedFailure
 from training_operator.model.job import JobModel, Replica
 from training_operator.model.spec import Agent
@@ -40,7 +40,7 @@ class HangCheck(Struct, frozen=True):
     failure: ObservedFailure | None = None
     after_echo: bool = False
     """The probe is for the cause of an echo, and no hang is looked for meanwhile."""
-    report_overdue: bool = False
+    step_overdue: bool = False
 
 
 def check_for_hang(
@@ -70,11 +70,19 @@ def _with_standstill(
     # A pod that makes no steps, such as a parameter server's, has no say.
     training = [each for each in live if each.report.steps or each.report.stands_still]
     if steps.source == "ProgressReport":
+        if not inbox.longest_report_gap:
+            return check
         seconds = overdue_after(inbox.longest_report_gap) - LEAD_SECONDS
         due = steps.last_time + timedelta(seconds=seconds)
         if steps.attempt != state.attempt_number or now < due:
             return replace(check, due=earliest([check.due, due], now))
-        check, training = replace(check, report_overdue=True), list(live)
+        check, training = replace(check, step_overdue=True), list(live)
+    elif steps.source == "ProgressPattern":
+        # Often only rank 0 prints, so the other pods know of no step.
+        printing = [each.report for each in live if each.report.steps]
+        if not (printing and all(each.stands_still for each in printing)):
+            return check
+        check, training = replace(check, step_overdue=True), list(live)
     fresh = all(now < each.report_due for each in training)
     if not (training and fresh and all(each.report.stands_still for each in training)):
         return check

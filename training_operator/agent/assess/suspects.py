@@ -130,6 +130,8 @@ def _doing(stack: Stack) -> str:
     if stack.state == "X":
         return f"has left ({stack.exception or 'with no error'})"
     words = [_STATES.get(stack.state, ""), *(f"at {each}" for each in places(stack.frames, 1))]
+    if any("/torch/utils/data/" in each and " in _try_get_data" in each for each in stack.frames):
+        words.append("waiting for its data loader's workers")
     if stack.exception and not stack.echoed:
         words.append(f"handling {stack.exception}")
     return " ".join(filter(None, words)) or ("gave up" if stack.echoed else "gave no stack")

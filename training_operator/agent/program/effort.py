@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 from time import monotonic
 
-from .processes import descendants, read
+from .processes import Process, descendants, read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 # A thread that logs, or an idle service beside the rank, stays below these.
 BYTES_PER_SECOND, CPU_SHARE = 256 * 1024, 0.15
+# A main thread that sleeps is at work if it has had this share of a CPU. Polling takes less.
+AWAKE_SHARE = 0.015
 # An older reading says nothing of the present.
 RECENT_SECONDS = 12.0
 
@@ -21,12 +23,13 @@ RECENT_SECONDS = 12.0
 class Effort:
     """What the ranks and their children have read and written, and the children's CPU time.
 
-    A rank's own CPU time tells nothing, since one that waits for a GPU spins.
+    A rank that waits for a GPU spins, so its own CPU time counts only if it sleeps now.
     """
 
     def __init__(self, ranks: Collection[int]) -> None:
         self.at = monotonic()
         self._bytes = {pid: _transferred(pid) for pid in ranks}
+        self._awake = {pid: _awake_seconds(pid) for pid in ranks if Process(pid).state == "S"}
         self._cpu: dict[int, float] = {}
         # One rank can be the parent of the others, as under Lightning.
         for pid, parent in descendants().items():
@@ -37,6 +40,9 @@ class Effort:
         seconds = max(self.at - before.at, 0.1)
         moved = sum(count - before._bytes.get(pid, 0) for pid, count in self._bytes.items())
         cpu = sum(used - before._cpu.get(pid, 0) for pid, used in self._cpu.items())
+        awake = (now - before._awake.get(pid, now) for pid, now in self._awake.items())
+        if max(awake, default=0) > AWAKE_SHARE * max(seconds, 1):
+            return True
         return moved > BYTES_PER_SECOND * seconds or (with_children and cpu > CPU_SHARE * seconds)
 
 
@@ -44,6 +50,12 @@ def _transferred(pid: int) -> int:
     with suppress(OSError, IndexError):
         words = read(f"/proc/{pid}/io").split()
         return int(words[1]) + int(words[3])
+    return 0
+
+
+def _awake_seconds(pid: int) -> float:
+    with suppress(OSError):
+        return int(read(f"/proc/{pid}/task/{pid}/schedstat").split()[0]) / 1e9
     return 0
 
 

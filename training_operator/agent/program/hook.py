@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _FILES = (
     *("sitecustomize", "watch", "intercept", "membership", "ending", "counters", "places"),
-    *("responder", "activity", "inspection", "pace", "step_counter", "profiler"),
+    *("responder", "activity", "inspection", "pace", "step_counter", "profiler", "loaders"),
     *("warm", "proxies", "proxy", "standby", "conditions", "journal", "preload", "replay"),
     "rendezvous",
 )

@@ -23,10 +23,10 @@ from ..protocol import (
     Report,
     Stack,
     Steps,
-    overdue_after,
     restart_notice,
 )
 from .conversation import Conversation
+from .pace import overdue_after
 from .standstill import LEAD_SECONDS, Standstill
 
 # The command starts without an answer after this long.
@@ -159,7 +159,7 @@ class _Run:
     peer_failed: bool = False
     said_it_waits: bool = False
     standstill: Standstill = field(default_factory=Standstill)
-    report_overdue_at: float | None = None
+    step_overdue_at: float | None = None
 
 
 class Machine:
@@ -277,13 +277,17 @@ class Machine:
 
     def _watch_steps(self, directive: Directive | None, command: Command) -> None:
         run, now, steps = self._run, self._now, command.steps
-        if not (directive and directive.report_overdue):
-            run.report_overdue_at = None
-        elif run.report_overdue_at is None:
-            run.report_overdue_at = now + LEAD_SECONDS
-        overdue_at = run.report_overdue_at
-        if steps:
-            overdue_at = now - steps.last_age + overdue_after(steps.longest_gap)
+        if not (directive and directive.step_overdue):
+            run.step_overdue_at = None
+        elif run.step_overdue_at is None:
+            run.step_overdue_at = now + LEAD_SECONDS
+        if directive and directive.hang_said:
+            run.standstill.note_hang(now)
+        overdue_at = run.step_overdue_at
+        # Nothing tells how long a script takes to print its second step.
+        if steps and (steps.longest_gap or steps.source == "Optimizer"):
+            gap = max(steps.longest_gap, run.standstill.longest_hang)
+            overdue_at = now - steps.last_age + overdue_after(gap)
         stopping = run.kill_at is not None or self._sigterm_at is not None or not command.running
         if overdue_at is None or stopping or not self._settings.has_server:
             run.standstill = Standstill()

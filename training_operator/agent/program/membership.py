@@ -33,7 +33,8 @@ _RANK_PID = "TRAINING_AGENT_RANK_PID"
 class Membership:
     def __init__(self, forked: bool = False) -> None:
         self.pid = os.getpid()
-        self.is_helper = os.environ.get(_RANK_PID, str(self.pid)) != str(self.pid)
+        self.rank_pid = os.environ.get(_RANK_PID, str(self.pid))
+        self.is_helper = self.rank_pid != str(self.pid)
         given = set() if forked or self.is_helper else _variables_from_parent()
         self.is_launched = bool(given.intersection(_LAUNCHER_VARIABLES))
         self.level = LAUNCHED if self.is_launched else PYTHON

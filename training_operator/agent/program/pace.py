@@ -4,6 +4,9 @@ from __future__ import annotations
 
 # The speed is the median of so many steps.
 RECENT_STEPS = 11
+# A step is overdue after so many times the longest gap, and no sooner than after so many seconds.
+_OVERDUE_GAPS, _OVERDUE_SECONDS = 5, 5.0
+_SECOND_STEP_SECONDS = 60.0
 
 # Such as "step 80", "global_step=80" or "Iter [80/900]". A number with a unit is a duration.
 _STEP_NUMBER = (
@@ -22,6 +25,13 @@ def step_number(line: str) -> int | None:
     return int(found[2].replace(",", ""))
 
 
+def overdue_after(longest_gap: float) -> float:
+    """The seconds without a step after which ranks that stand still are said to hang."""
+    if not longest_gap:
+        return _SECOND_STEP_SECONDS
+    return max(_OVERDUE_GAPS * longest_gap, _OVERDUE_SECONDS)
+
+
 class Pace:
     """The times are those of the steps' ends, in seconds on any one clock."""
 
@@ -30,6 +40,8 @@ class Pace:
         self.first_at = self.last_at = 0.0
         self.longest_gap = self.seconds_per_step = 0.0
         """Both are 0 until the second step."""
+        self.usual_gap = 0.0
+        """The longest of those that were not overdue, as one with an evaluation in it may be."""
         self._recent: list[float] = []
 
     def add(self, now: float, steps: int = 1) -> None:
@@ -37,6 +49,8 @@ class Pace:
         if self.count:
             gap = now - self.last_at
             self.longest_gap = max(self.longest_gap, gap)
+            if self.usual_gap < gap <= overdue_after(self.usual_gap):
+                self.usual_gap = gap
             self._recent = [*self._recent[1 - RECENT_STEPS :], gap / steps]
             self.seconds_per_step = sorted(self._recent)[(len(self._recent) - 1) // 2]
         else:

@@ -10,7 +10,9 @@ _LIBRARY_PATHS = ("-packages/", "/lib/python", "/lib64/python", "<frozen ")
 
 
 def is_in_hook(frame: str) -> bool:
-    return any(f"/hook/{name}.py:" in frame for name in ("intercept", "watch", "step_counter"))
+    return any(
+        f"/hook/{name}.py:" in frame for name in ("intercept", "watch", "step_counter", "loaders")
+    )
 
 
 def is_own(frame: str) -> bool:

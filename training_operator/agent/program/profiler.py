@@ -18,6 +18,7 @@ from functools import lru_cache
 from time import clock_gettime, monotonic, pthread_getcpuclockid, sleep
 
 from .activity import main_stack, names_in_line, waits_for_device
+from .loaders import LoaderTimes
 from .places import is_in_hook, is_own
 
 TYPE_CHECKING = False
@@ -109,8 +110,12 @@ class Profiler:
 
     def _part(self) -> list[_Step]:
         steps: list[_Step] = []
+        before = LoaderTimes()
         while len(steps) < PART_STEPS or sum(each.seconds for each in steps) < PART_SECONDS:
             steps.append(self._step())
+        loading = LoaderTimes().busy_share_since(before)
+        for step in steps:
+            step.waiting = min(step.waiting, step.seconds * (1 - loading))
         return steps
 
     def _step(self) -> _Step:

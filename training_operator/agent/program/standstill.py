@@ -23,9 +23,17 @@ class Standstill:
     def __init__(self) -> None:
         self.stacks: tuple[Stack, ...] | None = None
         """Set while the ranks stand still."""
+        self.longest_hang = 0.0
+        """The longest standstill of the whole job that has ended by itself, and so was a pause."""
         self._latest: tuple[Stack, ...] | None = None
+        self._hang = 0.0
         self._same_since = self._next_look = 0.0
         self._moves = 0
+
+    def note_hang(self, now: float) -> None:
+        """The job is said to hang. A pod cannot tell that alone, as its peers may be at work."""
+        if self.stacks:
+            self._hang = now - self._same_since + LEAD_SECONDS
 
     def update(
         self, now: float, overdue_at: float, look: Callable[[], tuple[Stack, ...] | None]
@@ -33,6 +41,7 @@ class Standstill:
         """`look` gives None for ranks that are at work. Returns when to call again."""
         if now < overdue_at - LEAD_SECONDS:
             self.stacks, self._latest, self._next_look = None, None, 0
+            self.longest_hang = max(self.longest_hang, self._hang)
             return overdue_at - LEAD_SECONDS
         if now >= self._next_look:
             before, self._latest = self._latest, look()

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 DIRECTORY = "steps"
 # The steps so far, the number of the step before the first, where that number comes from, and the
-# first step's time, the last one's, the longest gap and the seconds per step.
-RECORD = struct.Struct("qqqdddd")
+# first step's time, the last one's, the longest gap, the seconds per step and the exit's time.
+RECORD = struct.Struct("qqqddddd")
 UNNUMBERED, BY_OPTIMIZER, BY_OUTPUT = range(3)
 # The script's output is searched for the step's number until it has written so often.
 MAX_WRITES = 2000
@@ -44,6 +44,7 @@ class StepCounter:
         self._state_step: Any = None
         self._printed: tuple[int, int] | None = None
         self._writes_left = MAX_WRITES
+        self._ended_at = 0.0
 
     def on_step(self, optimizer: Any) -> None:
         """Several optimizers make one step. The next one ends when any of them comes again."""
@@ -57,7 +58,8 @@ class StepCounter:
         pace.add(monotonic())
         news = pace.count == 1
         if pace.count == 1:
-            self._record = _mapped_file()
+            path = os.path.join(os.path.dirname(__file__), DIRECTORY, str(os.getpid()))
+            self._record = mapped_file(path, RECORD.size)
             self._weigh(optimizer)
             self._state_step = _state_step(optimizer)
         if self._state_step is not None and (number := int(self._state_step)) > 0:
@@ -86,9 +88,13 @@ class StepCounter:
                 self._origin, self._numbering = number - count, BY_OUTPUT
                 self._publish(news=True)
 
+    def on_exit(self) -> None:
+        self._ended_at = monotonic()
+        self._publish(news=False)
+
     def _publish(self, news: bool) -> None:
         pace = self.pace
-        times = pace.first_at, pace.last_at, pace.longest_gap, pace.seconds_per_step
+        times = pace.first_at, pace.last_at, pace.usual_gap, pace.seconds_per_step, self._ended_at
         if self._record:
             RECORD.pack_into(self._record, 0, pace.count, self._origin, self._numbering, *times)
         if news:
@@ -101,12 +107,11 @@ class StepCounter:
         self.work = f"{tensors}x{round(math.log(total + 1, 1.5))}"
 
 
-def _mapped_file() -> mmap.mmap:
-    path = os.path.join(os.path.dirname(__file__), DIRECTORY, str(os.getpid()))
+def mapped_file(path: str, size: int) -> mmap.mmap:
     with open(path, "w+b") as file:
-        file.write(bytes(RECORD.size))
+        file.write(bytes(size))
         file.flush()
-        return mmap.mmap(file.fileno(), RECORD.size)
+        return mmap.mmap(file.fileno(), size)
 
 
 def _state_step(optimizer: Any) -> Any:

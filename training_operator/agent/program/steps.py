@@ -32,6 +32,7 @@ class _Record(NamedTuple):
     last_at: float
     longest_gap: float
     seconds_per_step: float
+    ended_at: float
 
 
 class StepWatch:
@@ -80,6 +81,7 @@ class StepWatch:
         now = monotonic()
         if self._first:
             records = self._records.values()
+            ends = [each.ended_at for each in records]
             lead = max(records, key=lambda each: (each.numbering, each.steps))
             return Steps(
                 "Optimizer",
@@ -90,6 +92,7 @@ class StepWatch:
                 last_age=now - max(each.last_at for each in records),
                 longest_gap=max(each.longest_gap for each in records),
                 seconds_per_step=lead.seconds_per_step,
+                ended_age=now - max(ends) if all(ends) else None,
             )
         matches, pace = self._matches, self._matches.pace
         if not pace.count:

@@ -36,6 +36,7 @@ FRAMEWORKS = ("torch", "jax")
 # A launcher waits at most this long for the agent to look at the ranks that it is about to kill.
 HOLD_SECONDS = 3.0
 _STACKS_SIGNAL = 50
+_FETCHERS = "torch.utils.data._utils.fetch"
 _SIGHUP, _SIGINT, _SIGKILL, _SIGTERM = 1, 2, 9, 15
 
 
@@ -84,6 +85,8 @@ class Watch:
             ("torch.optim.optimizer", "register_optimizer_step_post_hook"): self._watch_steps,
             ("jax._src.distributed", "global_state"): self._watch_jax,
         }
+        if self.member.is_helper:
+            self._awaited[_FETCHERS, "_MapDatasetFetcher"] = self._watch_loader
 
     def install(self) -> None:
         """Does not return if a standby takes the process's place."""
@@ -216,6 +219,11 @@ class Watch:
         state = distributed.global_state
         intercept(state, "initialize", after=lambda _: self._join(state.process_id))
 
+    def _watch_loader(self, fetchers: Any) -> None:
+        from .loaders import time_fetches
+
+        time_fetches(fetchers, self.member.rank_pid)
+
     def _count_step(self, optimizer: Any) -> None:
         try:
             if self._counter is None and not self.member.is_helper:
@@ -277,6 +285,8 @@ class Watch:
             self._counter = None
             files = [frame.f_code.co_filename for frame, _ in stack_of(sys._getframe(1))]
             loads_data = any("/torch/utils/data/" in file for file in files)
+            if loads_data and self.member.is_helper:
+                self._watch_loader(sys.modules[_FETCHERS])
             if self._responder and files[-1].endswith("/popen_fork.py") and not loads_data:
                 self._use_framework()
         except Exception:
@@ -334,6 +344,8 @@ class Watch:
             if error := uncaught():
                 self._raise(error)
             self._leave()
+            if self._counter:
+                self._counter.on_exit()
             if self._responder:
                 self._responder.mark_nothing_to_save()
         except Exception:

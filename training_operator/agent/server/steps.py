@@ -64,6 +64,13 @@ class StepLog:
 
     def add(self, attempt: int, steps: Steps, now: datetime) -> bool:
         """Says whether the first step, its number or the kind of the steps is new."""
+        is_new = self._add_steps(attempt, steps, now)
+        if self._counted and self._counted.attempt == attempt and steps.ended_age is not None:
+            ended = now - timedelta(seconds=steps.ended_age)
+            self._counted = replace(self._counted, ended=max(ended, self._counted.ended or ended))
+        return is_new
+
+    def _add_steps(self, attempt: int, steps: Steps, now: datetime) -> bool:
         old, standing = self._counted, (steps.source == "Optimizer", steps.numbering)
         new = SeenSteps(
             attempt,

@@ -175,7 +175,7 @@ class Options:
         "the time to save after SIGTERM; by default 30s", "DURATION", values.seconds
     )
     hang_timeout: int | None = _one(
-        "restarts a job that has printed nothing for this long", "DURATION", values.seconds
+        "restarts a job that has made no progress for this long", "DURATION", values.seconds
     )
     first_progress: int | None = _one(
         "the same, from each start to the first progress", "DURATION", values.seconds

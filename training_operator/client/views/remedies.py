@@ -268,7 +268,7 @@ FINDINGS: Table = {
         "its pods. If it does, no checkpoint had been saved yet: save more often."
     ),
     "LossNotFinite": (
-        "The job trains on, probably in vain. Stop it, and go back to a checkpoint from before. "
+        "The steps since then are probably in vain. Go back to a checkpoint from before. "
         "Lower the learning rate, clip gradients, use bfloat16 in place of float16, or look for "
         "bad samples."
     ),
