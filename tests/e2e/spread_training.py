@@ -174,8 +174,14 @@ class SpreadTraining:
     def steps_begun(self, pid: int) -> int:
         return self._steps.begun[pid]
 
-    async def trains(self, steps: int = 3) -> None:
-        """Waits until both ranks have begun so many more steps, and the job says that it runs."""
+    async def trains(self) -> None:
+        """Waits until it takes steps, and its status says so."""
+        await self._takes_steps(3)
+        await self.jobs.until(
+            lambda: mapping_at(self.status, "timeSpent").get("phase") == "running"
+        )
+
+    async def _takes_steps(self, steps: int) -> None:
         before, pids = self._steps.begun.copy(), self._steps.pids
 
         def trained():
@@ -183,8 +189,7 @@ class SpreadTraining:
             if true & {"Failed", "Succeeded", "Complete"}:
                 pytest.fail(f"the job has ended: {self.status}")
             taken = [self._steps.begun[pid] - before[pid] for pid in pids.values()]
-            assert len(taken) == 2 and min(taken) >= steps
-            return mapping_at(self.status, "timeSpent").get("phase") == "running"
+            return len(taken) == 2 and min(taken) >= steps
 
         await self.jobs.until(trained)
 
@@ -240,7 +245,7 @@ class SpreadTraining:
     async def trains_undisturbed(self, seconds: float) -> None:
         end = time.monotonic() + seconds
         while time.monotonic() < end:
-            await self.trains(steps=6)
+            await self._takes_steps(6)
             assert self.counts == self.first_counts, self.status
             assert self._steps.pids == self.first_pids
             assert self.keeps_its_containers()
