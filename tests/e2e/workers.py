@@ -86,8 +86,8 @@ def managers_cut_off(cluster: Node, *, from_api_server: bool) -> Iterator[None]:
     """No agent reaches a manager. The kubelet still does, so that it leaves them running."""
     addresses = ",".join(pod["status"]["podIP"] for pod in replicas(cluster).values())
     with contextlib.ExitStack() as stack:
-        for port in ["--sport=10443"] + ["--dport=443"] * from_api_server:
-            rule = ("PREROUTING", f"--source={addresses}", "--protocol=tcp", port, "--jump=DROP")
-            cluster.exec("iptables", "--wait", "--table=raw", "--insert", *rule)
-            stack.callback(cluster.exec, "iptables", "--wait", "--table=raw", "--delete", *rule)
+        for port in ["--sport 10443"] + ["--dport 443"] * from_api_server:
+            rule = f"PREROUTING --source {addresses} --protocol tcp {port} --jump DROP".split()
+            cluster.exec("iptables", "--wait", "-t", "raw", "--insert", *rule)
+            stack.callback(cluster.exec, "iptables", "--wait", "-t", "raw", "--delete", *rule)
         yield
