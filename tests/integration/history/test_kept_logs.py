@@ -153,4 +153,5 @@ async def test_a_healthy_job_asks_for_no_log_and_no_secret(space, kubelet, proxy
         ("create", "services"),
         ("create", "events"),
         ("update", "pytorchjobs"),
+        ("patch", "pytorchjobs"),
     }

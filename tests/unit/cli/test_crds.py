@@ -30,8 +30,9 @@ def test_the_role_of_some_kinds_has_its_own_name_and_only_their_resources(plugin
     assert result.names == [f"{kind}/training-operator-sweepjob" for kind in kinds]
     everywhere, binding, at_home, _ = result.objects
     own = {("cli.example.org", f"sweepjobs{part}") for part in ("", "/status", "/finalizers")}
-    core = ("pods", "pods/log", "services", "configmaps", "events")
-    assert granted(everywhere) == own | {("", name) for name in core}
+    core = ("pods", "pods/log", "services", "configmaps", "secrets", "events", "nodes")
+    claims = {("resource.k8s.io", "resourceclaims")}
+    assert granted(everywhere) == own | claims | {("", name) for name in core}
     assert granted(at_home) == {("coordination.k8s.io", "leases")}
     assert binding["subjects"][0]["namespace"] == at_home["metadata"]["namespace"] == "ops"
 
@@ -42,7 +43,7 @@ def test_webhooks_and_gangs_bring_their_own_permissions(plugin):
         "crds", plugin, "--kind=SweepJob", *flags
     ).objects
     assert ("scheduling.volcano.sh", "podgroups") in granted(everywhere)
-    assert ("", "secrets") in granted(at_home) - granted(everywhere)
+    assert ("", "secrets") in granted(at_home)
     validator, defaulter = configurations
     for hooks in (validator, defaulter):
         assert [hooks["metadata"]["name"]] in [r.get("resourceNames") for r in everywhere["rules"]]

@@ -26,12 +26,14 @@ def skip_agent(
 
     The attempt stays the same, and nothing counts as a failure, since the job is not at fault.
     """
-    ledger = decision.state.ledger.started_over(observation.replicas)
+    ledger, phase = decision.state.ledger.started_over(observation.replicas), decision.state.phase
     if (delegate := observation.delegate) and delegate.uid:
         # A JobSet's pod templates cannot change, so the JobSet itself is replaced.
         ledger = replace(ledger, counted_uids=ledger.counted_uids | {short_uid(delegate.uid)})
+        # A Running job whose JobSet is gone would count that as a restart.
+        phase = Phase.CREATED if phase is Phase.RUNNING else phase
     ledger = replace(ledger, starting_since=ledger.starting_since and now)
-    state = replace(decision.state, ledger=ledger, skipped_agent=obstacle.message)
+    state = replace(decision.state, phase=phase, ledger=ledger, skipped_agent=obstacle.message)
     return replace(
         decision, state=state, replicas=classify_replicas(model, observation, ledger, now)
     )

@@ -89,7 +89,8 @@ async def test_only_the_listed_namespaces_are_read_at_the_given_rate(
         for name in (namespace, second):
             await Kubelet(client, name).pods("job", count=2)
         assert await m.metric(THROTTLED)
-    assert {r.namespace for r in proxy.requests if r.resource} == {namespace, second}
+    read = {r.namespace for r in proxy.requests if r.resource not in ("", "nodes")}
+    assert read == {namespace, second}
     assert await client.list(PODS, unlisted) == []
     for name in (second, unlisted):
         await client.delete(NAMESPACES, "", name)
