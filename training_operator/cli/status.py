@@ -313,6 +313,9 @@ def _kept_log(job: JobSummary) -> Iterator[str]:
     """Part of the latest log that the job has kept."""
     logs = job.kept_logs or {}
     if attempt := next((each for each in reversed(job.attempts) if each.number in logs), None):
+        last = max((each.number for each in job.attempts if each.failure), default=attempt.number)
+        if last > attempt.number:
+            yield f"\nThe log of attempt {last} was not kept. This one is of an earlier failure."
         yield f"\nLog of attempt {attempt.number}:"
         yield from (f"  {line}" for line in history.excerpt(attempt, logs[attempt.number]))
         options = f"-n {job.namespace} --attempt {attempt.number}"

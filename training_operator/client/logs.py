@@ -44,9 +44,13 @@ async def previous_log(
     if not (failure := failed.get(number)):
         listed = ", ".join(map(str, failed))
         raise JobError(f"{job.title} lists no failure in attempt {number}, only in {listed}")
-    kept = await kept_logs_of(client, job, attempts, warn)
+    refusals: list[str] = []
+    asked = [each for each in attempts if each.number == number]
+    kept = await kept_logs_of(client, job, asked, refusals.append)
     where = f"in which pod {failure.pod}" if failure.pod else "which"
     about = f"attempt {number}, {where} failed ({failure.reason})"
+    if refusals:
+        raise JobError(f"cannot read the log of attempt {number}: {refusals[0]}")
     if number not in kept:
         raise JobError(f"there is no log of {about}; `training-operator status` has its cause")
     warn(f"what was kept of {about}")

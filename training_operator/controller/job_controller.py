@@ -5,7 +5,8 @@ Guarantees:
   evidence before a delete destroys it, and events and metrics tell only of stored transitions.
   Only a progress report may have changed the job in between.
 - Children are written only while the caches show all earlier writes for the job.
-- A sync reads only caches, except to look for a child that they lack without explanation.
+- A sync reads only caches, except to look for a child that they lack without explanation, and
+  to read the Secrets of a pod whose message or log is about to be stored.
 - A settled job causes no request.
 """
 
@@ -28,6 +29,7 @@ from training_operator.controller.writes.executor import Executor, NamespaceGone
 from training_operator.history.devices import DeviceMetrics
 from training_operator.history.log_keeper import LogFollower, keep_log
 from training_operator.history.metrics import GoodputMetrics
+from training_operator.history.secret_values import SecretValues, has_new_messages, mask_messages
 from training_operator.kube.errors import KubeError
 from training_operator.kube.http.transport import on_warning
 from training_operator.kube.objects import Key, Meta
@@ -181,13 +183,19 @@ class JobController:
         on_warning.set(lambda text: executor.record(Event("APIServerWarning", text, warning=True)))
         if await executor.relabel_missing(plan) or await executor.pods_are_late(plan):
             return CACHE_PATIENCE
+        pods, masked = snapshot.pods_with_secrets.values(), sync_state.masked_messages
+        if (plan.status is not None or plan.events) and has_new_messages(pods, masked):
+            # This plan may quote a Secret's value. The next one is shown the masked messages.
+            values = SecretValues(self._manager.client, key.namespace)
+            sync_state.masked_messages = await mask_messages(values, pods, masked)
+            return 0
         deferred = first and plan.defer_status_write
         if not deferred:
             await self._store(job, plan, sync_state, executor)
             for child, planned in snapshot.tombstones.items():
                 if sync_state.tombstones[child] is planned:
                     del sync_state.tombstones[child]
-            await self._record_history(job.metadata, plan, sync_state)
+            await self._record_history(snapshot, plan, sync_state)
         delays = [
             CACHE_PATIENCE if not settled else await self._act(job, plan, sync_state, executor)
         ]
@@ -219,9 +227,11 @@ class JobController:
             executor.record(event)
         self._metrics.count(job, plan)
 
-    async def _record_history(self, job: Meta, plan: JobPlan, sync_state: JobSyncState) -> None:
+    async def _record_history(
+        self, snapshot: Snapshot, plan: JobPlan, sync_state: JobSyncState
+    ) -> None:
         """Call it after the plan's status is stored, and before its deletes destroy a log."""
-        kind, wanted = self._kind, plan.history.log
+        job, kind, wanted = snapshot.job.metadata, self._kind, plan.history.log
         for record in plan.history.records:
             fields = {"event": record.event, "kind": kind.resource.kind, "uid": job.uid}
             log.info("job %s", record.event, extra={"fields": fields | dict(record.fields)})
@@ -229,13 +239,15 @@ class JobController:
         if self._watches.jobs.get(job.key):  # The job may have gone during the status write.
             self._devices.count(job, plan.history.held)
         owner = Owner(kind.resource, job, kind.controller_name)
+        pods = snapshot.pods_with_secrets.values()
+        secrets = {pod.metadata.name: pod.spec.secrets for pod in pods}
         # The kubelet is asked only once, or a slow one would hold up each sync of the restart.
         if wanted and sync_state.kept_log != (wanted.attempt, wanted.pod):
             sync_state.kept_log = wanted.attempt, wanted.pod
-            await keep_log(self._manager.client, owner, wanted)
+            await keep_log(self._manager.client, owner, wanted, secrets)
         if plan.history.stopping_pods and not sync_state.follows_logs:
             sync_state.follows_logs = True
-            await self._log_follower.follow(owner, plan.history.stopping_pods)
+            await self._log_follower.follow(owner, plan.history.stopping_pods, secrets)
 
     async def _act(
         self, job: StoredJob, plan: JobPlan, sync_state: JobSyncState, executor: Executor
@@ -276,4 +288,5 @@ def _snapshot(job: StoredJob, caches: Caches, nodes: Nodes, sync_state: JobSyncS
         set(sync_state.interference.edited),
         nodes=nodes,
         reports=sync_state.reports,
+        masked_messages=sync_state.masked_messages,
     )

@@ -42,6 +42,8 @@ class JobSyncState:
     """The attempt and the pod whose log was asked for last."""
     follows_logs: bool = False
     """The logs of the pods that a cancel stops have been asked for."""
+    masked_messages: dict[str, dict[str, str]] = field(default_factory=dict)
+    """See `Snapshot.masked_messages`."""
     interference: Interference = field(default_factory=Interference)
     last_write_error: Waiting | None = None
     retry_at: float = 0.0

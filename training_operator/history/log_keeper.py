@@ -17,12 +17,14 @@ from training_operator.history.kept_logs import (
     logs_name,
     stopped_pod_key,
 )
+from training_operator.history.secret_values import SecretValues
 from training_operator.kube.client import Client
 from training_operator.kube.errors import KubeError, NotFound
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import PODS, SECRETS
 from training_operator.model.children import JOB_NAME, Owner, json_patch
-from training_operator.model.passwords import mask_passwords
+from training_operator.model.passwords import mask_secrets
+from training_operator.model.pod_secrets import SecretUse
 from training_operator.runtime.logs import without_text
 
 log = logging.getLogger(__name__)
@@ -37,14 +39,21 @@ _FIRST_STORE_SECONDS = 1
 _FOLLOW_SECONDS = 3600
 # An annotation of the Secret. It lists the keys of attempts that the Secret may hold.
 _ATTEMPTS = "training.kubeflow.org/attempts"
+# A log is masked before it is cut, so that the cut leaves no part of a value.
+_MASKED_BYTES = 2 * MAX_LOG_BYTES
+
+_SecretsByPod = Mapping[str, Collection[SecretUse]]
 
 
-async def keep_log(client: Client, job: Owner, wanted: KeepLog) -> None:
+async def keep_log(client: Client, job: Owner, wanted: KeepLog, secrets: _SecretsByPod) -> None:
     try:
         async with asyncio.timeout(TIME_LIMIT):
             text = wanted.text.encode(errors="replace") or await _read(client, job, wanted)
             if text:
-                data = {log_key(wanted.attempt): _end_of(text)}
+                # A text that came with the agent's report is masked already.
+                uses = () if wanted.text else secrets.get(wanted.pod, ())
+                names = await SecretValues(client, job.meta.namespace).names(uses)
+                data = {log_key(wanted.attempt): _end_of(text, names)}
                 await _store(client, job, data, wanted.attempts)
     except TimeoutError:
         log.info("the log of pod %s is not kept: no answer in %s s", wanted.pod, TIME_LIMIT)
@@ -68,10 +77,12 @@ class LogFollower:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def follow(self, job: Owner, containers: Mapping[str, str]) -> None:
+    async def follow(
+        self, job: Owner, containers: Mapping[str, str], secrets: _SecretsByPod
+    ) -> None:
         """Takes a container for each pod. Returns once the logs are open, and follows them on."""
         opened = asyncio.Semaphore(0)
-        task = asyncio.create_task(self._keep(job, containers, opened))
+        task = asyncio.create_task(self._keep(job, containers, secrets, opened))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         with suppress(TimeoutError):
@@ -80,7 +91,11 @@ class LogFollower:
                     await opened.acquire()
 
     async def _keep(
-        self, job: Owner, containers: Mapping[str, str], opened: asyncio.Semaphore
+        self,
+        job: Owner,
+        containers: Mapping[str, str],
+        secrets: _SecretsByPod,
+        opened: asyncio.Semaphore,
     ) -> None:
         texts: dict[str, bytes] = {}
 
@@ -97,7 +112,7 @@ class LogFollower:
                 ) as chunks:
                     opened.release()
                     async for chunk in chunks:
-                        texts[pod] = (texts.get(pod, b"") + chunk)[-MAX_LOG_BYTES:]
+                        texts[pod] = (texts.get(pod, b"") + chunk)[-_MASKED_BYTES:]
             except KubeError as error:
                 opened.release()
                 log.info("the log of pod %s is not kept in full: %s", pod, without_text(error))
@@ -108,13 +123,21 @@ class LogFollower:
             while readers:
                 _, readers = await asyncio.wait(readers, timeout=timeout)
                 timeout = None
-                if data := {stopped_pod_key(pod): _end_of(text) for pod, text in texts.items()}:
-                    try:
-                        await _store(self._client, job, data)
-                    except KubeError as error:
-                        log.info(
-                            "the logs of the stopped pods are not kept: %s", without_text(error)
-                        )
+                try:
+                    await self._store_ends(job, dict(texts), secrets)
+                except KubeError as error:
+                    log.info("the logs of the stopped pods are not kept: %s", without_text(error))
+
+    async def _store_ends(
+        self, job: Owner, texts: Mapping[str, bytes], secrets: _SecretsByPod
+    ) -> None:
+        values = SecretValues(self._client, job.meta.namespace)
+        data = {
+            stopped_pod_key(pod): _end_of(text, await values.names(secrets.get(pod, ())))
+            for pod, text in texts.items()
+        }
+        if data:
+            await _store(self._client, job, data)
 
 
 async def _read(client: Client, job: Owner, wanted: KeepLog) -> bytes:
@@ -131,11 +154,12 @@ async def _read(client: Client, job: Owner, wanted: KeepLog) -> bytes:
     return text.rpartition(notice.encode())[2]
 
 
-def _end_of(text: bytes) -> str:
+def _end_of(text: bytes, names: Mapping[str, str]) -> str:
     """A log that is cut begins with a whole line, if it has one."""
+    text = mask_secrets(text[-_MASKED_BYTES:].decode(errors="ignore"), names).encode()
     end = text[-MAX_LOG_BYTES:]
     whole = end.partition(b"\n")[2] if len(text) >= MAX_LOG_BYTES else end
-    return mask_passwords((whole if whole.strip() else end).decode(errors="ignore"))
+    return (whole if whole.strip() else end).decode(errors="ignore")
 
 
 async def _store(

@@ -1,16 +1,18 @@
 """What the operator caches of pods and batch Jobs."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Literal
 
 from msgspec import field
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from training_operator.kube.objects import Projection
 from training_operator.kube.requests import accelerators_by_name
 from training_operator.kube.resources import BATCH_JOBS, PODS
 from training_operator.model.children import OPERATOR_NAME, ChildObject
+from training_operator.model.pod_secrets import Environment, SecretUse, Volume, secret_uses
 from training_operator.model.timers import due
 from training_operator.runtime.informer import Source
 
@@ -88,7 +90,7 @@ class _Resources(Projection, frozen=True):
     limits: dict[str, str | int | float | None] = {}
 
 
-class _Container(Projection, frozen=True):
+class _Container(Environment, frozen=True):
     resources: _Resources = _Resources()
 
 
@@ -106,7 +108,10 @@ class PodSpec(Projection, frozen=True):
     termination_grace_period_seconds: int = 30
     resource_claims: tuple[ClaimName, ...] = ()
     containers: tuple[_Container, ...] = ()
-    """Emptied as soon as `devices` has been taken from it, to keep the cache small."""
+    init_containers: tuple[Environment, ...] | None = None
+    volumes: tuple[Volume, ...] | None = None
+    """These three are emptied once the next two have been taken from them, for a small cache."""
+    secrets: tuple[SecretUse, ...] = ()
     devices: tuple[tuple[str, int], ...] = ()
     """How many of each accelerator the containers ask for."""
 
@@ -114,7 +119,11 @@ class PodSpec(Projection, frozen=True):
         if self.containers:
             limits = (pair for each in self.containers for pair in each.resources.limits.items())
             force_setattr(self, "devices", _devices(tuple(limits)))
+            containers = (*(self.init_containers or ()), *self.containers)
+            force_setattr(self, "secrets", secret_uses(containers, self.volumes or ()))
             force_setattr(self, "containers", ())
+            force_setattr(self, "init_containers", None)
+            force_setattr(self, "volumes", None)
 
 
 class Pod(ChildObject, frozen=True):
@@ -157,6 +166,32 @@ class Pod(ChildObject, frozen=True):
         """How that container has ended, if it has."""
         statuses = self.status.container_statuses
         return next((each.state.terminated for each in statuses if each.name == container), None)
+
+    def ends(self) -> list[Terminated]:
+        """The present and the previous end of each container."""
+        statuses = (*self.status.init_container_statuses, *self.status.container_statuses)
+        states = (state for each in statuses for state in (each.state, each.last_state))
+        return [state.terminated for state in states if state.terminated]
+
+    def with_messages(self, new: Callable[[str], str]) -> "Pod":
+        """The pod with each termination message put through `new`."""
+
+        def state(old: ContainerState) -> ContainerState:
+            end = old.terminated
+            return replace(old, terminated=replace(end, message=new(end.message))) if end else old
+
+        def statuses(old: tuple[ContainerStatus, ...]) -> tuple[ContainerStatus, ...]:
+            return tuple(
+                replace(each, state=state(each.state), last_state=state(each.last_state))
+                for each in old
+            )
+
+        status = replace(
+            self.status,
+            init_container_statuses=statuses(self.status.init_container_statuses),
+            container_statuses=statuses(self.status.container_statuses),
+        )
+        return replace(self, status=status)
 
 
 class BatchJobSpec(Projection, frozen=True):

@@ -4,17 +4,20 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 import msgspec
 
 from training_operator.kube.http.decoding import check_depth
 from training_operator.kube.objects import FullMeta, Json, Key, Meta, Object, Projection
-from training_operator.kube.resources import Resource
+from training_operator.kube.resources import PODS, Resource
 from training_operator.model.nodes import Nodes
 from training_operator.model.series import ReportedMetrics
 from training_operator.model.waiting import Waiting
 from training_operator.runtime.informer import Source
+
+if TYPE_CHECKING:
+    from training_operator.model.pods import Pod
 
 T = TypeVar("T", bound=Object)
 P = TypeVar("P", bound=Projection)
@@ -96,6 +99,10 @@ class Snapshot:
     nodes: Nodes = field(default_factory=Nodes)
     reports: Sequence[ReportedMetrics] = ()
     """The metrics of the latest progress reports, oldest first."""
+    masked_messages: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By a pod's UID, what the planner is shown in the place of its termination messages."""
+    pods_with_secrets: dict[str, "Pod"] = field(default_factory=dict)
+    """Those that the planner has read, unmasked and by UID. It is filled for the controller."""
 
     @property
     def timestamp(self) -> datetime:
@@ -113,7 +120,16 @@ class Snapshot:
         found = owned(self.caches, source, owner)
         if self.tombstones:
             found |= self._tombstones_by_owner.get((source.resource, owner.uid), {})
+        if source.resource == PODS:
+            for name, pod in cast("dict[str, Pod]", found).items():
+                if pod.spec.secrets:
+                    self.pods_with_secrets[pod.metadata.uid] = pod
+                    found[name] = cast(T, self._masked(pod))
         return found
+
+    def _masked(self, pod: "Pod") -> "Pod":
+        masked = self.masked_messages.get(pod.metadata.uid)
+        return pod.with_messages(lambda text: masked.get(text, text)) if masked else pod
 
     @cached_property
     def _tombstones_by_owner(self) -> dict[tuple[Resource, str], dict[str, Any]]:

@@ -3,6 +3,7 @@
 import json
 import logging
 from base64 import b64decode
+from copy import deepcopy
 
 import pytest
 from aiohttp import web
@@ -12,7 +13,7 @@ from tests.support.local_server import local_server, never
 from tests.support.proxy import Status
 from tests.support.trainjobs import runtime, train_job
 from training_operator.history.kept_logs import MAX_LOG_BYTES, logs_name
-from training_operator.kube.resources import CONFIG_MAPS, NODES, PODS, SECRETS
+from training_operator.kube.resources import CONFIG_MAPS, EVENTS, NODES, PODS, SECRETS
 from training_operator.runtime.logs import JsonFormatter, TextFormatter
 from training_operator.sandbox import pod_status
 from training_operator.sandbox.ports import LOOPBACK
@@ -133,6 +134,52 @@ async def test_the_job_restarts_without_its_log(node, space, kubelet, proxy, tro
     secrets = await space.client.list(SECRETS, space.namespace)
     assert [each for each in secrets if "attempt-0.log" in each.get("data", {})] == []
     assert (await space.status(job))["attempts"][0]["failure"]["exitCode"] == 137
+
+
+@pytest.mark.parametrize("case", ["PyTorchJob", "TrainJob", "init container", "refused"])
+async def test_a_secrets_value_is_copied_nowhere(node, space, kubelet, proxy, caplog, case):
+    client, namespace, text = space.client, space.namespace, "login s3cr3t-value failed"
+    node.answer = answering(text.encode())
+    secret = {"metadata": {"name": "db", "namespace": namespace}}
+    await client.create(SECRETS, secret | {"stringData": {"DB_PASS": "s3cr3t-value"}})
+    manifests = deepcopy(JOBS.get(case, JOBS["PyTorchJob"]))
+    spec = pod_spec_in(manifests)
+    container = spec["containers"][0]
+    if case == "init container":
+        spec["initContainers"] = [container := {"name": "init", "image": "image"}]
+    container["envFrom"] = [{"secretRef": {"name": "db"}}]
+    if case == "refused":
+        proxy.inject(Status(403), verb="get", resource="secrets", times=None)
+    *_, job = await space.create(*manifests)
+    (pod,) = await kubelet.pods(count=1)
+    await pod_status.bind(client, pod, namespace)
+
+    ended = {"name": container["name"], "state": {"terminated": {"exitCode": 1, "message": text}}}
+    field = "initContainerStatuses" if case == "init container" else "containerStatuses"
+    failed = {"status": {"phase": "Failed", field: [ended]}}
+    await client.patch(PODS, namespace, pod["metadata"]["name"], failed, subresource="status")
+
+    async def recorded():
+        events = await client.list(EVENTS, namespace)
+        kept = name_for(job) in str(await client.list(SECRETS, namespace))
+        return kept and any(each["reason"] == "ExitedWithCode" for each in events)
+
+    await eventually(recorded)
+    status = await space.status(job)
+    assert "s3cr3t" not in str((status, await client.list(EVENTS, namespace), caplog.text))
+    if case == "refused":
+        assert "cannot read Secret db" in status["lastFailure"]["message"]
+    else:
+        assert status["lastFailure"]["message"] == "login ${DB_PASS} failed"
+        assert (await kept_by(space, job))["data"] == {"attempt-0.log": "login ${DB_PASS} failed"}
+    # One read is for the message, and one for the log.
+    assert len(proxy.log(verb="get", resource="secrets")) == 2
+
+
+def pod_spec_in(value):
+    if isinstance(value, dict):
+        return value if "containers" in value else pod_spec_in([*value.values()])
+    return next(filter(None, map(pod_spec_in, value)), None) if isinstance(value, list) else None
 
 
 async def test_a_healthy_job_asks_for_no_log_and_no_secret(space, kubelet, proxy):
