@@ -122,13 +122,18 @@ def _seconds_to_exit(model: JobModel, state: JobState, pod: Pod) -> int:
     grace = pod.spec.termination_grace_period_seconds
     if state.phase is Phase.SUCCEEDED:
         return max(LAST_SAVE_SECONDS, grace)
-    # SIGTERM would tear a checkpoint that a peer of the failed pod is writing. An agent holds the
-    # signal back by itself, and ranks that are all healthy can save on it.
-    if model.agent_roles or not state.failed_by_pod:
-        return 0
-    crashed = state.last_failure is not None and state.last_failure.pod == pod.metadata.name
     waits = any(each.state.waiting for each in pod.status.container_statuses)
-    return 0 if crashed or waits or pod.status.phase != "Running" else grace
+    # Ranks that are all healthy can save on SIGTERM.
+    if not state.failed_by_pod or waits or pod.status.phase != "Running":
+        return 0
+    if (failure := state.last_failure) and failure.pod == pod.metadata.name:
+        # An agent that has reported a crash is about to exit with its code, which a deadline
+        # would hide. Any other pod that has failed would hang on, or be restarted by its kubelet.
+        reported = model.agent_roles and model.restarts_whole_job and not failure.disrupted
+        return grace if reported and failure.exit_code is not None else 0
+    # SIGTERM would tear a checkpoint that a peer of the failed pod is writing. An agent holds the
+    # signal back by itself.
+    return 0 if model.agent_roles else grace
 
 
 def _saving_until(

@@ -3,6 +3,7 @@
 import msgspec
 import pytest
 
+from tests.support.agent_job import Job
 from tests.support.world import GRACE, World, pytorch
 from tests.unit.backends.test_batch_replica import POD as LAUNCHER
 from tests.unit.backends.test_batch_replica import running as mpi
@@ -118,3 +119,17 @@ def test_a_job_that_an_earlier_release_has_ended_keeps_its_pods():
     world = World(pytorch(policy="Never")).start().exit(MASTER, 137).settle()
     del world.job["status"]["podsStopBy"]
     assert stopped(world.wait(100 * LAST_SAVE_SECONDS)) == []
+
+
+def test_a_pod_whose_agent_has_reported_the_crash_counts_as_failed_and_may_exit_by_itself():
+    job = Job("pods", limit=0)
+    job.fail(1)
+    world = job.world
+    assert (world.state, stopped(world)) == ("Failed", [MASTER, SECOND])
+    assert [each.get("failed") for each in world.status["replicaStatuses"].values()] == [None, 1]
+    assert stopped(world.wait(GRACE - 1)) == [MASTER, SECOND]
+    assert stopped(world.wait(1)) == ALL
+    job.exit(1, 1)
+    world.pods[FIRST]["status"]["reason"] = "DeadlineExceeded"
+    row = pod_row(msgspec.convert(world.pods[FIRST], Pod), world.job)
+    assert row.status == "Error (exit code 1)"

@@ -370,10 +370,17 @@ def _batch_roles(kind: JobShape, job: Json, batches: Sequence[BatchJob]) -> Iter
 
 def was_stopped(pod: Pod, job: Json) -> bool:
     """Whether the operator stopped the pod after the job's end. The kubelet calls that failed."""
+    failed = value_at(job, "status", "lastFailure", "pod")
+    return _has_our_deadline(pod, job) and pod.metadata.name != failed
+
+
+def _has_our_deadline(pod: Pod, job: Json) -> bool:
+    """Whether the pod has run past a deadline, other than one of its own that failed the job."""
+    failure = [value_at(job, "status", "lastFailure", key) for key in ("pod", "reason")]
     return (
         pod.status.reason == "DeadlineExceeded"
         and bool(value_at(job, "status", "podsStopBy"))
-        and pod.metadata.name != value_at(job, "status", "lastFailure", "pod")
+        and failure != [pod.metadata.name, "DeadlineExceeded"]
     )
 
 
@@ -382,7 +389,8 @@ def pod_row(pod: Pod, job: Json) -> PodRow:
     containers = (*status.init_container_statuses, *status.container_statuses)
     reasons = [
         "Terminating" if pod.metadata.deletion_timestamp else "",
-        "Stopped" if was_stopped(pod, job) else status.reason,
+        "Stopped" if was_stopped(pod, job) else "",
+        "" if _has_our_deadline(pod, job) else status.reason,
         *(c.state.waiting.reason for c in containers if c.state.waiting and not pod.finished),
         *(
             f"{end.reason or 'Error'} (exit code {end.exit_code})"

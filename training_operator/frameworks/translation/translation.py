@@ -164,11 +164,20 @@ class FrameworkTranslation:
     def _count(self, decision: Decision, role: str) -> ReplicaStatus:
         replicas = decision.replicas
         batch_job = self.backend.children.batch_jobs.get(Replica(role, 0))
+        running = replicas.progress.running[role]
+        # An agent's report ends the job while its pod still runs, and these counts are the last.
+        crashed = 0
+        if self.model.agent_roles and decision.state.failed_by_pod:
+            pod = failure.pod if (failure := decision.state.last_failure) else ""
+            name = pod.rpartition("-")[0] if batch_job else pod
+            crashed = sum(self._job.host(role, index) == name for index in running)
         return ReplicaStatus(
             pending=replicas.pending[role],
-            active=len(replicas.progress.running[role]),
+            active=len(running) - crashed,
             succeeded=len(replicas.progress.succeeded[role]),
-            failed=max(replicas.failed[role], batch_job.status.failed if batch_job else 0),
+            failed=max(
+                replicas.failed[role] + crashed, batch_job.status.failed if batch_job else 0
+            ),
             selector=role_selector(self.owner, role) if self._framework.scale_role else "",
         )
 
