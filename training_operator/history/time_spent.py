@@ -89,7 +89,9 @@ def _follow(
         stopped = now
     elif (hang := decision.hang) and _is_stalled(state) and phases.phase == "running":
         stopped = hang.time
-    if stopped:
+    # A job that has yet to get all its pods has nothing to recover, and holds only some devices.
+    incomplete = decision.previous.ledger.starting_since is not None
+    if stopped and (seen or not (incomplete and phases.phase in ("queued", "starting"))):
         if seen:
             phases.correct(["running"], "recovering", seen.last_time)
         phases.enter("recovering", stopped)
@@ -132,6 +134,9 @@ def _phase(model: JobModel, decision: Decision, current: TimePhase | None) -> Ti
             return "running"
     if current in ("running", "recovering"):
         return "recovering"
+    old_pods_left = state.ledger.pending_deletion or decision.on_hold
+    if current == "queued" and state.phase is Phase.RESTARTING and old_pods_left:
+        return "queued"
     return "queued" if model.blocked_reason or reason in _IN_A_QUEUE else "starting"
 
 

@@ -62,6 +62,22 @@ def test_waiting_for_quota_or_for_a_node_is_queueing():
     assert spent(world) == (80, 4, 9, 0)
 
 
+def test_a_job_that_has_never_had_all_its_pods_is_not_recovering_after_a_disruption():
+    def place_only_the_master():
+        unplaced = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+        world.pods["j-worker-0"]["status"] = {"conditions": [unplaced]}
+        world.run("j-master-0")
+
+    world = World(pytorch(1, recovery=WHOLE)).settle()
+    place_only_the_master()
+    world.wait(30).delete(world.pods["j-master-0"])
+    world.wait(5).finish_terminations().settle()
+    place_only_the_master()
+    assert (world.wait(600).retries, spent(world)) == ((0, 1), (635, 0, 0, 0))
+    del world.pods["j-worker-0"]["status"]
+    assert spent(world.start().wait(9)) == (635, 0, 9, 0)
+
+
 def test_an_elastic_job_runs_while_it_is_short_of_workers():
     elastic = {"elasticPolicy": {"minReplicas": 1, "maxReplicas": 3}}
     world = World(pytorch(3, master=False, spec=elastic)).settle().run("j-worker-0").wait(60)
