@@ -46,6 +46,11 @@ def node_to_blame(failure: Failure) -> str:
     return "" if innocent else failure.node
 
 
+def is_node_fault(failure: Failure) -> bool:
+    """Whether the node or its device is known to be the cause, and is not only suspected."""
+    return failure.category in ("Device", "Node") and bool(node_to_blame(failure))
+
+
 def avoid_bad_nodes(
     model: JobModel, decision: Decision, observation: Observation, nodes: Nodes, now: datetime
 ) -> Decision:

@@ -9,14 +9,13 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from training_operator.history.bad_nodes import node_to_blame
+from training_operator.history.bad_nodes import is_node_fault
 from training_operator.kube.objects import Projection
 from training_operator.model.snapshot import StoredJob
 from training_operator.model.status import Failure
 
 # A node that was bad longer ago has probably been repaired.
 REMEMBERED_FOR = timedelta(hours=24)
-_CATEGORIES = ("Device", "Node")
 # Few statuses hold such a fault, and this is far cheaper than decoding each one.
 _MENTIONED = re.compile(rb'"(?:Device|Node)"')
 
@@ -37,7 +36,7 @@ class NodeFailures:
     def note(self, job: StoredJob, now: datetime) -> None:
         status = job.status_as(_Status) if _MENTIONED.search(memoryview(job.status)) else None
         for failure in filter(None, (each.failure for each in status.attempts) if status else ()):
-            if failure.category in _CATEGORIES and failure.time.tzinfo and node_to_blame(failure):
+            if is_node_fault(failure) and failure.time.tzinfo:
                 latest = self._recent(job.metadata.namespace, now)
                 latest[failure.node, job.metadata.uid] = min(failure.time, now)
                 self._latest[job.metadata.namespace] = latest

@@ -103,6 +103,14 @@ async def test_the_rank_that_failed_by_itself_is_named(
     _, found = await last_words(operator, project.launch(*ready))
     assert (found.rank, found.exit_code, found.message[: len(line)]) == (1, code, line)
     assert found.certainty != "Echo"
+    if line.startswith(("exited with", "killed by")):
+        assert found.category == ("Unknown" if code > 128 else "Program")
+
+
+@pytest.mark.one_python
+async def test_an_exit_code_that_a_plain_script_has_chosen_is_the_programs_fault(operator):
+    _, found = await last_words(operator, f"{PYTHON} -c 'import sys; sys.exit(2)'")
+    assert (found.category, found.message) == ("Program", "exited with code 2")
 
 
 async def test_a_launchers_own_kills_are_no_causes(operator, project):
@@ -181,6 +189,7 @@ async def test_a_probe_that_the_script_has_survived_does_not_explain_its_end(ope
 async def test_a_probes_traceback_does_not_explain_another_programs_error(operator):
     _, found = await last_words(operator, f"{PYTHON} -c 'import flash_attn' || :; cp absent .")
     assert found.message.startswith("exited with code 1") and "cp: cannot stat" in found.message
+    assert found.category == "Unknown"
 
 
 @pytest.mark.one_python

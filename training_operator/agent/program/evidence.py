@@ -65,6 +65,8 @@ class Evidence:
         self._command, self._printed, self._oom_killed = command, printed, oom_killed
         self._of_exit: Finding | None = None
         self._ended_at, self._last_lines = 0.0, ""
+        self._announced_code, self._announced_at = 0, 0.0
+        """The latest sys.exit() of a process that uses no framework."""
 
     def add_proxy(self, proxy: int, standby: int) -> None:
         self._standbys[proxy] = standby
@@ -83,6 +85,9 @@ class Evidence:
         return {**event, **named, "children": children}
 
     def add_event(self, event: Json) -> None:
+        if event["event"] == "exits":
+            self._announced_code, self._announced_at = event["code"], monotonic()
+            return
         event = self._without_proxies(event)
         self.members.add(event)
         member = self.members.by_pid.get(event.get("child") or event["pid"])
@@ -131,6 +136,11 @@ class Evidence:
                 printed = printed.without(lambda each: _is_probe(each.links))
             self._of_exit = of_output(code or 1, tail, printed)
             self._of_exit.elsewhere &= not self.members.ranks
+            recent = self._ended_at < self._announced_at + _PASSES_ON_SECONDS
+            # A wrapper passes on the code of a child that a signal has killed.
+            chosen = recent and sees_nothing and 0 < code == self._announced_code < 128
+            if chosen and self._of_exit.category == "Unknown":
+                self._of_exit.category = "Program"
 
     @property
     def failure(self) -> Finding | None:

@@ -61,7 +61,9 @@ def best(findings: Iterable[Finding | None]) -> Finding | None:
     )
 
 
-def bare_exit(certainty: Certainty, code: int) -> Finding:
+def bare_exit(certainty: Certainty, code: int, *, announced: bool = False) -> Finding:
+    """An `announced` code is one that the program itself has passed to sys.exit() or os._exit()."""
     names = {128 + number: number.name for number in signal.Signals}
     words = f"killed by {names[code]}" if code in names else f"exited with code {code}"
-    return Finding(certainty, "Unknown", words)
+    # A handler passes on a signal's code, and the signal was not the program's doing.
+    return Finding(certainty, "Program" if announced and code not in names else "Unknown", words)

@@ -4,6 +4,7 @@
 | started   | has shown itself to be a rank, or to use a framework                    |
 | raised    | has an uncaught exception                                               |
 | left      | has left its process group or exits, perhaps for an error that it knows |
+| exits     | uses no framework, and has called sys.exit() with a bare code           |
 | troubled  | still runs, and has such an error                                       |
 | reaped    | has learnt how a child ended                                            |
 | holds     | waits for the agent to look at a rank, before it kills that             |

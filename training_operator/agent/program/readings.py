@@ -37,7 +37,7 @@ def of_member(member: Member, printed: PrintedErrors) -> Finding | None:
         if found.certainty == "Cause" and not code:
             found.certainty = "Unknown"
     elif code:
-        found = bare_exit("Cause", code)
+        found = bare_exit("Cause", code, announced=code == member.announced_code)
     elif member.level == JOINED and member.left:
         found = Finding("Unknown", "Program", "")
     else:

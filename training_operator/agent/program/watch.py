@@ -355,6 +355,8 @@ class Watch:
         reason = self.ending.reason(sys.exc_info()[1])
         if not self._has_raised and (reason["error"] or self.member.level >= USES_FRAMEWORK):
             self._tell("left", [], **reason)
+        elif reason["code"] and not self._has_raised:
+            send("exits", code=reason["code"])
 
     def _look(self, watches: bool) -> Json:
         """What the responder tells the agent of a rank that may hang."""

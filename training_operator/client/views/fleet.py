@@ -13,7 +13,7 @@ from training_operator.client.views.summary import (
     stored_timeline,
     summarize,
 )
-from training_operator.history.bad_nodes import node_to_blame
+from training_operator.history.bad_nodes import is_node_fault, node_to_blame
 from training_operator.history.phases import Phases
 from training_operator.kube.objects import Json, mapping_at
 from training_operator.model.series import TimeShare
@@ -38,10 +38,18 @@ class FleetJob:
 class NodeLoss:
     name: str
     failures: int
+    faults: int
+    """Of the failures, the Device and Node faults."""
     jobs: int
     latest: Failure | None
+    """The latest fault, if there is any."""
     accelerator_hours: float
     """An estimate: each job's loss is shared evenly among its failures."""
+
+    @property
+    def unexplained(self) -> int:
+        """The failures that began on the node, and may as well be the program's."""
+        return self.failures - self.faults
 
 
 @dataclass(frozen=True)
@@ -78,7 +86,7 @@ def losses(jobs: Iterable[FleetJob], now: datetime) -> Losses:
     plain: dict[TimeShare, float] = defaultdict(float)
     weighted: dict[TimeShare, float] = defaultdict(float)
     by_node: dict[str, list[tuple[int, float]]] = defaultdict(list)
-    latest: dict[str, Failure] = {}
+    blamed: dict[str, list[Failure]] = defaultdict(list)
     restarts, lost, at_most = 0, 0.0, False
     for job in jobs:
         seconds, accelerators = job.phases.seconds(now), job.spent.accelerators
@@ -95,30 +103,34 @@ def losses(jobs: Iterable[FleetJob], now: datetime) -> Losses:
         for node, count in counts.items():
             by_node[node].append((count, hours * count / max(len(failures), counts.total())))
         for failure in failures:
-            node = node_to_blame(failure)
-            if node not in latest or latest[node].time < failure.time:
-                latest[node] = failure
+            blamed[node_to_blame(failure)].append(failure)
     nodes = [
         NodeLoss(
-            name, sum(n for n, _ in hits), len(hits), latest.get(name), sum(h for _, h in hits)
+            name,
+            failures=sum(count for count, _ in hits),
+            faults=sum(map(is_node_fault, blamed[name])),
+            jobs=len(hits),
+            latest=max(blamed[name], key=lambda e: (is_node_fault(e), e.time), default=None),
+            accelerator_hours=sum(hours for _, hours in hits),
         )
         for name, hits in by_node.items()
     ]
-    nodes.sort(key=lambda node: (-node.failures, -node.accelerator_hours, node.name))
+    nodes.sort(key=lambda node: (-node.faults, -node.failures, -node.accelerator_hours, node.name))
     goodput = goodput_of(weighted if any(weighted.values()) else plain)
     return Losses(lost, goodput, at_most, restarts, nodes)
 
 
 def node_rows(nodes: Iterable[NodeLoss]) -> list[Sequence[object]]:
     """A table, with its heading."""
-    heading = "NODE FAILURES JOBS DEVICE-HOURS LATEST CATEGORY REASON MESSAGE"
+    heading = "NODE FAULTS UNEXPLAINED JOBS DEVICE-HOURS LATEST CATEGORY REASON MESSAGE"
     rows: list[Sequence[object]] = [heading.split()]
     for node in nodes:
         latest = ["-"] * 4
         if last := node.latest:
             line = shorten(last.message.partition("\n")[0], _MAX_MESSAGE)
             latest = [age(last.time), last.category or "-", last.reason, line or "-"]
-        rows.append((node.name, node.failures, node.jobs, f"{node.accelerator_hours:.1f}", *latest))
+        hours = f"{node.accelerator_hours:.1f}"
+        rows.append((node.name, node.faults, node.unexplained, node.jobs, hours, *latest))
     return rows
 
 
@@ -126,6 +138,7 @@ def node_as_json(node: NodeLoss) -> Json:
     return {
         "name": node.name,
         "failures": node.failures,
+        "faults": node.faults,
         "jobs": node.jobs,
         "acceleratorHours": node.accelerator_hours,
         "latest": node.latest,

@@ -177,7 +177,7 @@ async def test_the_history_shows_attempts_time_nodes_and_the_kept_log(
     attempt = next(row for row in rows(text) if row[:1] == ["0"])
     assert attempt[3:] == ["Error", "(exit", "code", "137)", "job-master-0", "test-node"]
     (listed,) = rows((await status("--nodes")).out)[1:]
-    assert (listed[:3], listed[5:7]) == (["test-node", "1", "1"], ["Unknown", "Error"])
+    assert (listed[:4], listed[6:8]) == (["test-node", "0", "1", "1"], ["Unknown", "Error"])
     (node,) = json.loads((await status("--nodes", "-ojson", "job")).out)
     assert (node["name"], node["latest"]["exitCode"]) == ("test-node", 137)
     assert "no node has caused" in (await status("--nodes", "--failed")).err

@@ -1,5 +1,5 @@
 from tests.support.stored_jobs import at, attempt, failure, stamp, stored
-from training_operator.client.views.fleet import losses
+from training_operator.client.views.fleet import losses, node_rows
 
 
 def failing(name, *failures, **status):
@@ -22,6 +22,14 @@ def test_losses_are_weighted_by_accelerators_and_shared_among_the_nodes_to_blame
         (n.name, n.failures, n.jobs, n.latest.reason, n.accelerator_hours) for n in found.nodes
     ]
     assert nodes == [("a", 3, 2, "OOMKilled", 5), ("b", 1, 1, "Error", 2)]
+
+
+def test_known_faults_rank_first_are_counted_apart_and_stay_the_ones_shown():
+    bug = failing("bug", *(failure(time, "healthy") for time in range(6)), failure(9, "bad"))
+    warned = failing("warned", failure(1, "bad", "NodeWarning", category="Node"))
+    rows = node_rows(losses([bug, warned], at(0)).nodes)[1:]
+    shown = [(*row[:3], row[-2]) for row in rows]
+    assert shown == [("bad", 1, 1, "NodeWarning"), ("healthy", 0, 6, "Error")]
 
 
 def test_failures_count_once_whichever_part_of_the_status_has_them():
