@@ -103,8 +103,8 @@ def plan_job(
     # The model still has the agent that this sync skips, so only the next one may build pods.
     skipped = list(skip_events(previous, decision.state))
     edits = PodEdits(job.owner, model, decision.state, endpoint, blocked=bool(blocked or skipped))
-    if model.restarts_whole_job and observation.delegate is None:
-        edits = replace(edits, shunned_nodes=nodes_to_shun(decision.state.ledger, snapshot.nodes))
+    if shunned := nodes_to_shun(decision.state.ledger, snapshot.nodes):
+        edits = replace(edits, shunned_nodes=shunned)
     plan = backend.plan_children(decision, edits)
     waiting = waiting_reason(model, decision, observation, snapshot, writes_children=plan.builds)
     if blocked and not decision.state.ended and len(observation.replicas) < model.replica_count:

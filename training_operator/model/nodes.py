@@ -1,6 +1,6 @@
 """What the operator caches of Nodes, and what a planner is told of them."""
 
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 import msgspec
@@ -98,6 +98,8 @@ class NodeProblem(Struct, frozen=True):
     out_of_service: bool = False
     warning: str = ""
     """Its fault or its notice, as a phrase such as `the taint example.com/reboot`."""
+    warning_since: datetime | None = None
+    """When its latest warning began. A taint does not say."""
     unschedulable: bool = False
     """It is cordoned, or its warning is a taint."""
 
@@ -120,7 +122,7 @@ class Nodes(Struct, frozen=True):
     most_not_ready: bool = False
     recovered_at: datetime | None = None
     """When `most_not_ready` last ended."""
-    of_karpenter: Container[str] = ()
+    of_karpenter: Collection[str] = ()
     failed_jobs: Mapping[str, int] = field(default_factory=dict)
     """By node, how many jobs of this job's namespace it has lately failed."""
 
@@ -133,10 +135,11 @@ def problem_of(
     not_ready = next((each for each in found if each.type == "Ready"), None)
     keys = [each.key for each in node.spec.taints if each.effect != "PreferNoSchedule"]
     tainted = [f"the taint {key}" for key in keys if key in taints]
+    warnings = [each for each in found if each.type in conditions and each is not not_ready]
+    times = [each.last_transition_time for each in warnings]
     faults = [
         f"the condition {each.type}" + (f" ({each.message})" if each.message else "")
-        for each in found
-        if each.type in conditions and each is not not_ready
+        for each in warnings
     ]
     # As for Kubernetes, the taint means nothing on a node that is ready.
     out_of_service = not_ready is not None and OUT_OF_SERVICE in keys
@@ -147,5 +150,6 @@ def problem_of(
         unreachable=not_ready is not None and not_ready.status != "False",
         out_of_service=out_of_service,
         warning=next(iter([*faults, *tainted]), ""),
+        warning_since=None if tainted else max(filter(None, times), default=None),
         unschedulable=node.spec.unschedulable or bool(tainted),
     )

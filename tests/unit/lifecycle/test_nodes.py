@@ -7,6 +7,7 @@ from tests.support.nodes import SPOT_NOTICE, ClusterNodes
 from tests.support.trainjob_cluster import Cluster
 from tests.support.world import World, pytorch
 from training_operator.lifecycle.nodes import vacate
+from training_operator.lifecycle.nodes.warnings import MAX_WARNED_NODES
 from training_operator.model.nodes import OUT_OF_SERVICE
 
 BACKENDS = pytest.mark.parametrize("backend", ["pods", "batch-jobs", "jobset"])
@@ -258,6 +259,46 @@ def test_a_job_leaves_a_warned_node_once_and_then_prefers_others():
     world.settle()
     nodes.set("n1", taints=[SPOT_NOTICE])
     assert world.settle().retries == (0, 2)
+
+
+def shunned(pod):
+    terms = pod["spec"].get("affinity", {}).get("nodeAffinity", {}).values()
+    return [field["values"][0] for (term,) in terms for field in term["preference"]["matchFields"]]
+
+
+def test_the_first_pods_of_any_job_prefer_nodes_with_no_warning_up_to_a_limit():
+    world = World(pytorch(policy="Never"))
+    nodes = ClusterNodes(world, 2 * MAX_WARNED_NODES, conditions=["GpuMemWatch"])
+    nodes.set("n0", cordoned=True)
+    names = shunned(world.settle().pods[MASTER])
+    assert (names[0], len(names)) == ("n1", MAX_WARNED_NODES)
+
+
+def test_where_karpenter_makes_nodes_the_first_pods_name_none():
+    world = World(pytorch())
+    nodes = ClusterNodes(world, 1, conditions=["GpuMemWatch"])
+    nodes.set("n1", labels={"karpenter.sh/nodepool": "gpu"})
+    assert shunned(world.settle().pods[MASTER]) == []
+
+
+@pytest.mark.parametrize("jobset", [False, True])
+def test_a_trainjob_prefers_nodes_with_no_warning_except_under_jobset(jobset):
+    world = Cluster(jobset=jobset)
+    ClusterNodes(world, 1, conditions=["GpuMemWatch"])
+    kind = "JobSet" if jobset else "Job"
+    world.objects = {key: each for key, each in world.objects.items() if key[0] != kind}
+    world.settle()
+    (made,) = (each for each in world.objects.values() if each["kind"] == kind)
+    assert ("matchFields" in str(made)) is not jobset
+
+
+def test_a_pod_that_is_newer_than_its_nodes_warning_stays_and_is_no_failure():
+    world = World(pytorch(recovery=WHOLE_JOB, suspend=True))
+    ClusterNodes(world, 1, conditions=["GpuMemWatch"])
+    world.wait(60).edit(suspend=False).start().pods[WORKER]["spec"]["nodeName"] = "n0"
+    assert (world.wait(600).state, world.retries) == ("Running", (0, 0))
+    assert "lastFailure" not in world.status
+    assert [each.reason for each in world.events].count("NodeWarning") == 1
 
 
 @pytest.mark.parametrize("job", [{"recovery": None}, {"policy": "Never"}])

@@ -84,7 +84,8 @@ class JobSetBackend:
     def plan_children(self, decision: Decision, edits: PodEdits) -> Plan:
         state, jobset = decision.state, self._live
         template = None if edits.blocked else self._workload.template
-        edits = replace(edits, attempt_in_config_map=True)
+        # A JobSet keeps its templates through every restart, long after a node's warning is over.
+        edits = replace(edits, attempt_in_config_map=True, shunned_nodes=())
         more = list(edits.children()) if template else []
         plan = plan_objects(self._snapshot, self._owner, self._workload, decision, more)
         if jobset is None:

@@ -1,7 +1,7 @@
 """A node's faults and termination notices. The job leaves such a node while it can still save.
 
 The ledger notes each warning with the newest pod that it found there. A later pod may stay, or a
-job that fits nowhere else would restart for ever.
+job that fits nowhere else would restart for ever. So may a pod that is newer than the warning.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from training_operator.model.status import Failure
 from training_operator.model.waiting import shorten
 from training_operator.runtime.events import Event
 
-# This bounds the status. A warning beyond it is still answered, and has no event.
+# This bounds the status and a pod's affinity. A warning beyond it is answered, and has no event.
 MAX_WARNED_NODES = 32
 
 
@@ -38,9 +38,10 @@ def with_warnings(ledger: Ledger, pods: Sequence[PodOnNode], nodes: Nodes, now: 
 
 
 def is_warned(pod: PodOnNode, ledger: Ledger) -> bool:
-    """Whether the pod was there when the job learnt of its node's warning."""
-    newest, created = ledger.warned_nodes.get(pod.node), pod.pod.metadata.creation_timestamp
-    return bool(pod.problem.warning) and not (newest and created and created > newest)
+    """Whether the pod was there when its node's warning began, and when the job learnt of it."""
+    created = pod.pod.metadata.creation_timestamp
+    times = (pod.problem.warning_since, ledger.warned_nodes.get(pod.node))
+    return bool(pod.problem.warning) and not any(e and created and created > e for e in times)
 
 
 def node_warning(pod: PodOnNode, now: datetime) -> Failure:
@@ -65,11 +66,15 @@ def warning_events(decision: Decision, nodes: Nodes) -> Iterator[Event]:
 def nodes_to_shun(ledger: Ledger, nodes: Nodes) -> list[str]:
     """The nodes with a warning that the scheduler would still choose.
 
-    Karpenter's are left out, since it may make no node for a pod whose affinity names one.
+    Karpenter may make no node for a pod whose affinity names one. So its nodes are left out, and
+    in a cluster that has any, so are those that the job has not been on.
     """
-    return [
+    others = [] if nodes.of_karpenter else sorted(nodes.problems)
+    names = [
         name
-        for name in ledger.warned_nodes
+        for name in dict.fromkeys([*ledger.warned_nodes, *others])
         if (problem := nodes.problems.get(name))
+        and problem.warning
         and not (problem.unschedulable or name in nodes.of_karpenter)
     ]
+    return names[:MAX_WARNED_NODES]

@@ -12,23 +12,32 @@ _MAX_WEIGHT = 100
 
 
 def avoid_nodes(pod: Json, nodes: Sequence[FailedNode]) -> None:
-    spec = pod["spec"]
-    # A pod that names its node is not scheduled, and the kubelet would reject it again and again.
-    if spec.get("nodeName") or not any(node.avoidance for node in nodes):
-        return
-    affinity = _ensure_mapping(_ensure_mapping(spec, "affinity"), "nodeAffinity")
     for node in nodes:
-        # A field selector takes only one value.
-        elsewhere = {"key": "metadata.name", "operator": "NotIn", "values": [node.name]}
-        if node.avoidance == "Required":
-            _require(_ensure_mapping(affinity, _REQUIRED), elsewhere)
-        elif node.avoidance == "Preferred":
-            term = {"weight": _MAX_WEIGHT, "preference": {"matchFields": [elsewhere]}}
-            templates.append(affinity, _PREFERRED, term)
+        if node.avoidance == "Preferred":
+            shun_nodes(pod, [node.name])
+        elif node.avoidance == "Required" and _is_scheduled(pod):
+            _require(_ensure_mapping(_node_affinity(pod), _REQUIRED), _other_than(node.name))
 
 
 def shun_nodes(pod: Json, names: Sequence[str]) -> None:
-    avoid_nodes(pod, [FailedNode(name, 0, "Preferred") for name in names])
+    """One term holds them all. With a term for each, a node would lose only a part of its score."""
+    if names and _is_scheduled(pod):
+        term = {"weight": _MAX_WEIGHT, "preference": {"matchFields": [*map(_other_than, names)]}}
+        templates.append(_node_affinity(pod), _PREFERRED, term)
+
+
+def _is_scheduled(pod: Json) -> bool:
+    """A pod that names its node is not, and the kubelet would reject it again and again."""
+    return not pod["spec"].get("nodeName")
+
+
+def _node_affinity(pod: Json) -> Json:
+    return _ensure_mapping(_ensure_mapping(pod["spec"], "affinity"), "nodeAffinity")
+
+
+def _other_than(name: str) -> Json:
+    """A field selector takes only one value."""
+    return {"key": "metadata.name", "operator": "NotIn", "values": [name]}
 
 
 def _require(selector: Json, field: Json) -> None:
