@@ -1,5 +1,6 @@
 """`make cluster`: three real nodes with the operator installed, until Ctrl-C."""
 
+import argparse
 import contextlib
 import signal
 import tempfile
@@ -16,6 +17,8 @@ from training_operator.trainjob.runtimes import shipped_runtimes
 
 
 def main() -> None:
+    epilog = "It needs root, and keeps its files under TMPDIR. See docs/contributing.md."
+    argparse.ArgumentParser(description=__doc__, epilog=epilog).parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting three nodes. The first time, this also installs Kubernetes and PyTorch.")
     with (
