@@ -8,8 +8,9 @@ from training_operator.agent.assess.pods import AgentPod
 from training_operator.agent.protocol import Place, Profile
 from training_operator.model.steps import Slowdown
 
-# A rank is slow if it makes each step longer by this share. It stays so down to the second one.
-MIN_SHARE, STILL_SLOW_SHARE = 0.11, 0.06
+# A rank is slow if it makes a step longer by the first share in most parts of its profile, and by
+# the second in all. It then stays so until most parts fall below the second.
+MIN_SHARE, LASTING_SHARE = 0.11, 0.05
 # Below this, the way in which threads happen to be scheduled would decide.
 MIN_SECONDS = 0.002
 # Profiles whose steps differ by more than this factor were not taken at the same time.
@@ -49,7 +50,8 @@ def _slow_among(
     peer = typical[(len(typical) - 1) // 2]
     for agent, profile in group:
         shares = list(_shares(profile, peer))
-        if min(shares) < (STILL_SLOW_SHARE if profile.rank in known else MIN_SHARE):
+        is_new = median_low(shares) >= MIN_SHARE and min(shares) >= LASTING_SHARE
+        if not (is_new or (profile.rank in known and median_low(shares) >= LASTING_SHARE)):
             continue
         place = _worst_place(profile, peer)
         if place and _is_other_work(profile.rank, place, peer):

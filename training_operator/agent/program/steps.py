@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 TOGETHER_SECONDS = 1.0
 # A profile travels with the reports for this long, so with at least one.
 PROFILE_SECONDS = 15.0
+# A profile is reported at once if a figure has changed by this share of a step.
+NEWS = 0.06
 _MAX_NUMBER = 2**31 - 1
 
 
@@ -43,7 +45,7 @@ class StepWatch:
         self._records: dict[int, _Record] = {}
         self._first: _Record | None = None
         self._profiles: dict[int, tuple[float, Profile]] = {}
-        self._told_own: dict[int, tuple[float, float]] = {}
+        self._told: dict[int, tuple[float, float]] = {}
         self.findings = 0
         """It grows with each profile that differs from its rank's earlier ones."""
         for name in self._names():  # They are an earlier attempt's.
@@ -59,10 +61,12 @@ class StepWatch:
         )
         profile = Profile(rank, event["work"], tuple(event["seconds"]), tuple(event["own"]), places)
         self._profiles[rank] = monotonic(), profile
-        step, own = min(profile.seconds), min(profile.own)
-        before = self._told_own.get(rank)
-        if before is None or max(abs(step - before[0]), abs(own - before[1])) > before[0] / 10:
-            self._told_own[rank] = step, own
+        # A finding needs all parts of a profile, so the least of each figure counts.
+        step = min(profile.seconds)
+        waiting = min(whole - own for whole, own in zip(profile.seconds, profile.own))
+        before = self._told.get(rank)
+        if before is None or max(abs(step - before[0]), abs(waiting - before[1])) > step * NEWS:
+            self._told[rank] = step, waiting
             self.findings += 1
 
     @property
