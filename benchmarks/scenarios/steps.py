@@ -9,7 +9,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Iterable
-from itertools import cycle, pairwise
+from itertools import chain, cycle, pairwise
 from pathlib import Path
 from statistics import fmean, median
 from typing import TypeVar
@@ -106,20 +106,17 @@ async def slow_ranks() -> Figures:
 async def healthy_ranks() -> Figures:
     """In every fifth run, rank 0 does more in each step, as for logging or an evaluation."""
     other_work = cycle((("slow_sleep", 0.3), ("slow_compute", 0.3), ("evaluate", 0.03)))
-    named, while_sampled, after = 0, [], []
-    for number, style in zip(range(HEALTHY_RUNS), cycle(STYLES)):
+    named = 0
+    quick = [each for each in STYLES if each != "compile"]  # That one compiles for a minute.
+    for number, style in zip(range(HEALTHY_RUNS), chain(["compile"], cycle(quick)), strict=False):
         faults = ()
         if number % 5 == 4:
             kind, amount = next(other_work)
             faults = (Fault(kind, 1, amount, "loop", rank=0, steps=1000),)
-        run = await _run(Script(70, faults, style), {})
+        run = await _run(Script(50, faults, style), {})
         named += bool(run.slowdowns)
-        seconds = [each["seconds"] for each in run.clocks[0] if each["what"] == "step"]
-        while_sampled.append(median(seconds[15:33]))
-        after.append(median(seconds[50:]))
-        _say(f"{style} {faults}: {after[-1] * 1000:.0f} ms a step, {run.slowdowns[:1]}")
-    slower = median(one / other - 1 for one, other in zip(while_sampled, after, strict=True))
-    return {"named": named, "slower while sampled": slower}
+        _say(f"{style} {faults}: {run.status['steps']}")
+    return {"named": named}
 
 
 async def pauses() -> Figures:

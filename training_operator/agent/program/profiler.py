@@ -2,7 +2,7 @@
 
 It runs inside the rank, in a thread of the hook. All ranks of a synchronous job take equally long
 for a step, so a slow rank shows as the one that does not wait. The thread samples the main thread's
-stack and CPU clock for some thirty steps: after the start, when the speed changes, and once a
+stack and CPU clock for some thirty steps: after the start, when the steps change, and once a
 minute. That needs no clock that ranks share, and no private API of PyTorch.
 """
 
@@ -16,6 +16,7 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import lru_cache
 from time import clock_gettime, monotonic, pthread_getcpuclockid, sleep
+from typing import NamedTuple, Tuple
 
 from .activity import main_stack, names_in_line, waits_for_device
 from .loaders import LoaderTimes
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
 
     from . import Json
-    from .pace import Pace
+    from .step_counter import StepCounter
 
 # The first steps fill caches and compile, and are slower than the rest.
 WARM_UP_STEPS = 4
@@ -37,8 +38,10 @@ PARTS = 3
 PART_STEPS, PART_SECONDS, MIN_STEP_SECONDS = 10, 1.0, 0.04
 SAMPLES_PER_STEP, MIN_INTERVAL_SECONDS = 20, 0.003
 REST_SECONDS = 60.0
-# A change of the speed by this factor begins a new profile at once.
-CHANGE = 1.1
+# A profile begins at once when a step computes or sleeps for this much more or less of its time.
+CHANGE = 0.08
+# Steps that keep changing are sampled for so many parts, and then for this share of the time.
+MAX_PARTS, MAX_SAMPLED_SHARE = 15, 0.1
 MAX_PLACES = 6
 
 # These patterns are searched for in "FILE:FUNCTION". The first one that fits any frame counts.
@@ -53,10 +56,29 @@ _PHASES = (
 _MEETS_PEERS = r"/torch/(distributed/|nn/parallel/|autograd/|_ops\.py)|/horovod/|/deepspeed/comm/"
 
 
+_Load = Tuple[float, float]
+"""The seconds of a step in which the main thread computes, and those in which it sleeps."""
+
+
+class _Reading(NamedTuple):
+    """The steps so far, the last one's end and CPU time, and all time spent waiting for a CPU."""
+
+    steps: int
+    at: float
+    cpu: float
+    delayed: float
+
+    def load_since(self, before: _Reading) -> _Load:
+        steps, cpu = self.steps - before.steps, self.cpu - before.cpu
+        asleep = self.at - before.at - cpu - (self.delayed - before.delayed)
+        return cpu / steps, asleep / steps
+
+
 class _Step:
     def __init__(self) -> None:
         self.seconds = self.waiting = 0.0
         self.count = 0
+        self.load = 0.0, 0.0
         self.places: dict[tuple[str, str, bool], float] = defaultdict(float)
         """Seconds by phase, by line of own code, and by whether the thread slept there."""
 
@@ -66,26 +88,19 @@ class _Step:
 
 
 class Profiler:
-    def __init__(self, pace: Pace, tell: Callable[[Json], None]) -> None:
-        self._pace, self._tell = pace, tell
+    def __init__(self, counter: StepCounter, tell: Callable[[Json], None]) -> None:
+        self._counter, self._pace, self._tell = counter, counter.pace, tell
         self._main = threading.main_thread()
         self._clock = pthread_getcpuclockid(self._main.ident or 0)
-        self._samples = 0
+        self._samples, self._parts_left = 0, float(MAX_PARTS)
 
     def run(self) -> None:
         with suppress(Exception):
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             while self._pace.count < WARM_UP_STEPS:
                 self._nap()
-            # A job whose speed never settles is looked at less and less often.
-            calm_seconds = 0.0
             while True:
-                speed, ended = self._profile(), monotonic()
-                sleep(calm_seconds)
-                while monotonic() < ended + REST_SECONDS and not _differ(speed, self._speed):
-                    self._nap()
-                steady = monotonic() > ended + calm_seconds + 2 * PARTS * PART_STEPS * speed
-                calm_seconds = 0 if steady else min(2 * calm_seconds + 1, REST_SECONDS)
+                self._rest(self._profile())
 
     @property
     def _speed(self) -> float:
@@ -94,23 +109,44 @@ class Profiler:
     def _nap(self) -> None:
         sleep(min(max(2 * self._speed, 0.1), 5))
 
-    def _profile(self) -> float:
-        """Tells the agent of the latest parts until they agree. Returns their seconds per step."""
+    def _profile(self) -> _Load:
+        """Tells the agent of the latest parts until they agree. Returns the load of the oldest."""
         self._step()  # This one has begun already.
         parts = [self._part() for _ in range(PARTS - 1)]
-        for _ in range(PARTS + 1):
+        while True:
             parts = [*parts[1 - PARTS :], self._part()]
             speeds = [_median([step.seconds / step.count for step in part]) for part in parts]
             own = [_median([step.own for step in part]) for part in parts]
             places = _usual_places([step for part in parts for step in part])
             self._tell({"seconds": speeds, "own": own, "places": places})
-            if not _differ(min(speeds), max(speeds)):
-                break
-        return speeds[-1]
+            first, *_, last = (_usual_load([step.load for step in part]) for part in parts)
+            if self._parts_left < 1 or not _differ(first, last):
+                return first
+
+    def _rest(self, usual: _Load) -> None:
+        """Returns once the steps have changed, which their time alone may not show."""
+        end, before = monotonic() + REST_SECONDS, self._reading()
+        loads: list[_Load] = []
+        while monotonic() < end:
+            self._nap()
+            if (now := self._reading()).steps == before.steps:
+                continue
+            part_seconds = max(PART_STEPS * self._speed, PART_SECONDS)
+            earned = MAX_SAMPLED_SHARE * (now.at - before.at) / part_seconds
+            self._parts_left = min(max(self._parts_left, 0) + earned, MAX_PARTS)
+            loads, before = [*loads[-4:], now.load_since(before)], now
+            if len(loads) == 5 and self._parts_left >= PARTS and _differ(usual, _usual_load(loads)):
+                return
+
+    def _reading(self) -> _Reading:
+        pace = self._pace
+        return _Reading(
+            pace.count, pace.last_at, self._counter.cpu_seconds, self._run_queue_seconds()
+        )
 
     def _part(self) -> list[_Step]:
         steps: list[_Step] = []
-        before = LoaderTimes()
+        before, self._parts_left = LoaderTimes(), self._parts_left - 1
         while len(steps) < PART_STEPS or sum(each.seconds for each in steps) < PART_SECONDS:
             steps.append(self._step())
         loading = LoaderTimes().busy_share_since(before)
@@ -121,7 +157,7 @@ class Profiler:
     def _step(self) -> _Step:
         """Samples until the next step has ended."""
         pace, step = self._pace, _Step()
-        count, began, delayed = pace.count, pace.last_at, self._run_queue_seconds()
+        began = (before := self._reading()).at
         interval = max(self._speed / SAMPLES_PER_STEP, MIN_INTERVAL_SECONDS)
         at, cpu, waited = monotonic(), clock_gettime(self._clock), False
         cpu_at_start, cpu_among_peers = cpu, 0.0
@@ -140,10 +176,11 @@ class Profiler:
             step.waiting, waited = step.waiting + waiting, waits
             step.places[phase, place, busy < seconds / 2] += seconds - waiting
         # A thread that waits for a CPU does not wait for its peers.
-        delayed = self._run_queue_seconds() - delayed
+        delayed = (now := self._reading()).delayed - before.delayed
         share = cpu_among_peers / max(cpu - cpu_at_start, 1e-9)
         step.waiting = max(step.waiting - delayed * share, 0)
-        step.seconds, step.count = pace.last_at - began, pace.count - count
+        step.seconds, step.count = now.at - began, now.steps - before.steps
+        step.load = now.load_since(before)
         return step
 
     def _run_queue_seconds(self) -> float:
@@ -199,5 +236,9 @@ def _median(values: list[float]) -> float:
     return round(sorted(values)[len(values) // 2], 6)
 
 
-def _differ(one: float, other: float) -> bool:
-    return max(one, other) > CHANGE * min(one, other)
+def _usual_load(loads: list[_Load]) -> _Load:
+    return _median([each[0] for each in loads]), _median([each[1] for each in loads])
+
+
+def _differ(one: _Load, other: _Load) -> bool:
+    return max(abs(one[0] - other[0]), abs(one[1] - other[1])) > CHANGE * sum(one)

@@ -11,7 +11,7 @@ import mmap
 import os
 import struct
 import sys
-from time import monotonic
+from time import monotonic, thread_time
 
 from .pace import Pace, step_number
 
@@ -34,6 +34,8 @@ class StepCounter:
     def __init__(self, on_news: Callable[[], None]) -> None:
         """`on_news` is called at the first step, and when the numbering changes."""
         self.pace = Pace()
+        self.cpu_seconds = 0.0
+        """The CPU time that the training thread had had by the end of the last step."""
         self.work = ""
         """It is the same in ranks that train parameters of the same number and size."""
         self._on_news = on_news
@@ -55,6 +57,7 @@ class StepCounter:
                 self._weigh(optimizer)
             return
         self._stepped = {id(optimizer)}
+        self.cpu_seconds = thread_time()
         pace.add(monotonic())
         news = pace.count == 1
         if pace.count == 1:

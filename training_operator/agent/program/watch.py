@@ -234,7 +234,7 @@ class Watch:
                 if self._group_size > 1:
                     from .profiler import Profiler
 
-                    self._start_thread(Profiler(self._counter.pace, self._tell_profile).run, ())
+                    self._start_thread(Profiler(self._counter, self._tell_profile).run, ())
             if self._counter:
                 self._counter.on_step(optimizer)
         except Exception:
