@@ -46,7 +46,9 @@ def main() -> None:
     os.chdir(inherited["directory"])
     # Only the hook keeps the standby from running the program.
     probe = [start["program"][0], "-c", _HAS_HOOK]
-    subprocess.run(probe, executable=inherited["interpreter"], env=variables, check=True)
+    # The probe has a rank's variables. This one tells its hook that it is only a helper.
+    as_helper = {**variables, "TRAINING_AGENT_RANK_PID": "0"}
+    subprocess.run(probe, executable=inherited["interpreter"], env=as_helper, check=True)
     join_new_group()
     os.umask(int(inherited["Umask"], 8))
     set_limits(inherited["resource limits"])
