@@ -9,7 +9,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Iterable
-from itertools import chain, cycle, pairwise
+from itertools import cycle, pairwise
 from pathlib import Path
 from statistics import fmean, median
 from typing import TypeVar
@@ -17,12 +17,16 @@ from typing import TypeVar
 from benchmarks.trial import Figures
 from tests.workloads import catalog
 from tests.workloads.steps import trial
-from tests.workloads.steps.trial import PLACES, STYLES, Fault, Run, Script, light
+from tests.workloads.steps.trial import PLACES, Fault, Run, Script, light
 
 T = TypeVar("T")
 
 SLOWDOWN, SLOW_FROM_STEP = 0.2, 45
 HEALTHY_RUNS, PAUSES = 30, 100
+# A compiled model takes a minute to start, so only the tests have one.
+STYLES = [each for each in trial.STYLES if each != "compile"]
+# Two ranks that compute leave no core of two idle, and standbys that load would slow either down.
+NO_STANDBYS = {"warmStart": False}
 
 
 async def _in(run: Callable[[Path], Awaitable[T]]) -> T:
@@ -69,13 +73,8 @@ async def hangs() -> Figures:
         run, began = await _in(lambda path: trial.run_stuck_project(project, path, agent))
         return judge(project.name, run, began, r"rank 1 at sitecustomize\.py:\d+ in ask")
 
-    styles = [each for each in (*STYLES, *STYLES, *STYLES[:2]) if each != "compile"]
-    cases = zip(
-        [*styles, "compile", "compile"],
-        cycle(PLACES),
-        cycle(("sleep", "sleep", "spin", "sleep")),
-        cycle((1, 0)),
-    )
+    kinds = ("sleep", "sleep", "spin", "sleep")
+    cases = zip((STYLES * 3)[:16], cycle(PLACES), cycle(kinds), cycle((1, 0)))
     projects = (catalog.TRAINER, catalog.LIGHTNING, catalog.HYDRA_DDP, catalog.JAX)
     found = await _two_at_a_time([*(in_script(*e) for e in cases), *map(in_project, projects)])
     seconds = sorted(each for each, _ in found)
@@ -95,7 +94,7 @@ async def slow_ranks() -> Figures:
     steps, wrong = [], 0
     for (style, place, kind), rank in zip(cases, cycle((1, 1, 0))):
         fault = Fault(kind, SLOW_FROM_STEP, SLOWDOWN, place, rank, steps=1000)
-        run = await _run(Script(SLOW_FROM_STEP + 65, (fault,), style), {})
+        run = await _run(Script(SLOW_FROM_STEP + 65, (fault,), style), NO_STANDBYS)
         time, slow = next(iter(run.slowdowns), (math.inf, {}))
         steps.append(run.steps_between(run.noted(kind)[0]["time"], time))
         wrong += (slow.get("rank"), slow.get("phase")) != (rank, place)
@@ -107,13 +106,12 @@ async def healthy_ranks() -> Figures:
     """In every fifth run, rank 0 does more in each step, as for logging or an evaluation."""
     other_work = cycle((("slow_sleep", 0.3), ("slow_compute", 0.3), ("evaluate", 0.03)))
     named = 0
-    quick = [each for each in STYLES if each != "compile"]  # That one compiles for a minute.
-    for number, style in zip(range(HEALTHY_RUNS), chain(["compile"], cycle(quick)), strict=False):
+    for number, style in zip(range(HEALTHY_RUNS), cycle(STYLES)):
         faults = ()
         if number % 5 == 4:
             kind, amount = next(other_work)
             faults = (Fault(kind, 1, amount, "loop", rank=0, steps=1000),)
-        run = await _run(Script(50, faults, style), {})
+        run = await _run(Script(50, faults, style), NO_STANDBYS)
         named += bool(run.slowdowns)
         _say(f"{style} {faults}: {run.status['steps']}")
     return {"named": named}

@@ -45,7 +45,7 @@ class StepWatch:
         self._records: dict[int, _Record] = {}
         self._first: _Record | None = None
         self._profiles: dict[int, tuple[float, Profile]] = {}
-        self._told: dict[int, tuple[float, float]] = {}
+        self._told: dict[int, tuple[float, float, float]] = {}
         self.findings = 0
         """It grows with each profile that differs from its rank's earlier ones."""
         for name in self._names():  # They are an earlier attempt's.
@@ -64,9 +64,9 @@ class StepWatch:
         # A finding needs all parts of a profile, so the least of each figure counts.
         step = min(profile.seconds)
         waiting = min(whole - own for whole, own in zip(profile.seconds, profile.own))
-        before = self._told.get(rank)
-        if before is None or max(abs(step - before[0]), abs(waiting - before[1])) > step * NEWS:
-            self._told[rank] = step, waiting
+        figures, before = (step, waiting, min(profile.own)), self._told.get(rank)
+        if before is None or max(abs(a - b) for a, b in zip(figures, before)) > step * NEWS:
+            self._told[rank] = figures
             self.findings += 1
 
     @property
