@@ -111,7 +111,9 @@ async def healthy_ranks() -> Figures:
         if number % 5 == 4:
             kind, amount = next(other_work)
             faults = (Fault(kind, 1, amount, "loop", rank=0, steps=1000),)
-        run = await _run(Script(50, faults, style), NO_STANDBYS)
+        # A CPU computes in bfloat16 far more slowly.
+        script = Script(45, faults, style, batch=32 if style == "amp" else Script.batch)
+        run = await _run(script, NO_STANDBYS)
         named += bool(run.slowdowns)
         _say(f"{style} {faults}: {run.status['steps']}")
     return {"named": named}
