@@ -162,7 +162,9 @@ async def run_stuck_project(project: Project, directory: Path, agent: dict) -> t
     async def hold(call):
         if not held_at:
             held_at.append(time.time())
-            await eventually(lambda: job.status.get("waiting", {}).get("reason") == "Hang", 120)
+            await eventually(
+                lambda: job.status.get("waiting", {}).get("reason") == "Hang", timeout=120
+            )
 
     async with injecting(project, 1, STUCK_AT_STEP, hold) as variables:
         job = _job(of_project(project), directory, agent, variables)
