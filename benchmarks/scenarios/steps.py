@@ -120,18 +120,18 @@ async def healthy_ranks() -> Figures:
 
 
 async def pauses() -> Figures:
-    """Each pause outlasts hangTimeoutSeconds, so only the ranks' work keeps the job alive."""
-    jobs, kinds = 4, ("evaluate", "save", "save", "compile_anew", "save")
+    """Evaluations and saves outlast hangTimeoutSeconds, so only their work keeps the job alive."""
+    jobs, kinds = 4, ("evaluate", "save", "save", "save", "compile_anew", *["save"] * 5)
 
     def script(job: int) -> Script:
         faults = [
-            Fault(kinds[(job + n) % len(kinds)], 5 * (n + 1), 3 if n else 7, "loop", n % 2)
+            Fault(kinds[(job + n) % len(kinds)], 5 * (n + 1), 8, "loop", n % 2)
             for n in range(PAUSES // jobs)
         ]
         return light(5 * len(faults) + 5, *faults, logs_in_thread=True)
 
-    agent = {"hangTimeoutSeconds": 2, "firstProgressSeconds": 600}
-    runs = await _two_at_a_time(_run(script(job), agent) for job in range(jobs))
+    agent = {"hangTimeoutSeconds": 7, "firstProgressSeconds": 600} | NO_STANDBYS
+    runs = await asyncio.gather(*(_run(script(job), agent) for job in range(jobs)))
     for run in runs:
         _say(f"{run.status.get('lastFailure')}, {run.hangs}")
     return {
