@@ -150,7 +150,7 @@ async def step_cost() -> Figures:
         return fmean(b[key] - a[key] for rank in steps for a, b in pairwise(rank))
 
     seconds, cpu = (per_step(runs[0], key) - per_step(runs[1], key) for key in ("time", "cpu"))
-    return {"seconds": seconds, "cpu": cpu, "share": max(seconds, cpu) / per_step(runs[1], "time")}
+    return {"seconds": seconds, "cpu": cpu, "share": seconds / per_step(runs[1], "time")}
 
 
 async def goodput() -> Figures:
