@@ -81,7 +81,8 @@ def _training(rank: int, began: dict[int, float], agent: SimulatedAgent) -> Json
     """What a real agent adds while one rank trains. Its profile is new once a minute."""
     if agent.state == "Waiting":
         return {}
-    age = time.monotonic() - began.setdefault(agent.attempt, time.monotonic())
+    now = time.monotonic()
+    age = now - began.setdefault(agent.attempt, now)
     last = 1 + int(age / SECONDS_PER_STEP)
     steps = Steps("Optimizer", 1, last, 1, age, 0, SECONDS_PER_STEP, SECONDS_PER_STEP)
     places = tuple(Place("forward", f"model.py:{n} in forward", 0.01) for n in range(MAX_PLACES))

@@ -160,7 +160,9 @@ async def test_the_history_shows_attempts_time_nodes_and_the_kept_log(
 ):
     job = await submit(pytorch(0, restart="ExitCode", recovery={"avoidNodeAfter": 1}))
     (master,) = await kubelet.pods("job", count=1)
-    await kubelet.fail(await kubelet.bind(master), 137)
+    master = await kubelet.run(await kubelet.bind(master))
+    await report(state="Running")
+    await kubelet.fail(master, 137)
     await report(restarts=1, keptLogs={})
     metadata = {"name": logs_name("job", job["metadata"]["uid"]), "namespace": namespace}
     log = "".join(f"line {n}\n" for n in range(50)) + "10%\r99%\nKilled \x1b[2J\n"
