@@ -113,3 +113,35 @@ def test_output_beside_a_rank_at_work_is_progress(attempt, work):
     attempt.wait_for("ready")
     stepped = wait_until(lambda: attempt("attempt.steps and attempt.progress_at"))
     wait_until(lambda: look(attempt) is None and attempt("attempt.progress_at") > stepped + 0.2)
+
+
+SLOW_EXIT = """
+class Slow:
+    def __del__(self, write=os.write, exists=os.path.exists, sleep=time.sleep):
+        write(1, b"exiting\\\\n")
+        while not exists("gone"): sleep(0.01)
+slow = Slow()
+Optimizer().step()
+"""
+
+
+@pytest.mark.one_python
+def test_a_ranks_exit_is_progress_until_it_has_gone(attempt):
+    (attempt.directory / "rank.py").write_text(PRELUDE + SLOW_EXIT)
+    start(
+        attempt,
+        """
+        rank = dict(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", TORCHELASTIC_RUN_ID="1")
+        path = os.pathsep.join([*filter(None, [os.getenv("PYTHONPATH")]), sys.path[0]])
+        subprocess.run([sys.executable, "rank.py"], env={**os.environ, **rank, "PYTHONPATH": path})
+        print("ended"); time.sleep(600)
+        """,
+        pattern="never",
+    )
+    attempt.wait_for("exiting")
+    began = attempt("attempt.progress_at")
+    wait_until(lambda: attempt("attempt.progress_at") > began + 0.2)
+
+    (attempt.directory / "gone").touch()
+    attempt.wait_for("ended")
+    wait_until(lambda: attempt("attempt.progress_at") == attempt("attempt.progress_at"))

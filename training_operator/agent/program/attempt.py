@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import subprocess
 from time import monotonic, sleep
@@ -150,11 +151,15 @@ class Attempt:
 
     @property
     def progress_at(self) -> float:
-        """While a rank's steps are counted, output is progress only if a rank is at work."""
+        """While a rank's steps are counted, output is progress only if a rank is at work.
+
+        A rank's exit is progress too, since it is silent and can be slow.
+        """
         found = self._investigation
-        if found and found.lookout and found.steps.is_counting:
-            return max(self._stepped_at, self.output.progress_at(found.lookout.busy_at))
-        return max(self._stepped_at, self.output.progress_at())
+        if not (found and (lookout := found.lookout)):
+            return max(self._stepped_at, self.output.progress_at())
+        busy_at = lookout.busy_at if found.steps.is_counting else math.inf
+        return max(self._stepped_at, lookout.exiting_at, self.output.progress_at(busy_at))
 
     @property
     def position(self) -> str:

@@ -64,6 +64,8 @@ class Investigation:
         self._read_events()
         if self._last_tail is None:
             self._weigh(code)
+        if self.lookout:
+            self.lookout.note_exits()
         if self._hook:
             for name in holds:
                 self._hook.set_flag(name, False)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from . import Json
     from .evidence import Evidence
     from .hook import Hook
+    from .members import Member
     from .stacks import Traceable
 
 # A loader's workers that compute for ever are a hang.
@@ -32,6 +33,21 @@ class Lookout:
         self._effort: Effort | None = None
         self.busy_at = 0.0
         """When a rank was last seen at work."""
+        self.exiting_at = 0.0
+        """When a rank was last seen on its way out."""
+        self._gone: set[int] = set()
+
+    def note_exits(self) -> None:
+        for each in self._leaving:
+            if each.pid not in self._gone:
+                self.exiting_at = monotonic()
+                if not Process(each.pid).alive:
+                    self._gone.add(each.pid)
+
+    @property
+    def _leaving(self) -> list[Member]:
+        since, ranks = monotonic() - EXIT_SECONDS, self._evidence.members.ranks
+        return [each for each in ranks if each.left and (each.failed_at or 0) > since]
 
     def look(self) -> tuple[Stack, ...] | None:
         """None if a rank is at work. Processes that the hook cannot ask give no stacks."""
@@ -48,8 +64,7 @@ class Lookout:
         if busy or self._effort.shows_work_since(before, with_children=not loads):
             self.busy_at = monotonic()
             return None
-        since, members = monotonic() - EXIT_SECONDS, self._evidence.members.ranks
-        leaving = {each.rank for each in members if each.left and (each.failed_at or 0) > since}
+        leaving = {each.rank for each in self._leaving}
         return tuple(Stack(e.rank, state="X") if e.rank in leaving else e for e in stacks)
 
     def ended(self) -> tuple[Stack, ...]:

@@ -20,6 +20,7 @@ from contextlib import suppress
 from time import monotonic, sleep
 
 from .activity import STOPPABLE, UNKNOWN, activity, lingers
+from .conditions import import_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -80,9 +81,7 @@ class Responder:
 
     def _importing(self) -> bool:
         """A slow file system can take seconds before the module is even in sys.modules."""
-        locks = getattr(sys.modules["_frozen_importlib"], "_module_locks", {})
-        lock = locks.get(self._framework, lambda: None)()
-        return getattr(lock, "owner", None) is not None
+        return getattr(import_lock(self._framework), "owner", None) is not None
 
     def _replace_file(self, create: Callable[[str], None]) -> None:
         create(f"{self._path}.new")
