@@ -4,9 +4,8 @@ import asyncio
 import json
 import resource
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
 
 from benchmarks import workload
 from benchmarks.cluster import Cluster, side_by_side, until
@@ -54,7 +53,7 @@ async def many_agents(cluster: Cluster) -> dict[str, float]:
     async with manager_with_reports(cluster) as (running, url):
         agents = await _running_job(cluster, url)
         for rank, agent in enumerate(agents):
-            agent.more = partial(_training, rank, {})
+            agent.more = _training(rank)
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(agent.run()) for agent in agents]
             await until(lambda: all(agent.state == "Running" for agent in agents))
@@ -77,20 +76,29 @@ async def many_agents(cluster: Cluster) -> dict[str, float]:
         return figures | {"memory": running.memory[1]}
 
 
-def _training(rank: int, began: dict[int, float], agent: SimulatedAgent) -> Json:
-    """What a real agent adds while one rank trains. Its profile is new once a minute."""
-    if agent.state == "Waiting":
-        return {}
-    now = time.monotonic()
-    age = now - began.setdefault(agent.attempt, now)
-    last = 1 + int(age / SECONDS_PER_STEP)
-    steps = Steps("Optimizer", 1, last, 1, age, 0, SECONDS_PER_STEP, SECONDS_PER_STEP)
+def _training(rank: int) -> Callable[[SimulatedAgent], Json]:
+    """What a real agent adds while one rank trains. Its profile is new once a minute.
+
+    All agents share one process here, so what never changes is encoded once.
+    """
+    steps = Steps("Optimizer", 1, 1, 1, 0, 0, SECONDS_PER_STEP, SECONDS_PER_STEP)
     places = tuple(Place("forward", f"model.py:{n} in forward", 0.01) for n in range(MAX_PLACES))
     profile = Profile(rank, "12x35", (SECONDS_PER_STEP,) * 3, (0.09,) * 3, places)
-    is_new = age > 1 and age % REST_SECONDS < PROFILE_SECONDS
-    report = Report(0, "Running", steps=steps, profiles=(profile,) * is_new)
-    encoded = json.loads(encode(report))
-    return {name: encoded[name] for name in ("steps", "profiles")}
+    report = json.loads(encode(Report(0, "Running", steps=steps, profiles=(profile,))))
+    began: dict[int, float] = {}
+
+    def more(agent: SimulatedAgent) -> Json:
+        if agent.state == "Waiting":
+            return {}
+        now = time.monotonic()
+        age = now - began.setdefault(agent.attempt, now)
+        is_new = age > 1 and age % REST_SECONDS < PROFILE_SECONDS
+        return {
+            "steps": report["steps"] | {"last": 1 + int(age / SECONDS_PER_STEP), "firstAge": age},
+            "profiles": report["profiles"] if is_new else [],
+        }
+
+    return more
 
 
 async def _running_job(cluster: Cluster, url: str) -> list[SimulatedAgent]:

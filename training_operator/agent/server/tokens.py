@@ -5,7 +5,9 @@ costs the API server nothing.
 """
 
 import asyncio
+import hashlib
 import math
+import time
 from functools import partial
 
 import jwt
@@ -23,6 +25,8 @@ _KEYS_EXPIRE_SECONDS = 600
 # A token that names an unknown key has the keys read again, but not more often than this.
 _KEYS_FRESH_SECONDS = 10
 _CLOCK_SKEW_SECONDS = 60
+# A signature costs more than the rest of a report, so that many good tokens are remembered.
+_MAX_REMEMBERED = 30_000
 
 
 class BadToken(Exception):
@@ -52,9 +56,25 @@ class TokenVerifier:
         self._keys: dict[str | None, jwt.PyJWK] = {}
         self._read_at = self._tried_at = -math.inf
         self._reading = asyncio.Lock()
+        self._verified: dict[bytes, tuple[Bearer, float]] = {}
+        """The bearer and the expiry of each token that the present keys have verified."""
 
     async def verify(self, token: str, audience: str) -> Bearer:
         """Raises BadToken, or KubeError if the keys cannot be had."""
+        digest = hashlib.sha256(ascii((token, audience)).encode()).digest()
+        known = None if self._keys_have_expired else self._verified.get(digest)
+        if known is None or known[1] <= time.time():
+            known = await self._decode(token, audience)
+            if len(self._verified) >= _MAX_REMEMBERED:
+                self._verified.clear()
+            self._verified[digest] = known
+        return known[0]
+
+    @property
+    def _keys_have_expired(self) -> bool:
+        return now() > self._read_at + _KEYS_EXPIRE_SECONDS
+
+    async def _decode(self, token: str, audience: str) -> tuple[Bearer, float]:
         try:
             key = await self._key(jwt.get_unverified_header(token).get("kid"))
             claims = jwt.decode(
@@ -66,7 +86,7 @@ class TokenVerifier:
                 issuer=self._issuer,
                 leeway=_CLOCK_SKEW_SECONDS,
             )
-            return msgspec.convert(claims.get("kubernetes.io"), Bearer)
+            return msgspec.convert(claims.get("kubernetes.io"), Bearer), float(claims["exp"])
         except jwt.InvalidAudienceError:
             raise BadToken("the token's audience is another job") from None
         except jwt.ExpiredSignatureError:
@@ -76,7 +96,7 @@ class TokenVerifier:
 
     async def _key(self, name: str | None) -> jwt.PyJWK:
         async with self._reading:
-            expired = now() > self._read_at + _KEYS_EXPIRE_SECONDS
+            expired = self._keys_have_expired
             if (expired or name not in self._keys) and now() > self._tried_at + _KEYS_FRESH_SECONDS:
                 self._tried_at = now()
                 await self._read_keys()
@@ -95,3 +115,4 @@ class TokenVerifier:
         self._issuer = msgspec.json.decode(discovery, type=_Discovery).issuer
         self._keys = {key.key_id: key for key in jwt.PyJWKSet.from_json(keys.decode()).keys}
         self._read_at = now()
+        self._verified.clear()
