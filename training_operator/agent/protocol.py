@@ -26,7 +26,7 @@ MAX_REASON = 200
 TERMINATION_PREFIX = "training-agent: "
 MAX_TERMINATION_MESSAGE = 4096
 
-_MAX_NUMBER = 2**31 - 1
+MAX_NUMBER = 2**31 - 1
 _MAX_FRAMES = 100
 _PARTS, _MAX_PLACES, _MAX_LINE = 3, 10, 200
 
@@ -262,7 +262,7 @@ def left_early(rank: int | None, echo: str) -> str:
 
 def valid_rank(number: int | None) -> int | None:
     """A rank is read from a variable such as RANK, which a user may have set to anything."""
-    return number if number is not None and 0 <= number <= _MAX_NUMBER else None
+    return number if number is not None and 0 <= number <= MAX_NUMBER else None
 
 
 def snake_case(value: Any) -> Any:
@@ -293,7 +293,7 @@ def _to_json(message: Directive | Report | Failure) -> dict[str, Any]:
     return asdict(message, dict_factory=camel_case)
 
 
-def _check(most: int = _MAX_NUMBER, **numbers: float | None) -> None:
+def _check(most: int = MAX_NUMBER, **numbers: float | None) -> None:
     for name, number in numbers.items():
         if number is not None and not 0 <= number <= most:
             raise ValueError(f"{name} must be from 0 to {most}")

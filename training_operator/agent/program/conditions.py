@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import sys
 
+from .membership import RANK_PID
 from .places import is_own
 
 TYPE_CHECKING = False
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 # Launchers and the operator change these between attempts, and no native library reads them as it
 # loads. Any other variable may be read there, where nothing shows it.
 _OF_AN_ATTEMPT = {
-    *("TRAINING_ATTEMPT", "TRAINING_AGENT_RANK_PID", "MASTER_ADDR", "MASTER_PORT", "RANK"),
+    *("TRAINING_ATTEMPT", RANK_PID, "MASTER_ADDR", "MASTER_PORT", "RANK"),
     *("WORLD_SIZE", "NODE_RANK", "GROUP_RANK", "GROUP_WORLD_SIZE", "ROLE_RANK", "ROLE_WORLD_SIZE"),
     *("COORDINATOR_ADDRESS", "NUM_PROCESSES", "PROCESS_ID", "JAX_COORDINATOR_ADDRESS"),
     *("JAX_NUM_PROCESSES", "JAX_PROCESS_ID"),
@@ -45,6 +46,15 @@ def differences(one: Mapping[str, object], other: Mapping[str, object]) -> list[
 def read_text(path: str) -> str:
     with open(path, "rb") as file:
         return os.fsdecode(file.read())
+
+
+def scheduled_seconds(thread: str) -> tuple[float, float] | None:
+    """For a thread's directory in /proc, how long it has run and how long it has waited to."""
+    try:
+        ran, waited, _ = read_text(f"{thread}/schedstat").split()
+    except OSError:
+        return None
+    return int(ran) / 1e9, int(waited) / 1e9
 
 
 def describe_start() -> Json:

@@ -6,6 +6,7 @@ import os
 from contextlib import suppress
 from time import monotonic
 
+from .conditions import scheduled_seconds
 from .processes import Process, descendants, read
 
 TYPE_CHECKING = False
@@ -54,9 +55,7 @@ def _transferred(pid: int) -> int:
 
 
 def _awake_seconds(pid: int) -> float:
-    with suppress(OSError):
-        return int(read(f"/proc/{pid}/task/{pid}/schedstat").split()[0]) / 1e9
-    return 0
+    return (scheduled_seconds(f"/proc/{pid}/task/{pid}") or (0, 0))[0]
 
 
 def _cpu_seconds(pid: int) -> float:

@@ -22,7 +22,7 @@ _FILES = (
     *("sitecustomize", "watch", "intercept", "membership", "ending", "counters", "places"),
     *("responder", "activity", "inspection", "pace", "step_counter", "profiler", "loaders"),
     *("warm", "proxies", "proxy", "standby", "conditions", "journal", "preload", "replay"),
-    "rendezvous",
+    *("rendezvous", "events", "launchers", "standby_watch"),
 )
 DESCRIBE_SECONDS = 1.0
 # This holds the exceptions of all ranks of a pod, and is the most that needs no privileges.

@@ -27,13 +27,13 @@ _RANK_VARIABLES = (
 )
 _LAUNCHER_VARIABLES = ("TORCHELASTIC_RUN_ID", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
 # A rank sets this as it joins, so the processes that it starts later know that they are helpers.
-_RANK_PID = "TRAINING_AGENT_RANK_PID"
+RANK_PID = "TRAINING_AGENT_RANK_PID"
 
 
 class Membership:
     def __init__(self, forked: bool = False) -> None:
         self.pid = os.getpid()
-        self.rank_pid = os.environ.get(_RANK_PID, str(self.pid))
+        self.rank_pid = os.environ.get(RANK_PID, str(self.pid))
         self.is_helper = self.rank_pid != str(self.pid)
         given = set() if forked or self.is_helper else _variables_from_parent()
         self.is_launched = bool(given.intersection(_LAUNCHER_VARIABLES))
@@ -47,7 +47,7 @@ class Membership:
 
     def join(self, number: int | None) -> None:
         self.level, self._number = JOINED, number
-        os.environ[_RANK_PID] = str(self.pid)
+        os.environ[RANK_PID] = str(self.pid)
 
     def number(self, frames: Iterable[FrameType] = ()) -> int | None:
         """The global rank. Before the process has joined, its frames show it, innermost last."""

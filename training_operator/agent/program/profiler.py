@@ -19,6 +19,7 @@ from time import clock_gettime, monotonic, pthread_getcpuclockid, sleep
 from typing import NamedTuple, Tuple
 
 from .activity import main_stack, names_in_line, waits_for_device
+from .conditions import scheduled_seconds
 from .loaders import LoaderTimes
 from .places import is_in_hook, is_own
 
@@ -184,9 +185,7 @@ class Profiler:
         return step
 
     def _run_queue_seconds(self) -> float:
-        with suppress(OSError), open(f"/proc/self/task/{self._main.native_id}/schedstat") as file:
-            return int(file.read().split()[1]) / 1e9
-        return 0
+        return (scheduled_seconds(f"/proc/self/task/{self._main.native_id}") or (0, 0))[1]
 
 
 def _locate(stack: list[FrameType]) -> tuple[str, str, bool, bool]:

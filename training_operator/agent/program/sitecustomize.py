@@ -37,7 +37,7 @@ if __name__ == "sitecustomize":
             if is_standby:
                 from _training_agent_hook.standby import Standby
 
-                Standby(SLOT, Watch()).wait()
+                Standby(SLOT).wait()
                 is_standby = False
             else:
                 Watch().install()

@@ -15,19 +15,21 @@ import sys
 from time import thread_time
 
 from . import conditions
-from .conditions import differences, is_of_an_attempt, read_text
+from .conditions import differences, is_of_an_attempt, scheduled_seconds
+from .events import send
 from .intercept import intercept
 from .preload import Preload, set_variables
 from .proxies import STANDBY, set_arguments, set_name
 from .proxy import MAX_DESCRIPTORS, address_in, receive
 from .replay import Replay
+from .standby_watch import StandbyWatch
+from .warm import announce_cold_start
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
     from . import Json
-    from .watch import Watch
 
 # The standby's own descriptors have numbers from here on, to leave the program its usual ones.
 FIRST_DESCRIPTOR = 200
@@ -37,8 +39,8 @@ _F_SETSIG, _SIGKILL = 10, 9
 
 
 class Standby:
-    def __init__(self, slot: str, watch: Watch) -> None:
-        self._slot, self._watch = slot, watch
+    def __init__(self, slot: str) -> None:
+        self._slot, self._watch = slot, StandbyWatch()
         self._start = conditions.describe_start()
         set_name(STANDBY)
         set_arguments([STANDBY])
@@ -83,7 +85,7 @@ class Standby:
         if proxy.recv(1) != b"+":
             raise RuntimeError("the proxy has gone")
         proxy.close()
-        self._watch.announce_warm_start()
+        send("warm", proxy=request["proxy"])
         self._watch.take_over(self._start, preload, replay)
         replay.begin()
 
@@ -171,7 +173,7 @@ class Standby:
     def _start_cold(self, why: str) -> None:
         """Runs the program from its beginning, as the same process."""
         start = self._start
-        self._watch.announce_cold_start(why)
+        announce_cold_start(why)
         os.write(2, os.fsencode(f"training-agent: starting again, cold, as {why}\n"))
         os.chdir(start["inherited"]["directory"])
         command = [*start["program"], *start["arguments"]]
@@ -194,7 +196,5 @@ def _die_with(pipe: int, target: int) -> None:
 
 def _run_queue_seconds() -> float:
     """Where the kernel does not count the wait for a CPU, all work is taken to have had one."""
-    try:
-        return int(read_text("/proc/thread-self/schedstat").split()[1]) / 1e9
-    except OSError:
-        return thread_time()
+    scheduled = scheduled_seconds("/proc/thread-self")
+    return scheduled[1] if scheduled else thread_time()

@@ -41,14 +41,15 @@ def main() -> None:
     with open("/proc/self/oom_score_adj", "w") as file:
         file.write("1000")
     directory, recipe = sys.argv[1], int(sys.argv[2])
-    start = literal_eval(os.pread(recipe, os.fstat(recipe).st_size, 0).decode())["start"]
+    given = literal_eval(os.pread(recipe, os.fstat(recipe).st_size, 0).decode())
+    start, helper = given["start"], given["as helper"]
     inherited, variables = start["inherited"], start["variables"]
     os.chdir(inherited["directory"])
     # Only the hook keeps the standby from running the program.
     probe = [start["program"][0], "-c", _HAS_HOOK]
-    # The probe has a rank's variables. This one tells its hook that it is only a helper.
-    as_helper = {**variables, "TRAINING_AGENT_RANK_PID": "0"}
-    subprocess.run(probe, executable=inherited["interpreter"], env=as_helper, check=True)
+    subprocess.run(
+        probe, executable=inherited["interpreter"], env={**variables, **helper}, check=True
+    )
     join_new_group()
     os.umask(int(inherited["Umask"], 8))
     set_limits(inherited["resource limits"])

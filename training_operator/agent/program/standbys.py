@@ -16,6 +16,7 @@ from contextlib import suppress
 
 from . import memory
 from .conditions import key_of
+from .membership import RANK_PID
 from .processes import descendants, read, send
 from .proxies import DIRECTORY, find_proxy
 
@@ -41,7 +42,8 @@ class Standbys:
     def __init__(self, hook: str, wake: Callable[[], None], cpu_share: float) -> None:
         """Raises OSError."""
         self._directory, self._wake = os.path.join(hook, DIRECTORY), wake
-        self._share = cpu_share
+        # A standby's probe has a rank's variables. One more tells its hook that it is a helper.
+        self._settings = {"share": cpu_share, "as helper": {RANK_PID: "0"}}
         os.makedirs(self._directory, exist_ok=True)
         for name in os.listdir(self._directory):  # They are an earlier container's.
             _remove(os.path.join(self._directory, name))
@@ -165,7 +167,7 @@ class _Standby:
         with self._lock:
             if self._is_dismissed:
                 return False
-            process = self._launch({**self._recipe, "imports": imports, "share": owner._share})
+            process = self._launch({**self._recipe, "imports": imports, **owner._settings})
             self._pid = process.pid
             _remove(f"{self._slot}.status")  # A proxy that was killed has left it.
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from time import monotonic
 from typing import NamedTuple
 
-from ..protocol import MAX_PROFILES, Place, Profile, Steps, valid_rank
+from ..protocol import MAX_NUMBER, MAX_PROFILES, Place, Profile, Steps, valid_rank
 from .pace import Announcements
 from .places import relative
 from .processes import Process, read
@@ -23,7 +23,6 @@ TOGETHER_SECONDS = 1.0
 PROFILE_SECONDS = 15.0
 # A profile is reported at once if a figure has changed by this share of a step.
 NEWS = 0.06
-_MAX_NUMBER = 2**31 - 1
 
 
 class _Record(NamedTuple):
@@ -145,4 +144,4 @@ class StepWatch:
 
 
 def _bounded(number: int) -> int:
-    return min(max(number, 0), _MAX_NUMBER)
+    return min(max(number, 0), MAX_NUMBER)

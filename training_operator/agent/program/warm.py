@@ -6,6 +6,7 @@ import os
 import sys
 
 from .conditions import describe_start, key_of
+from .events import send
 from .proxies import DIRECTORY, proxy_of, real_parent
 
 TYPE_CHECKING = False
@@ -31,8 +32,12 @@ def begin(watch: Watch) -> Json | None:
     if slot := _claim(key_of(start)):
         from .proxy import hand_over
 
-        watch.announce_cold_start(hand_over(slot, start))
+        announce_cold_start(hand_over(slot, start))
     return start
+
+
+def announce_cold_start(why: str) -> None:
+    send("cold", program=os.path.basename(sys.argv[0]), why=why)
 
 
 def _claim(key: str) -> str:

@@ -1,7 +1,6 @@
 """The hook's work in one process: it watches what the process does, and tells the agent.
 
-Each event is one line in the hook's pipe. members.py lists them. Every Python process of the
-command loads this file, so it imports little.
+Every Python process of the command loads this file, so it imports little.
 """
 
 from __future__ import annotations
@@ -11,12 +10,13 @@ import atexit
 import faulthandler
 import os
 import sys
-from time import monotonic, sleep
 
 from .ending import Ending, chain, frames_of, stack_of, uncaught
+from .events import HERE, agent_is_stopping, send
 from .intercept import intercept
+from .launchers import spare_data_loaders, watch_children
 from .membership import JOINED, LAUNCHED, USES_FRAMEWORK, Membership, is_retried
-from .proxies import DIRECTORY, behind
+from .proxies import DIRECTORY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,43 +26,12 @@ if TYPE_CHECKING:
 
     from . import Json
     from .journal import Journal
-    from .preload import Preload
-    from .replay import Replay
     from .responder import Responder
     from .step_counter import StepCounter
 
-HERE = os.path.dirname(__file__)
 FRAMEWORKS = ("torch", "jax")
-# A launcher waits at most this long for the agent to look at the ranks that it is about to kill.
-HOLD_SECONDS = 3.0
 _STACKS_SIGNAL = 50
 _FETCHERS = "torch.utils.data._utils.fetch"
-_SIGHUP, _SIGINT, _SIGKILL, _SIGTERM = 1, 2, 9, 15
-
-
-def send(event: str, **fields: object) -> None:
-    """Never raises, and never waits."""
-    try:
-        line = ascii({"event": event, "pid": os.getpid(), **fields})
-        pipe = os.open(f"{HERE}/exceptions", os.O_WRONLY | os.O_NONBLOCK)
-        try:
-            os.write(pipe, f"\n{line}\n".encode())
-        finally:
-            os.close(pipe)
-    except Exception:
-        pass
-
-
-def agent_is_stopping() -> bool:
-    return os.path.exists(f"{HERE}/stopping")
-
-
-def has_responder(pid: int) -> bool:
-    prefix = f"{behind(pid)}-"
-    try:
-        return any(name.startswith(prefix) for name in os.listdir(f"{HERE}/ranks"))
-    except OSError:
-        return False
 
 
 class Watch:
@@ -72,8 +41,6 @@ class Watch:
         self._responder: Responder | None = None
         self._counter: StepCounter | None = None
         self._journal: Journal | None = None
-        self._replay: Replay | None = None
-        self._proxy = 0
         self._directory, self._main_thread = os.getcwd(), _thread.get_ident()
         self._has_raised, self._group_size = False, 0
         # This is taken before gevent can replace it.
@@ -111,49 +78,13 @@ class Watch:
             intercept(stream, "write", self._on_write)
         intercept(sys, "exit", self._on_exit)
         intercept(os, "_exit", self._on_immediate_exit)
-        intercept(os, "waitpid", after=self._on_reaped)
-        intercept(os, "kill", self._on_signal)
-        intercept(os, "killpg", self._on_signal)
-
-    # Warm starts.
-
-    def prepare(self) -> None:
-        """Imports, in a standby, what the hook would import later."""
-        for name in ("journal", "warm", "rendezvous", "responder", "step_counter", "profiler"):
-            __import__(f"{__package__}.{name}")
+        watch_children()
 
     def act_for(self, proxy: int) -> None:
         from .warm import take_parent_of
 
         take_parent_of(proxy)
-        self._proxy, self.member = proxy, Membership()
-
-    def announce_warm_start(self) -> None:
-        send("warm", proxy=self._proxy)
-
-    def announce_cold_start(self, why: str) -> None:
-        send("cold", program=os.path.basename(sys.argv[0]), why=why)
-
-    def take_over(self, start: Json, preload: Preload, replay: Replay) -> None:
-        """Does in a standby what install() and the imports would have done."""
-        from .rendezvous import STATIC_RENDEZVOUS, hasten_jax, hasten_ranks, hasten_torchrun
-
-        self._replay = replay
-        self._introduce()
-        for name in (name for each in preload.loaded for name in each.modules):
-            if name == "torch.distributed.launcher.api":
-                spare_data_loaders()
-            elif name in FRAMEWORKS and not self.framework:
-                self.framework = name
-                self._use_framework()
-        self._awaited["torch.distributed.rendezvous", "_create_c10d_store"] = hasten_ranks
-        self._awaited[STATIC_RENDEZVOUS, "StaticTCPRendezvous"] = hasten_torchrun
-        self._awaited["jax._src.distributed", "State"] = hasten_jax
-        self._watch_imported()
-        sys.meta_path.insert(0, self)
-        if journal := self._keep_journal(start):
-            journal.paths_of_libraries.update(preload.paths)
-            journal.add_preloaded([each.entry for each in preload.loaded])
+        self.member = Membership()
 
     def _keep_journal(self, start: Json | None) -> Journal | None:
         if start:
@@ -243,8 +174,6 @@ class Watch:
     def _end_start_up(self) -> None:
         if self._journal:
             self._journal.close()
-        if self._replay:
-            self._replay.end()
 
     def _tell_profile(self, profile: Json) -> None:
         work = self._counter.work if self._counter else ""
@@ -389,43 +318,8 @@ class Watch:
             **fields,
         )
 
-    # What the process, as a launcher, does with its children.
-
-    def _on_reaped(self, result: tuple[int, int]) -> None:
-        pid, status = result
-        if pid > 0 and (os.WIFEXITED(status) or os.WIFSIGNALED(status)):
-            send("reaped", child=pid, status=status)
-
-    def _on_signal(self, target: int, number: int) -> None:
-        if number not in (_SIGHUP, _SIGINT, _SIGKILL, _SIGTERM) or agent_is_stopping():
-            return
-        if behind(target) != os.getpid() and has_responder(target):
-            _let_agent_look()
-        send("signalled", target=abs(target), signal=int(number))
-
-
-def _let_agent_look() -> None:
-    """Waits until the agent has removed this process's flag, which it does after a look."""
-    os.makedirs(flag := f"{HERE}/holds/{os.getpid()}", exist_ok=True)
-    send("holds")
-    deadline = monotonic() + HOLD_SECONDS
-    while os.path.exists(flag) and monotonic() < deadline:
-        sleep(0.002)
-
 
 def _is_import() -> bool:
     """importlib.util.find_spec() also asks the finders, and imports nothing."""
     callers = stack_of(sys._getframe(1))[-5:]
     return any(frame.f_code.co_name == "_find_and_load" for frame, _ in callers)
-
-
-def spare_data_loaders() -> None:
-    """torchrun sends SIGTERM to a rank's whole process group. That kills its data loader's
-    workers, which makes the rank raise in the middle of its save. So the rank alone gets it."""
-    killpg = os.killpg
-
-    def to_rank_alone(group: int, number: int) -> None:
-        alone = number == _SIGTERM and agent_is_stopping() and has_responder(group)
-        (os.kill if alone else killpg)(group, number)
-
-    os.killpg = to_rank_alone

@@ -8,13 +8,12 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from training_operator.agent.program.pace import Announcements
-from training_operator.agent.protocol import Steps
+from training_operator.agent.protocol import MAX_NUMBER, Steps
 from training_operator.model.status import TrainerStatus
 from training_operator.model.steps import SeenSteps, StepMark
 
 # Together these cover more than the minute between two writes of the status.
 _MARK_INTERVAL, _MAX_MARKS = timedelta(seconds=3), 30
-_MAX_STEP = 2**31 - 1
 
 
 class StepLog:
@@ -90,7 +89,7 @@ class StepLog:
         if standing[0] == self._standing[0] and new.last_time > old.last_time:
             # Often only rank 0 prints the step's number, and the other pods count from 1.
             shift = 0 if standing == self._standing else old.first_step - new.first_step
-            if (last := min(new.last_step + shift, _MAX_STEP)) != old.last_step:
+            if (last := min(new.last_step + shift, MAX_NUMBER)) != old.last_step:
                 new = replace(
                     old,
                     last_step=max(last, 0),
