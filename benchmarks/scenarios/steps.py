@@ -98,7 +98,10 @@ async def slow_ranks() -> Figures:
         time, slow = next(iter(run.slowdowns), (math.inf, {}))
         steps.append(run.steps_between(run.noted(kind)[0]["time"], time))
         wrong += (slow.get("rank"), slow.get("phase")) != (rank, place)
-        _say(f"{style}, {kind} in {place} of rank {rank}: after {steps[-1]} steps, {slow}")
+        # A delay may overlap with a collective, and then costs a step less than its own time.
+        seconds = [each["seconds"] for each in run.clocks[0] if each["what"] == "step"]
+        longer = median(seconds[SLOW_FROM_STEP:]) / median(seconds[:SLOW_FROM_STEP]) - 1
+        _say(f"{style}, {kind} in {place} of rank {rank}, {longer:+.0%}: {steps[-1]} steps, {slow}")
     return {"runs": len(cases), "steps": median(steps), "most steps": max(steps), "wrong": wrong}
 
 
