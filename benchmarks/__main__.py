@@ -18,7 +18,7 @@ from benchmarks import report
 from benchmarks.cluster import fresh_cluster
 from benchmarks.contenders import OURS, Peers
 from benchmarks.figures import Results
-from benchmarks.scenarios import SCENARIOS, causes, recovery, restart, steps, verbs
+from benchmarks.scenarios import RECOVERIES, SCENARIOS, causes, recovery, restart, steps, verbs
 from benchmarks.trial import Figures, Trial
 
 PATIENCE_SECONDS = 900
@@ -28,7 +28,7 @@ SELF_CONTAINED = (
 CONTENDERS = {name: each[1] for name, each in SCENARIOS.items()} | dict.fromkeys(
     SELF_CONTAINED, (OURS,)
 )
-CONTENDERS |= {name: each[1] for name, each in recovery.SCENARIOS.items()}
+CONTENDERS |= {name: each[1] for name, each in RECOVERIES.items()}
 CONTENDERS[causes.NAME] = causes.CONTENDERS
 
 
@@ -64,14 +64,18 @@ def parse() -> argparse.Namespace:
         parser.error(f"--contender: {unknown.pop()} is not among {', '.join(sorted(known))}")
     if not causes.select(OURS, args.case):
         parser.error(f"--case: no run's name matches {args.case.pattern}")
-    if args.runs and {"restart", "recovery-node"} & set(args.scenario) and os.geteuid() != 0:
-        parser.error("restart and recovery-node need root; name the others with --scenario")
+    if (
+        args.runs
+        and {"restart", "recovery-node", "fewer-pods"} & set(args.scenario)
+        and os.geteuid() != 0
+    ):
+        parser.error("restart, recovery-node and fewer-pods need root; name others with --scenario")
     return args
 
 
 async def measure(scenario: str, name: str, peers: Peers, scale: float) -> Figures:
-    if scenario in recovery.SCENARIOS:
-        return await recovery.SCENARIOS[scenario][0](recovery.Contender(name, scale, peers))
+    if scenario in RECOVERIES:
+        return await RECOVERIES[scenario][0](recovery.Contender(name, scale, peers))
     if scenario in SELF_CONTAINED:
         return await asyncio.wait_for(SELF_CONTAINED[scenario](peers), PATIENCE_SECONDS)
     async with asyncio.timeout(PATIENCE_SECONDS), fresh_cluster() as cluster:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS, WITH_JOBSET
-from benchmarks.scenarios import recovery, verbs
+from benchmarks.scenarios import RECOVERIES, recovery, verbs
 
 Results = dict[str, dict[str, list[dict[str, float]]]]
 """By scenario and contender, the figures of each run."""
@@ -166,7 +166,7 @@ def _recovery_rows(results: Results) -> Iterator[Row]:
     def compared(what: str, unit: str, key: str, limit: float) -> Iterator[Row]:
         scenario, figure = key.split("/")
         ours = median(results, scenario, figure)
-        for name in recovery.SCENARIOS[scenario][1][1:]:
+        for name in RECOVERIES[scenario][1][1:]:
             theirs, first = median(results, scenario, figure, name), name == recovery.TORCHRUN
             yield Row(what, unit, ours, name, theirs, limit, first and scenario == "recovery")
 
@@ -181,6 +181,7 @@ def _recovery_rows(results: Results) -> Iterator[Row]:
         if scenario in ("recovery", "recovery-node"):
             ours = median(results, scenario, "seconds")
             yield Row(f"Fault to next step: {what}", "s", ours, LIMIT, 1, 1)
+    yield from compared("A node's loss to the next step", "s", "fewer-pods/seconds", 0.5)
     yield from compared("Time lost to a fault each minute", "s", "lost-time/seconds", 1 / 3)
     yield from compared("A step while standbys load", "ms", "standbys/loading", 1.01)
     yield from compared("A step beside idle standbys", "ms", "standbys/idle", 1.01)

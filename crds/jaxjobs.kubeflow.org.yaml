@@ -3853,6 +3853,12 @@ spec:
                         minimum: 1
                         maximum: 2147483647
                         description: Keeps new pods off a node once this many of the job's failures have begun on it.
+                      minReplicas:
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 2147483647
+                        description: The job trains on while it has this many pods. The script must cope with any world size.
                   services:
                     type: string
                     enum:
@@ -4050,6 +4056,11 @@ spec:
                     additionalProperties:
                       type: string
                     description: Replicas whose pod was made before those counts changed.
+                  absent:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: By their indices among their role's pods, those that the attempt goes on without.
                   attempt:
                     type: integer
                     format: int64
@@ -4138,6 +4149,17 @@ spec:
                     type: string
                     format: date-time
                     description: When all pods had started again after it.
+                  resizing:
+                    type: boolean
+                    description: The restart in place answers no failure, and only changes how many pods train.
+                  grownAt:
+                    type: string
+                    format: date-time
+                    description: When pods that the job had gone on without last joined it.
+                  setbacks:
+                    type: integer
+                    format: int64
+                    description: How many times in a row it then lost pods soon again. Each doubles the wait to grow.
               restarts:
                 type: integer
                 format: int64
@@ -4299,6 +4321,10 @@ spec:
                     startsOver:
                       type: boolean
                       description: Whether it began at the job's first step again.
+                    pods:
+                      type: integer
+                      format: int64
+                      description: How many pods trained, if fewer than all.
                   required:
                   - number
                   - startTime

@@ -3908,6 +3908,12 @@ spec:
                         minimum: 1
                         maximum: 2147483647
                         description: Keeps new pods off a node once this many of the job's failures have begun on it.
+                      minReplicas:
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 2147483647
+                        description: The job trains on while it has this many pods. The script must cope with any world size.
                   services:
                     type: string
                     enum:
@@ -4102,6 +4108,10 @@ spec:
                     type: object
                     additionalProperties:
                       type: string
+                  absent:
+                    type: object
+                    additionalProperties:
+                      type: string
                   attempt:
                     type: integer
                     format: int64
@@ -4169,6 +4179,14 @@ spec:
                   replacedAt:
                     type: string
                     format: date-time
+                  resizing:
+                    type: boolean
+                  grownAt:
+                    type: string
+                    format: date-time
+                  setbacks:
+                    type: integer
+                    format: int64
               restarts:
                 type: integer
                 format: int64
@@ -4330,6 +4348,10 @@ spec:
                     startsOver:
                       type: boolean
                       description: Whether it began at the job's first step again.
+                    pods:
+                      type: integer
+                      format: int64
+                      description: How many pods trained, if fewer than all.
                   required:
                   - number
                   - startTime
@@ -8327,6 +8349,12 @@ spec:
                         minimum: 1
                         maximum: 2147483647
                         description: Keeps new pods off a node once this many of the job's failures have begun on it.
+                      minReplicas:
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 2147483647
+                        description: The job trains on while it has this many pods. The script must cope with any world size.
                   services:
                     type: string
                     enum:
@@ -8527,6 +8555,11 @@ spec:
                     additionalProperties:
                       type: string
                     description: Replicas whose pod was made before those counts changed.
+                  absent:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: By their indices among their role's pods, those that the attempt goes on without.
                   attempt:
                     type: integer
                     format: int64
@@ -8615,6 +8648,17 @@ spec:
                     type: string
                     format: date-time
                     description: When all pods had started again after it.
+                  resizing:
+                    type: boolean
+                    description: The restart in place answers no failure, and only changes how many pods train.
+                  grownAt:
+                    type: string
+                    format: date-time
+                    description: When pods that the job had gone on without last joined it.
+                  setbacks:
+                    type: integer
+                    format: int64
+                    description: How many times in a row it then lost pods soon again. Each doubles the wait to grow.
               restarts:
                 type: integer
                 format: int64
@@ -8776,6 +8820,10 @@ spec:
                     startsOver:
                       type: boolean
                       description: Whether it began at the job's first step again.
+                    pods:
+                      type: integer
+                      format: int64
+                      description: How many pods trained, if fewer than all.
                   required:
                   - number
                   - startTime
@@ -12778,6 +12826,12 @@ spec:
                         minimum: 1
                         maximum: 2147483647
                         description: Keeps new pods off a node once this many of the job's failures have begun on it.
+                      minReplicas:
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 2147483647
+                        description: The job trains on while it has this many pods. The script must cope with any world size.
                   services:
                     type: string
                     enum:
@@ -12976,6 +13030,10 @@ spec:
                     type: object
                     additionalProperties:
                       type: string
+                  absent:
+                    type: object
+                    additionalProperties:
+                      type: string
                   attempt:
                     type: integer
                     format: int64
@@ -13043,6 +13101,14 @@ spec:
                   replacedAt:
                     type: string
                     format: date-time
+                  resizing:
+                    type: boolean
+                  grownAt:
+                    type: string
+                    format: date-time
+                  setbacks:
+                    type: integer
+                    format: int64
               restarts:
                 type: integer
                 format: int64
@@ -13204,6 +13270,10 @@ spec:
                     startsOver:
                       type: boolean
                       description: Whether it began at the job's first step again.
+                    pods:
+                      type: integer
+                      format: int64
+                      description: How many pods trained, if fewer than all.
                   required:
                   - number
                   - startTime

@@ -326,6 +326,12 @@ spec:
                     minimum: 1
                     maximum: 2147483647
                     description: Keeps new pods off a node once this many of the job's failures have begun on it.
+                  minReplicas:
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 2147483647
+                    description: The job trains on while it has this many pods. The script must cope with any world size.
               template:
                 description: The Jobs to run.
                 type: object

@@ -45,6 +45,7 @@ from .kube.objects import controller_reference as controller_reference
 from .kube.resources import Resource as Resource
 from .kube.templates import Env as Env
 from .model.children import Child as Child
+from .model.fewer_pods import Peers as Peers
 from .model.job import Progress as Progress
 from .model.job import Replica as Replica
 from .model.status import Failure as Failure

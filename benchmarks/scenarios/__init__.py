@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS, WITH_JOBSET
+from benchmarks.scenarios import fewer_pods, recovery
 from benchmarks.scenarios.agents import many_agents
 from benchmarks.scenarios.bursts import big_job, burst, idle, large_cluster
 from benchmarks.scenarios.largest import large_pods, largest_job
@@ -28,3 +29,5 @@ SCENARIOS: dict[str, tuple[Callable[[Trial], Awaitable[Figures]], tuple[str, ...
     "reports": (beside_reports, (OURS,)),
     "agents": (lambda trial: many_agents(trial.cluster), (OURS,)),
 }
+RECOVERIES = recovery.SCENARIOS | {"fewer-pods": (fewer_pods.node_loss, fewer_pods.CONTENDERS)}
+"""These start the cluster or the sandbox that they need."""

@@ -8,12 +8,13 @@ import shutil
 import statistics
 import tempfile
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import (
     AbstractAsyncContextManager,
     ExitStack,
     asynccontextmanager,
     closing,
+    contextmanager,
     suppress,
 )
 from dataclasses import dataclass, field
@@ -28,7 +29,7 @@ from tests.e2e import environments
 from tests.e2e.environments import Environment
 from tests.e2e.installation import installation
 from tests.e2e.jobs import Jobs
-from tests.e2e.node import real_node
+from tests.e2e.node import Node, real_node
 from tests.e2e.operator_image import Builder
 from tests.support.running import RUN, write
 from tests.support.standbys import loaded_standbys
@@ -99,15 +100,22 @@ class Training:
         lines = clock.read_text().split("\n")[:-1] if clock.exists() else []
         return [note for line in lines if (note := Note(*json.loads(line))).what == what]
 
-    async def next_step(self, after: float = 0) -> float:
+    async def next_step(self, after: float = 0, ranks: int = RANKS) -> float:
         """When the last of the ranks that began after that time has ended its first step."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self._is_alive() and time.monotonic() < deadline:
             await asyncio.sleep(1)
             firsts = {e.rank: e.time for e in self.notes("step")[::-1] if e.started > after}
-            if len(firsts) == RANKS:
+            if len(firsts) == ranks:
                 return max(firsts.values())
         raise AssertionError("the job has made no step")
+
+    async def is_prepared(self, who: Contender, ranks: int = RANKS) -> None:
+        """Waits for our standbys. The others have nothing to prepare."""
+        if who.name == OURS:
+            await loaded_standbys(self.directory, at_least=ranks)
+        else:
+            await asyncio.sleep(2)
 
     async def crash(self) -> float:
         """The seconds from the exception to the next step."""
@@ -215,18 +223,22 @@ async def next_step(workload: Workload, start: Start, who: Contender) -> Figures
         async with start(workload, who) as training:
             await training.next_step()
             for _ in range(count):
-                await (
-                    loaded_standbys(training.directory) if who.name == OURS else asyncio.sleep(2)
-                )
+                await training.is_prepared(who)
                 seconds.append(await training.crash())
     return {"seconds": statistics.median(seconds), "slowest": max(seconds)}
 
 
-async def next_step_on_node(who: Contender) -> Figures:
+@contextmanager
+def installed_node() -> Iterator[Node]:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         node = stack.enter_context(real_node(scratch, None))
         stack.enter_context(installation(node, stack.enter_context(closing(Builder(scratch)))))
+        yield node
+
+
+async def next_step_on_node(who: Contender) -> Figures:
+    with installed_node() as node:
         return await next_step(DDP, partial(on_node, Jobs(node, "default", None)), who)
 
 

@@ -45,7 +45,8 @@ class Container:
             if not self._may_start:
                 raise Violation(1, f"{self.pod.name} starts, though the job is over or suspended")
             self._run.allowed.add(actions.start)
-            self.rank = self._run.training.start(self, self.pod.index, actions.start)
+            told = dict(actions.told.variables if actions.told else ())
+            self.rank = self._run.training.start(self, actions.start, told)
         if actions.terminate:
             self.rank.terminate()
         if actions.kill:

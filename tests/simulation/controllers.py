@@ -20,7 +20,7 @@ def _condition(world, type):
 
 
 class Controllers:
-    """The operator asks for Indexed Jobs with no limit and `podReplacementPolicy: Failed`."""
+    """The operator asks for Indexed Jobs with no limit."""
 
     def __init__(self, world):
         self._world, self._due, self._names = world, False, count()
@@ -30,7 +30,7 @@ class Controllers:
 
     def _watch(self, obj, deleted):
         world = self._world
-        if obj["kind"] == "Pod" and (deleted or finished(obj)):
+        if obj["kind"] == "Pod" and (deleted or finished(obj) or self._is_given_up(obj)):
             # A finalizer shows the Job controller every pod's end, however soon the pod goes.
             meta = obj["metadata"]
             job, index = meta["ownerReferences"][0]["uid"], meta["labels"][INDEX]
@@ -43,6 +43,15 @@ class Controllers:
         if obj["kind"] in ("Pod", "Job", "JobSet") and not self._due:
             self._due = True
             world.request(world.delay(DELAY), self._sync)
+
+    def _is_given_up(self, pod):
+        """With `TerminatingOrFailed`, a pod fails when it is deleted, unless its Job did that."""
+        uid = pod["metadata"]["ownerReferences"][0]["uid"]
+        return terminating(pod) and any(
+            job["spec"].get("podReplacementPolicy") == "TerminatingOrFailed"
+            for job in self._world.all("Job")
+            if job["metadata"]["uid"] == uid
+        )
 
     def _sync(self):
         self._due, world = False, self._world
@@ -63,7 +72,8 @@ class Controllers:
         world, spec, uid = self._world, job["spec"], job["metadata"]["uid"]
         ends = self._ends.get(uid, {}).values()
         done = {index for index, succeeded in ends if succeeded}
-        taken = done | {pod["metadata"]["labels"][INDEX] for pod in pods if not finished(pod)}
+        staying = (pod for pod in pods if not (finished(pod) or self._is_given_up(pod)))
+        taken = done | {pod["metadata"]["labels"][INDEX] for pod in staying}
         for pod in pods if spec["suspend"] else ():
             if not finished(pod):
                 world.delete(pod)
@@ -81,6 +91,7 @@ class Controllers:
             "active": len(active),
             "ready": sum(phase(pod) == "Running" for pod in active),
             "succeeded": len(done),
+            "completedIndexes": ",".join(sorted(done)),
             "failed": sum(not succeeded for _, succeeded in ends),
             "conditions": conditions,
         }

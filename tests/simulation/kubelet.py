@@ -33,7 +33,7 @@ class Pod:
         self._status = {"name": self._main["name"], "restartCount": 0}
         self._stopping = self._ended = False
         self._target, self._writes = [], []
-        self._world.request(self._world.delay(1), self._bind)
+        self._world.request(self._world.delay(1) + run.wait_for_a_node(), self._bind)
 
     def watch(self, deleted):
         if not self._stopping and (deleted or terminating(self.obj)):
@@ -80,7 +80,7 @@ class Pod:
         self._world.request(seconds, act)
 
     def _bind(self):
-        if self._world.exists(self.obj):
+        if self._world.exists(self.obj) and not terminating(self.obj):
             self.obj["spec"]["nodeName"] = self.node
             self._world.changed(self.obj)
             self._world.request(self._world.delay(START_DELAY), self._start)

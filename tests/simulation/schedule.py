@@ -8,6 +8,8 @@
    After a cancel, no container is left either.
 6. No agent kills a rank that is saving.
 7. A rank that was lost with its node has no peer to train with, and stops when the node is back.
+8. Under minReplicas, an attempt's ranks agree on its size and lead, and have at least that many
+   pods. The job is back at its full size once all its pods can run, and does not flap.
 """
 
 import random
@@ -34,8 +36,10 @@ BACKENDS = ("pods", "batch-jobs", "jobset")
 GRACE_SECONDS = 8
 HANG_SECONDS = 40
 SETTLE_SECONDS = 1500
+GROW_SECONDS = 3000
 MAX_FAULTS = 3
 SHARE_OF_NODE_FAULTS = 0.2
+SHARE_THAT_SHRINKS = 0.25
 # An agent that gets no answer tries again within this time.
 FENCE_SECONDS = 30
 
@@ -56,9 +60,15 @@ class Schedule:
         self.limit = rng.choice((0, 1, 9, 9, 9, 9))
         self.detects_hangs = rng.random() < 0.5
         self.always = self.backend == "pods" and rng.random() < 0.2
+        self._capacity_rng = random.Random(f"capacity {seed}")
+        self.least = self.size
         self.world = world = self._world(rng)
         self.training = Training(
-            world, self.size, peers_raise=rng.random() < 0.7, exits_with_0=rng.random() < 0.5
+            world,
+            self.size,
+            self.least,
+            peers_raise=rng.random() < 0.7,
+            exits_with_0=rng.random() < 0.5,
         )
         self.pods, self.nodes = {}, {}
         self._node_rng = random.Random(f"nodes {seed}")
@@ -81,6 +91,14 @@ class Schedule:
         policy = {"backoffLimit": self.limit, "recovery": {"restartScope": "Job", "agent": agent}}
         probe = {"exec": {"command": ["healthy"]}}
         main = {"startupProbe": probe, "livenessProbe": probe} if rng.random() < 0.1 else {}
+        if (
+            agent["restartInPlace"]
+            and not main
+            and self._capacity_rng.random() < SHARE_THAT_SHRINKS
+        ):
+            self.size += self._capacity_rng.randint(0, 1)
+            self.least = self._capacity_rng.randint(1, self.size - 1)
+            policy["recovery"]["minReplicas"] = self.least
         pod, kind = {"terminationGracePeriodSeconds": GRACE_SECONDS}, _kind(self.backend)
         if self.backend == "pods":
             main |= {"name": "pytorch", "image": "train", "command": ["train"]}
@@ -88,9 +106,16 @@ class Schedule:
             job = pytorch(self.size - 1, restart, pod=pod | {"containers": [main]}, **policy)
             return World(self.seed, kind, job)
         job = train_job(trainer={"numNodes": self.size, "command": ["train"]}, **policy)
-        blueprint = runtime(replicated(container=main, pod=pod))
+        blueprint = runtime(replicated(container=main, pod=pod), policy={"torch": {}})
         absent = () if self.backend == "jobset" else ("JobSet",)
         return World(self.seed, kind, job, [blueprint], absent)
+
+    def wait_for_a_node(self):
+        """Where a job may shrink, capacity is scarce."""
+        if self.least == self.size or self._capacity_rng.random() < (0.4 if self.pods else 0.9):
+            return 0
+        self.disturbances += 1
+        return self._capacity_rng.choice((10, 45, 200))
 
     def _watch(self, obj, deleted):
         if obj["kind"] == "Pod":
@@ -129,6 +154,10 @@ class Schedule:
             world.after(quiet_at - world.clock + 0.001, lambda: None)
             world.run(quiet_at + 0.002)
         self.drop_rate = 0
+        if self.least < self.size and self._capacity_rng.random() < 0.5:
+            world.run(world.clock + GROW_SECONDS, done=self._has_grown_back)
+            if not self._has_grown_back():
+                raise Violation(8, "the job has not grown back")
         if rng.random() < 0.25 and not self._frozen:
             self.training.last_rank_raises = self._raise_at_the_end
         # A pod that is always restarted cannot succeed, so that job only has to train.
@@ -148,7 +177,12 @@ class Schedule:
         return "\n".join([head, *(f"{time:7.2f} {text(each)}" for time, each in self.world.story)])
 
     def _all_train(self):
-        return sum(rank.doing == "training" for rank in self.training.ranks) == self.size
+        ranks = [rank for rank in self.training.ranks if rank.doing == "training"]
+        return bool(ranks) and len(ranks) == ranks[0].size
+
+    def _has_grown_back(self):
+        sizes = {rank.size for rank in self.training.ranks if rank.doing == "training"}
+        return self.world.ended or self.size in sizes
 
     def _has_settled(self):
         if self._cancelled:
@@ -165,6 +199,8 @@ class Schedule:
         restarts, free = status.get("restarts", 0), status.get("freeRestarts", 0)
         if restarts + free and not self.faults + self.disturbances:
             raise Violation(4, "a healthy job was restarted")
+        if self.least < self.size and free > 3 * (self.faults + self.disturbances):
+            raise Violation(8, f"the job flaps: it has had {free} free restarts")
         failed = world.holds("Failed") and not (self._has_deadline or self._cancelled)
         if restarts + failed > self.faults or (failed and restarts < self.limit):
             raise Violation(2, f"{self.faults} faults cost {restarts} retries; failed: {failed}")
@@ -239,6 +275,8 @@ class Schedule:
 
     def _stop_the_kubelet(self, node):
         """That is no disturbance: a job that trains must go on."""
+        # A job that grows meanwhile makes no step for a moment, and so it loses the node.
+        self.disturbances += self.least < self.size
         node.loses_its_kubelet(self._lasts(70, 200))
 
     def _warn(self, node):
@@ -274,7 +312,8 @@ class Schedule:
         self.world.after(0, rank.raises)
 
     def _crash_during_save(self, rank, **_):
-        next(peer for peer in rank.peers if peer is not rank).saves()
+        for peer in [peer for peer in rank.peers if peer is not rank][:1]:
+            peer.saves()
         self._raise(rank)
 
     def _hang(self, rank, **_):

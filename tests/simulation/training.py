@@ -1,5 +1,6 @@
 """The user's program: one rank in each pod, which trains only together with all its peers."""
 
+import re
 from dataclasses import replace
 
 from tests.simulation.world import Violation
@@ -17,8 +18,8 @@ STUCK = ("train.py:12 in load",)
 class Training:
     """What really happens, which the operator can only infer."""
 
-    def __init__(self, world, size, *, peers_raise, exits_with_0):
-        self.world, self.size = world, size
+    def __init__(self, world, size, least, *, peers_raise, exits_with_0):
+        self.world, self.size, self.least = world, size, least
         self.peers_raise = peers_raise
         """With gloo a rank raises when a peer has gone. With NCCL it waits for its watchdog."""
         self.exits_with_0 = exits_with_0
@@ -30,12 +31,22 @@ class Training:
         self.last_rank_raises = None
         """Is called with the last rank when the work is done, and may make it fail instead."""
 
-    def start(self, container, index, attempt):
+    def start(self, container, attempt, variables):
+        """`variables` are those that the agent has rewritten."""
+        index = int(variables.get("PET_NODE_RANK", container.pod.index))
         for other in self.ranks:
             if other.attempt != attempt and not other.is_fenced:
                 text = f"attempt {attempt} starts while rank {other.index} runs {other.attempt}"
                 raise Violation(1, text)
         self.ranks.append(rank := Rank(self, container, index, attempt))
+        rank.size = int(variables.get("PET_NNODES", self.size))
+        lead = re.search(r"(master-0|worker-(\d)|-0-(\d)\.)", variables.get("PET_MASTER_ADDR", ""))
+        rank.lead = int(lead[2]) + 1 if lead and lead[2] else int((lead and lead[3]) or 0)
+        for other in self.ranks:
+            if other.attempt == attempt and (other.size, other.lead) != (rank.size, rank.lead):
+                raise Violation(8, f"the ranks of attempt {attempt} disagree on its size or lead")
+        if rank.size < self.least or (index == 0) != (rank.lead == container.pod.index):
+            raise Violation(8, f"rank {index} of {rank.size} looks for pod {rank.lead}")
         self.world.after(container.load_seconds, self._rendezvous, rank)
         return rank
 
@@ -59,7 +70,7 @@ class Training:
         if isolated := [each.isolated_for for each in group if each.isolated_for]:
             self.world.after(max(isolated) + 0.001, self._rendezvous, rank)
             return
-        if len({each.index for each in group}) == self.size:
+        if len({each.index for each in group}) == rank.size:
             for each in group:
                 each.doing, each.peers, each.progressed = "training", group, True
                 each.position = f"step {self.world.clock}"
@@ -148,7 +159,7 @@ class Rank:
 
     def is_cut_off(self, seconds, time_out):
         """All wait in a collective, which goes on if the link is back before anyone gives up."""
-        if self.doing != "training":
+        if self.doing != "training" or self.size == 1:
             return
         self._leave("blocked", peers_notice=False)
         self._stood_still_at = self._world.clock

@@ -64,8 +64,12 @@ class Directives:
     """The UIDs of pods that are being replaced. They must not start a command."""
     lost: Collection[str] = ()
     """The UIDs of pods that are force-deleted. They must stop as soon as they are heard again."""
+    members: Mapping[str, Directive] | None = None
+    """By UID, if the attempt has fewer pods than the job. No other pod may run a command."""
 
     def of(self, uid: str) -> Directive:
+        if self.members is not None:
+            return self.members.get(uid) or Directive("Stop", self.default.attempt)
         if uid in self.leaving and self.default.action in ("Run", "Exit"):
             return Directive("Wait", self.default.attempt)
         return self.default

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from functools import lru_cache
 from typing import Any, Literal
@@ -20,11 +21,15 @@ from typing import Any, Literal
 VERSION = 2
 HOLD_SECONDS = 10
 MAX_BODY = 64 * 1024
+# A directive can hold words of the job's command, and the API server stores no larger job.
+MAX_DIRECTIVE = 4 * 1024 * 1024
 MAX_STACKS = 256
 MAX_PROFILES = 16
 MAX_REASON = 200
 TERMINATION_PREFIX = "training-agent: "
 MAX_TERMINATION_MESSAGE = 4096
+
+_REFERENCE = re.compile(r"\$(?:\$|\(([^)]*)\))")
 
 MAX_NUMBER = 2**31 - 1
 _MAX_FRAMES = 100
@@ -65,6 +70,10 @@ class Directive:
     """The job's next step is overdue. An agent that sees no steps is to look at its ranks too."""
     hang_said: bool = False
     """The job's status says that it hangs."""
+    variables: tuple[tuple[str, str], ...] = ()
+    """In an attempt with fewer pods, the names and values to set, in order. Each is expanded."""
+    words: tuple[tuple[int, str], ...] = ()
+    """The same for the words of the command, by their positions."""
 
 
 @dataclass(frozen=True)
@@ -235,7 +244,15 @@ def decode_directive(body: bytes) -> Directive:
     """Raises ValueError or TypeError. The server checks reports by type, as it cannot trust one."""
     given = snake_case(json.loads(body))
     known = {each.name: given[each.name] for each in fields(Directive) if each.name in given}
-    return Directive(**{**known, "suspects": tuple(known.get("suspects", ()))})
+    pairs = {name: tuple(map(tuple, known.get(name, ()))) for name in ("variables", "words")}
+    return Directive(**{**known, **pairs, "suspects": tuple(known.get("suspects", ()))})
+
+
+def expand(text: str, variables: Mapping[str, str]) -> str:
+    """Replaces `$(NAME)` as a kubelet does. An unknown name stays, and `$$` stands for `$`."""
+    return _REFERENCE.sub(
+        lambda match: "$" if match[1] is None else variables.get(match[1], match[0]), text
+    )
 
 
 def termination_message(failure: Failure) -> bytes:

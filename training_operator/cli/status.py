@@ -254,6 +254,7 @@ def _description(job: JobSummary, failure: str) -> Iterator[str]:
         "Step": job.steps and history.describe_steps(job.steps, trains=job.is_training),
         "Metrics": ", ".join(map("=".join, job.metrics.items())),
         "Restarts": f"{job.restarts}{limit}{free}",
+        "Cold start": history.why_cold(job.attempts),
         "Time spent": history.describe_time(job.time_spent),
         "Goodput": _goodput(job, "at most ")
         + (job.at_most_because and f" ({job.at_most_because})"),

@@ -4,6 +4,7 @@ from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Job, Port, Role
 from training_operator.frameworks.api.spec import JobSpec
 from training_operator.kube.templates import Env
+from training_operator.model.fewer_pods import Peers
 from training_operator.model.job import Replica
 
 
@@ -27,4 +28,13 @@ class JAX(Framework[JobSpec]):
             "COORDINATOR_ADDRESS": job.host("Worker"),
             "NUM_PROCESSES": job.count("Worker"),
             "PROCESS_ID": replica.index,
+        }
+
+    def env_with_fewer_pods(self, job: Job[JobSpec], peers: Peers) -> Env | None:
+        if job.total != job.count("Worker"):
+            return None
+        return {
+            "COORDINATOR_ADDRESS": peers.lead,
+            "NUM_PROCESSES": peers.count,
+            "PROCESS_ID": peers.index,
         }

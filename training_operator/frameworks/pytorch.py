@@ -13,6 +13,7 @@ from training_operator.kube.resources import AUTOSCALERS
 from training_operator.kube.templates import Env
 from training_operator.lifecycle.pod_edits.helper_containers import add_helper, free_name
 from training_operator.model.children import Child
+from training_operator.model.fewer_pods import Peers
 from training_operator.model.job import Progress, Replica
 from training_operator.schema.model import Count, FieldError, Model, kubernetes
 
@@ -98,18 +99,21 @@ class PyTorch(Framework[PyTorchSpec]):
         env: dict[str, str | int] = {"PYTHONUNBUFFERED": 1}
         nodes = _nodes(job)
         if master := _master_role(job):
-            host, port = job.host(master), job.port(master)
             rank = replica.index + (job.count("Master") if replica.role == "Worker" else 0)
-            each = int(processes) if processes and processes.isdecimal() else 1
-            env |= {"MASTER_PORT": port, "PET_MASTER_PORT": port}
-            env |= {"MASTER_ADDR": host, "PET_MASTER_ADDR": host}
-            env |= {"WORLD_SIZE": nodes * each, "RANK": rank, "PET_NODE_RANK": rank}
+            env |= dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), job.port(master))
+            env |= _static_env(job, Peers(rank, nodes, job.host(master)))
         if processes is not None or not (elastic and elastic.n_proc_per_node is not None):
             env["PET_NPROC_PER_NODE"] = processes or "auto"
         return env | (_elastic_env(job, elastic) if elastic else {"PET_NNODES": nodes})
 
+    def env_with_fewer_pods(self, job: Job[PyTorchSpec], peers: Peers) -> Env | None:
+        if job.total != _nodes(job):
+            return None
+        return _static_env(job, peers) | {"PET_NNODES": peers.count}
+
     def customize(self, job: Job[PyTorchSpec], replica: Replica, pod: Json) -> None:
-        master = _master_role(job)
+        # A job that may go on without its master has no pod wait for it.
+        master = None if _min_replicas(job) else _master_role(job)
         if master and replica != (master, 0) and replica.role in _RANKED:
             main = templates.find_container(pod, self.container) or {}
             for container in self._init_containers_for(job.host(master)):
@@ -144,6 +148,9 @@ class PyTorch(Framework[PyTorchSpec]):
             yield FieldError("spec.nprocPerNode", f"must have at most {_MAX_DIGITS} digits")
         if (elastic := job.spec.elastic_policy) is None:
             return
+        if _min_replicas(job):
+            message = "cannot be used with elasticPolicy, under which torchrun chooses the size"
+            yield FieldError("spec.runPolicy.recovery.minReplicas", message)
         if "Worker" not in job.groups:
             yield FieldError(f"spec.{self.replicas_field}[Worker]", "is required by elasticPolicy")
         if elastic.n_proc_per_node is not None and job.spec.nproc_per_node is not None:
@@ -182,6 +189,23 @@ class PyTorch(Framework[PyTorchSpec]):
 
 def _nodes(job: Job[PyTorchSpec]) -> int:
     return job.count("Master") + job.count("Worker")
+
+
+def _min_replicas(job: Job[PyTorchSpec]) -> int | None:
+    recovery = job.spec.run_policy.recovery
+    return recovery.min_replicas if recovery else None
+
+
+def _static_env(job: Job[PyTorchSpec], peers: Peers) -> dict[str, str | int]:
+    processes = job.spec.nproc_per_node
+    each = int(processes) if processes and processes.isdecimal() else 1
+    return {
+        "MASTER_ADDR": peers.lead,
+        "PET_MASTER_ADDR": peers.lead,
+        "WORLD_SIZE": peers.count * each,
+        "RANK": peers.index,
+        "PET_NODE_RANK": peers.index,
+    }
 
 
 def _master_role(job: Job[PyTorchSpec]) -> str | None:

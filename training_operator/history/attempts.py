@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from training_operator.model.decision import Decision
+from training_operator.model.job import JobModel
 from training_operator.model.state import FailureCause, Phase
 from training_operator.model.status import Attempt, Failure
 from training_operator.model.waiting import shorten
@@ -24,7 +25,9 @@ _NOT_BY_A_POD = (
 )
 
 
-def next_attempts(decision: Decision, now: datetime) -> tuple[tuple[Attempt, ...], Attempt | None]:
+def next_attempts(
+    model: JobModel, decision: Decision, now: datetime
+) -> tuple[tuple[Attempt, ...], Attempt | None]:
     """The job's attempts after this decision, and the one that the decision ends, if any."""
     previous, state = decision.previous, decision.state
     attempts, ended = list(previous.attempts), None
@@ -55,7 +58,9 @@ def next_attempts(decision: Decision, now: datetime) -> tuple[tuple[Attempt, ...
             attempts[-1] = replace(attempts[-1], number=number)
     if not (idle or _is_open(attempts) or _is_between_attempts(decision)):
         # A job that is suspended before it has started keeps its number.
-        attempts = [*(each for each in attempts if each.number != number), Attempt(number, now)]
+        pods = model.agent_pods - len(state.ledger.absent) if state.ledger.absent else None
+        attempts = [each for each in attempts if each.number != number]
+        attempts.append(Attempt(number, now, pods=pods))
     return tuple(attempts[-MAX_ATTEMPTS:]), ended
 
 
@@ -78,6 +83,8 @@ def _is_between_attempts(decision: Decision) -> bool:
     """An attempt is listed only once it may start, since the job can end or pause before that."""
     state = decision.state
     restarting = state.phase is Phase.RESTARTING and not state.ledger.in_place
+    if state.ledger.absent:
+        return state.at_barrier  # The members wait for no old pod.
     held = decision.on_hold and (restarting or bool(state.ledger.pending_deletion))
     old_jobs_left = bool(state.ledger.counted_uids) and not state.ledger.in_place
     return state.at_barrier or (state.restarts_whole_job and (held or old_jobs_left))

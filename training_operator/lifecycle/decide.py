@@ -33,6 +33,7 @@ from training_operator.lifecycle.recovery.root_cause import (
     record_first_failure,
     root_cause_due,
 )
+from training_operator.lifecycle.recovery.spares import members_have_succeeded, set_spares_aside
 from training_operator.lifecycle.recovery.without_agent import fails_without_agent, skip_agent
 from training_operator.lifecycle.replicas.classify import classify_replicas
 from training_operator.lifecycle.replicas.resize import follow_resize
@@ -55,16 +56,19 @@ def decide(
     state = previous
     if not previous.ended:
         state = _carried_over(model, previous, observation, snapshot.now)
-    agents = assess(model, state, observation, inbox, snapshot)
+    state, shown = set_spares_aside(model, state, observation, snapshot.now)
+    agents = assess(model, state, shown, inbox, snapshot)
     nodes = check_nodes(state, agents, snapshot)
-    agents = replace(agents, observation=nodes.observation)
+    # A spare's node may have brought it a failure just now.
+    checked, shown = set_spares_aside(model, nodes.state, nodes.observation, snapshot.now)
+    agents = replace(agents, observation=shown)
     if previous.ended:
         decision = _after_the_end(previous, observation, snapshot.timestamp)
     elif agents.obstacle and model.agent_is_optional:
         decision = Decision(previous, state, ReplicaStates(state.ledger))
         decision = skip_agent(model, decision, observation, agents.obstacle, snapshot.timestamp)
     else:
-        state = with_late_cause(nodes.state, agents, nodes)
+        state = with_late_cause(checked, agents, nodes)
         decision = _next_state(model, previous, state, agents, nodes, snapshot)
     if nodes.pods:
         decision = replace(
@@ -80,7 +84,9 @@ def decide(
         hang = agents.hang.failure
         decision = replace(
             decision,
-            recheck_at=earliest([decision.recheck_at, agents.recheck_at], snapshot.now),
+            recheck_at=earliest(
+                [decision.recheck_at, agents.recheck_at, shown.recheck_at], snapshot.now
+            ),
             hang=hang.failure if hang else None,
             agent_waiting=agents.waiting,
         )
@@ -117,10 +123,12 @@ def _next_state(
 
     failed = permanent_failure(failures)
     terminal = _rejection(model) or fails_without_agent(agents.obstacle)
-    terminal = terminal or (None if failed else _outcome(model, observation, replicas))
+    terminal = terminal or (None if failed else _outcome(model, state, observation, replicas))
     if not (terminal or failed) and cancel_requested(snapshot):
         return _ended(decision, CANCELLED, now)
-    if terminal is None and first and not (model.suspend or snapshot.tombstones):
+    spares = {each.pod.metadata.uid for each in agents.spares}
+    tombstones = [each for each in snapshot.tombstones.values() if each.metadata.uid not in spares]
+    if terminal is None and first and not (model.suspend or tombstones):
         # A tombstone is shown to one sync only, so a sync that has one cannot wait.
         waits = (
             root_cause_due(each, observation, snapshot.now, agents.causes_due) for each in failures
@@ -197,10 +205,12 @@ def _rejection(model: JobModel) -> TerminalCondition | None:
 
 
 def _outcome(
-    model: JobModel, observation: Observation, replicas: ReplicaStates
+    model: JobModel, state: JobState, observation: Observation, replicas: ReplicaStates
 ) -> TerminalCondition | None:
     """Success by the API's rule. If a delegate runs the job, whatever end it has come to."""
     delegate = observation.delegate
+    if members_have_succeeded(model, state, observation, replicas):
+        return TerminalCondition(Phase.SUCCEEDED)
     if delegate and (delegate.terminal_condition or not delegate.misses_success):
         return delegate.terminal_condition
     return TerminalCondition(Phase.SUCCEEDED) if model.rules.succeeded(replicas.progress) else None
@@ -229,7 +239,8 @@ def _retried(
     if agents.can_keep_pods(failures[0]) and not (model.suspend or leftovers):
         restart_job = partial(keep_pods, observation, decision.replicas.failures)
     early = is_early_bug(state, agents, failures[0])
-    state = replace(state, ledger=replace(state.ledger, failed_early=early))
+    ledger = replace(state.ledger, failed_early=early, resizing=failures[0].resizes)
+    state = replace(state, ledger=ledger)
     earlier = decision.previous.last_failure
     result = retry(
         model,
@@ -272,7 +283,9 @@ def _suspended(
 
 def _paused(ledger: Ledger, observation: Observation) -> Ledger:
     if observation.can_pause:
-        return replace(ledger, seen=frozenset(), newest_pod=None)
+        return replace(
+            ledger, seen=frozenset(), newest_pod=None, absent=frozenset(), resizing=False
+        )
     return ledger.started_over(observation.replicas)
 
 

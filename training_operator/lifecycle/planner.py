@@ -217,7 +217,7 @@ def _failure_events(decision: Decision, snapshot: Snapshot) -> Iterator[Event]:
 def _with_history(model: JobModel, decision: Decision, snapshot: Snapshot) -> Decision:
     """Brings the attempts, steps and time spent up to date. The rest must be final."""
     now, created = snapshot.timestamp, snapshot.job.metadata.creation_timestamp
-    attempts, ended = next_attempts(decision, now)
+    attempts, ended = next_attempts(model, decision, now)
     attempts = with_start(attempts, decision)
     decision = replace(decision, state=replace(decision.state, attempts=attempts))
     steps = attempt_steps(decision)

@@ -29,9 +29,10 @@ def release_replicas(model: JobModel, decision: Decision, snapshot: Snapshot) ->
     blocked = ledger.pending_deletion and (model.restarts_whole_job or model.blocking_restart)
     on_hold = bool(model.blocked_reason or gang.holds_pods or ledger.backoff_until or blocked)
 
+    absent, all_started = 0 if state.at_barrier else len(ledger.absent), False
     if model.groups:
         started, expected = _started_pods(model, released, decision.replicas)
-        all_started = started >= expected and not decision.restarting_because
+        all_started = started >= expected - absent and not decision.restarting_because
         since = None if all_started else ledger.starting_since or snapshot.now
         state = replace(
             state,
@@ -43,7 +44,10 @@ def release_replicas(model: JobModel, decision: Decision, snapshot: Snapshot) ->
     restarted = state.phase is not Phase.RESTARTING or (
         complete and not decision.restarting_because
     )
-    if state.phase is not Phase.RUNNING and restarted and model.rules.running(progress):
+    # A kind's own rule may ask for a pod that the attempt goes on without.
+    if state.phase is not Phase.RUNNING and (
+        all_started if absent else restarted and model.rules.running(progress)
+    ):
         state = replace(state, phase=Phase.RUNNING, has_run=True)
     return replace(
         decision,

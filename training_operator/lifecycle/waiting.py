@@ -36,17 +36,24 @@ def waiting_reason(
     """The main reason why the job waits. A write error counts only if the plan writes children."""
     if decision.state.ended:
         return None
-    if blocker := model.blocked_reason or (snapshot.last_write_error if writes_children else None):
+    blocker = model.blocked_reason or (snapshot.last_write_error if writes_children else None)
+    if blocker and (model.blocked_reason or not _has_fewer_pods(decision)):
         return blocker
     stuck = decision.node_waiting or _stuck_pod(decision, observation, snapshot)
     if model.suspend:
         return stuck
-    return (
+    held = (
         decision.node_waiting
         or observation.waiting
         or stuck
         or _unadmitted_gang(decision, observation)
         or _held_pod(model, observation, snapshot)
+    )
+    if _has_fewer_pods(decision):
+        troubled = decision.node_waiting or _hang(decision) or decision.agent_waiting
+        return troubled or _fewer_pods(model, decision, blocker or held)
+    return (
+        held
         or _no_verdict(model, decision)
         or _back_off(decision)
         or _hang(decision)
@@ -145,6 +152,17 @@ def _hang(decision: Decision) -> Waiting | None:
     """Before the time-out, and after it in a job that only reports its hangs."""
     hang = None if decision.restarting_because else decision.hang
     return Waiting(WaitingReason.HANG, hang.message) if hang else None
+
+
+def _has_fewer_pods(decision: Decision) -> bool:
+    return bool(decision.state.ledger.absent) and not decision.state.at_barrier
+
+
+def _fewer_pods(model: JobModel, decision: Decision, why: Waiting | None) -> Waiting:
+    size = model.agent_pods - len(decision.state.ledger.absent)
+    more = f"; {why.message}" if why else ", and grows back when more are ready"
+    message = f"it trains on {size} of its {model.agent_pods} pods{more}"
+    return Waiting(WaitingReason.FEWER_PODS, shorten(message))
 
 
 def _size_mismatch(model: JobModel, decision: Decision) -> Waiting | None:

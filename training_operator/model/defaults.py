@@ -142,6 +142,9 @@ def _check_beyond_schema(document: Json) -> Iterator[FieldError]:
             # Each kind and each runtime has roles of its own, so any name may be one.
             roles = [role for rule in recovery.failure_rules for role in rule.roles]
             yield from check_recovery(recovery, roles, f"{path}.recovery")
+            if recovery.min_replicas is not None:
+                message = "cannot be a default, as each script must cope with another world size"
+                yield FieldError(f"{path}.recovery.minReplicas", message)
 
 
 def _for_roles(recovery: Recovery, roles: Collection[str]) -> Recovery | None:

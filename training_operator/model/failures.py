@@ -174,6 +174,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """The group that restarts, if the scope is GROUP."""
     follows_disruption: bool = False
     """The crash is put down to a peer's disruption, so its own node is not to blame."""
+    resizes: bool = False
+    """The job restarts in the pods that it has, in order to train with more or fewer of them."""
 
     @property
     def failure(self) -> Failure | None:

@@ -132,6 +132,14 @@ class ReplicaGroup(Struct, frozen=True):
         return self.count * self.pods_per_replica
 
 
+class Rewrite(NamedTuple):
+    """How a pod's command differs in an attempt with fewer pods. `$(NAME)` is not expanded yet."""
+
+    variables: tuple[tuple[str, str], ...]
+    words: tuple[tuple[int, str], ...]
+    """By their positions in the container's command and arguments."""
+
+
 class Rules:
     """The questions that each API answers in its own way.
 
@@ -164,6 +172,10 @@ class Rules:
     def size_problem(self) -> str:
         """A message if the job has replicas that its framework will not use, or else empty."""
         return ""
+
+    def rewrite(self, members: Sequence[Replica], index: int) -> Rewrite | None:
+        """For one of the only pods that train, which are given by their places."""
+        return None
 
 
 class Gang(Struct, frozen=True):
@@ -260,6 +272,16 @@ class JobModel(Struct, frozen=True, kw_only=True):
             and self.agent.restart_in_place
             and not any(self.groups[role].probed for role in self.agent_roles)
         )
+
+    @property
+    def agent_pods(self) -> int:
+        return sum(self.groups[role].pods for role in self.agent_roles)
+
+    @property
+    def min_pods(self) -> int | None:
+        """The fewest pods that may train, if that is fewer than all."""
+        least = self.recovery and self.recovery.min_replicas
+        return least if least and self.restarts_in_place and least < self.agent_pods else None
 
     @property
     def recreates_all_pods(self) -> bool:

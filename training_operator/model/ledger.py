@@ -64,6 +64,12 @@ class _Records(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     """The latest disruption that left the pod's peers running."""
     replaced_at: datetime | None = None
     """When all pods had started again after it."""
+    resizing: bool = False
+    """The restart in place answers no failure, and only changes how many pods train."""
+    grown_at: datetime | None = None
+    """When pods that the job had gone on without last joined it."""
+    setbacks: int = 0
+    """How many times in a row it then lost pods soon again. Each doubles the wait to grow."""
 
 
 class StoredLedger(_Records, frozen=True):
@@ -81,6 +87,8 @@ class StoredLedger(_Records, frozen=True):
     """The beginnings of the UIDs of failed pods that are counted and have to go."""
     resized: dict[str, str] = {}
     """Replicas whose pod was made before those counts changed."""
+    absent: dict[str, str] = {}
+    """By their indices among their role's pods, those that the attempt goes on without."""
 
 
 class Ledger(_Records, frozen=True):
@@ -94,6 +102,7 @@ class Ledger(_Records, frozen=True):
     counted_uids: frozenset[str] = frozenset()
     """Stored as `accounted`."""
     resized: frozenset[Replica] = frozenset()
+    absent: frozenset[Replica] = frozenset()
 
     @classmethod
     def read(cls, stored: StoredLedger | None) -> "Ledger":
@@ -112,6 +121,7 @@ class Ledger(_Records, frozen=True):
             container_restarts=dict(islice(restarts, _MAX_READ)),
             counted_uids=frozenset(stored.accounted.split()),
             resized=_unpack(stored.resized),
+            absent=_unpack(stored.absent),
             **{name: getattr(stored, name) for name in _Records.__struct_fields__},
         )
 
@@ -126,6 +136,7 @@ class Ledger(_Records, frozen=True):
             container_restarts={count: _pack(replicas) for count, replicas in by_count.items()},
             accounted=" ".join(sorted(self.counted_uids)),
             resized=_pack(self.resized),
+            absent=_pack(self.absent),
             **{name: getattr(self, name) for name in _Records.__struct_fields__},
         )
 
@@ -138,6 +149,8 @@ class Ledger(_Records, frozen=True):
             seen=frozenset(),
             container_restarts={},
             resized=frozenset(),
+            absent=frozenset(),
+            resizing=False,
             in_place=0,
             released=False,
             generation=0,

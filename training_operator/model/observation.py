@@ -1,6 +1,6 @@
 """What a backend reports of a job's replicas. It states facts, and decides nothing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from msgspec import Struct, field
@@ -24,6 +24,8 @@ class ObservedReplica(Struct, frozen=True, kw_only=True, gc=False):
     """The replica is replaced without a retry, for instance as it is from an earlier attempt."""
     pods: Sequence[Pod] = ()
     started_pods: int = 0
+    completed_indexes: Collection[int] = ()
+    """Those of a batch Job's pods that have succeeded. Only set in an attempt with fewer pods."""
     failure: ObservedFailure | None = None
     """The replica as a whole has failed."""
     failed_pods: Sequence[ObservedFailure] = ()

@@ -162,6 +162,12 @@ class Pod(ChildObject, frozen=True):
         """Whether a batch Job has made the pod."""
         return self.metadata.controller is not None and self.metadata.controller.kind == "Job"
 
+    @property
+    def completion_index(self) -> int:
+        """An Indexed Job names a pod after itself, the pod's index and a random suffix."""
+        index = self.metadata.name.rpartition("-")[0].rpartition("-")[2]
+        return int(index) if index.isdecimal() else 0
+
     def end_of(self, container: str) -> Terminated | None:
         """How that container has ended, if it has."""
         statuses = self.status.container_statuses
@@ -200,6 +206,7 @@ class BatchJobSpec(Projection, frozen=True):
     completions: int | None = None
     backoff_limit: int = 6
     backoff_limit_per_index: int | None = None
+    pod_replacement_policy: str = ""
 
     @property
     def replaces_pods(self) -> bool:
@@ -210,6 +217,7 @@ class BatchJobStatus(_WithConditions, frozen=True):
     active: int = 0
     ready: int = 0
     succeeded: int = 0
+    completed_indexes: str = ""
     failed: int = 0
     start_time: datetime | None = None
 

@@ -73,6 +73,8 @@ class Recovery(Model):
     """Finds the rank that failed first, notices hangs, and restarts in place. `{}` turns it on."""
     avoid_node_after: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None
     """Keeps new pods off a node once this many of the job's failures have begun on it."""
+    min_replicas: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None
+    """The job trains on while it has this many pods. The script must cope with any world size."""
 
 
 class JobDefaults(Model):

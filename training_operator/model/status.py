@@ -115,6 +115,8 @@ class Attempt(Model):
     """Why it was cold."""
     starts_over: bool = False
     """Whether it began at the job's first step again."""
+    pods: int | None = None
+    """How many pods trained, if fewer than all."""
 
     def describe_starting_over(self) -> str:
         began = f"attempt {self.number} began at step {self.first_step} again"

@@ -44,6 +44,7 @@ class WaitingReason(StrEnum):
     SIDECAR_STILL_RUNNING = "SidecarStillRunning"
     HANG = "Hang"
     AGENT_NOT_HEARD = "AgentNotHeard"
+    FEWER_PODS = "FewerPods"
     SIZE_MISMATCH = "SizeMismatch"
     RUNTIME_NOT_FOUND = "RuntimeNotFound"
     RUNTIME_UNREADABLE = "RuntimeUnreadable"

@@ -180,3 +180,16 @@ def test_a_report_is_cut_to_what_the_server_accepts():
     assert len(body) <= 65536
     assert report["failure"]["logTail"].endswith("end")
     assert [stack["frames"][-1] for stack in report["stacks"]] == [frames[-1]] * 64
+
+
+async def test_an_attempt_with_fewer_pods_gets_its_own_variables_and_words(operator):
+    script = 'echo "$RANK $SHARD $1"; [ $TRAINING_ATTEMPT = 2 ] || exec sleep 600'
+    agent = await operator.start("sh", "-c", script, "sh", "2", RANK=2, SHARD="2", DATA="d")
+    await agent.lines(1)
+    variables = [["RANK", "1"], ["SHARD", "$(DATA)/$(RANK)/$$(RANK)"]]
+    for attempt, more in ((1, {"variables": variables, "words": [[4, "r$(RANK)"]]}), (2, {})):
+        operator.direct("Stop", attempt)
+        await operator.report(state="Stopped", attempt=attempt - 1)
+        operator.direct("Run", attempt, **more)
+        await agent.lines(attempt + 1)
+    assert await agent.lines(3) == ["2 2 2", "1 d/1/$(RANK) r1", "2 2 2"]

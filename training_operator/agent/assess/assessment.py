@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct, structs
 
-from training_operator.agent.assess import barrier
+from training_operator.agent.assess import barrier, members
 from training_operator.agent.assess.barrier import Barrier
 from training_operator.agent.assess.causes import with_agents_evidence
 from training_operator.agent.assess.directives import directives, terminating
@@ -19,6 +19,7 @@ from training_operator.agent.inbox import CONTACT_LOST_AFTER, Directives, Inbox
 from training_operator.model.decision import Decision
 from training_operator.model.failures import Scope, Verdict
 from training_operator.model.job import JobModel
+from training_operator.model.ledger import Ledger
 from training_operator.model.observation import Observation
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import JobState, Phase
@@ -51,12 +52,13 @@ class Assessment(Struct, frozen=True):
     """Until then, an agent or a kubelet that has yet to be heard may bring the cause of an echo."""
     obstacle: Obstacle | None = None
     """Why the agent cannot run."""
+    spares: Sequence[AgentPod] = ()
+    """The pods that the attempt goes on without. They are not among `agents`."""
 
-    @property
-    def newest_pod(self) -> datetime | None:
+    def newest_pod(self, state: JobState) -> datetime | None:
         """When the last pod was made, if all are there and any later one must mean a loss."""
         model, live = self.model, [each.pod for each in self.agents if each.is_live]
-        expected = sum(model.groups[role].pods for role in model.agent_roles)
+        expected = model.agent_pods - len(state.ledger.absent)
         if not model.restarts_whole_job or model.elastic or len(live) < expected:
             return None
         return max(filter(None, (pod.metadata.creation_timestamp for pod in live)), default=None)
@@ -68,10 +70,10 @@ class Assessment(Struct, frozen=True):
     def can_keep_pods(self, cause: Verdict) -> bool:
         """A resize, or a Job that has given up, has no pod to blame and needs new pods."""
         versions = {each.report.version for each in self.agents if each.received and each.is_live}
-        if not (self.model.restarts_in_place and versions and cause.failure):
+        if not (self.model.restarts_in_place and versions and (cause.failure or cause.resizes)):
             return False
         # An agent of version 1 would leave its ranks no time to save.
-        return not (cause.failure.disrupted and 1 in versions)
+        return not (1 in versions and (cause.failure is None or cause.failure.disrupted))
 
     @property
     def starts(self) -> frozenset[tuple[int, str, str]]:
@@ -85,22 +87,35 @@ class Assessment(Struct, frozen=True):
         """The observation once a retry has brought the job to this state."""
         return barrier.while_restarting(self.model, state, self.observation, self.agents)
 
-    def may_release(self, decision: Decision) -> bool:
-        agents = self._agents_after(decision)
-        return barrier.is_complete(self.model, decision, self.observation, agents, self.now)
+    def released(self, decision: Decision) -> Ledger | None:
+        """The ledger with which the new attempt may start. None while it has to wait."""
+        model, ledger, now = self.model, decision.state.ledger, self.now
+        agents, spares = self._agents_after(decision)
+        ready = members.ready_pods([*spares, *agents], now) if model.min_pods else {}
+        attempt = decision.state.attempt_number
+        ready = {place: each for place, each in ready.items() if each.is_idle(attempt, now)}
+        if members.spares_due(decision.state, spares, now):
+            return None
+        if not barrier.is_complete(model, decision, self.observation, agents, len(ready), now):
+            return None
+        if model.min_pods:
+            ledger = members.with_members(model, ledger, ready, now)
+        else:
+            ledger = structs.replace(ledger, newest_pod=self.newest_pod(decision.state))
+        return structs.replace(ledger, released=True, resizing=False)
 
     def directives(self, decision: Decision) -> Directives | None:
         """None if the spec cannot be read, or if the job neither has agents nor has had any."""
         had_agents = self.agents or self.inbox.listening_since
         if not (self.model.agent_roles or (had_agents and self.model.groups)):
             return None
-        agents = self._agents_after(decision)
+        agents, _ = self._agents_after(decision)
         told = directives(self.model, decision.state, agents, self.hang, self.now)
         return replace(told, lost=frozenset(pod.metadata.uid for pod in decision.lost_pods))
 
-    def _agents_after(self, decision: Decision) -> Sequence[AgentPod]:
+    def _agents_after(self, decision: Decision) -> tuple[Sequence[AgentPod], Sequence[AgentPod]]:
         if decision.state == decision.previous:
-            return self.agents
+            return self.agents, self.spares
         return agent_pods(self.model, decision.state, self.observation, self.inbox, self.now)
 
 
@@ -108,9 +123,9 @@ def assess(
     model: JobModel, state: JobState, observation: Observation, inbox: Inbox, snapshot: Snapshot
 ) -> Assessment:
     now, generation = snapshot.now, snapshot.job.metadata.generation
-    if not (model.agent or inbox.reports or state.at_barrier):
+    if not (model.agent or inbox.reports or state.at_barrier or state.ledger.absent):
         return Assessment(model, inbox, now, observation)
-    agents = agent_pods(model, state, observation, inbox, now)
+    agents, spares = agent_pods(model, state, observation, inbox, now)
     if state.ended:
         return Assessment(model, inbox, now, observation, agents)
     obstacle = find_obstacle(model, observation, inbox, snapshot)
@@ -135,9 +150,12 @@ def assess(
     # A healthy job's reports cause no sync, so only those that something depends on are timed.
     depends = ending or stopped or hang.probe or state.phase is Phase.RESTARTING
     timed = [each for each in (*live, *ending) if depends or not each.received]
-    times = [hang.due, held.recheck_at if held else None]
+    resize = members.check_size(model, state, agents, spares, now)
+    times = [hang.due, resize.due, held.recheck_at if held else None]
+    times.append(members.spares_due(state, spares, now) if held else None)
     if inbox.listening_since:
         times += [each.report_due for each in timed]
+    stranded = _STRANDED if stopped and not (ending or awaited) else None
     return Assessment(
         model,
         inbox,
@@ -146,12 +164,13 @@ def assess(
         agents,
         hang,
         held,
-        failures=[_STRANDED] if stopped and not (ending or awaited) else (),
+        failures=[verdict] if (verdict := stranded or resize.verdict) else (),
         waiting=_unheard(live, inbox, now) if model.agent else None,
         recheck_at=earliest(times, now),
         causes_due=max(filter(None, (awaited, inquiry.due)), default=None),
         generation=generation,
         obstacle=obstacle,
+        spares=spares,
     )
 
 

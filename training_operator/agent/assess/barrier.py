@@ -45,6 +45,8 @@ def check_barrier(
         return Barrier(holds_pods=True)  # An invalid edit may be taken back.
     if model.suspend or not model.restarts_in_place:
         return Barrier(needs_new_pods="it no longer restarts in place")
+    if state.ledger.absent and not model.min_pods:
+        return Barrier(needs_new_pods="it may no longer train with fewer pods")
     if _released_by_0_2(agents):
         return Barrier(stalled=state.ledger.stalled)
     attempt = state.attempt_number
@@ -70,14 +72,21 @@ def is_complete(
     decision: Decision,
     observation: Observation,
     agents: Sequence[AgentPod],
+    ready: int,
     now: datetime,
 ) -> bool:
-    """Whether every pod that the new attempt needs is there and idle, and every other is idle."""
+    """Whether every pod that the new attempt needs is there and idle, and every other is idle.
+
+    `ready` is the number of pods that could take part, spares included.
+    """
     ledger, attempt = decision.state.ledger, decision.state.attempt_number
     if _released_by_0_2(agents):
         return True
     # An elastic job goes on without the pods that have yet to start.
     needed = [each for each in agents if each.is_live or each.leaving or not model.elastic]
+    if model.min_pods:
+        # Such a job's agents start nothing by themselves, so one that is unheard runs no command.
+        needed = [each for each in agents if each.is_live or each.leaving or each.received]
     if ledger.backoff_until or not all(each.is_idle(attempt, now) for each in needed):
         return False
     roles = decision.released
@@ -93,7 +102,8 @@ def is_complete(
     }
     there |= {replica for replica in ledger.succeeded if replica.role in others}
     live = sum(each.is_live for each in agents)
-    return (model.elastic or live >= expected) and len(there) >= sum(others.values())
+    enough = ready >= model.min_pods if model.min_pods else model.elastic or live >= expected
+    return enough and len(there) >= sum(others.values())
 
 
 def while_restarting(
@@ -132,9 +142,9 @@ def _deadline(state: JobState, agent: AgentPod) -> datetime:
 
 
 def _got_further(state: JobState, agents: Sequence[AgentPod], inbox: Inbox) -> bool:
-    """A disruption says nothing against the pods that are left, so it counts as further."""
+    """A disruption or a resize says nothing against the pods, so it counts as further."""
     disrupted = bool(state.last_failure and state.last_failure.disrupted)
-    return disrupted or has_advanced(state, agents, inbox)
+    return disrupted or state.ledger.resizing or has_advanced(state, agents, inbox)
 
 
 def has_advanced(state: JobState, agents: Sequence[AgentPod], inbox: Inbox) -> bool:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from training_operator.agent import protocol
 from training_operator.agent.assess.pods import AgentPod
 from training_operator.model.failures import FailureReason, ObservedFailure, lost
+from training_operator.model.fewer_pods import place_of
 from training_operator.model.job import JobModel, Replica
 from training_operator.model.observation import Observation, ObservedReplica
 from training_operator.model.pods import Pod
@@ -169,6 +170,10 @@ def _lost_pod(
     if (newest := ledger.newest_pod) is None:
         return None
     pods = [pod.metadata for pod in observed.pods if not ledger.has_counted(pod.metadata.uid)]
+    if ledger.absent:
+        spares = [p.metadata for p in observed.pods if place_of(model, replica, p) in ledger.absent]
+        pods = [each for each in pods if each not in spares]
+        size -= len(ledger.absent) if size > 1 else replica in ledger.absent
     left = sum((each.creation_timestamp or newest) <= newest for each in pods)
     # A pod that has succeeded may have been removed, and still counts as started.
     if left >= size or (left == len(pods) and observed.started_pods >= size):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from training_operator.agent.assess.hang import HangCheck
+from training_operator.agent.assess.members import members_directives
 from training_operator.agent.assess.pods import AgentPod
 from training_operator.agent.inbox import Directives
 from training_operator.agent.protocol import Directive
@@ -28,6 +29,9 @@ def directives(
             hang_said=hang.failure is not None,
             peer_failed=hang.after_echo,
         )
+    if state.ledger.absent and directive.action in ("Run", "Exit"):
+        members = members_directives(model, state.ledger, agents, directive)
+        return Directives(directive, members=members)
     return Directives(directive, frozenset(e.pod.metadata.uid for e in agents if e.leaving))
 
 
@@ -36,7 +40,7 @@ def terminating(agents: Sequence[AgentPod], now: datetime) -> list[AgentPod]:
     return [
         each
         for each in agents
-        if each.report.terminating and not each.pod.finished and now < each.report_due
+        if each.report.terminating and not each.has_left and now < each.report_due
     ]
 
 
@@ -44,7 +48,7 @@ def _directive(
     model: JobModel, state: JobState, agents: Sequence[AgentPod], now: datetime
 ) -> Directive:
     attempt = state.attempt_number
-    failure = state.last_failure
+    failure = None if state.ledger.resizing else state.last_failure
     # The peers of a lost pod cannot save together, so they are stopped as after a crash.
     lost = failure is not None and failure.reason == FailureReason.NODE_LOST
     crashed = failure is not None and (lost or not failure.disrupted)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from training_operator.agent.inbox import CONTACT_LOST_AFTER, Inbox, Received
 from training_operator.agent.protocol import Report
+from training_operator.model.fewer_pods import place_of
 from training_operator.model.job import JobModel, Replica
 from training_operator.model.observation import Observation
 from training_operator.model.pods import Pod
@@ -25,6 +26,9 @@ class AgentPod(Struct, frozen=True):
     """The command that it ran last belongs to an earlier attempt."""
     expected_since: datetime
     """The agent could have reached this manager from then on."""
+    place: Replica
+    written_off: bool = False
+    """The pod was force-deleted, and only its batch Job's finalizer is left of it."""
 
     @property
     def report(self) -> Report:
@@ -34,6 +38,12 @@ class AgentPod(Struct, frozen=True):
     def is_live(self) -> bool:
         """Whether the pod runs, and is to go on running."""
         return self.pod.status.phase == "Running" and not self.leaving
+
+    @property
+    def has_left(self) -> bool:
+        """Whether no command will ever run in the pod again, as far as the job can know."""
+        unplaced = self.leaving and not self.pod.spec.node_name
+        return self.pod.finished or self.written_off or unplaced
 
     @property
     def has_begun(self) -> bool:
@@ -58,7 +68,7 @@ class AgentPod(Struct, frozen=True):
 
         A report of Waiting does not prove that, since a Run may have been on its way.
         """
-        if self.pod.finished or (self.leaving and not self.pod.spec.node_name):
+        if self.has_left:
             return True
         if self.received is None or self.report.state == "Running" or self.status_is_late:
             return False
@@ -69,9 +79,9 @@ class AgentPod(Struct, frozen=True):
 
 def agent_pods(
     model: JobModel, state: JobState, observation: Observation, inbox: Inbox, now: datetime
-) -> list[AgentPod]:
-    """The pods that should have an agent, and those that still have one after an edit."""
-    ledger, found = state.ledger, []
+) -> tuple[list[AgentPod], list[AgentPod]]:
+    """The pods that should have an agent or still have one, in two lists: members and spares."""
+    ledger, found, may_shrink = state.ledger, [], bool(model.min_pods)
     attempt = state.attempt_number if ledger.in_place else 0
     roles = model.agent_roles or (model.groups if inbox.reports or inbox.listening_since else ())
     for replica, observed in observation.replicas.items():
@@ -96,6 +106,11 @@ def agent_pods(
                     leaving=replaced or failed or meta.deletion_timestamp is not None,
                     outdated=received is not None and received.report.attempt < attempt,
                     expected_since=max(filter(None, times), default=now),
+                    place=place_of(model, replica, pod),
+                    written_off=may_shrink and meta.deletion_grace_period_seconds == 0,
                 )
             )
-    return found
+    if not ledger.absent:
+        return found, []
+    spares = [each for each in found if each.place in ledger.absent]
+    return [each for each in found if each.place not in ledger.absent], spares

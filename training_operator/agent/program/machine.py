@@ -132,6 +132,8 @@ class Actions:
     remember: Memory | None = None
     start: int | None = None
     """Start this attempt, and pass it to every later step."""
+    told: Directive | None = None
+    """The directive that goes with `start`, which may change the command and its variables."""
     terminate: bool = False
     kill: bool = False
     report: Report | None = None
@@ -354,6 +356,7 @@ class Machine:
     def _start(self, attempt: int) -> None:
         self._memory, self._run = replace(self._memory, attempt=attempt), _Run()
         self._actions.start, self._actions.wake_at, self._probe = attempt, self._now, 0
+        self._actions.told = self.conversation.directive
 
     def _give_up_if_alone(self) -> None:
         if self._reached(self.conversation.answered_at + OUTAGE_SECONDS):

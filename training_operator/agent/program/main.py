@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from time import monotonic
 
-from ..protocol import MAX_REASON, Failure, Report, termination_message
+from ..protocol import MAX_REASON, Directive, Failure, Report, expand, termination_message
 from .attempt import Attempt
 from .hook import Hook
 from .launch_agent import launch_agent_variables
@@ -144,7 +144,7 @@ class Agent:
                     json.dump(asdict(actions.remember), file)
                 os.replace(file.name, self._memory_file)
         if actions.start is not None:
-            self._start(actions.start)
+            self._start(actions.start, actions.told or Directive("Exit"))
         if self._attempt and actions.terminate:
             self._attempt.terminate()
         if self._attempt and actions.kill:
@@ -162,7 +162,7 @@ class Agent:
         why = masked(why.encode(errors="replace").decode())[0][-MAX_REASON:]
         return masked_report(replace(report, start=kind, cold_reason=why))
 
-    def _start(self, number: int) -> None:
+    def _start(self, number: int, told: Directive) -> None:
         if self._attempt:
             self._attempt.output.flush(0.2)
             with suppress(OSError):
@@ -173,7 +173,14 @@ class Agent:
                 file.write(b"\n")
         output, optional = Output(self._pattern, self._wake), self._settings.optional
         self._attempt = Attempt(output, self._hook, self._standbys, optional=optional)
-        self._attempt.start(self._command, self._environment(number))
+        environment, command = self._environment(number), list(self._command)
+        texts = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
+        for name, value in told.variables:
+            texts[name] = expand(value, texts)
+            environment[os.fsencode(name)] = os.fsencode(texts[name])
+        for position, word in told.words:
+            command[position : position + 1] = [expand(word, texts)]
+        self._attempt.start(command, environment)
 
     def _environment(self, number: int) -> dict[bytes, bytes]:
         # Not os.environ, to which Python may have added a locale.

@@ -13,7 +13,15 @@ from time import monotonic
 from typing import Callable
 from urllib.parse import urlsplit
 
-from ..protocol import HOLD_SECONDS, MAX_BODY, Directive, Report, decode_directive, encode
+from ..protocol import (
+    HOLD_SECONDS,
+    MAX_BODY,
+    MAX_DIRECTIVE,
+    Directive,
+    Report,
+    decode_directive,
+    encode,
+)
 from .processes import read
 
 CONNECT_SECONDS = 3.0
@@ -115,7 +123,7 @@ def _read_answer(connection: ssl.SSLSocket) -> bytes:
         while line := stream.readline(MAX_BODY).strip():
             name, _, value = line.lower().partition(b":")
             headers[name] = value.strip()
-        body = stream.read(min(int(headers.get(b"content-length", 0)), MAX_BODY))
+        body = stream.read(min(int(headers.get(b"content-length", 0)), MAX_DIRECTIVE))
     if status != [b"200"]:
         raise ValueError((b"%s %s" % (status[0], body[:300])).decode(errors="replace"))
     if headers.get(b"connection") == b"close":

@@ -42,7 +42,7 @@ from training_operator.model.job import JobModel, Replica
 from training_operator.model.observation import Observation
 from training_operator.model.plan import Create, Plan
 from training_operator.model.snapshot import Snapshot, owned
-from training_operator.model.state import JobState
+from training_operator.model.state import JobState, Phase
 from training_operator.model.timers import due, earliest, reached
 
 
@@ -153,7 +153,11 @@ class BatchJobsBackend:
             return
         for job in spec.replicated_jobs:
             if self._model.groups[job.name].operator_retries:
-                leave_retries_to_operator(job, replaces_pods=not self._model.recreates_all_pods)
+                leave_retries_to_operator(
+                    job,
+                    replaces_pods=not self._model.recreates_all_pods,
+                    may_shrink=job.name in self._model.agent_roles and bool(self._model.min_pods),
+                )
             for index in range(job.replicas if job.name in decision.released else 0):
                 replica = Replica(job.name, index)
                 if replica in ledger.succeeded or replica in ledger.pending_deletion:
@@ -179,10 +183,12 @@ class BatchJobsBackend:
                 pod.status.phase == "Failed" and not pod.metadata.deletion_timestamp
                 for pod in self._snapshot.children_of(job, POD_SOURCE)
             )
-            if expired or not (state.failed_by_pod and has_failed_pod):
+            # A Job that has succeeded without some of its pods never completes.
+            has_logs = state.phase is Phase.SUCCEEDED and any(e.pods for e in state.attempts[-1:])
+            if expired or not (has_logs or (state.failed_by_pod and has_failed_pod)):
                 _delete(plan, job)
             elif not job.stopping:
-                # Unlike a delete, this stops the running pods and keeps the failed one's log.
+                # Unlike a delete, this stops the running pods and keeps the others' logs.
                 plan_patch(plan, BATCH_JOBS, job, {"/spec/suspend": True})
         for source in (SERVICE_SOURCE, CLAIM_SOURCE) if expired else ():
             for child in owned(self._snapshot.caches, source, self._owner.meta).values():

@@ -16,6 +16,7 @@ from training_operator.lifecycle.replicas.containers import (
 from training_operator.lifecycle.waiting import stuck_at
 from training_operator.model.failures import DELETED, ObservedFailure, lost
 from training_operator.model.job import JobModel, Replica, ReplicaGroup
+from training_operator.model.ledger import parse_ranges
 from training_operator.model.observation import ObservedReplica
 from training_operator.model.pods import Pod
 from training_operator.model.reported_events import POD_REFUSALS, explain_refusal
@@ -87,7 +88,7 @@ def _observe_job(
 
     counted = [pod for pod in pods if ledger.has_counted(pod.metadata.uid)]
     # A Job waits for ever for a pod that was force-deleted from a dead node.
-    abandoned = any(
+    abandoned = job.spec.pod_replacement_policy != "TerminatingOrFailed" and any(
         _is_leaving(pod)
         and not pod.metadata.deletion_grace_period_seconds
         and reached(stuck_at(pod), now)
@@ -103,6 +104,7 @@ def _observe_job(
         outdated=answered or abandoned,
         pods=pods,
         started_pods=started,
+        completed_indexes=_completed_indexes(job, healthy) if ledger.absent else (),
         failure=None if answered else interrupted,
         attempt=job.attempt,
         container_restarts=sum(map(container_restarts, pods)),
@@ -121,6 +123,11 @@ def _observe_job(
         gone = ObservedFailure(lost(job.metadata.name, now), attempt=job.attempt)
         replica = replace(replica, failure=gone)
     return ObservedJob(job, replica, (), counted, interrupted, recheck_at)
+
+
+def _completed_indexes(job: ChildJob, healthy: Sequence[Pod]) -> set[int]:
+    shown = {pod.completion_index for pod in healthy if pod.status.phase == "Succeeded"}
+    return shown | parse_ranges(job.status.completed_indexes)
 
 
 def _is_leaving(pod: Pod) -> bool:

@@ -23,7 +23,7 @@ def clear_retries(job: ReplicatedJob) -> None:
     pod_spec(job)["restartPolicy"] = "Never"
 
 
-def leave_retries_to_operator(job: ReplicatedJob, *, replaces_pods: bool) -> None:
+def leave_retries_to_operator(job: ReplicatedJob, *, replaces_pods: bool, may_shrink: bool) -> None:
     """The Job replaces either every failed pod, or none.
 
     A limit for each index keeps the Job from deleting the peers of a failed pod, which would look
@@ -31,6 +31,10 @@ def leave_retries_to_operator(job: ReplicatedJob, *, replaces_pods: bool) -> Non
     """
     clear_retries(job)
     spec, limit = job.template["spec"], NO_LIMIT if replaces_pods else 0
+    if may_shrink:
+        # The other pods train on in this Job, so it must not wait for a lost pod's kubelet. The
+        # agent keeps a successor from starting beside its predecessor.
+        spec["podReplacementPolicy"] = "TerminatingOrFailed"
     if spec.get("completionMode", "Indexed") == "Indexed":
         spec.update(backoffLimit=NO_LIMIT, backoffLimitPerIndex=limit)
     else:

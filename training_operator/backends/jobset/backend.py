@@ -142,7 +142,8 @@ class JobSetBackend:
         elif self._retried_by is RetriedBy.OPERATOR:
             for job in spec.replicated_jobs:
                 # A Job that fails would fail its JobSet.
-                leave_retries_to_operator(job, replaces_pods=True)
+                may_shrink = job.name in model.agent_roles and bool(model.min_pods)
+                leave_retries_to_operator(job, replaces_pods=True, may_shrink=may_shrink)
         return replace(template, spec=spec)
 
     def _delegate(self, jobset: JobSet, *, awaits_pods: bool) -> Delegate:

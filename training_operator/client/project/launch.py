@@ -183,7 +183,7 @@ class Launch:
             old = await target.job(options.continue_from, self.warn)
             if not (directory := await workspace.free_directory(client, old, self.warn)):
                 raise JobRefused(f"{old.title} has no directory on a claim")
-            await workspace.require_usable(client, namespace, directory.claim, options.nodes)
+            await workspace.require_usable(client, namespace, directory.claim, max(options.nodes))
             return directory
         if options.ephemeral:
             return None
@@ -196,7 +196,7 @@ class Launch:
     ) -> Directory | None:
         if not (claim := await workspace.choose_claim(client, namespace, self.options)):
             return None
-        await workspace.require_usable(client, namespace, claim, self.options.nodes)
+        await workspace.require_usable(client, namespace, claim, max(self.options.nodes))
         return Directory.new(claim, manifest.name)
 
     async def _note_neighbours(self, client: Client, checker: Checker) -> None:

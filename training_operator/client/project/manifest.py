@@ -68,11 +68,17 @@ class Manifest:
             "restartInPlace": options.restart_in_place,
             "failFast": True,
         }
+        least, most = options.nodes
+        recovery = {
+            "restartScope": "Job",
+            "agent": _given(agent),
+            "minReplicas": least if least < most else None,
+        }
         spec = {
             "runtimeRef": dict(options.runtime),
             "activeDeadlineSeconds": options.time,
             "backoffLimit": options.retries,
-            "recovery": {"restartScope": "Job", "agent": _given(agent)},
+            "recovery": _given(recovery),
             "trainer": self._trainer(),
             "runtimePatches": [self._patch()],
         }
@@ -108,7 +114,7 @@ class Manifest:
         # A runtime's own requests would otherwise stay, and might exceed the limits.
         resources = {"requests": _given(amounts) or None, "limits": limits}
         trainer = {
-            "numNodes": options.nodes,
+            "numNodes": max(options.nodes),
             # The torch policy would start a process for each CPU of a pod that has no GPU.
             "numProcPerNode": options.procs or (1 if options.cpus and not self._has_gpus else None),
             "image": options.image,

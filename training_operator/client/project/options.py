@@ -40,6 +40,15 @@ def variable(text: str) -> Variable:
     return Variable(name, value if has_value else os.environ[name], is_expanded or not has_value)
 
 
+def _nodes(text: str) -> tuple[int, int]:
+    """The fewest and the most."""
+    least, has_range, most = text.rpartition(":")
+    nodes = values.positive(least if has_range else most), values.positive(most)
+    if nodes[0] > nodes[1]:
+        raise ArgumentTypeError(f"{text!r} has its minimum last; write {most}:{least}")
+    return nodes
+
+
 def _runtime(text: str) -> dict[str, str]:
     kind, _, name = text.rpartition("/")
     kinds = {each.lower(): each for each in ("ClusterTrainingRuntime", "TrainingRuntime")}
@@ -129,7 +138,12 @@ class Options:
 
     name: str | None = _one("of the job; by default the program's", "NAME", values.job_name)
     label: Sequence[tuple[str, str]] = _many("a label of the job", "KEY=VALUE", _label)
-    nodes: int = _one("how many pods train; by default 1", "N", values.positive, 1)
+    nodes: tuple[int, int] = _one(
+        "how many pods train; by default 1. With MIN, it goes on while it has that many",
+        "[MIN:]N",
+        _nodes,
+        (1, 1),
+    )
     gpus: int = _one("for each node", "N", values.count, 0)
     cpus: str | None = _one("for each node", "N", _quantity("1m", "4 or 0.5"))
     memory: str | None = _one("for each node, such as 64Gi", "SIZE", _quantity("4M", "64Gi or 2G"))

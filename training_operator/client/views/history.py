@@ -61,8 +61,11 @@ def describe_nodes(nodes: Sequence[FailedNode]) -> str:
 def attempt_rows(attempts: Sequence[Attempt], now: datetime) -> list[Sequence[object]]:
     """A table, with its heading."""
     has_steps = any(map(step_range, attempts))
+    has_pods = any(each.pods for each in attempts)
+    has_starts = any(each.start for each in attempts)
+    optional = [*["PODS"] * has_pods, *["START"] * has_starts, *["STEPS"] * has_steps]
     rows: list[Sequence[object]] = [
-        ("ATTEMPT", "STARTED", "LASTED", *["STEPS"] * has_steps, "CAUSE", "POD", "RANK", "NODE")
+        ("ATTEMPT", "STARTED", "LASTED", *optional, "CAUSE", "POD", "RANK", "NODE")
     ]
     for attempt in attempts:
         lasted = max(0, int(((attempt.end_time or now) - attempt.start_time).total_seconds()))
@@ -72,9 +75,16 @@ def attempt_rows(attempts: Sequence[Attempt], now: datetime) -> list[Sequence[ob
         rank = "" if failure is None or failure.rank is None else failure.rank
         pod, node = (failure.pod, failure.node) if failure else ("", "")
         started = f"{attempt.start_time:%Y-%m-%dT%H:%M:%SZ}"
-        steps = [step_range(attempt) or "none"] * has_steps
-        rows.append((attempt.number, started, duration(lasted), *steps, cause, pod, rank, node))
+        more = [attempt.pods or "all"] * has_pods + [attempt.start.lower() or "-"] * has_starts
+        more += [step_range(attempt) or "none"] * has_steps
+        rows.append((attempt.number, started, duration(lasted), *more, cause, pod, rank, node))
     return rows
+
+
+def why_cold(attempts: Sequence[Attempt]) -> str:
+    """About the latest attempt, if it had no warm start."""
+    found = (each for each in attempts[-1:] if each.cold_reason)
+    return "".join(f"attempt {each.number}: {each.cold_reason}" for each in found)
 
 
 def step_range(attempt: Attempt) -> str:

@@ -120,6 +120,10 @@ WAITING: Table = {
         "the manager's port 10443, which a NetworkPolicy may block. If a token was refused, check "
         "that the manager may read the API server's signing keys, and that the clocks agree."
     ),
+    "FewerPods": (
+        "The job trains without some of its pods, and grows back by itself when they have started. "
+        "If they stay pending, add nodes or quota."
+    ),
     "SizeMismatch": (
         "The framework will not use the replicas that the job now has. Scale it back, or delete "
         "the old pods, or suspend and resume it. With `recovery: {restartScope: Job}` a resize "

@@ -127,6 +127,11 @@ class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
         return stepping and not (self.waiting and self.waiting.reason == WaitingReason.HANG)
 
     @property
+    def fewer_pods(self) -> int | None:
+        """How many pods its latest attempt has, if that is fewer than all."""
+        return self.attempts[-1].pods if self.attempts else None
+
+    @property
     def metrics(self) -> dict[str, str]:
         """Those of the latest report."""
         return {each.name: each.value for each in self.report.metrics} if self.report else {}

@@ -9,6 +9,7 @@ from training_operator.kube.objects import Json
 from training_operator.kube.resources import Resource
 from training_operator.kube.templates import Env
 from training_operator.model.children import Child
+from training_operator.model.fewer_pods import Peers
 from training_operator.model.job import Progress, Replica
 from training_operator.model.spec import RestartPolicy
 from training_operator.model.status import Failure
@@ -200,6 +201,10 @@ class Framework(Generic[SpecT]):
     def trains_through_resize(self, job: Job[SpecT]) -> bool:
         """Whether it trains on as replicas come and go. It then takes no default restartScope."""
         return self.learns_of_resize(job)
+
+    def env_with_fewer_pods(self, job: Job[SpecT], peers: Peers) -> Env | None:
+        """The variables that change when only some pods train. None refuses minReplicas."""
+        return None
 
     def waiter_container_names(self, job: Job[SpecT]) -> Sequence[str]:
         """The names that `waiters` have in this job's pods."""

@@ -16,6 +16,7 @@ from training_operator.frameworks.api.job import Group, Job, Role
 from training_operator.frameworks.api.spec import JobSpec, ReplicaSpec
 from training_operator.kube import templates
 from training_operator.kube.objects import Projection
+from training_operator.model.fewer_pods import NOT_FOR_MPI, Peers, check_min_replicas
 from training_operator.model.job import Replica
 from training_operator.model.settings import (
     annotated_recovery,
@@ -111,7 +112,8 @@ def check_job(
     elif len(job.name) > MAX_NAME:
         errors.append(FieldError("metadata.name", f"must be at most {MAX_NAME} characters"))
     # A plugin may rely on what has been checked so far.
-    return errors or list(framework.validate(job)) or list(_check_env(framework, job))
+    errors = errors or list(framework.validate(job))
+    return errors or [*_check_env(framework, job), *_check_fewer_pods(framework, job)]
 
 
 def check_host_names(job: Job[Any]) -> Iterator[FieldError]:
@@ -253,6 +255,25 @@ def _check_agent(framework: Framework[Any], job: Job[Any]) -> Iterator[FieldErro
         path = f"spec.{framework.replicas_field}[{group.key}].template.spec.containers"
         main = templates.find_container(group.template, group.container)
         yield from check_command(main, f"{path}[{group.container}].command")
+
+
+def _check_fewer_pods(framework: Framework[Any], job: Job[Any]) -> Iterator[FieldError]:
+    recovery, path = effective(job.spec.run_policy.recovery), "spec.runPolicy.recovery.minReplicas"
+    if recovery is None or recovery.min_replicas is None:
+        return
+    if framework.mpi_workers(job):
+        yield FieldError(path, NOT_FOR_MPI)
+    elif framework.env_with_fewer_pods(job, Peers(0, 1, job.name)) is None:
+        message = f"cannot be used: this {framework.kind} cannot tell its pods another world size"
+        yield FieldError(path, message)
+    else:
+        groups = [job.groups[role] for role in framework.roles_under_agent(job)]
+        mains = [(group.template, group.container) for group in groups]
+        yield from check_min_replicas(recovery, path, sum(each.count for each in groups), mains)
+        for group in () if recovery.failure_rules else groups:
+            if group.restart_policy == "Never":
+                message = f"needs another restartPolicy for {group.key}: Never fails on any loss"
+                yield FieldError(path, message)
 
 
 def _check_env(framework: Framework[Any], job: Job[Any]) -> Iterator[FieldError]:

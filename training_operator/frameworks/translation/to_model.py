@@ -1,8 +1,8 @@
 """Translates a plugin's job into the job model."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from training_operator.agent.pod_edit import obstacle_in
@@ -11,7 +11,8 @@ from training_operator.frameworks.api.job import Job, no_progress
 from training_operator.frameworks.translation.manifests import FrameworkManifests
 from training_operator.kube.objects import LAST_APPLIED, Json
 from training_operator.kube.requests import accelerators
-from training_operator.kube.templates import has_fatal_probe
+from training_operator.kube.templates import find_container, has_fatal_probe
+from training_operator.model.fewer_pods import Peers, rewrite
 from training_operator.model.job import (
     Gang,
     JobModel,
@@ -19,6 +20,7 @@ from training_operator.model.job import (
     Replica,
     ReplicaGroup,
     Reports,
+    Rewrite,
     Rules,
 )
 from training_operator.model.schedulers import GangScheduler, PodGroupOptions
@@ -63,7 +65,9 @@ def to_model(
     return JobModel(
         groups=groups,
         # A plugin is not asked about a job that it cannot read.
-        rules=_PluginRules(framework, job, reports) if groups else Rules(),
+        rules=_PluginRules(framework, job, reports, cache(partial(_main_container, manifests)))
+        if groups
+        else Rules(),
         suspend=policy.suspend,
         active_deadline_seconds=policy.active_deadline_seconds,
         ttl_seconds_after_finished=policy.ttl_seconds_after_finished,
@@ -92,6 +96,7 @@ class _PluginRules(Rules):
     framework: Framework[Any]
     job: Job[Any]
     reports: Reports
+    main_container: Callable[[str], Json]
 
     def no_progress(self) -> Progress:
         return no_progress(self.job, self.reports)
@@ -123,6 +128,16 @@ class _PluginRules(Rules):
 
     def size_problem(self) -> str:
         return self.framework.size_mismatch_message(self.job)
+
+    def rewrite(self, members: Sequence[Replica], index: int) -> Rewrite | None:
+        peers = Peers(index, len(members), self.name_of(members[0]))
+        env = self.framework.env_with_fewer_pods(self.job, peers)
+        return None if env is None else rewrite(self.main_container(members[index].role), env)
+
+
+def _main_container(manifests: FrameworkManifests, role: str) -> Json:
+    main = manifests.job.groups[role].container
+    return find_container(manifests.pod(Replica(role, 0)), main) or {}
 
 
 def _pod_spec(manifests: FrameworkManifests, role: str) -> Json:

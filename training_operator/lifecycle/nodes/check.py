@@ -41,7 +41,7 @@ def check_nodes(state: JobState, agents: Assessment, snapshot: Snapshot) -> Node
         state = replace(state, ledger=ledger)
     if not pods:
         return NodeCheck(state, observation)
-    losses = Losses(pods, agents, snapshot)
+    losses = Losses(pods, agents, state.ledger, snapshot)
     forced = [(each.pod, losses.force_at(each)) for each in pods]
     times = [time for _, time in forced]
     idle = state.ended or model.suspend or state.phase is Phase.SUSPENDED

@@ -57,12 +57,14 @@ def _disruptions(crashed_at: datetime, agents: Assessment, nodes: NodeCheck) -> 
         return received is not None and received.time > crashed_at + _MARGIN
 
     for each in nodes.pods:
-        if each.is_silent(agents.now) and took_part(each.pod) and not outlived_it(each.pod):
+        silent = each.is_silent(agents.now) and not each.spare
+        if silent and took_part(each.pod) and not outlived_it(each.pod):
             yield node_lost(each, crashed_at)
+    spares = {each.pod.metadata.uid for each in agents.spares}
     for pod in filter(took_part, agents.observation.pods()):
         found = pod_failure(pod, agents.now)
         # The restart's own deletes have the reason Deleted.
-        if found and found.disrupted and found.reason != DELETED:
+        if found and found.disrupted and found.reason != DELETED and pod.metadata.uid not in spares:
             with_node = found.reason in LOST_WITH_NODE and not outlived_it(pod)
             if with_node or found.time <= crashed_at:
                 yield found

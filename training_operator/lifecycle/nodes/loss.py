@@ -13,6 +13,7 @@ from training_operator.agent.server.progress import ProgressReport
 from training_operator.lifecycle.nodes.pods import PodOnNode
 from training_operator.model.failures import FailureReason
 from training_operator.model.job import JobModel
+from training_operator.model.ledger import Ledger
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.status import Failure
 from training_operator.model.timers import due, reached
@@ -37,10 +38,12 @@ def last_step(agents: Assessment, snapshot: Snapshot) -> datetime | None:
 class Losses:
     """The times at which one job's nodes are lost."""
 
-    def __init__(self, pods: Sequence[PodOnNode], agents: Assessment, snapshot: Snapshot) -> None:
+    def __init__(
+        self, pods: Sequence[PodOnNode], agents: Assessment, ledger: Ledger, snapshot: Snapshot
+    ) -> None:
         model = self._model = agents.model
         self._nodes, self._now = snapshot.nodes, snapshot.now
-        self._pods = [each for each in pods if each.not_ready_since]
+        self._pods = [each for each in pods if each.not_ready_since and not each.spare]
         self._seconds = _loss_seconds(model)
         self._not_before: list[datetime | None] = []
         if self._pods and (step := last_step(agents, snapshot)):
@@ -49,7 +52,7 @@ class Losses:
             self._not_before.append(listening_since + REPORT_INTERVAL)
         # An initializer has no peers, and neither has a job that is cut off as a whole.
         roles = {*model.reporting_roles, *model.mpi_workers} & model.groups.keys()
-        size = sum(model.groups[role].pods for role in roles)
+        size = sum(model.groups[role].pods for role in roles) - len(ledger.absent)
         cut_off = sum(each.replica.role in roles for each in self._pods)
         self._fenced_roles = roles if cut_off < size else set()
 
@@ -107,7 +110,7 @@ class Losses:
         return f"; the job restarts after {self._seconds} s of that with no step"
 
     def _is_fenced(self, pod: PodOnNode) -> bool:
-        return pod.replica.role in self._fenced_roles
+        return pod.spare or pod.replica.role in self._fenced_roles
 
 
 def node_lost(pod: PodOnNode, time: datetime) -> Failure:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from training_operator.agent.assess.assessment import Assessment
 from training_operator.agent.inbox import Received
+from training_operator.model.fewer_pods import place_of
 from training_operator.model.job import Replica
 from training_operator.model.ledger import Ledger
 from training_operator.model.nodes import NodeProblem, Nodes
@@ -22,6 +23,8 @@ class PodOnNode(Struct, frozen=True):
     """Its agent's latest report."""
     leaving: bool
     """The pod is being replaced, or someone has deleted it."""
+    spare: bool = False
+    """The attempt goes on without it."""
 
     @property
     def node(self) -> str:
@@ -42,7 +45,7 @@ class PodOnNode(Struct, frozen=True):
 
 
 def pods_on_nodes(agents: Assessment, ledger: Ledger, nodes: Nodes) -> list[PodOnNode]:
-    found = []
+    found, model = [], agents.model
     for replica, observed in agents.observation.replicas.items() if nodes.problems else ():
         replaced = observed.outdated or observed.terminating or replica in ledger.pending_deletion
         for pod in observed.pods:
@@ -51,5 +54,10 @@ def pods_on_nodes(agents: Assessment, ledger: Ledger, nodes: Nodes) -> list[PodO
                 continue
             leaving = replaced or ledger.has_counted(meta.uid) or bool(meta.deletion_timestamp)
             received = agents.inbox.reports.get(meta.uid)
-            found.append(PodOnNode(replica, pod, problem, received, leaving))
+            spare = (
+                bool(ledger.absent)
+                and replica in model
+                and place_of(model, replica, pod) in ledger.absent
+            )
+            found.append(PodOnNode(replica, pod, problem, received, leaving, spare))
     return sorted(found, key=lambda each: (each.node, each.pod.metadata.name))

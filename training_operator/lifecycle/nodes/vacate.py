@@ -23,8 +23,9 @@ def vacate_nodes(decision: Decision, agents: Assessment, nodes: NodeCheck) -> De
     ledger, groups = decision.state.ledger, agents.model.groups
     replicas, uids = set(), set()
     for replica, pod, unconfirmed in _to_replace(decision, agents, nodes):
-        # A Job waits for ever for a pod whose end no kubelet confirms.
-        if groups[replica.role].pods_per_replica > MAX_REPLACED_JOB and not unconfirmed:
+        size = groups[replica.role].pods_per_replica
+        # A Job waits for ever for a pod whose end no kubelet confirms, except under minReplicas.
+        if (size > MAX_REPLACED_JOB and not unconfirmed) or (size > 1 and agents.model.min_pods):
             uids.add(short_uid(pod.metadata.uid))
         elif agents.observation.delegate and pod.metadata.controller:
             uids.add(short_uid(pod.metadata.controller.uid))

@@ -88,6 +88,8 @@ class PodEdits(Struct, frozen=True):
 
         A batch Job makes such a pod without being asked, at any time after all have started.
         """
+        if self.model.min_pods:
+            return "true"  # Its job may have gone on without it.
         ledger = self.state.ledger
         old_pods_left = ledger.in_place or (self.attempt_in_config_map and ledger.counted_uids)
         restarting = old_pods_left and self.state.phase is Phase.RESTARTING

@@ -55,18 +55,16 @@ def held_or_released(decision: Decision, agents: Assessment) -> Decision:
             # Only a job that holds its own pod templates can have them edited.
             editable = agents.model.restarts_in_place and agents.model.resizable
             generation = state.ledger.generation or (agents.generation if editable else 0)
-            newest = agents.newest_pod or state.ledger.newest_pod
+            newest = agents.newest_pod(state) or state.ledger.newest_pod
             ledger = replace(state.ledger, newest_pod=newest, generation=generation)
             return replace(decision, state=replace(state, ledger=ledger))
         return decision
     # A retry that has only just begun is held, as the agents have yet to hear of it.
     if agents.barrier is None or agents.barrier.holds_pods or decision.retries:
         return replace(decision, on_hold=True)
-    if not agents.may_release(decision):
+    if (released := agents.released(decision)) is None:
         return decision
-    ledger = replace(
-        state.ledger, released=True, stalled=agents.barrier.stalled, newest_pod=agents.newest_pod
-    )
+    ledger = replace(released, stalled=agents.barrier.stalled)
     return replace(decision, state=replace(state, ledger=ledger))
 
 

@@ -80,6 +80,8 @@ def retry(
     if got_further and ledger.in_place and first.failure and not first.failure.disrupted:
         # The job is no crash loop, and a restart in place asks nothing of the cluster.
         ledger = replace(ledger, streak=0)
+    elif model.min_pods and ledger.in_place and first.observed and _was_well(first.observed):
+        pass  # The other pods go on at once, and a new pod joins only after a wait of its own.
     elif first.observed and first.scope is not Scope.POD:
         ledger = _backed_off(ledger, first.observed, previous_failure, snapshot)
     ledger = replace(
@@ -137,6 +139,12 @@ def _causes(failures: Sequence[Verdict]) -> tuple[str, ...]:
     return tuple(cause(each) for each in failures for _ in range(min(each.count, _MAX_CAUSES)))
 
 
+def _was_well(observed: ObservedFailure) -> bool:
+    """Whether someone has stopped a running pod, which is no reason to expect another failure."""
+    pod = observed.pod
+    return observed.failure.disrupted and pod is not None and pod.status.phase == "Running"
+
+
 def _backed_off(
     ledger: Ledger, observed: ObservedFailure, previous: Failure | None, snapshot: Snapshot
 ) -> Ledger:
@@ -144,8 +152,7 @@ def _backed_off(
     if ledger.backoff_until:
         return ledger
     now = snapshot.now
-    if observed.failure.disrupted and observed.pod and observed.pod.status.phase == "Running":
-        # Someone has stopped a pod that was well, which is no reason to expect another failure.
+    if _was_well(observed):
         return replace(
             ledger, backoff_until=now + timedelta(seconds=snapshot.first_backoff_seconds)
         )

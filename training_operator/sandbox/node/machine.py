@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from training_operator.agent.protocol import expand
 from training_operator.kube.client import Client
 from training_operator.kube.objects import Json
 from training_operator.sandbox.errors import Unsupported
@@ -15,7 +16,7 @@ from training_operator.sandbox.node.logs import PodLogs
 from training_operator.sandbox.node.mpi.hosts import MpiHosts
 from training_operator.sandbox.node.mpi.pods import role_of
 from training_operator.sandbox.node.user_environment import inherited_by
-from training_operator.sandbox.node.variables import expand, variables_of
+from training_operator.sandbox.node.variables import variables_of
 from training_operator.sandbox.scratch import is_plain
 
 

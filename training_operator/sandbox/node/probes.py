@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 
 import aiohttp
 
+from training_operator.agent.protocol import expand
 from training_operator.kube.objects import Json
 from training_operator.sandbox.node.launch import Launch
-from training_operator.sandbox.node.variables import expand
 from training_operator.sandbox.node.volumes import relocate
 
 

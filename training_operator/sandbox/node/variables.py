@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from fractions import Fraction
 
+from training_operator.agent.protocol import expand
 from training_operator.kube.client import Client
 from training_operator.kube.objects import Json
 from training_operator.kube.quantity import parse_quantity
@@ -14,15 +15,6 @@ from training_operator.sandbox.errors import MissingInput, Unsupported
 from training_operator.sandbox.node.volumes import read_data
 
 _STORES = {"configMap": CONFIG_MAPS, "secret": SECRETS}
-
-
-def expand(text: str, variables: Mapping[str, str]) -> str:
-    """Replaces `$(NAME)`. An unknown name stays as it is, and `$$` stands for `$`."""
-    return re.sub(
-        r"\$(?:\$|\(([^)]*)\))",
-        lambda match: "$" if match[1] is None else variables.get(match[1], match[0]),
-        text,
-    )
 
 
 async def variables_of(

@@ -16,6 +16,7 @@ from training_operator.model.settings import BACKOFF_LIMIT, RECOVERY, TTL
 from training_operator.model.snapshot import Caches, StoredJob
 from training_operator.schema.model import FieldError, InvalidJob, read_leniently
 from training_operator.trainjob.admission.defaulting import with_defaults
+from training_operator.trainjob.admission.fewer_pods import check_fewer_pods
 from training_operator.trainjob.admission.job_validation import (
     check_job,
     check_pods,
@@ -77,7 +78,7 @@ def _validate_job(
         status = read_leniently(old.get("status"), TrainJobStatus)
         errors: list[FieldError] = []
         if _recovery_fields(new) != _recovery_fields(old):
-            errors += _check_recovery_edit(caches, _job(new), old, status)
+            errors += _check_recovery_edit(caches, policies, _job(new), old, status)
         if _patch_fields(new) != _patch_fields(old):
             errors += _check_edit(caches, _job(new), _job(old), status)
         return errors
@@ -102,22 +103,23 @@ def _recovery_fields(manifest: Json) -> list[object]:
 
 
 def _check_recovery_edit(
-    caches: Caches, job: TrainJob, old: Json, status: TrainJobStatus
+    caches: Caches, policies: Policies, job: TrainJob, old: Json, status: TrainJobStatus
 ) -> Iterator[FieldError]:
     with suppress(NoRuntime):
         runtime = find_runtime(job, caches).spec
-        yield from unsupported(
-            status.execution or execution_for_new_jobs(caches), checked_jobset(job, runtime)
-        )
+        builder = checked_jobset(job, runtime)
+        yield from unsupported(status.execution or execution_for_new_jobs(caches), builder)
+        with suppress(PolicyFailed):  # The job's status says so.
+            wire_plugin(builder, policies)
+            yield from check_fewer_pods(builder)
         with suppress(InvalidJob):  # An edit that repairs the settings has nothing to compare with.
             if status.execution and _retry_setup(job, runtime, status) != _retry_setup(
                 _job(old), runtime, status
             ):
                 message = (
-                    "the job has begun, so recovery, its agent and backoffLimit cannot come or go, "
-                    "and restartScope and progressPattern cannot change; with restartScope Job "
-                    "under JobSet, "
-                    "neither can failureRules or backoffLimit"
+                    "the job has begun, so recovery, its agent, minReplicas and backoffLimit "
+                    "cannot come or go, and restartScope and progressPattern cannot change; with "
+                    "restartScope Job under JobSet, neither can failureRules or backoffLimit"
                 )
                 yield FieldError("spec.recovery", message)
 
@@ -128,7 +130,8 @@ def _retry_setup(job: TrainJob, runtime: RuntimeSpec, status: TrainJobStatus) ->
         job = with_cluster_defaults(job, applicable(status.defaults, job, runtime))
     recovery, limit = recovery_of(job, runtime), backoff_limit_of(job, runtime)
     if recovery and recovery.agent:
-        return recovery.restart_scope, "agent", recovery.agent.progress_pattern
+        may_shrink = recovery.min_replicas is not None
+        return recovery.restart_scope, "agent", recovery.agent.progress_pattern, may_shrink
     if recovery is None or recovery.restart_scope != "Job":
         return recovery is None and limit is None
     return (recovery.failure_rules, limit) if status.execution == "JobSet" else "Job"
@@ -149,6 +152,7 @@ def _check_new(caches: Caches, policies: Policies, job: TrainJob) -> Iterator[Fi
             yield FieldError("spec.runtimeRef", str(failed))
         return
     yield from check_pods(builder)
+    yield from check_fewer_pods(builder)
     yield from check_quota(builder)
     if job.spec.managed_by == CONTROLLER:
         yield from unsupported(execution_for_new_jobs(caches), builder)

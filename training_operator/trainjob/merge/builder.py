@@ -1,6 +1,7 @@
 """The JobSet of one TrainJob while it is being put together."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import ceil
@@ -12,6 +13,7 @@ from training_operator.kube.quantity import parse_quantity
 from training_operator.kube.requests import accelerators
 from training_operator.kube.templates import Env
 from training_operator.model.environment import add_variables, ignored_names, referred_to
+from training_operator.model.fewer_pods import Peers
 from training_operator.model.spec import Recovery
 from training_operator.trainjob.api.common import NODE, STEP_LABEL, TRAINER, Metadata
 from training_operator.trainjob.api.job import Trainer, TrainJob
@@ -40,6 +42,8 @@ class JobSetBuilder:
     """The name of the Secret with ssh keys, if the pods mount one."""
     replaced_env: set[str] = field(default_factory=set)
     """The variables whose values, from the job or its runtime, the policy has replaced."""
+    env_with_fewer_pods: Callable[[Peers], Env | None] = lambda peers: None
+    """The variables that change when only some nodes train. None if the policy has none."""
 
     @property
     def name(self) -> str:

@@ -18,3 +18,8 @@ class Jax(Policy):
                 },
             )
             open_port(node)
+        builder.env_with_fewer_pods = lambda peers: {
+            "JAX_NUM_PROCESSES": peers.count,
+            "JAX_PROCESS_ID": peers.index,
+            "JAX_COORDINATOR_ADDRESS": f"{peers.lead}:{PORT}",
+        }

@@ -11,6 +11,7 @@ from training_operator.backends.jobset_spec import pod_count, pod_template
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
 from training_operator.kube.templates import Env
+from training_operator.model.fewer_pods import Peers
 from training_operator.schema.check import check
 from training_operator.schema.model import FieldError, InvalidJob, Model, type_argument
 from training_operator.schema.openapi import openapi_schema
@@ -77,6 +78,10 @@ class MLPolicy(Generic[SettingsT]):
     def customize(self, nodes: TrainNodes[SettingsT], pod: Json) -> None:
         """Changes the nodes' pod template in place."""
 
+    def env_with_fewer_pods(self, nodes: TrainNodes[SettingsT], peers: Peers) -> Env | None:
+        """The variables that change when only some nodes train. None refuses minReplicas."""
+        return None
+
 
 Policies = Mapping[str, MLPolicy[Any]]
 """By name."""
@@ -111,6 +116,8 @@ def wire_plugin(builder: JobSetBuilder, policies: Policies) -> None:
             if not (errors := list(policy.validate(nodes))):
                 builder.set_identity(job, node, policy.env(nodes))
                 policy.customize(nodes, pod_template(job))
+                if policy.env_with_fewer_pods(nodes, Peers(0, 1, nodes.host())) is not None:
+                    builder.env_with_fewer_pods = partial(policy.env_with_fewer_pods, nodes)
         except Exception as error:  # A plugin may raise anything, and only this job should suffer.
             failure = f"{type(error).__name__}: {error}"
             raise PolicyFailed(f"the ML policy {chosen.name} failed: {failure}") from error

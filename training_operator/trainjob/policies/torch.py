@@ -75,6 +75,11 @@ class Torch(Policy):
         variables: dict[str, str | Json],
     ) -> None:
         builder.set_identity(job, node, variables)
+        builder.env_with_fewer_pods = lambda peers: {
+            "PET_NNODES": peers.count,
+            "PET_NODE_RANK": peers.index,
+            "PET_MASTER_ADDR": peers.lead,
+        }
 
     def processes(self, builder: JobSetBuilder, node: Json) -> int | str:
         """Processes per node. torchrun can count GPUs, and would else count the machine's CPUs."""

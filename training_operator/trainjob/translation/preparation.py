@@ -25,6 +25,7 @@ from training_operator.model.waiting import Waiting, WaitingReason, shorten
 from training_operator.runtime.events import Event
 from training_operator.runtime.logs import without_text
 from training_operator.schema.model import FieldError, InvalidJob
+from training_operator.trainjob.admission.fewer_pods import check_fewer_pods
 from training_operator.trainjob.admission.job_validation import (
     check_agent,
     checked_jobset,
@@ -140,7 +141,7 @@ def _prepare_alone(
         found = replace(found, runtime=runtime.spec)
         wire_plugin(builder, policies)
         execution = execution or execution_for_new_jobs(caches)
-        if errors := list(unsupported(execution, builder)):
+        if errors := [*unsupported(execution, builder), *check_fewer_pods(builder)]:
             raise InvalidJob(*errors)
     except NoRuntime as missing:
         return _without_jobs(snapshot, replace(found, blocked_reason=missing.waiting))

@@ -1,6 +1,6 @@
 """Translates a TrainJob into the job model. Each of its batch Jobs is one replica."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -17,7 +17,16 @@ from training_operator.backends.jobset_spec import (
 )
 from training_operator.kube.requests import accelerators
 from training_operator.kube.templates import has_fatal_probe
-from training_operator.model.job import JobModel, Progress, Replica, ReplicaGroup, RetriedBy, Rules
+from training_operator.model.fewer_pods import Peers, rewrite
+from training_operator.model.job import (
+    JobModel,
+    Progress,
+    Replica,
+    ReplicaGroup,
+    RetriedBy,
+    Rewrite,
+    Rules,
+)
 from training_operator.model.settings import TTL, annotated_count, effective
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.spec import Recovery
@@ -25,7 +34,7 @@ from training_operator.schema.model import InvalidJob, Model
 from training_operator.trainjob.api.common import NODE, STEP_CONTAINERS, TRAINER
 from training_operator.trainjob.api.job import CONTROLLER
 from training_operator.trainjob.api.status import Execution
-from training_operator.trainjob.merge.builder import step_of
+from training_operator.trainjob.merge.builder import JobSetBuilder, step_of
 from training_operator.trainjob.merge.recovery import backoff_limit_of, recovery_of
 from training_operator.trainjob.translation.gang import gang_of
 from training_operator.trainjob.translation.preparation import Preparation
@@ -68,7 +77,7 @@ def to_model(
     trainers = [each.name for each in spec.replicated_jobs if step_of(each) == TRAINER]
     return JobModel(
         groups=groups,
-        rules=_JobSetRules(meta.name, spec, groups) if groups else Rules(),
+        rules=_JobSetRules(meta.name, spec, groups, builder) if groups else Rules(),
         suspend=controls.suspend,
         active_deadline_seconds=controls.active_deadline_seconds,
         ttl_seconds_after_finished=ttl,
@@ -94,6 +103,15 @@ class _JobSetRules(Rules):
     name: str
     spec: JobSetSpec
     groups: Mapping[str, ReplicaGroup]
+    builder: JobSetBuilder | None
+
+    def rewrite(self, members: Sequence[Replica], index: int) -> Rewrite | None:
+        if self.builder is None:
+            return None
+        job, node = self.builder.trainers()[0]
+        lead = self.builder.host(job, 0, members[0].index)
+        env = self.builder.env_with_fewer_pods(Peers(index, len(members), lead))
+        return None if env is None else rewrite(node, env)
 
     def name_of(self, replica: Replica) -> str:
         return f"{self.name}-{replica.role}-{replica.index}"

@@ -14,12 +14,12 @@ import msgspec
 import pytest
 
 from tests.support.commands import command
+from training_operator.agent.protocol import expand
 from training_operator.cli.main import main
 from training_operator.client.project.launch import Launch
 from training_operator.client.project.options import Options
 from training_operator.client.project.program import Program
 from training_operator.kube.quantity import parse_quantity
-from training_operator.sandbox.node.variables import expand
 
 
 @pytest.fixture

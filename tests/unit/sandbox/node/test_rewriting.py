@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from training_operator.sandbox.node.variables import expand
+from training_operator.agent.protocol import expand
 from training_operator.sandbox.node.volumes import relocate
 
 
