@@ -20,7 +20,7 @@ EXPORTED = {
         ExponentialRateLimiter Failure FieldError Forbidden Framework FullMeta Group Informer
         Informers InitContainer Invalid JAX Job JobSpec Json Key KubeError KubernetesModel MLPolicy
         Manager Manifest MaxOfRateLimiter Meta Metrics Model NotFound Object Operator OwnerReference
-        PluginError Port Predicate Progress Projection PyTorch PyTorchSpec RateLimiter Replica
+        Peers PluginError Port Predicate Progress Projection PyTorch PyTorchSpec RateLimiter Replica
         Resource Role SchemaError Settings Source
         JobClient JobError JobFailed JobHandle JobNotFound JobRefused JobSummary JobTimeout
         PathNotFound TransferError

@@ -32,7 +32,7 @@ class Job:
             self.world = world or Cluster(runtime(policy=TORCH), nodes=3, jobset=jobset, **policy)
             self.pods = dict(enumerate(self.world.start()))
         for index, pod in self.pods.items():
-            pod["spec"]["nodeName"] = f"n{index}"
+            pod["spec"]["nodeName"] = f"n{index + 2}"
         self.backend, self.nodes = backend, ClusterNodes(self.world)
         self._names = [pod["metadata"]["name"] for pod in self.pods.values()]
         self._came, self._ran = dict.fromkeys(self.pods, self.world.now), {}
