@@ -3798,6 +3798,7 @@ spec:
                         enum:
                         - Job
                         - Replica
+                        description: Replica replaces the pod that failed. Job removes every pod, then starts them all anew.
                       failureRules:
                         type: array
                         items:
@@ -3844,60 +3845,75 @@ spec:
                           required:
                           - action
                         maxItems: 64
+                        description: The first rule that matches a failure decides it. With no match, restartPolicy does.
                       startTimeoutSeconds:
                         type: integer
                         format: int32
                         minimum: 0
                         maximum: 2147483647
+                        description: Fails the job if its pods have not all started this long after a start, resume or retry.
                       forceDeleteAfterSeconds:
                         type: integer
                         format: int32
                         minimum: 0
                         maximum: 2147483647
+                        description: Force-deletes a pod that is still terminating this long after its grace period ended.
                       nodeLossSeconds:
                         type: integer
                         format: int32
                         minimum: 0
                         maximum: 2147483647
+                        description: Under restartScope Job, how long a node may be not ready, with no step. Defaults to 60.
                       agent:
+                        description: Finds the rank that failed first, notices hangs, and restarts in place. `{}` turns it on.
                         type: object
                         properties:
                           enabled:
                             type: boolean
+                            description: False turns a runtime's agent off.
                           restartInPlace:
                             type: boolean
+                            description: Under restartScope Job, restarts the processes and keeps their pods.
                           warmStart:
                             type: boolean
+                            description: Keeps idle processes with the libraries imported, for the next restart in place.
                           hangTimeoutSeconds:
                             type: integer
                             format: int32
                             minimum: 1
                             maximum: 2147483647
+                            description: The job restarts when no pod has made progress for this long. Unset, hangs are only said.
                           firstProgressSeconds:
                             type: integer
                             format: int32
                             minimum: 1
                             maximum: 2147483647
+                            description: The time allowed from each start to the first progress. Defaults to hangTimeoutSeconds.
                           progressPattern:
                             type: string
                             maxLength: 1024
+                            description: A Python regular expression for the lines that are progress. Unset, any output is.
                           onHang:
                             type: string
                             enum:
                             - Report
                             - Restart
+                            description: Report only says so, in status.waiting and in an event.
                           failFast:
                             type: boolean
+                            description: Fails the job when the same Program fault comes twice in a row before any step.
                       avoidNodeAfter:
                         type: integer
                         format: int32
                         minimum: 1
                         maximum: 2147483647
+                        description: Keeps new pods off a node once this many of the job's failures have begun on it.
                       minReplicas:
                         type: integer
                         format: int32
                         minimum: 1
                         maximum: 2147483647
+                        description: The job trains on while it has this many pods. The script must cope with any world size.
                   services:
                     type: string
                     enum:
@@ -4260,46 +4276,9 @@ spec:
                       type: string
                       description: The failure's reason, or else Restarted, Suspended, Succeeded or why the job failed.
                     failure:
-                      description: The first pod to fail in it, with a shortened message.
+                      description: The first pod to fail in it, with the fields of lastFailure and a shortened message.
                       type: object
-                      properties:
-                        pod:
-                          type: string
-                          description: The pod's name. Empty if nothing shows in which pod the failure began.
-                        reason:
-                          type: string
-                          description: The cause, such as Error, OOMKilled, Evicted or Deleted.
-                        time:
-                          type: string
-                          format: date-time
-                          description: When it failed.
-                        node:
-                          type: string
-                          description: Where it ran.
-                        container:
-                          type: string
-                          description: The container that failed.
-                        exitCode:
-                          type: integer
-                          format: int64
-                          description: That container's exit code.
-                        message:
-                          type: string
-                          description: The termination message, or the words of whatever stopped the pod.
-                        disrupted:
-                          type: boolean
-                          description: True if the pod was preempted, evicted, deleted or lost with its node.
-                        rank:
-                          type: integer
-                          format: int64
-                          description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
-                        category:
-                          type: string
-                          description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
-                      required:
-                      - pod
-                      - reason
-                      - time
+                      x-kubernetes-preserve-unknown-fields: true
                     firstStepTime:
                       type: string
                       format: date-time
@@ -8732,46 +8711,9 @@ spec:
                       type: string
                       description: The failure's reason, or else Restarted, Suspended, Succeeded or why the job failed.
                     failure:
-                      description: The first pod to fail in it, with a shortened message.
+                      description: The first pod to fail in it, with the fields of lastFailure and a shortened message.
                       type: object
-                      properties:
-                        pod:
-                          type: string
-                          description: The pod's name. Empty if nothing shows in which pod the failure began.
-                        reason:
-                          type: string
-                          description: The cause, such as Error, OOMKilled, Evicted or Deleted.
-                        time:
-                          type: string
-                          format: date-time
-                          description: When it failed.
-                        node:
-                          type: string
-                          description: Where it ran.
-                        container:
-                          type: string
-                          description: The container that failed.
-                        exitCode:
-                          type: integer
-                          format: int64
-                          description: That container's exit code.
-                        message:
-                          type: string
-                          description: The termination message, or the words of whatever stopped the pod.
-                        disrupted:
-                          type: boolean
-                          description: True if the pod was preempted, evicted, deleted or lost with its node.
-                        rank:
-                          type: integer
-                          format: int64
-                          description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
-                        category:
-                          type: string
-                          description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
-                      required:
-                      - pod
-                      - reason
-                      - time
+                      x-kubernetes-preserve-unknown-fields: true
                     firstStepTime:
                       type: string
                       format: date-time
@@ -13182,46 +13124,9 @@ spec:
                       type: string
                       description: The failure's reason, or else Restarted, Suspended, Succeeded or why the job failed.
                     failure:
-                      description: The first pod to fail in it, with a shortened message.
+                      description: The first pod to fail in it, with the fields of lastFailure and a shortened message.
                       type: object
-                      properties:
-                        pod:
-                          type: string
-                          description: The pod's name. Empty if nothing shows in which pod the failure began.
-                        reason:
-                          type: string
-                          description: The cause, such as Error, OOMKilled, Evicted or Deleted.
-                        time:
-                          type: string
-                          format: date-time
-                          description: When it failed.
-                        node:
-                          type: string
-                          description: Where it ran.
-                        container:
-                          type: string
-                          description: The container that failed.
-                        exitCode:
-                          type: integer
-                          format: int64
-                          description: That container's exit code.
-                        message:
-                          type: string
-                          description: The termination message, or the words of whatever stopped the pod.
-                        disrupted:
-                          type: boolean
-                          description: True if the pod was preempted, evicted, deleted or lost with its node.
-                        rank:
-                          type: integer
-                          format: int64
-                          description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
-                        category:
-                          type: string
-                          description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
-                      required:
-                      - pod
-                      - reason
-                      - time
+                      x-kubernetes-preserve-unknown-fields: true
                     firstStepTime:
                       type: string
                       format: date-time

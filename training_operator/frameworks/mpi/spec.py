@@ -13,7 +13,7 @@ from training_operator.frameworks.api.job import Job
 from training_operator.frameworks.api.spec import JobSpec
 from training_operator.frameworks.openmpi import ROOT_SSH_DIRECTORY
 from training_operator.kube.objects import Json
-from training_operator.model.spec import Agent, CleanPodPolicy, Recovery
+from training_operator.model.spec import CleanPodPolicy
 from training_operator.schema.crd import Version
 from training_operator.schema.model import Count, Seconds, rule
 
@@ -81,10 +81,6 @@ def served_versions(v1: Version) -> list[Version]:
         v1, {"": {_RULES: [_KEEPS_TRANSPORT]}, "runPolicy.schedulingPolicy.queue": {_RULES: None}}
     )
     v1alpha2 = _override(v1, {"backoffLimit": {"default": DEFAULT_BACKOFF_LIMIT}})
-    # The CRD has to fit a client-side apply, so the oldest version does not describe these.
-    for path, model in (("runPolicy.recovery", Recovery), ("runPolicy.recovery.agent", Agent)):
-        names = model.__struct_encode_fields__
-        v1alpha2 = _override(v1alpha2, {f"{path}.{name}": {"description": None} for name in names})
     v2beta1 = _override(
         v1,
         {
