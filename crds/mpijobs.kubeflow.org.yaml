@@ -4263,58 +4263,80 @@ spec:
                     number:
                       type: integer
                       format: int64
-                      description: Counts from 0, as TRAINING_ATTEMPT does.
                     startTime:
                       type: string
                       format: date-time
-                      description: When the operator began it.
                     endTime:
                       type: string
                       format: date-time
-                      description: When it ended. For a hang, the time of the last progress. Unset while it goes on.
                     cause:
                       type: string
-                      description: The failure's reason, or else Restarted, Suspended, Succeeded or why the job failed.
                     failure:
-                      description: The first pod to fail in it, with the fields of lastFailure and a shortened message.
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        pod:
+                          type: string
+                          description: The pod's name. Empty if nothing shows in which pod the failure began.
+                        reason:
+                          type: string
+                          description: The cause, such as Error, OOMKilled, Evicted or Deleted.
+                        time:
+                          type: string
+                          format: date-time
+                          description: When it failed.
+                        node:
+                          type: string
+                          description: Where it ran.
+                        container:
+                          type: string
+                          description: The container that failed.
+                        exitCode:
+                          type: integer
+                          format: int64
+                          description: That container's exit code.
+                        message:
+                          type: string
+                          description: The termination message, or the words of whatever stopped the pod.
+                        disrupted:
+                          type: boolean
+                          description: True if the pod was preempted, evicted, deleted or lost with its node.
+                        rank:
+                          type: integer
+                          format: int64
+                          description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
+                        category:
+                          type: string
+                          description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
+                      required:
+                      - pod
+                      - reason
+                      - time
                     firstStepTime:
                       type: string
                       format: date-time
-                      description: When its first step ended.
                     firstStep:
                       type: integer
                       format: int64
-                      description: That step's number.
                     lastStepTime:
                       type: string
                       format: date-time
-                      description: When its last step ended.
                     lastStep:
                       type: integer
                       format: int64
-                      description: That step's number.
                     numbered:
                       type: boolean
-                      description: If false, its steps count from 1, wherever it resumed.
                     redoneSteps:
                       type: integer
                       format: int64
-                      description: How many earlier steps it does again, if known.
                     start:
                       type: string
-                      description: Warm or Cold, for a retry under the agent.
                     coldReason:
                       type: string
-                      description: Why it was cold.
                     startsOver:
                       type: boolean
-                      description: Whether it began at the job's first step again.
                     pods:
                       type: integer
                       format: int64
-                      description: How many pods trained, if fewer than all.
                   required:
                   - number
                   - startTime
@@ -8711,9 +8733,46 @@ spec:
                       type: string
                       description: The failure's reason, or else Restarted, Suspended, Succeeded or why the job failed.
                     failure:
-                      description: The first pod to fail in it, with the fields of lastFailure and a shortened message.
+                      description: The first pod to fail in it, with a shortened message.
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        pod:
+                          type: string
+                          description: The pod's name. Empty if nothing shows in which pod the failure began.
+                        reason:
+                          type: string
+                          description: The cause, such as Error, OOMKilled, Evicted or Deleted.
+                        time:
+                          type: string
+                          format: date-time
+                          description: When it failed.
+                        node:
+                          type: string
+                          description: Where it ran.
+                        container:
+                          type: string
+                          description: The container that failed.
+                        exitCode:
+                          type: integer
+                          format: int64
+                          description: That container's exit code.
+                        message:
+                          type: string
+                          description: The termination message, or the words of whatever stopped the pod.
+                        disrupted:
+                          type: boolean
+                          description: True if the pod was preempted, evicted, deleted or lost with its node.
+                        rank:
+                          type: integer
+                          format: int64
+                          description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
+                        category:
+                          type: string
+                          description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
+                      required:
+                      - pod
+                      - reason
+                      - time
                     firstStepTime:
                       type: string
                       format: date-time
@@ -13111,58 +13170,80 @@ spec:
                     number:
                       type: integer
                       format: int64
-                      description: Counts from 0, as TRAINING_ATTEMPT does.
                     startTime:
                       type: string
                       format: date-time
-                      description: When the operator began it.
                     endTime:
                       type: string
                       format: date-time
-                      description: When it ended. For a hang, the time of the last progress. Unset while it goes on.
                     cause:
                       type: string
-                      description: The failure's reason, or else Restarted, Suspended, Succeeded or why the job failed.
                     failure:
-                      description: The first pod to fail in it, with the fields of lastFailure and a shortened message.
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        pod:
+                          type: string
+                          description: The pod's name. Empty if nothing shows in which pod the failure began.
+                        reason:
+                          type: string
+                          description: The cause, such as Error, OOMKilled, Evicted or Deleted.
+                        time:
+                          type: string
+                          format: date-time
+                          description: When it failed.
+                        node:
+                          type: string
+                          description: Where it ran.
+                        container:
+                          type: string
+                          description: The container that failed.
+                        exitCode:
+                          type: integer
+                          format: int64
+                          description: That container's exit code.
+                        message:
+                          type: string
+                          description: The termination message, or the words of whatever stopped the pod.
+                        disrupted:
+                          type: boolean
+                          description: True if the pod was preempted, evicted, deleted or lost with its node.
+                        rank:
+                          type: integer
+                          format: int64
+                          description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
+                        category:
+                          type: string
+                          description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
+                      required:
+                      - pod
+                      - reason
+                      - time
                     firstStepTime:
                       type: string
                       format: date-time
-                      description: When its first step ended.
                     firstStep:
                       type: integer
                       format: int64
-                      description: That step's number.
                     lastStepTime:
                       type: string
                       format: date-time
-                      description: When its last step ended.
                     lastStep:
                       type: integer
                       format: int64
-                      description: That step's number.
                     numbered:
                       type: boolean
-                      description: If false, its steps count from 1, wherever it resumed.
                     redoneSteps:
                       type: integer
                       format: int64
-                      description: How many earlier steps it does again, if known.
                     start:
                       type: string
-                      description: Warm or Cold, for a retry under the agent.
                     coldReason:
                       type: string
-                      description: Why it was cold.
                     startsOver:
                       type: boolean
-                      description: Whether it began at the job's first step again.
                     pods:
                       type: integer
                       format: int64
-                      description: How many pods trained, if fewer than all.
                   required:
                   - number
                   - startTime

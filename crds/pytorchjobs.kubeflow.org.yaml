@@ -4548,9 +4548,46 @@ spec:
                       type: string
                       description: The failure's reason, or else Restarted, Suspended, Succeeded or why the job failed.
                     failure:
-                      description: The first pod to fail in it, with the fields of lastFailure and a shortened message.
+                      description: The first pod to fail in it, with a shortened message.
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        pod:
+                          type: string
+                          description: The pod's name. Empty if nothing shows in which pod the failure began.
+                        reason:
+                          type: string
+                          description: The cause, such as Error, OOMKilled, Evicted or Deleted.
+                        time:
+                          type: string
+                          format: date-time
+                          description: When it failed.
+                        node:
+                          type: string
+                          description: Where it ran.
+                        container:
+                          type: string
+                          description: The container that failed.
+                        exitCode:
+                          type: integer
+                          format: int64
+                          description: That container's exit code.
+                        message:
+                          type: string
+                          description: The termination message, or the words of whatever stopped the pod.
+                        disrupted:
+                          type: boolean
+                          description: True if the pod was preempted, evicted, deleted or lost with its node.
+                        rank:
+                          type: integer
+                          format: int64
+                          description: The rank that failed first, if the agent could tell. The exit code is then that rank's.
+                        category:
+                          type: string
+                          description: 'The kind of fault: Program, OutOfMemory, Device, Network, Node or Unknown.'
+                      required:
+                      - pod
+                      - reason
+                      - time
                     firstStepTime:
                       type: string
                       format: date-time

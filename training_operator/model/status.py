@@ -95,8 +95,8 @@ class Attempt(Model):
     """When it ended. For a hang, the time of the last progress. Unset while it goes on."""
     cause: str = ""
     """The failure's reason, or else Restarted, Suspended, Succeeded or why the job failed."""
-    failure: Annotated[Failure, _NO_SCHEMA] | None = None
-    """The first pod to fail in it, with the fields of lastFailure and a shortened message."""
+    failure: Failure | None = None
+    """The first pod to fail in it, with a shortened message."""
     first_step_time: datetime | None = None
     """When its first step ended."""
     first_step: int | None = None

@@ -95,10 +95,11 @@ def crd_of(framework: Framework[Any]) -> Json:
         status = served["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"]
         status |= deepcopy(own.properties) if own else {}
         if not served["storage"]:
-            # One description of the ledger is enough, and MPIJob's CRD has no room for more.
-            status["ledger"] = deepcopy(status["ledger"])
-            for each in status["ledger"]["properties"].values():
-                each.pop("description", None)
+            # One description of these is enough, and MPIJob's CRD has no room for more.
+            for name in ("ledger", "attempts"):
+                schema = status[name] = deepcopy(status[name])
+                for each in schema.get("items", schema)["properties"].values():
+                    each.pop("description", None)
     return crd
 
 
