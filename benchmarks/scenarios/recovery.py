@@ -13,7 +13,6 @@ from contextlib import (
     AbstractAsyncContextManager,
     ExitStack,
     asynccontextmanager,
-    closing,
     contextmanager,
     suppress,
 )
@@ -30,7 +29,6 @@ from tests.e2e.environments import Environment
 from tests.e2e.installation import installation
 from tests.e2e.jobs import Jobs
 from tests.e2e.node import Node, real_node
-from tests.e2e.operator_image import Builder
 from tests.support.running import RUN, write
 from tests.support.standbys import loaded_standbys
 from training_operator.kube.objects import Json
@@ -233,7 +231,7 @@ def installed_node() -> Iterator[Node]:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         node = stack.enter_context(real_node(scratch, None))
-        stack.enter_context(installation(node, stack.enter_context(closing(Builder(scratch)))))
+        stack.enter_context(installation(node))
         yield node
 
 

@@ -113,7 +113,14 @@ class Request:
     def json(self):
         return json.loads(self.body)
 
+    @property
+    def asks_for_the_version(self):
+        """Such a list reads the metadata of one object, and comes before each real list."""
+        return self.query.get("limit") == "1" and "MetadataList" in self.headers.get("Accept", "")
+
     def matches(self, **fields):
+        if fields.get("verb") == "list" and self.asks_for_the_version:
+            return False
         return all(getattr(self, name) == value for name, value in fields.items())
 
 

@@ -4,8 +4,8 @@ Start: probes and metrics; tasks for every replica; caches; the lease; tasks for
 Stop: running syncs finish; events are sent; leader tasks end; the lease is released; the rest.
 
 Guarantees:
-- Leader tasks start only once every cache has been listed under the lease, so a promoted standby
-  never acts on objects that the previous leader has since changed.
+- Leader tasks start only once every cache is proved to be as new as the lease, so a promoted
+  standby never acts on objects that the previous leader has since changed.
 - A lost lease cancels the leader's tasks at once, with no grace.
 - If a task fails, everything stops and `run` raises its error. No task outlives `run`.
 - Readiness follows the informers, advisory ones aside. Liveness ignores outages, which a restart

@@ -250,6 +250,8 @@ class ControlPlane:
             f"--initial-cluster=default={_url(peer_port)}",
             *(f"--{side}{flag}" for side in ("", "peer-") for flag in (*tls, "client-cert-auth")),
             "--unsafe-no-fsync",
+            # Without these notices, the API server's cache of an idle resource never catches up.
+            "--experimental-watch-progress-notify-interval=1s",
             # Even a single member waits for an election before it serves.
             "--heartbeat-interval=20",
             "--election-timeout=100",

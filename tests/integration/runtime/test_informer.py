@@ -7,10 +7,10 @@ import pytest
 
 from tests.support.proxy import LateResponse, LoseRequest, Status
 from training_operator.kube.errors import ConfigError
-from training_operator.kube.http import paging
+from training_operator.kube.http import paging, splitting
 from training_operator.kube.objects import Key, Object, Projection
 from training_operator.kube.resources import CONFIG_MAPS, CRDS, NAMESPACES, Resource
-from training_operator.runtime.informer import Source, source
+from training_operator.runtime.informer import Source, reflector, source
 from training_operator.runtime.manager import Manager
 from training_operator.testing.waiting import eventually
 
@@ -114,7 +114,7 @@ async def test_subscribers_share_one_watch_and_one_that_raises_harms_no_other(no
     await notes.add("b")
     await notes.cached("b")
     assert [(c.new.metadata.name, c.initial) for c in late] == [("a", True), ("b", False)]
-    assert [request.verb for request in proxy.requests] == ["list", "watch"]
+    assert [len(proxy.log(verb=verb)) for verb in ("list", "watch")] == [1, 1]
 
 
 @pytest.mark.parametrize("refusal", [None, LoseRequest(), Status(429), Status(503)], ids=repr)
@@ -272,3 +272,73 @@ async def test_pages_shrink_to_fit_large_objects_and_grow_again(notes, proxy, st
         4,
         16,
     ]
+
+
+@pytest.fixture
+def two_are_many(monkeypatch):
+    for module in (source, reflector):
+        monkeypatch.setattr(module, "MANY_OBJECTS", 2)
+    monkeypatch.setattr(splitting, "BATCH_BYTES", 100)
+
+
+def lists_of_notes(proxy):
+    return [each.query for each in proxy.log(verb="list") if "labelSelector" in each.query]
+
+
+async def test_a_long_list_comes_from_the_servers_cache_and_is_current(
+    notes, proxy, start, two_are_many
+):
+    last = await notes.add(*"abcde")
+    await start(notes.manager)
+    assert notes.story == ["+a", "+b", "+c", "+d", "+e"]
+    [query] = lists_of_notes(proxy)
+    assert query["resourceVersionMatch"] == "NotOlderThan" and "limit" not in query
+    assert int(query["resourceVersion"]) >= int(last["resourceVersion"])
+
+
+@pytest.mark.parametrize("failing", ["fieldSelector", "labelSelector"])
+async def test_a_long_list_is_paged_if_the_servers_cache_cannot_serve(
+    notes, proxy, start, two_are_many, failing
+):
+    await notes.add(*"abcde")
+    refused = {failing, "resourceVersionMatch"}
+    proxy.rules.append(lambda request: refused <= request.query.keys() and Status(504))
+    await start(notes.manager)
+    assert notes.informer.count() == 5
+    assert "resourceVersion" not in lists_of_notes(proxy)[-1]
+
+
+async def test_a_large_cache_catches_up_without_a_list(notes, proxy, client, two_are_many):
+    informers = notes.manager.informers
+    await notes.add(*"abc")
+    await informers.sync()
+    try:
+        proxy.silence_watches()
+        await notes.delete("a")
+        await notes.add("d")
+        # The present version is then one that no event of the watch carries.
+        await client.create(NAMESPACES, {"metadata": {"generateName": "other-"}})
+        assert notes.story[3:] == []
+        await informers.sync()
+        assert notes.story[3:] == ["-a", "+d"]
+        # A busy server can miss the bookmark of both watches, and a list is then right.
+        short = [e for e in proxy.log(verb="watch") if e.query["timeoutSeconds"] == "3"]
+        assert len(lists_of_notes(proxy)) == 1 or len(short) == reflector.CATCH_UP_WATCHES
+        await notes.add("e")
+        await notes.cached("e")
+    finally:
+        await informers.stop()
+
+
+async def test_a_cache_that_cannot_be_proved_current_is_listed_again(notes, proxy, two_are_many):
+    informers = notes.manager.informers
+    await notes.add(*"abc")
+    await informers.sync()
+    try:
+        proxy.silence_watches()
+        await notes.delete("a")
+        proxy.inject(Status(410), verb="watch")
+        await informers.sync()
+        assert (notes.story[3:], len(lists_of_notes(proxy))) == (["-a"], 2)
+    finally:
+        await informers.stop()

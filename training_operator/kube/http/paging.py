@@ -10,7 +10,7 @@ Guarantees:
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -42,6 +42,7 @@ Fetch = Callable[[Params, int | None], Awaitable[bytes]]
 class _ListMeta(Projection, frozen=True):
     resource_version: str = ""
     continue_: str = msgspec.field(default="", name="continue")
+    remaining_item_count: int = 0
 
 
 class _Page(Projection, frozen=True):
@@ -55,6 +56,18 @@ class Listing(Generic[T]):
     version: str = ""
     """The resourceVersion to watch from."""
 
+    async def add(
+        self, items: Iterable[msgspec.Raw], decode: Callable[[msgspec.Raw], T], kind: str
+    ) -> None:
+        pacer = Pacer()
+        for item in items:
+            try:
+                self.objects.append(decode(item))
+            except Exception as error:  # A projection's __post_init__ may raise anything.
+                set_aside(kind, (await off_loop(identify, bytes(item))).key, error)
+            if pacer.due():
+                await pacer.pause()
+
 
 async def read_list(
     fetch: Fetch, decode: Callable[[msgspec.Raw], T], kind: str, page_size: int | None = None
@@ -63,18 +76,6 @@ async def read_list(
     most = page_size or PAGE_SIZE
     limit, token, restarts = most, "", 0
     items: list[msgspec.Raw] = []
-
-    async def decode_items() -> None:
-        pacer = Pacer()
-        for item in items:
-            try:
-                listing.objects.append(decode(item))
-            except Exception as error:  # A projection's __post_init__ may raise anything.
-                set_aside(kind, (await off_loop(identify, bytes(item))).key, error)
-            if pacer.due():
-                await pacer.pause()
-        items.clear()
-
     while True:
         paging: Json = {"limit": limit} if limit else {}
         paging |= {"continue": token} if token else {}
@@ -82,7 +83,8 @@ async def read_list(
         request = asyncio.ensure_future(fetch(paging, None if limit == 1 else MAX_PAGE_BYTES))
         try:
             await asyncio.sleep(0)
-            await decode_items()
+            await listing.add(items, decode, kind)
+            items.clear()
             body = await request
         except AnswerTooLarge:
             limit = max(limit // SHRINK, 1) if limit else most
@@ -99,7 +101,7 @@ async def read_list(
         items += page.items or ()
         listing.version, token = page.metadata.resource_version, page.metadata.continue_
         if not token:
-            await decode_items()
+            await listing.add(items, decode, kind)
             return listing
         # Aim at half of the bound, which leaves room for objects that are larger than these.
         limit = max(min(limit * MAX_PAGE_BYTES // (2 * len(body)), 4 * limit, most), 1)

@@ -3,6 +3,7 @@
 Guarantees:
 - The cache changes only once a list is complete.
 - A watch that ends, breaks or falls silent resumes from the last event or bookmark, with no list.
+- A start with a large cache needs no list either, if a watch reaches the server's present version.
 - Lost history (410) causes a relist, which is routine and no failure.
 - After a failure or a silence it asks for the server's version. One that has gone back, as after a
   restore of etcd, causes a relist: a watch from the future would succeed and report nothing.
@@ -33,7 +34,13 @@ from training_operator.kube.errors import (
     Unreachable,
 )
 from training_operator.runtime.clock import now
-from training_operator.runtime.informer.source import Expired, ListWatch, Sink, WatchError
+from training_operator.runtime.informer.source import (
+    MANY_OBJECTS,
+    Expired,
+    ListWatch,
+    Sink,
+    WatchError,
+)
 from training_operator.runtime.informer.store import T
 from training_operator.runtime.workqueue.backoff import Backoff
 
@@ -44,6 +51,9 @@ ABSENT_RETRY = 5.0  # Seconds between checks for a missing optional resource.
 RELIST_AFTER = 3  # After this many failures at one resourceVersion, list again.
 START_ATTEMPTS = 3  # Enough for a brief outage, yet a wrong address is reported in seconds.
 FORBIDDEN_ATTEMPTS = 4  # Outlasts a server's start, before an optional source reads as empty.
+# The server sends a bookmark 2 s before a watch's end, so this is the shortest that gets one.
+BOOKMARK_WATCH = 3
+CATCH_UP_WATCHES = 2  # A watch can miss its bookmark, as the server looks only once a second.
 STUCK_AFTER = 900.0  # Every step has a timeout; the longest, a whole watch, is 610 s.
 
 
@@ -72,6 +82,14 @@ def _is_outage(error: Exception) -> bool:
     )
 
 
+class _CaughtUp(Exception):
+    """Ends a watch that has reached the version that it was opened for."""
+
+
+def _nothing() -> None:
+    pass
+
+
 class Reflector(Generic[T]):
     def __init__(
         self,
@@ -95,6 +113,7 @@ class Reflector(Generic[T]):
         self._backoff = Backoff()
         self._must_list = True
         self._must_check = False
+        self._may_catch_up = False
         self._refusals = 0  # Lists in a row that were forbidden.
         self._failures = 0  # In a row, with no progress in between.
         self._listed_at = self._stepped_at = 0.0
@@ -113,13 +132,15 @@ class Reflector(Generic[T]):
             return True
         return not self._task.done() and now() - self._stepped_at < STUCK_AFTER
 
-    def start(self, *, quiet: bool = False) -> None:
-        """Begin with a fresh list, also after a `stop`.
+    def start(self, *, quiet: bool = False, cached: int = 0) -> None:
+        """Make the cache as new as this call, also after a `stop`, and keep it current.
 
+        `cached` is how many objects it holds. A list of a few is quicker than catching up.
         `quiet` is for a caller that shows `error` itself. Only bugs are logged then.
         """
         if self._task is None:
             self._backoff, self._quiet = Backoff(), quiet
+            self._may_catch_up = cached >= MANY_OBJECTS and not (self._must_list or self.advisory)
             self._must_list, self._fatal, self._failures = True, None, 0
             self._stepped_at = now()
             self._started.clear()
@@ -155,7 +176,32 @@ class Reflector(Generic[T]):
                 delay = self._handle_failure(error)
             await asyncio.sleep(delay)
 
+    async def _catch_up(self) -> bool:
+        """Watches until an event or a bookmark proves that the cache has reached the present."""
+        self._may_catch_up = False
+        present = await self.api.current_version()
+        if _is_older(present, self.version):
+            return False
+
+        def advanced(version: str) -> None:
+            self._advanced(version)
+            if is_at_least(self.version, present):
+                raise _CaughtUp
+
+        try:
+            advanced(self.version)
+            for _ in range(CATCH_UP_WATCHES if await self.api.server_has_cached(present) else 0):
+                await self.api.watch(self.version, self._sink, _nothing, advanced, BOOKMARK_WATCH)
+        except _CaughtUp:
+            return True
+        except (Gone, Expired):
+            pass
+        return False
+
     async def _list(self) -> float:
+        if self._may_catch_up and await self._catch_up():
+            self._must_list = self._must_check = False
+            return 0
         try:
             objects, version = await self.api.list_all()
         except (NotFound, Forbidden) as error:

@@ -228,8 +228,9 @@ class Informers(Collector):
         """
         await self.stop()
         self._running = True
-        for reflector in self.reflectors():
-            reflector.start()
+        for informer in self:
+            for namespace, reflector in informer.reflectors.items():
+                reflector.start(cached=informer.count(namespace))
         waited = 0
         while waited < len(reflectors := self.reflectors()):  # Handlers may add informers.
             try:

@@ -1,7 +1,8 @@
 """What to watch, and the two requests that read it: list and watch.
 
 Guarantees:
-- A list is a consistent read of the present: it is paged and names no resourceVersion.
+- A list is at least as new as the present. A short one is paged and names no resourceVersion. A
+  long one comes from the API server's cache, in one answer, once that has the present version.
 - Objects are decoded straight into the source's projection. One that does not fit, or is nested
   too deeply to decode, is logged and left out; it never fails its list or its watch.
 - Bookmarks and Status objects never reach the cache.
@@ -10,6 +11,7 @@ Guarantees:
 Not guaranteed: retries. Those belong to the reflector.
 """
 
+import logging
 import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -21,16 +23,26 @@ import msgspec
 from training_operator.kube.client import JSON, METADATA, METADATA_LIST, Client
 from training_operator.kube.errors import KubeError
 from training_operator.kube.http.decoding import UNREADABLE, Identified, off_loop, shallow
-from training_operator.kube.http.paging import read_list, read_page, set_aside
+from training_operator.kube.http.paging import Listing, read_list, read_page, set_aside
+from training_operator.kube.http.splitting import read_streamed_list
 from training_operator.kube.http.transport import Params
 from training_operator.kube.objects import Key
 from training_operator.kube.resources import Resource
 from training_operator.runtime.informer.store import T
 
+log = logging.getLogger(__name__)
+
 WATCH_SECONDS = (300, 600)  # Drawn anew for each watch, so that reconnects spread out.
 WATCH_OVERTIME = 10  # How long the server may overrun the timeout it was given.
 IDLE_SECONDS = 70  # A live server sends a bookmark about once a minute.
 
+# With more objects than this, reading the server's cache is worth waiting for it to be current.
+MANY_OBJECTS = 2000
+# An idle resource's cache moves on with etcd's progress notices, which kubeadm sends every 5 s. The
+# server waits 3 s for one and has us ask again after 1 s, so this allows for two tries.
+CACHE_SECONDS = 7.5
+
+_NO_NAME = "-"
 _METADATA_DEPTH = 3  # The event, its object, and the object's metadata.
 
 
@@ -83,6 +95,10 @@ class _AnyObject(Identified, frozen=True):
     message: Any = None
 
 
+def _not_older_than(version: str) -> dict[str, str]:
+    return {"resourceVersion": version, "resourceVersionMatch": "NotOlderThan"}
+
+
 def _event_decoder(into: type) -> msgspec.json.Decoder[Any]:
     event = msgspec.defstruct("WatchEvent", [("type", str), ("object", into)], gc=False)
     return msgspec.json.Decoder(event)
@@ -98,6 +114,7 @@ class ListWatch(Generic[T]):
         self._path = source.resource.path(namespace)
         selectors = {"labelSelector": source.label_selector, "fieldSelector": source.field_selector}
         self._selectors = {name: value for name, value in selectors.items() if value}
+        self._list_type = METADATA_LIST if source.metadata_only else JSON
         self._decode_object = msgspec.json.Decoder(source.into).decode
         self._decode_event = _event_decoder(source.into).decode
         self._decode_any_event = _event_decoder(_AnyObject).decode
@@ -111,29 +128,64 @@ class ListWatch(Generic[T]):
 
     async def list_all(self) -> tuple[list[T], str]:
         """Return every object, and the resourceVersion to watch from."""
-        accept = METADATA_LIST if self.source.metadata_only else JSON
-
-        async def fetch(paging: Params, max_bytes: int | None) -> bytes:
-            params = {**self._selectors, **paging}
-            return await self._client.request(
-                "GET", self._path, params=params, accept=accept, max_bytes=max_bytes
-            )
-
-        kind, page_size = self.source.resource.kind, self.source.page_size
-        listing = await read_list(fetch, self._decode_object, kind, page_size)
+        listing = None if self.source.advisory else await self._list_from_cache()
+        listing = listing or await self._list_in_pages()
         if not listing.version:
             raise KubeError(f"the answer to a list of {self} is no list: it has no version")
         return listing.objects, listing.version
 
+    async def _list_from_cache(self) -> Listing[T] | None:
+        """None if there are few objects, or if the server's cache cannot serve."""
+        version, count = await self._present()
+        if count < MANY_OBJECTS or not await self.server_has_cached(version):
+            return None
+        params = self._selectors | _not_older_than(version)
+        try:
+            async with self._client.stream(
+                self._path, params=params, accept=self._list_type, as_lines=False
+            ) as chunks:
+                kind = self.source.resource.kind
+                return await read_streamed_list(chunks, self._decode_object, kind)
+        except KubeError as error:
+            log.info("listing %s in pages, as one answer has failed: %s", self, error)
+            return None
+
+    async def _list_in_pages(self) -> Listing[T]:
+        async def fetch(paging: Params, max_bytes: int | None) -> bytes:
+            params = {**self._selectors, **paging}
+            return await self._client.request(
+                "GET", self._path, params=params, accept=self._list_type, max_bytes=max_bytes
+            )
+
+        kind, page_size = self.source.resource.kind, self.source.page_size
+        return await read_list(fetch, self._decode_object, kind, page_size)
+
+    async def server_has_cached(self, version: str) -> bool:
+        """Waits briefly until the API server's own cache has reached a version."""
+        params = {"fieldSelector": f"metadata.name={_NO_NAME}"} | _not_older_than(version)
+        try:
+            await self._client.request(
+                "GET", self._path, params=params, accept=METADATA_LIST, timeout=CACHE_SECONDS
+            )
+        except KubeError as error:
+            log.info("the API server's cache of %s is not current: %s", self, error)
+            return False
+        return True
+
     async def current_version(self) -> str:
         """The server's present resourceVersion, for which it reads one object."""
+        return (await self._present())[0]
+
+    async def _present(self) -> tuple[str, int]:
+        """That version, and how many more objects there are, whatever the selectors."""
         # With a selector, the server would read on until it found a match. One by name has to
         # stay, since a Role may allow that name alone.
         selector = self.source.field_selector
         by_name = {"fieldSelector": selector} if "metadata.name=" in selector else {}
         params: Params = {**by_name, "limit": 1}
         body = await self._client.request("GET", self._path, params=params, accept=METADATA_LIST)
-        return (await read_page(body)).metadata.resource_version
+        found = (await read_page(body)).metadata
+        return found.resource_version, found.remaining_item_count
 
     async def watch(
         self,
@@ -141,9 +193,10 @@ class ListWatch(Generic[T]):
         sink: Sink[T],
         opened: Callable[[], None],
         advanced: Callable[[str], None],
+        seconds: int | None = None,
     ) -> None:
         """Feed the sink until the stream ends, reporting the resourceVersion of each event."""
-        seconds = random.randint(*WATCH_SECONDS)
+        seconds = seconds or random.randint(*WATCH_SECONDS)
         params = self._selectors | {
             "watch": "true",
             "resourceVersion": version,

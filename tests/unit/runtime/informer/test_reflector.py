@@ -257,7 +257,7 @@ async def test_a_server_that_has_gone_back_in_time_is_listed_again(ending):
 
 async def test_a_watch_that_makes_progress_never_asks_for_the_servers_version():
     await follow(client := Scripted(*[[event("ADDED", pod("a", str(n))), 9] for n in (6, 7, 8)]))
-    assert (len(client.watches), client.checks) == (4, 0)
+    assert (len(client.watches), client.checks - len(client.lists)) == (4, 0)
 
 
 async def test_a_refusal_is_retried_once_there_has_been_a_list():
