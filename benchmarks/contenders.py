@@ -104,6 +104,13 @@ class Running:
             self._process.stdin.write("".join(f"{j} {n}\n" for j, n in jobs.items()).encode())
             self._process.stdin.close()
 
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def terminate(self) -> None:
+        self._process.terminate()
+
     async def listening(self) -> None:
         await self.ready("/healthz")
 

@@ -87,7 +87,8 @@ def rows(results: Results) -> Iterator[Row]:
     yield from headline(Row(what, "MiB", memory, GO_TUNED, own("many-pods/Go memory")))
     yield Row(what, "MiB", memory, LIMIT, 500, 1)
     what, restart = "100,000 pods: ready after a restart", own("many-pods/restart")
-    yield from headline(Row(what, "s", restart, GO_TUNED, own("many-pods/Go restart")))
+    yield from headline(Row(what, "s", restart, GO_TUNED, own("many-pods/Go restart"), 1))
+    yield Row("100,000 pods: a standby takes over", "s", own("many-pods/takeover"), LIMIT, 2, 1)
     yield Row(what, "s", restart, "bare list", own("many-pods/bare list"), 1.3)
     yield Row("100,000 pods: longest stall", "ms", own("many-pods/stall"), LIMIT, 0.25, 1)
 

@@ -1,4 +1,4 @@
-"""100,000 running pods: a restart over them, and its memory, its stalls and its small jobs."""
+"""100,000 running pods: a restart over them, with its memory and stalls, and a takeover."""
 
 import asyncio
 import time
@@ -25,6 +25,7 @@ PODS_HELD = 100_000
 # Kubernetes is tested up to 5,000 Services in a namespace.
 JOBS_PER_NAMESPACE = 500
 SMALL_JOB_SECONDS = 20
+_RELISTS = "training_operator_informer_relists_total"
 RESOURCES = (JOBS, PODS, SERVICES)
 
 
@@ -43,6 +44,7 @@ async def many_pods(trial: Trial) -> Figures:
         figures |= await _restart(replace(trial, cluster=cluster))
         if await _objects_in(cluster, last_namespace) != before:
             raise RuntimeError("the manager wrote to the copies, so they are not settled jobs")
+        figures |= await _takeover(cluster)
         # The first list may have warmed the API server up for the manager.
         figures["bare list"] = min(first_list, (await _bare_list(cluster))[1])
         if trial.peers.go:
@@ -66,6 +68,26 @@ async def _restart(trial: Trial) -> Figures:
             await running.quiet()
         figures["held"], figures["memory"] = running.memory
     return figures | {"stall": max(stalls), "small job": p99(delays)}
+
+
+async def _takeover(cluster: Cluster) -> Figures:
+    """From the leader's SIGTERM until the standby has made the first pod of a new job."""
+    flags = ["--leader-elect", f"--leader-election-namespace={NAMESPACE}"]
+    async with started(OURS, cluster, None, flags) as leader:
+        await leader.ready()
+        await leader.quiet()
+        async with started(OURS, cluster, None, flags) as standby:
+            await standby.ready()
+            await standby.quiet()
+            start, relists = time.monotonic(), standby.metric(_RELISTS, '"pods"')
+            leader.terminate()
+            await until(lambda: not leader.is_running)
+            await cluster.create(JOBS, [workload.job("after-takeover", 2)])
+            await until(lambda: "after-takeover" in cluster.first_pod)
+            return {
+                "takeover": cluster.first_pod["after-takeover"] - start,
+                "takeover lists": standby.metric(_RELISTS, '"pods"') - relists,
+            }
 
 
 async def _load(trial: Trial, count: int) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import tempfile
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,6 @@ from tests.e2e.faulty_jobs import RANKS, apply_pytorch_job, crash, torchrun
 from tests.e2e.installation import installation
 from tests.e2e.jobs import Jobs
 from tests.e2e.node import real_node
-from tests.e2e.operator_image import Builder
 from tests.support.agent_program import scripted_operator
 
 REST_SECONDS = 30
@@ -66,7 +65,7 @@ async def restart(peers: Peers) -> dict[str, float]:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         node = stack.enter_context(real_node(scratch, None))
-        stack.enter_context(installation(node, stack.enter_context(closing(Builder(scratch)))))
+        stack.enter_context(installation(node))
         jobs, figures = Jobs(node, "default", None), {}
         for name, agent in {"in place": {"agent": {}}, "new pods": {}}.items():
             policy = {"restartScope": "Job"} | agent
