@@ -9,7 +9,7 @@ import pytest
 from training_operator.cli.main import main
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
@@ -38,18 +38,11 @@ def test_every_link_leads_somewhere_and_every_page_is_listed():
 PODS_OF_FIRST_MANIFEST = {
     "README.md": 4,
     "docs/agent.md": 3,
-    "docs/pods.md": 2,
+    "docs/kinds.md": 4,
+    "docs/mpi.md": 2,
     "docs/progress.md": 1,
     "docs/recovery.md": 8,
     "docs/scheduling.md": 4,
-    "docs/services.md": 4,
-    "docs/kinds/jax.md": 4,
-    "docs/kinds/mpi.md": 2,
-    "docs/kinds/mxnet.md": 4,
-    "docs/kinds/paddle.md": 4,
-    "docs/kinds/pytorch.md": 4,
-    "docs/kinds/tensorflow.md": 4,
-    "docs/kinds/xgboost.md": 4,
 }
 
 
