@@ -13,14 +13,15 @@ from hack.deployment import (
 )
 from hack.images import HELPER_IMAGES
 from hack.staged import PREFIX
-from training_operator.client.install.rbac import merge_rules
 from training_operator.controller.dry_run import MemoryCaches
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json
+from training_operator.kube.rbac import merge_rules
 from training_operator.model.defaults import defaults_schema
 from training_operator.operator import Settings, job_kinds
 from training_operator.schema.model import DNS_LABEL
 from training_operator.webhooks import manifests
+from training_operator.webhooks.admission import webhooks_of
 
 
 def chart_data() -> Json:
@@ -42,8 +43,9 @@ def chart_data() -> Json:
         "helperImages": HELPER_IMAGES,
         "webhookConfigurations": manifests.configurations(kinds),
         "kindOfWebhook": {
-            webhook.name: webhook.kind.resource.kind
-            for webhook in manifests.webhooks_of(kinds, MemoryCaches())
+            webhook.name: kind.resource.kind
+            for kind in kinds
+            for webhook in webhooks_of([kind], MemoryCaches())
         },
     }
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from training_operator.client.install import rbac
-from training_operator.controller.job_kind import JobKind, allow
+from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json
+from training_operator.kube.rbac import allow, grant, merge_rules
 from training_operator.kube.resources import (
     CLAIMS,
     EVENTS,
@@ -14,6 +15,7 @@ from training_operator.kube.resources import (
     Resource,
 )
 from training_operator.operator import Settings, job_kinds
+from training_operator.runtime.admission.manifests import secret_rules
 from training_operator.runtime.serving.authorization import ACCESS_REVIEWS, TOKEN_REVIEWS
 from training_operator.runtime.serving.servers import METRICS_PATH
 from training_operator.trainjob.api.common import CLUSTER_RUNTIMES
@@ -46,14 +48,12 @@ def deployment_manifests() -> dict[str, list[Json]]:
     kinds = job_kinds(Settings())
     cluster_wide = [*job_rules(), *manifests.rules(kinds)]
     return {
-        "base/cluster/rbac.yaml": rbac.grant(NAME, cluster_wide, ACCOUNT),
+        "base/cluster/rbac.yaml": grant(NAME, cluster_wide, ACCOUNT),
         "base/cluster/manager.yaml": manager_prerequisites(NAME),
         "base/cluster/webhooks.yaml": manifests.configurations(kinds),
         "base/cluster/user-roles.yaml": _built_in_user_roles(kinds),
-        "base/manager/rbac.yaml": rbac.grant(NAME, manager_rules(), ACCOUNT, HOME),
-        "base/jobs/rbac.yaml": rbac.grant(
-            f"{NAME}-jobs", namespaced_job_rules(), ACCOUNT, "default"
-        ),
+        "base/manager/rbac.yaml": grant(NAME, manager_rules(), ACCOUNT, HOME),
+        "base/jobs/rbac.yaml": grant(f"{NAME}-jobs", namespaced_job_rules(), ACCOUNT, "default"),
         "overlays/namespaced/cluster/manager.yaml": manager_prerequisites(f"{NAME}-{HOME}"),
         "overlays/kubeflow/user-roles.yaml": _kubeflow_user_roles(kinds),
     }
@@ -61,7 +61,7 @@ def deployment_manifests() -> dict[str, list[Json]]:
 
 def manager_rules() -> list[Json]:
     """The rules for the manager's own namespace."""
-    return [*rbac.election_rules(), *manifests.secret_rules()]
+    return [*rbac.election_rules(), *secret_rules(WebhookSettings.secret)]
 
 
 def job_rules(names: Sequence[str] = ()) -> list[Json]:
@@ -89,7 +89,7 @@ def manager_prerequisites(prefix: str) -> list[Json]:
         "description": "No job preempts the manager, and the manager preempts no job.",
     }
     reviews = [allow(TOKEN_REVIEWS, "create"), allow(ACCESS_REVIEWS, "create")]
-    role, binding = rbac.grant(f"{prefix}-metrics-auth", reviews, ACCOUNT)
+    role, binding = grant(f"{prefix}-metrics-auth", reviews, ACCOUNT)
     reader = role | {
         "metadata": {"name": f"{prefix}-metrics-reader"},
         "rules": [{"nonResourceURLs": [METRICS_PATH], "verbs": ["get"]}],
@@ -109,7 +109,7 @@ def user_rules(kinds: Sequence[JobKind]) -> dict[str, list[Json]]:
         *(allow(resource, "get", subresource="status") for resource in jobs),
     ]
     edit = [allow(resource, "create", "update", "patch", "delete") for resource in jobs]
-    return {"view": rbac.merge_rules(view), "edit": rbac.merge_rules(edit)}
+    return {"view": merge_rules(view), "edit": merge_rules(edit)}
 
 
 def _built_in_user_roles(kinds: Sequence[JobKind]) -> list[Json]:
@@ -149,8 +149,8 @@ def _kubeflow_user_roles(kinds: Sequence[JobKind]) -> list[Json]:
     admin = {"clusterRoleSelectors": [{"matchLabels": {f"{_AGGREGATE}training-admin": "true"}}]}
     return [
         _cluster_role("admin", "admin", aggregationRule=admin),
-        _cluster_role("edit", "edit", "training-admin", rules=rbac.merge_rules(edit)),
-        _cluster_role("view", "view", rules=rbac.merge_rules(view)),
+        _cluster_role("edit", "edit", "training-admin", rules=merge_rules(edit)),
+        _cluster_role("view", "view", rules=merge_rules(view)),
     ]
 
 

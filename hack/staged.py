@@ -7,9 +7,9 @@ cluster-scoped names, and a Kustomize component for each kind.
 import yaml
 
 from hack.deployment import ACCOUNT, NAME, job_rules, manager_prerequisites
-from training_operator.client.install import rbac
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json
+from training_operator.kube.rbac import grant
 from training_operator.operator import Settings, job_kinds
 from training_operator.webhooks import manifests
 
@@ -23,7 +23,7 @@ def staged_manifests() -> dict[str, list[Json]]:
     rules = [*job_rules(), *manifests.rules(kinds, PREFIX)]
     empty = [each | {"webhooks": []} for each in manifests.configurations(kinds, prefix=PREFIX)]
     return {
-        "base/staged/rbac.yaml": rbac.grant(f"{NAME}-staged", rules, ACCOUNT),
+        "base/staged/rbac.yaml": grant(f"{NAME}-staged", rules, ACCOUNT),
         "base/staged/manager.yaml": manager_prerequisites(f"{NAME}-staged"),
         "base/staged/webhooks.yaml": empty,
     } | {

@@ -27,11 +27,14 @@ from .kube.errors import AlreadyExists as AlreadyExists
 from .kube.errors import ApiError as ApiError
 from .kube.errors import ConfigError as ConfigError
 from .kube.errors import Conflict as Conflict
+from .kube.errors import ExecError as ExecError
+from .kube.errors import FieldError as FieldError
 from .kube.errors import Forbidden as Forbidden
 from .kube.errors import Invalid as Invalid
 from .kube.errors import KubeError as KubeError
 from .kube.errors import NotFound as NotFound
 from .kube.errors import Unreachable as Unreachable
+from .kube.exec import ExecProcess as ExecProcess
 from .kube.models import KubernetesModel as KubernetesModel
 from .kube.models import Manifest as Manifest
 from .kube.objects import FullMeta as FullMeta
@@ -51,6 +54,11 @@ from .model.job import Replica as Replica
 from .model.status import Failure as Failure
 from .operator import Operator as Operator
 from .operator import Settings as Settings
+from .runtime.admission.manifests import webhook_manifests as webhook_manifests
+from .runtime.admission.server import WebhookServer as WebhookServer
+from .runtime.admission.webhook import Defaulter as Defaulter
+from .runtime.admission.webhook import Review as Review
+from .runtime.admission.webhook import Validator as Validator
 from .runtime.controller import Controller as Controller
 from .runtime.controller import TerminalError as TerminalError
 from .runtime.election import ElectionConfig as ElectionConfig
@@ -70,6 +78,7 @@ from .runtime.predicates import field_changed as field_changed
 from .runtime.predicates import generation_changed as generation_changed
 from .runtime.predicates import labels_changed as labels_changed
 from .runtime.serving.metrics import Metrics as Metrics
+from .runtime.serving.settings import ServingSettings as ServingSettings
 from .runtime.workqueue.queue import WorkQueue as WorkQueue
 from .runtime.workqueue.rate_limiters import BucketRateLimiter as BucketRateLimiter
 from .runtime.workqueue.rate_limiters import ExponentialRateLimiter as ExponentialRateLimiter
@@ -78,7 +87,6 @@ from .runtime.workqueue.rate_limiters import RateLimiter as RateLimiter
 from .schema.columns import Column as Column
 from .schema.crd import Version as Version
 from .schema.crd import build_crd as build_crd
-from .schema.model import FieldError as FieldError
 from .schema.model import Model as Model
 from .schema.openapi import SchemaError as SchemaError
 from .trainjob.policies.plugin import MLPolicy as MLPolicy

@@ -1,9 +1,9 @@
 """The operator: a manager, and a JobController for each kind of job."""
 
 import asyncio
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from training_operator.agent.reporting import StatusEndpoint
 from training_operator.controller.job_controller import JobController
@@ -40,11 +40,9 @@ from training_operator.runtime.serving.servers import (
 from training_operator.trainjob.job_kind import TrainJobKind
 from training_operator.trainjob.kueue import warn_about_kueue
 from training_operator.trainjob.policies.plugin import MLPolicy
+from training_operator.webhooks.admission import webhooks_of
 from training_operator.webhooks.mirror_controller import MirrorController
 from training_operator.webhooks.settings import WebhookSettings
-
-if TYPE_CHECKING:
-    from training_operator.webhooks.server import HttpsServers
 
 _BUILT_IN = (PyTorch, TensorFlow, XGBoost, MXNet, Paddle, JAX, MPI)
 
@@ -166,8 +164,9 @@ class Operator:
             max_in_flight=REPORTS_IN_FLIGHT,
         )
         self._review_client = Client(client.config, max_in_flight=REVIEWS_IN_FLIGHT)
-        https = _https_servers(self.manager, settings)
-        self._kinds = job_kinds(settings, _status_endpoint(https, settings))
+        _check_servers(settings)
+        endpoint = _status_endpoint(settings, lambda: self._https.certificate.authority)
+        self._kinds = job_kinds(settings, endpoint)
         self._credentials = _own_credentials(settings)
         self._controllers: list[JobController] = []
         nodes = NodeTracker(settings.node_warning_conditions, settings.node_warning_taints)
@@ -183,8 +182,8 @@ class Operator:
             for collector in kind.collectors(self.manager):
                 self.manager.registry.register(collector)
         self.manager.add(lambda: warn_about_kueue(client), leader_only=False)
-        if https:
-            self._serve(https)
+        if settings.webhooks:
+            self._serve(settings.webhooks)
 
     async def run(self, stop: asyncio.Event | None = None) -> None:
         """Runs until `stop` is set. Raises KubeError if it cannot start or loses its lease."""
@@ -194,9 +193,16 @@ class Operator:
             async with self._status_client, self._review_client:
                 await self.manager.run(stop)
 
-    def _serve(self, https: "HttpsServers") -> None:
-        settings = self._settings
-        https.serve_webhooks(self._kinds, self._credentials)
+    def _serve(self, serving: WebhookSettings) -> None:
+        # Imported late: cryptography costs a manager without webhooks time and memory.
+        from training_operator.runtime.admission.server import WebhookServer
+
+        settings, caches = self._settings, self.manager.informers
+        webhooks = webhooks_of(self._kinds, caches, serving.configuration_prefix, self._credentials)
+        self._https: WebhookServer = WebhookServer(self.manager, serving, webhooks)
+        https = self._https
+        # Jobs that report progress hold a copy of it, which their next sync brings up to date.
+        https.certificate.on_new_authority.append(caches.replay)
         if settings.metrics_secure and (address := settings.metrics_address) not in DISABLED:
             guards = (
                 [require_rbac(self._review_client, METRICS_PATH)]
@@ -237,30 +243,24 @@ def _own_credentials(settings: Settings) -> OwnCredentials:
     )
 
 
-def _https_servers(manager: Manager, settings: Settings) -> "HttpsServers | None":
+def _check_servers(settings: Settings) -> None:
     if settings.metrics_require_rbac and not settings.metrics_secure:
         raise ConfigError(
             "--metrics-require-rbac needs --metrics-secure, or tokens would travel in plain text"
         )
-    if settings.webhooks:
-        # Imported late: cryptography costs a manager without webhooks time and memory.
-        from training_operator.webhooks.server import HttpsServers
-
-        return HttpsServers(manager, settings.webhooks)
-    if settings.status_address or settings.metrics_secure:
+    if not settings.webhooks and (settings.status_address or settings.metrics_secure):
         raise ConfigError(
             "progress reports and secure metrics use the webhooks' certificate; "
             "pass --webhook-service-name, or turn them off"
         )
-    return None
 
 
-def _status_endpoint(https: "HttpsServers | None", settings: Settings) -> StatusEndpoint | None:
-    if not (https and settings.webhooks and settings.status_address):
+def _status_endpoint(settings: Settings, authority: Callable[[], str]) -> StatusEndpoint | None:
+    if not (settings.webhooks and settings.status_address):
         return None
     _, port = parse_address(settings.status_address)
     url = settings.status_url or f"https://{settings.webhooks.service_host}:{port}"
-    return StatusEndpoint(url, lambda: https.certificate.authority)
+    return StatusEndpoint(url, authority)
 
 
 async def _run_unless_stopped(stop: asyncio.Event, work: Coroutine[Any, Any, None]) -> None:

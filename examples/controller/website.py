@@ -1,6 +1,9 @@
 """Runs a Deployment for each Website, and lists the site in the ConfigMap `websites`."""
 
 import asyncio
+import os
+import signal
+from collections.abc import Iterator
 from contextlib import suppress
 
 import training_operator as op
@@ -82,11 +85,33 @@ def add_websites(manager: op.Manager) -> None:
     controller.owns(deployments)
 
 
+def note_creator(review: op.Review[Website]) -> None:
+    review.object.metadata.annotations["example.com/creator"] = review.user.username
+
+
+def check_image(review: op.Review[Website]) -> Iterator[op.FieldError]:
+    image = review.object.spec.image
+    is_new = review.old is None or review.old.spec.image != image
+    if is_new and (image.endswith(":latest") or ":" not in image.rpartition("/")[2]):
+        yield op.FieldError("spec.image", "needs a version, as in nginx:1.27")
+
+
+WEBHOOKS = [
+    op.Defaulter(WEBSITES, Website, note_creator, operations=["CREATE"]),
+    op.Validator(WEBSITES, Website, check_image),
+]
+
+
 async def main() -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with op.Client(op.load_config()) as client:
         manager = op.Manager(client, namespaces=[client.config.namespace])
         add_websites(manager)
-        await manager.run()
+        serving = op.ServingSettings(service="website", namespace=client.config.namespace)
+        op.WebhookServer(manager, serving, WEBHOOKS, local_address=os.getenv("WEBHOOK_ADDRESS", ""))
+        await manager.run(stop)
 
 
 if __name__ == "__main__":

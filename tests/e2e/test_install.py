@@ -38,7 +38,7 @@ def manager(installed):
 def test_the_manager_runs_precompiled_as_no_root_and_cannot_write(cluster, installed):
     script = """
 import importlib.util, os, sys
-import training_operator.cli.manager.command, training_operator.webhooks.server
+import training_operator.cli.manager.command, training_operator.runtime.admission.server
 specs = [getattr(module, "__spec__", None) for module in list(sys.modules.values())]
 uncompiled = [s.name for s in specs if s and s.cached and not os.path.exists(s.cached)]
 print(os.getuid(), bool(os.statvfs("/").f_flag & os.ST_RDONLY), uncompiled)

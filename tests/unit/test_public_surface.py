@@ -24,12 +24,15 @@ EXPORTED = {
         Resource Role SchemaError Settings Source
         JobClient JobError JobFailed JobHandle JobNotFound JobRefused JobSummary JobTimeout
         PathNotFound TransferError
+        Defaulter ExecError ExecProcess Review ServingSettings Validator WebhookServer
+        webhook_manifests
         TerminalError TrainNodes Unreachable Version WebhookSettings WithStatus WorkQueue
         annotations_changed build_crd configure_logging controller_reference field_changed finalizer
         generation_changed labels_changed load_config
     """,
     training_operator.testing: """
         Conformance ContainerControlPlane ControlPlane SampleJob eventually report_metrics
+        admit serving_webhooks
     """,
 }
 

@@ -9,7 +9,9 @@ from training_operator.client.install import rbac
 from training_operator.client.manifests.output import to_yaml
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.objects import Json
+from training_operator.kube.rbac import grant
 from training_operator.operator import Settings, job_kinds
+from training_operator.runtime.admission.manifests import secret_rules
 from training_operator.webhooks import manifests
 from training_operator.webhooks.settings import WebhookSettings
 
@@ -56,11 +58,11 @@ def _roles(kinds: list[JobKind], args: argparse.Namespace) -> list[Json]:
     cluster_wide, own_namespace = rbac.job_rules(kinds), rbac.election_rules()
     if args.webhooks:
         cluster_wide += manifests.rules(kinds, args.webhook_configuration_prefix)
-        own_namespace += manifests.secret_rules(args.webhook_secret_name)
+        own_namespace += secret_rules(args.webhook_secret_name)
     # With --kind the role gets another name, so that applying it keeps the role for all kinds.
     name = "-".join([args.service_account, *sorted({kind.lower() for kind in args.kind})])
     account = {"name": args.service_account, "namespace": args.namespace}
     return [
-        *rbac.grant(name, cluster_wide, account),
-        *rbac.grant(name, own_namespace, account, args.namespace),
+        *grant(name, cluster_wide, account),
+        *grant(name, own_namespace, account, args.namespace),
     ]

@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from training_operator.agent.inbox import EMPTY_INBOX, Inbox
 from training_operator.controller.job_shape import STATES, JobShape
 from training_operator.kube.objects import Json, Projection
+from training_operator.kube.rbac import allow
 from training_operator.kube.resources import PODS, SECRETS, Resource
 from training_operator.lifecycle.planner import JobPlan
 from training_operator.model.snapshot import Caches, Reference, Snapshot, StoredJob
@@ -30,8 +31,8 @@ class Admission:
     resource: Resource
     validate: Callable[[Json, Json | None], list[FieldError]]
     warnings: Callable[[Json, Json | None], list[str]] = lambda new, old: []
-    mutate: Callable[[Json, Json | None], list[Json]] | None = None
-    """Returns a JSON patch."""
+    mutate: Callable[[Json, Json | None], Json] | None = None
+    """Returns the object as it should be stored."""
     corrects_others: bool = False
     """`mutate` only undoes side effects of other webhooks and clients, so it runs after them."""
 
@@ -44,12 +45,6 @@ class _Condition(Projection, frozen=True):
 
 class _Conditions(Projection, frozen=True):
     conditions: tuple[_Condition, ...] = ()
-
-
-def allow(resource: Resource, *verbs: str, subresource: str = "") -> Json:
-    """An RBAC rule."""
-    name = f"{resource.plural}/{subresource}" if subresource else resource.plural
-    return {"apiGroups": [resource.group], "resources": [name], "verbs": list(verbs)}
 
 
 class JobKind(JobShape, ABC):

@@ -1,5 +1,8 @@
 """What can go wrong in talking to the API server. `str(error)` is one plain message."""
 
+import re
+from typing import NamedTuple
+
 import msgspec
 
 MAX_FOREIGN_TEXT = 300
@@ -84,6 +87,22 @@ class Gone(ApiError):
 
 class Invalid(ApiError):
     """422: the object failed validation."""
+
+
+class FieldError(NamedTuple):
+    """Why an object is invalid: the path of a field, and what is wrong with it."""
+
+    path: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}" if self.path else self.message
+
+    @classmethod
+    def from_decoding(cls, root: str, error: msgspec.DecodeError) -> "FieldError":
+        """Locates a decoding error within the part of the object that `root` names."""
+        found = re.fullmatch(r"(.*) - at (?:`key` in )?`\$(.*)`", str(error), re.DOTALL)
+        return cls((root + found[2]).lstrip("."), found[1]) if found else cls(root, str(error))
 
 
 _BY_CODE: dict[int, type[ApiError]] = {

@@ -1,9 +1,7 @@
 """A command in a container, over Kubernetes' WebSocket protocol for `pods/exec`.
 
-Guarantees: bytes arrive unchanged and in order, a slow side holds the other back, and a command
-whose end is unknown never passes for one that succeeded.
-Not guaranteed: that the command ends when its connection does. Container runtimes let it run on.
-And if a command ends while input is still on its way, the server may hang up with no exit code.
+Guarantees: a slow side holds the other back, and a command whose end is unknown never passes for
+one that succeeded. `ExecProcess` says what is not guaranteed.
 """
 
 import asyncio
@@ -44,7 +42,16 @@ class _Status(msgspec.Struct):
 
 
 class ExecProcess:
-    """A running command. One that prints much stops reading, so read `output` while you write."""
+    """A command that runs in a container, as `Client.exec` yields it:
+
+        async with client.exec(namespace, pod, container, ["cat", "/etc/hostname"]) as process:
+            stdout, stderr = await process.communicate()
+        print(process.exit_code)
+
+    Bytes arrive unchanged and in order. A command that prints much stops reading, so read `output`
+    while you `write`. Leaving the block ends the connection, but the command may run on. If a
+    command ends while input is still on its way, the server may hang up with no exit code.
+    """
 
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket = socket
@@ -72,6 +79,7 @@ class ExecProcess:
         await self._send(CLOSE + STDIN)
 
     async def resize(self, columns: int, rows: int) -> None:
+        """Sets the size of the terminal of a command that was started with `tty=True`."""
         await self._send(RESIZE + msgspec.json.encode({"Width": columns, "Height": rows}))
 
     async def output(self) -> AsyncIterator[tuple[Literal["stdout", "stderr"], bytes]]:

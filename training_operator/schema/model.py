@@ -1,11 +1,11 @@
 """The base of the typed models from which CRDs, validation and the API reference all come."""
 
-import re
 from contextlib import suppress
-from typing import Annotated, Any, NamedTuple, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 
+from training_operator.kube.errors import FieldError as FieldError
 from training_operator.kube.objects import Json
 
 
@@ -83,22 +83,6 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 Seconds = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 PodTemplate = Annotated[Json, kubernetes("io.k8s.api.core.v1.PodTemplateSpec")]
 Quantity = Annotated[str | int, kubernetes("io.k8s.apimachinery.pkg.api.resource.Quantity")]
-
-
-class FieldError(NamedTuple):
-    """Why a job is invalid: the path of a field, and what is wrong with it."""
-
-    path: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.path}: {self.message}"
-
-    @classmethod
-    def from_decoding(cls, root: str, error: msgspec.DecodeError) -> "FieldError":
-        """Locates a decoding error within the part of the object that `root` names."""
-        found = re.fullmatch(r"(.*) - at (?:`key` in )?`\$(.*)`", str(error), re.DOTALL)
-        return cls(root + found[2], found[1]) if found else cls(root, str(error))
 
 
 # A replica's name is also used as a Service name and a host name, so it must fit a DNS label.

@@ -1,4 +1,4 @@
-"""Tests a job kind against a real API server. Install the `testing` extra.
+"""Tests job kinds, controllers and webhooks on a real API server. Install the `testing` extra.
 
 In `conftest.py`, load the fixtures `control_plane`, `client`, `namespace`, `kubelet`, `settings`,
 `crds` and `operator`:
@@ -27,12 +27,15 @@ from training_operator.testing.conformance import Conformance  # noqa: E402
 from training_operator.testing.reports import report_metrics  # noqa: E402
 from training_operator.testing.sample_job import SampleJob  # noqa: E402
 from training_operator.testing.waiting import eventually  # noqa: E402
+from training_operator.testing.webhooks import admit, serving_webhooks  # noqa: E402
 
 __all__ = [
     "Conformance",
     "ContainerControlPlane",
     "ControlPlane",
     "SampleJob",
+    "admit",
     "eventually",
     "report_metrics",
+    "serving_webhooks",
 ]

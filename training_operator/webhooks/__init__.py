@@ -1,1 +1,1 @@
-"""The HTTPS endpoints of the manager, their certificates, and what stands in for a webhook."""
+"""The webhooks of the job kinds, and what stands in for a webhook."""

@@ -1,48 +1,16 @@
-"""What can be set about the webhooks. Importing this loads none of their machinery."""
+"""What can be set about the operator's webhooks. Importing this loads none of their machinery."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from ssl import TLSVersion
 
-from training_operator.kube.errors import ConfigError
-
-SHORTEST_LIFETIME = 10.0
-"""In seconds. Certificate times are whole seconds, and a rotation's three steps must fit."""
+from training_operator.runtime.serving.settings import ServingSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class WebhookSettings:
-    """Where admission webhooks are served, and with which certificate."""
+class WebhookSettings(ServingSettings):
+    """Where an operator's webhooks are served, with the names that its install uses."""
 
     service: str = "training-operator"
-    """The Service through which the API server reaches the manager."""
     namespace: str = "kubeflow"
-    """The namespace of the Service and the Secret."""
     secret: str = "training-operator-webhook-cert"
     configuration_prefix: str = ""
     """Goes before the names of the webhook configurations, which are else the Go operators'."""
-    address: str = ":9443"
-    hosts: Sequence[str] = ()
-    """More names or addresses for the certificate, for a manager outside the cluster."""
-    lifetime: float = 365 * 24 * 3600.0
-    """Seconds for which each authority and certificate is valid."""
-    manage_certificate: bool = True
-    """If false, another tool fills the Secret and the caBundles, and the manager only reads."""
-    min_tls: TLSVersion = TLSVersion.TLSv1_2
-
-    def __post_init__(self) -> None:
-        if not (self.service and self.namespace and self.secret):
-            raise ConfigError("webhooks need the names of a Service, a namespace and a Secret")
-        if self.lifetime < SHORTEST_LIFETIME:
-            raise ConfigError(f"a certificate must last at least {SHORTEST_LIFETIME:g} s")
-        for host in self.all_hosts:
-            if not host.isascii():
-                raise ConfigError(f"{host!r} cannot be put in a certificate: write it in ASCII")
-
-    @property
-    def service_host(self) -> str:
-        return f"{self.service}.{self.namespace}.svc"
-
-    @property
-    def all_hosts(self) -> list[str]:
-        return [self.service_host, *self.hosts]

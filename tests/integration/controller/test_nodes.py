@@ -12,6 +12,7 @@ from training_operator import Client, load_config
 from training_operator.client.install import rbac
 from training_operator.kube.errors import NotFound
 from training_operator.kube.objects import Key
+from training_operator.kube.rbac import grant
 from training_operator.kube.resources import NODES, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS
 from training_operator.model.nodes import NODE_SOURCE
 from training_operator.operator import Settings, job_kinds
@@ -108,7 +109,7 @@ async def test_without_the_right_the_manager_says_so_once_and_runs_jobs(
     account = {"namespace": namespace, "name": "operator"}
     await client.create(SERVICE_ACCOUNTS, {"metadata": account})
     rules = rbac.namespaced_job_rules(job_kinds(settings))
-    role, binding = rbac.grant("operator", rules, account, namespace)
+    role, binding = grant("operator", rules, account, namespace)
     await client.create(ROLES, role)
     await client.create(ROLE_BINDINGS, binding)
     config = load_config(control_plane.kubeconfig_for(namespace, "operator"))

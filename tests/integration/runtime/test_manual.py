@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import re
 import sys
 from pathlib import Path
@@ -45,10 +46,18 @@ def test_the_reference_has_every_name_of_the_runtime_and_the_client():
 
 async def test_the_pages_test_passes(control_plane, client, namespace, monkeypatch):
     monkeypatch.setitem(sys.modules, "website", website)
-    test = defined("controllers.md", "test_a_site_reports_its_ready_replicas")
+    test = defined("controllers.md", "test_a_site_is_checked_and_run")
     await test(control_plane, client, namespace)
     no_finalizer = {"metadata": {"finalizers": None}}
     await client.patch(website.WEBSITES, namespace, "shop", no_finalizer)
+
+
+def test_the_page_prints_the_manifests_of_the_webhooks(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "website", website)
+    (code,) = [block for block in blocks("controllers.md") if "webhook_manifests(" in block]
+    exec(code, {})
+    kinds = {each["kind"] for each in json.loads(capsys.readouterr().out)["items"]}
+    assert {"Service", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} <= kinds
 
 
 async def test_a_secret_wakes_the_site_that_its_label_names(client, namespace, start):

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from examples.controller.website import CRD, DEPLOYMENTS, FINALIZER, WEBSITES, add_websites
-from training_operator import Invalid, Manager
-from training_operator.kube.resources import CONFIG_MAPS
+from training_operator import Forbidden, Invalid, Manager
+from training_operator.kube.resources import CONFIG_MAPS, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
 from training_operator.testing import eventually
 
 
@@ -27,12 +27,34 @@ async def program(control_plane, namespace, tmp_path, pytestconfig):
     config["contexts"][0]["context"]["namespace"] = namespace
     (kubeconfig := tmp_path / "kubeconfig").write_text(json.dumps(config))
     example = pytestconfig.rootpath / "examples/controller/website.py"
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, example, env={"KUBECONFIG": str(kubeconfig)}
-    )
-    yield
-    process.terminate()
+    env = {"KUBECONFIG": str(kubeconfig), "WEBHOOK_ADDRESS": "127.0.0.1:0"}
+    process = await asyncio.create_subprocess_exec(sys.executable, example, env=env)
+    yield process
+    if process.returncode is None:
+        process.terminate()
     await process.wait()
+
+
+async def test_the_program_has_its_webhooks_called_until_it_stops(program, client, namespace):
+    unpinned = website(namespace, "shop") | {"spec": {"image": "registry:5000/web"}}
+
+    async def verdict():
+        try:
+            await client.create(WEBSITES, unpinned, dry_run=True)
+        except Forbidden as refusal:
+            return refusal.message
+
+    async def annotations():
+        site = await client.create(WEBSITES, website(namespace, "shop"), dry_run=True)
+        return site["metadata"].get("annotations")
+
+    assert (await eventually(verdict)).endswith("spec.image: needs a version, as in nginx:1.27")
+    assert (await eventually(annotations))["example.com/creator"]
+    program.terminate()
+    assert await program.wait() == 0
+    ours = f"metadata.name=local.website.{namespace}"
+    for resource in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
+        assert await client.list(resource, field_selector=ours) == []
 
 
 async def test_a_website_is_run_reported_repaired_and_unlisted(program, client, namespace):

@@ -16,9 +16,9 @@ from training_operator.kube.errors import Forbidden
 from training_operator.kube.resources import SECRETS, VALIDATING_WEBHOOKS, Resource
 from training_operator.operator import Operator, Settings
 from training_operator.runtime.election import ElectionConfig
+from training_operator.runtime.serving import certificate
 from training_operator.sandbox.ports import LOOPBACK
 from training_operator.testing.waiting import eventually
-from training_operator.webhooks import certificate
 from training_operator.webhooks.settings import WebhookSettings
 
 PYTORCH = {"kinds": ["PyTorchJob"]}

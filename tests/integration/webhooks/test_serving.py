@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from tests.support.manager import PYTORCH_JOBS, fetch, manager_process, pytorch_job
-from training_operator.controller.job_kind import allow
 from training_operator.kube.errors import Forbidden
+from training_operator.kube.rbac import allow
 from training_operator.kube.resources import (
     CONFIG_MAPS,
     CRDS,
@@ -21,6 +21,7 @@ from training_operator.kube.resources import (
 )
 from training_operator.operator import Settings, job_kinds
 from training_operator.plugins.loading import load_plugins
+from training_operator.runtime.admission.manifests import secret_rules
 from training_operator.testing.waiting import eventually
 from training_operator.webhooks import manifests
 
@@ -117,7 +118,7 @@ async def test_a_process_with_only_the_stated_rights_serves_all_that_needs_the_c
 ):
     kinds = job_kinds(Settings())
     everywhere = [*manifests.rules(kinds), *(rule for kind in kinds for rule in kind.rules())]
-    own = [*manifests.secret_rules(), allow(EVENTS, "create", "patch")]
+    own = [*secret_rules(installation.secret), allow(EVENTS, "create", "patch")]
     metadata = {"namespace": namespace, "name": namespace}
     subjects = [{"kind": "ServiceAccount", "namespace": namespace, "name": "default"}]
     for role, binding, rules in (

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.commands import SWEEP, command
-from training_operator.client.install.rbac import merge_rules
+from training_operator.kube.rbac import merge_rules
 
 
 @pytest.fixture

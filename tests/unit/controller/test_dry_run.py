@@ -107,6 +107,6 @@ def test_the_planner_learns_from_a_tombstone_how_a_deleted_pod_ended(keep, state
 
 
 def test_the_manager_does_not_import_jsonpatch():
-    modules = "training_operator.cli.manager.command, training_operator.webhooks.server"
+    modules = "training_operator.cli.manager.command, training_operator.runtime.admission.server"
     program = f"import sys, {modules}; print('jsonpatch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

@@ -203,11 +203,7 @@ def test_a_patch_that_jobset_would_refuse_is_refused_at_once(jobset):
 
 
 def mutated(new, old=None):
-    result = copy.deepcopy(new)
-    for operation in hook("TrainJob").mutate(new, old):
-        *parents, last = operation["path"].split("/")[1:]
-        (result[parents[0]] if parents else result)[last] = operation["value"]
-    return result
+    return hook("TrainJob").mutate(new, old)
 
 
 def test_a_patch_is_stamped_when_it_is_new_or_changed():

@@ -9,15 +9,16 @@ import pytest
 
 from training_operator.controller.job_kind import Admission
 from training_operator.kube.objects import Object
+from training_operator.kube.pacing import Turns
 from training_operator.kube.resources import Resource
 from training_operator.model.snapshot import Reference
+from training_operator.runtime.admission import endpoint
+from training_operator.runtime.admission.endpoint import MAX_REVIEW_BYTES, admission_app
 from training_operator.runtime.informer import Source
 from training_operator.runtime.serving.metrics import Metrics
 from training_operator.runtime.serving.servers import serve
 from training_operator.schema.model import FieldError
-from training_operator.webhooks import admission
-from training_operator.webhooks.admission import MAX_REVIEW_BYTES, admission_app
-from training_operator.webhooks.manifests import webhooks_of
+from training_operator.webhooks.admission import webhooks_of
 
 NOTES = Resource("example.com", "v1", "Note", "notes")
 VALIDATE, MUTATE = "/validate-example-com-v1-note", "/mutate-example-com-v1-note"
@@ -29,6 +30,7 @@ def review(spec=None, old=None, kind="Note", **metadata):
     request = {
         "uid": "u1",
         "kind": {"group": NOTES.group, "version": "v1", "kind": kind},
+        "operation": "UPDATE" if old else "CREATE",
         "object": {"metadata": metadata, "spec": spec or {}},
         "oldObject": old and {"metadata": {}, "spec": old},
     }
@@ -41,11 +43,14 @@ class Server:
 
     def __init__(self, referred_group):
         self.known, self.checks, self.metrics = {"good"}, 0, Metrics()
-        checks = Admission(NOTES, self.validate, lambda new, old: ["mind"], lambda new, old: PATCH)
+        checks = Admission(NOTES, self.validate, lambda new, old: ["mind"], self.mutate)
         referred = Reference(Source(Resource(referred_group, "v1", "Book", "books"), Object))
         self.kind = SimpleNamespace(
             resource=NOTES, own_fields=(), admissions=lambda caches: [checks], references=[referred]
         )
+
+    def mutate(self, new, old):
+        return new | {"spec": new["spec"] | {"seen": True}}
 
     def validate(self, new, old):
         self.checks += 1
@@ -75,7 +80,8 @@ def referred_group():
 @pytest.fixture
 async def server(referred_group):
     server = Server(referred_group)
-    app = admission_app(webhooks_of([server.kind], None), server.metrics)
+    manager = SimpleNamespace(metrics=server.metrics, turns=Turns())
+    app = admission_app(webhooks_of([server.kind], None), manager)
     async with (
         serve(app, "127.0.0.1:0") as server.port,
         aiohttp.ClientSession(f"http://127.0.0.1:{server.port}") as server.session,
@@ -117,6 +123,11 @@ async def test_a_crashing_check_refuses_only_its_own_object(server, caplog):
     assert (await server.response(review()))["allowed"]
 
 
+async def test_a_number_that_cannot_be_read_is_refused_and_reaches_no_check(server):
+    response = await server.response(review({"a": "X"}).replace(b'"X"', b"1e999999"))
+    assert (response["allowed"], server.checks) == (False, 0)
+
+
 MALFORMED = {
     "empty": b"",
     "cut": review()[:-9],
@@ -126,7 +137,6 @@ MALFORMED = {
     "another version": review().replace(b"k8s.io/v1", b"k8s.io/v9"),
     "another kind": review(kind="Pod"),
     "too deep": review({"a": "X"}).replace(b'"X"', b"[" * 100_000 + b"]" * 100_000),
-    "a huge number": review({"a": "X"}).replace(b'"X"', b"1e999999"),
 }
 
 
@@ -168,7 +178,7 @@ async def test_the_largest_objects_that_the_api_server_takes_fit(server):
 
 
 async def test_a_body_that_never_comes_is_given_up(server, monkeypatch):
-    monkeypatch.setattr(admission, "READ_SECONDS", 0.05)
+    monkeypatch.setattr(endpoint, "READ_SECONDS", 0.05)
     assert await server.status_of("Content-Length: 10", b"{") == 408
 
 

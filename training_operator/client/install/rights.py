@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 
 from training_operator.client.install import rbac
 from training_operator.client.install.findings import Finding, Target, some
-from training_operator.controller.job_kind import allow
 from training_operator.kube.objects import Json
+from training_operator.kube.rbac import allow, merge_rules
 from training_operator.kube.resources import (
     CRDS,
     MUTATING_WEBHOOKS,
@@ -66,7 +66,7 @@ def _to_run(target: Target) -> Iterator[Json]:
 
 
 def _requests(rules: Iterable[Json], namespace: str) -> Iterator[Json]:
-    for rule in rbac.merge_rules(rules):
+    for rule in merge_rules(rules):
         for name in rule["resources"]:
             resource, _, subresource = name.partition("/")
             where = {"group": rule["apiGroups"][0], "namespace": namespace, "resource": resource}

@@ -16,10 +16,10 @@ _FIELD = "sshAuthMountPath"
 _SSH_VERSION = f"{OverSSH.group}/{OverSSH.version}"
 
 
-def without_ssh_default(new: Json, old: Json | None) -> list[Json]:
-    """A JSON patch that removes the field, if it is only v2beta1's default in an older job."""
+def without_ssh_default(new: Json, old: Json | None) -> Json:
+    """The job without the field, if that is only v2beta1's default in an older job."""
     if (new.get("spec") or {}).get(_FIELD) != ROOT_SSH_DIRECTORY:
-        return []
+        return new
     # The API server records who wrote which field, and in which version, before any webhook runs.
     older_writes = [
         entry.get("fieldsV1", {}).get("f:spec", {})
@@ -29,5 +29,5 @@ def without_ssh_default(new: Json, old: Json | None) -> list[Json]:
     is_older = bool(older_writes) if old is None else _FIELD not in (old.get("spec") or {})
     # A v2beta1 job that is saved as v1 and created again has the field on purpose.
     if not is_older or any(f"f:{_FIELD}" in fields for fields in older_writes):
-        return []
-    return [{"op": "remove", "path": f"/spec/{_FIELD}"}]
+        return new
+    return new | {"spec": {name: v for name, v in new["spec"].items() if name != _FIELD}}

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from training_operator.controller.job_kind import allow
 from training_operator.frameworks import openmpi
 from training_operator.frameworks.api.framework import ManagerSettings
 from training_operator.frameworks.api.job import Role
@@ -15,6 +14,7 @@ from training_operator.frameworks.mpi.spec import MPIJob, MPIJobSpec
 from training_operator.frameworks.openmpi import CONFIG_DIRECTORY, HOSTFILE, HOSTFILE_PATH
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
+from training_operator.kube.rbac import allow
 from training_operator.kube.resources import PODS, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS
 from training_operator.kube.templates import Env
 from training_operator.lifecycle.pod_edits.helper_containers import add_helper

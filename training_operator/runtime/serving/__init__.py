@@ -1,1 +1,1 @@
-"""What a manager serves: its probes, and its metrics to those who may read them."""
+"""What a manager serves: its probes, its metrics, and HTTPS with a certificate of its own."""

@@ -57,15 +57,8 @@ def admissions(caches: Caches, policies: Policies) -> list[Admission]:
     ]
 
 
-def _mutate(new: Json, old: Json | None) -> list[Json]:
-    wanted = with_defaults(new, old, datetime.now(UTC))
-    patch = []
-    if wanted.get("spec") != new.get("spec"):
-        patch.append({"op": "add", "path": "/spec", "value": wanted["spec"]})
-    if wanted.get("metadata") != new.get("metadata"):
-        annotations = wanted["metadata"]["annotations"]
-        patch.append({"op": "add", "path": "/metadata/annotations", "value": annotations})
-    return patch
+def _mutate(new: Json, old: Json | None) -> Json:
+    return with_defaults(new, old, datetime.now(UTC))
 
 
 def _validate_job(

@@ -5,8 +5,8 @@ A rotation has three steps, so that at no moment a client distrusts what is serv
 2. Halfway from there to the expiry, once the bundle is published, it signs the certificate.
 3. The old authority leaves the bundle when it expires.
 
-The step is read from the Secret alone, so any replica can take the next one. What the Go operators
-stored is kept for as long as it is valid.
+The step is read from the Secret alone, so any replica can take the next one. What
+cert-controller stored for a Go operator is kept for as long as it is valid.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ from training_operator.kube.certificates import (
 )
 
 BUNDLE, AUTHORITY_KEY, CERTIFICATE, KEY = "ca.crt", "ca.key", "tls.crt", "tls.key"
-AUTHORITY_NAME = "training-operator-ca"
+AUTHORITY_NAME = "webhook-ca"
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def rotate(
     authority = _pair(data, BUNDLE, AUTHORITY_KEY, now)
     if authority is None or now >= _renewal_time(authority, lifetime):
         authority = new_authority(AUTHORITY_NAME, lifetime, now=now)
-        # The Go operators read only the first certificate, and expect it to match the key.
+        # cert-controller reads only the first certificate, and expects it to match the key.
         trusted.insert(0, authority.certificate)
         data[AUTHORITY_KEY], published = authority.key_pem, False
     if trusted != known:

@@ -26,10 +26,9 @@ from training_operator.kube.objects import Json, Object
 from training_operator.kube.resources import SECRETS, Resource
 from training_operator.runtime.informer import Informer, Informers, Source
 from training_operator.runtime.informer.reflector import is_permanent
-from training_operator.runtime.manager import Manager
-from training_operator.webhooks.manifests import Configuration
-from training_operator.webhooks.rotation import BUNDLE, CERTIFICATE, KEY, rotate
-from training_operator.webhooks.settings import WebhookSettings
+from training_operator.runtime.manager import Manager, Runnable
+from training_operator.runtime.serving.rotation import BUNDLE, CERTIFICATE, KEY, rotate
+from training_operator.runtime.serving.settings import ServingSettings
 
 log = logging.getLogger(__name__)
 
@@ -37,18 +36,25 @@ RETRY_SECONDS = 2.0
 LONGEST_WAIT_SECONDS = 3600.0
 """Check at least this often: timers stop while a machine sleeps, but certificates still expire."""
 
+Configuration = tuple[Resource, str]
+"""The resource and the name of a ValidatingWebhookConfiguration or a mutating one."""
+
 
 class ServingCertificate:
-    def __init__(self, manager: Manager, settings: WebhookSettings) -> None:
+    def __init__(self, manager: Manager, settings: ServingSettings) -> None:
         self.authority = ""
         """The bundle that clients must trust, as PEM. Empty until there is one."""
+        self.loaded = asyncio.Event()
+        """Set once there is a certificate to serve."""
+        self.on_new_authority: list[Runnable] = []
+        """Each is awaited after `authority` has changed."""
         self.tls = self._new_context()
         """For servers. Each handshake gets the newest certificate."""
         self.tls.minimum_version = settings.min_tls
         self.tls.sni_callback = self._use_newest
-        self._manager, self._client, self._settings = manager, manager.client, settings
+        self._client, self._settings = manager.client, settings
         self._newest: ssl.SSLContext | None = None
-        self._loaded = (b"", b"")
+        self._pair = (b"", b"")
         self._expiry = datetime.fromtimestamp(0, UTC)
         self._published = False
         self._changed = asyncio.Event()
@@ -68,7 +74,7 @@ class ServingCertificate:
         """Keeps the caBundles of these configurations current, whenever they exist."""
         if self._settings.manage_certificate:
             for each in configurations:
-                self._configurations[each] = self._watch(each.resource, each.name)
+                self._configurations[each] = self._watch(*each)
 
     def _watch(self, resource: Resource, name: str) -> Informer[Object]:
         source = Source(
@@ -134,10 +140,10 @@ class ServingCertificate:
 
     async def _read_configurations(self) -> dict[Configuration, Json]:
         found = {}
-        for each, informer in self._configurations.items():
+        for (resource, name), informer in self._configurations.items():
             if informer.count():
                 with suppress(NotFound):
-                    found[each] = await self._client.get(each.resource, "", each.name, urgent=True)
+                    found[resource, name] = await self._client.get(resource, "", name, urgent=True)
         return found
 
     async def _read_secret(self) -> Json:
@@ -155,19 +161,21 @@ class ServingCertificate:
     async def _publish(self, configurations: dict[Configuration, Json], bundle: bytes) -> None:
         if (authority := bundle.decode("ascii", "ignore")) != self.authority:
             self.authority = authority
-            # Jobs that report progress hold a copy, which their next sync brings up to date.
-            await self._manager.informers.replay()
-        for each, body in configurations.items():
+            for callback in self.on_new_authority:
+                await callback()
+        if self._newest:
+            self.loaded.set()
+        for (resource, name), body in configurations.items():
             if stale := self._stale(body, bundle):
                 for target in stale:
                     target["caBundle"] = bundle
                 try:
-                    await self._client.replace(each.resource, body, urgent=True)
+                    await self._client.replace(resource, body, urgent=True)
                 except KubeError as error:
                     if is_permanent(error):
                         self._published = False
                     raise
-                log.info("wrote the caBundle of %s %s", each.resource.kind, each.name)
+                log.info("wrote the caBundle of %s %s", resource.kind, name)
         self._published = True
 
     def _stale(self, configuration: Json, bundle: bytes) -> list[Json]:
@@ -184,7 +192,7 @@ class ServingCertificate:
         return host in self._settings.all_hosts
 
     def _load(self, certificate: bytes, key: bytes) -> None:
-        if (certificate, key) == self._loaded and self._newest:
+        if (certificate, key) == self._pair and self._newest:
             return
         context = self._new_context()
         try:
@@ -196,7 +204,7 @@ class ServingCertificate:
                 *(CERTIFICATE, KEY, self._settings.namespace, self._settings.secret),
             )
             return
-        self._newest, self._loaded, self._expiry = context, (certificate, key), expiry
+        self._newest, self._pair, self._expiry = context, (certificate, key), expiry
         log.info("serving a certificate that expires at %s", expiry.isoformat())
 
     def _use_newest(self, connection: ssl.SSLObject, name: str | None, context: object) -> None:

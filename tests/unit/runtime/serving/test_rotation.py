@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.x509.verification import PolicyBuilder, Store
 
 from training_operator.kube.certificates import KeyPair, issue, new_authority
-from training_operator.webhooks.rotation import rotate
+from training_operator.runtime.serving.rotation import rotate
 
 HOST = "operator.kubeflow.svc"
 START = datetime(2030, 1, 1, tzinfo=UTC)

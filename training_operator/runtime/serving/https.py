@@ -2,20 +2,16 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from ssl import SSLContext
 
 from aiohttp import web
 
-from training_operator.controller.job_kind import JobKind
-from training_operator.controller.own_credentials import OwnCredentials
 from training_operator.runtime.manager import Manager
+from training_operator.runtime.serving.certificate import ServingCertificate
 from training_operator.runtime.serving.servers import parse_address, serve
-from training_operator.webhooks.admission import admission_app
-from training_operator.webhooks.certificate import ServingCertificate
-from training_operator.webhooks.manifests import webhooks_of
-from training_operator.webhooks.settings import WebhookSettings
+from training_operator.runtime.serving.settings import ServingSettings
 
 log = logging.getLogger(__name__)
 
@@ -25,25 +21,18 @@ Listen = Callable[[web.Application, str, SSLContext], AbstractAsyncContextManage
 class HttpsServers:
     """The servers run on every replica, and the manager is not ready until they listen."""
 
-    def __init__(self, manager: Manager, settings: WebhookSettings) -> None:
+    def __init__(self, manager: Manager, settings: ServingSettings) -> None:
         self.certificate = ServingCertificate(manager, settings)
         self.ports: dict[str, int] = {}
         """The port of each server that is listening, by the server's name."""
         self._manager = manager
         self._settings = settings
 
-    def serve_webhooks(self, kinds: Iterable[JobKind], credentials: OwnCredentials) -> None:
-        caches = self._manager.informers
-        webhooks = list(webhooks_of(kinds, caches, self._settings.configuration_prefix))
-        self.certificate.publish_to(webhook.configuration for webhook in webhooks)
-        app = admission_app(webhooks, self._manager.metrics, self._manager.turns, credentials)
-        self.serve("webhooks", app, self._settings.address)
-
     def serve(self, name: str, app: web.Application, address: str, listen: Listen = serve) -> None:
         parse_address(address)  # A mistake is reported before anything has started.
 
         async def run() -> None:
-            # Wait for the caches, or a job could be refused for a runtime that is not cached yet.
+            # Wait for the caches, or a write could be refused for an object that is not cached yet.
             await self._manager.ready.wait()
             async with listen(app, address, self.certificate.tls) as port:
                 self.ports[name] = port

@@ -1,0 +1,1 @@
+"""Admission webhooks for any resource: handlers on typed models, their server and manifests."""
