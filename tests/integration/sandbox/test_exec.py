@@ -4,10 +4,12 @@ import asyncio
 import hashlib
 import os
 import random
+import re
 from pathlib import Path
 
 import pytest
 
+import training_operator as op
 from tests.integration.sandbox.containers import shell
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
@@ -123,3 +125,13 @@ async def test_each_refusal_has_its_type_and_its_cause(enter, client, namespace,
 async def test_kubectl_can_exec(pod, control_plane, namespace):
     words = ("exec", "-i", "-n", namespace, "a", "--", "tr", "a", "b")
     assert await asyncio.to_thread(control_plane.kubectl, *words, input="aha") == "bhb"
+
+
+async def test_the_manuals_example_reads_a_file(pod, client, namespace, tmp_path, pytestconfig):
+    page = (pytestconfig.rootpath / "docs/controllers.md").read_text()
+    names = {"op": op}
+    exec(re.search(r"async def read_file.*?(?=```)", page, re.DOTALL)[0], names)
+    (tmp_path / "a").write_bytes(b"text")
+    for name, content in (("a", b"text"), ("missing", None)):
+        key, path = op.Key(namespace, "a"), str(tmp_path / name)
+        assert await names["read_file"](client, key, "main", path) == content
