@@ -1,6 +1,7 @@
 """The troubleshooting page, from the table that `training-operator status` uses."""
 
 from training_operator.client.views import remedies
+from training_operator.model.nodes import WARNING_CONDITIONS, WARNING_TAINTS
 
 PAGE = """\
 # Troubleshooting
@@ -23,7 +24,7 @@ The reason is also the `WAITING` column of `kubectl get`.
 
 ## The job trains, but badly
 
-These [findings](goodput.md#findings) are events, and stop nothing.
+These [findings](progress.md#findings) are events, and stop nothing.
 
 {findings}
 
@@ -31,7 +32,7 @@ These [findings](goodput.md#findings) are events, and stop nothing.
 
 `status.lastFailure` keeps the first pod to fail in the latest attempt, with its node, exit code,
 reason and termination message, after the pod is gone. The retry rules named here are those of
-[Life cycle and recovery](recovery.md), which has
+[Recovery](recovery.md), which has
 [the exceptions for a TrainJob](recovery.md#trainjob).
 
 {pod_failures}
@@ -67,6 +68,33 @@ When a pod or the job has failed:
 | `OutdatedCRD` | {remedies.OUTDATED_CRD} |
 | `Suspended` | {remedies.SUSPENDED} |
 | Any other reason | {remedies.ANY_OTHER} |
+
+## A node has a warning
+
+By default, a job [leaves a node](recovery.md#faults-and-notices) that has one of these:
+
+- A condition with the status `True`: {conditions}.
+- A taint with an effect other than `PreferNoSchedule`: {taints}.
+
+## A progress report is refused
+
+| Answer | Cause |
+|---|---|
+| 403 | The token has expired, or belongs to another cluster, namespace or job |
+| 404 | There is no such job, path or method |
+| 413, 422 | The body exceeds 64 KiB, or does not fit [`trainerStatus`](api.md#trainjob-status) |
+| 500 | The job's latest write failed, or the cluster's keys cannot be read. See the manager's log |
+
+## Stacks shows no MPI workers
+
+| Cause | What to do |
+|---|---|
+| `-x PYTHONPATH=/mine` replaces the path | Set it in the launcher's `env`; pass `-x PYTHONPATH` |
+| The ranks run under `python -I` | Leave out `-I` |
+| The job has its own Open MPI launch agent | Remove it from the command, variables or files |
+| A worker is older than the job's `agent`, or the job began under 0.2.0 | Rerun the job |
+| A worker has no `python3` on its `PATH` | Add it |
+| The job uses Intel MPI or MPICH | Nothing: only Open MPI is supported |
 """
 
 
@@ -80,6 +108,8 @@ def troubleshooting() -> str:
         waiting_under_run=_table(remedies.WAITING_UNDER_RUN),
         failed_under_run=_table(remedies.POD_FAILURES_UNDER_RUN | remedies.FAILED_UNDER_RUN),
         remedies=remedies,
+        conditions=", ".join(f"`{name}`" for name in WARNING_CONDITIONS),
+        taints=", ".join(f"`{name}`" for name in WARNING_TAINTS),
     )
 
 

@@ -4,6 +4,8 @@ Guarantees:
 - Only a change of a node's problem is passed on, so a heartbeat causes no sync.
 - A Node is gone only if this process saw its deletion. A pod's node may have no Node at all, as in
   the sandbox, and Kubernetes itself removes the pods of one that went while no manager ran.
+
+Without the right to watch Nodes, the manager logs that once, and notices a new right within 5 s.
 """
 
 from collections.abc import Callable, Collection, Iterable

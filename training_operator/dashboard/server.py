@@ -1,4 +1,9 @@
-"""The routes. Pages are rendered from caches, and a page keeps current by fetching itself again."""
+"""The routes. Pages are rendered from caches, and a page keeps current by fetching itself again.
+
+The list costs the cluster one watch for each kind, and a request for /version every 2 s. An open
+job adds watches of its pods, its events and its namespace's pod events, and a stream for each log
+that is shown, until 30 s after the page is closed or hidden. The browser asks every 2 s.
+"""
 
 import asyncio
 import contextlib

@@ -1,4 +1,8 @@
-"""Keeps `status.attempts`: when each attempt began and ended, and why."""
+"""Keeps `status.attempts`: when each attempt began and ended, and why.
+
+Peers that the first failure takes down get no entry. Under restartScope Replica their retries still
+count, so the numbers can have gaps.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -1,6 +1,6 @@
 """What a sync records once its status is stored: a kept log, log lines, and the job's usage.
 
-docs/goodput.md lists the fields of the log lines.
+docs/progress.md lists the fields of the log lines.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence

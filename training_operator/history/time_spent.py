@@ -2,6 +2,11 @@
 
 The phase changes only together with another field of the status, so it causes no write of its own.
 The status holds when the current phase began, so a new manager loses no second.
+
+A job that fails before all its pods have started stays `queued` or `starting`. A failure during an
+outage counts from when it happened, and other changes from when a manager sees them. If only every
+so many steps are seen, those before the first count as `starting` or `recovering`. The time after
+the last step is `running` if the command goes on for long, or the steps are no optimizer's.
 """
 
 from datetime import datetime, timedelta

@@ -3,6 +3,11 @@
 A cancel, or a cleanPodPolicy of Running or All, deletes them. A job with no policy gives each pod
 time to end by itself, and then has the kubelet stop it, so that the pod and its log stay.
 The end is stored before any pod gets SIGTERM, so it does not matter how the pods exit.
+
+A pod is stopped by setting its activeDeadlineSeconds. It is deleted instead if it has no node yet,
+or if admission has refused that change for a minute. After a success, an agent that has not begun
+its command exits at once. After a failure, pods with an agent are stopped at once, since the agent
+protects a save.
 """
 
 from collections.abc import Iterator

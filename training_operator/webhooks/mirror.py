@@ -2,6 +2,10 @@
 
 Kueue, MultiKueue and the SDKs decode a job into upstream's types and write all of it back, which
 erases such a field. The life cycle then reads the annotation in its place.
+
+A user removes a setting by removing both the field and its annotation. Dropping the field alone
+works with a `kubectl apply` that had set it. With webhooks, it also works with a server-side apply
+or `kubectl patch`, while the job still has the field.
 """
 
 import re

@@ -3,6 +3,9 @@
 The peer may have left with an exit code that has failed nothing yet, or with none, or be stuck. So
 all agents are asked. If they know of nothing, the echo is the failure, and blames nobody. If one
 has fallen silent, it is a disruption.
+
+The wait for a cause is 3 s, up to 10 s while an agent has yet to answer, and 25 s while one has yet
+to reach a new manager. For a time-out, the ranks are also looked at as for a hang.
 """
 
 from collections.abc import Sequence

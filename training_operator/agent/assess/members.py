@@ -2,6 +2,9 @@
 
 The size changes only at a barrier. A loss raises one anyway, so the job shrinks at once. Growing
 takes a restart of its own, which is free, and which waits until it is likely to be worth it.
+
+A pod that waits to join runs nothing. A TrainJob's batch Job replaces a lost pod after 10 s, and
+doubles that for each further loss of the same index.
 """
 
 from collections.abc import Mapping, Sequence

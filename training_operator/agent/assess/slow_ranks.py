@@ -1,4 +1,9 @@
-"""Compares the ranks' profiles, and names those that their peers wait for in every step."""
+"""Compares the ranks' profiles, and names those that their peers wait for in every step.
+
+A rank is not slow if nobody waits for it, if its parameters differ from its peers', or if it waits
+for a data loader that is no busier than theirs. Where steps vary by more than the slowdown, the
+finding may wait for a later profile.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence

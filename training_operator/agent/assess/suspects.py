@@ -2,6 +2,16 @@
 
 Who does not answer and the collectives' counters come first. Stacks come last, since a rank that
 waits under NCCL may stand at any line.
+
+These signs narrow the suspects down, in this order:
+- The rank gives no stack, is stopped, or is blocked in the kernel.
+- It has enqueued fewer collectives than another rank, or has none pending while another has.
+- It is handling an exception.
+- It is not waiting in a collective, in backward() or for its device. If no rank waits, its stack is
+  the rarest.
+
+If all ranks that still run are waiting, the suspect is one that has ended. A pod and a node are
+named only if they hold all suspects.
 """
 
 import re

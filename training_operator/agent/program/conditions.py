@@ -1,6 +1,10 @@
 """The conditions under which a process starts and imports. A standby must have had the same.
 
 It runs inside every Python process of the command, as a part of the hook.
+
+The conditions are the interpreter, script, directory, user, limits, CPU affinity, variables, and
+the files of the script and libraries. Arguments, and variables such as RANK, count only if a
+library read them as it loaded. A process with a terminal as a standard stream starts cold.
 """
 
 from __future__ import annotations

@@ -2,6 +2,10 @@
 
 Some imports must not come early, and the standby stops before the first of them. Where that shows
 only afterwards, the standby gives up, and the agent starts another that stops in time.
+
+An import must wait if it opens a device or a socket, draws or seeds random numbers, sets signal or
+log handlers, or leaves a child process. So must one that follows a change of directory, of
+PyTorch's default type or device, or of JAX's precision, or a patch of a library.
 """
 
 from __future__ import annotations

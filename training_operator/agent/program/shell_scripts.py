@@ -1,6 +1,8 @@
 """Reads from a shell's script whether the failure of the command that it waits for is its end.
 
-It understands only plain scripts. For any other it answers no, and the agent waits for the shell.
+The answer is yes if that command is the script's last or runs under `set -e`, outside any
+condition, loop or function, and with no trap on exit. For any other script it is no, and the agent
+waits for the shell.
 """
 
 from __future__ import annotations

@@ -2,6 +2,8 @@
 
 The figures go into a file that is mapped into memory. So a step costs no system call, and the agent
 can read them even after the rank has been killed.
+
+A step that a GradScaler skips does not count, unless the optimizer is fused.
 """
 
 from __future__ import annotations

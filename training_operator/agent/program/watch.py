@@ -1,6 +1,9 @@
 """The hook's work in one process: it watches what the process does, and tells the agent.
 
 Every Python process of the command loads this file, so it imports little.
+
+It wraps sys.excepthook, sys.exit, os._exit, os.waitpid, os.kill, os.killpg and the standard
+streams' write, and adds an optimizer hook to PyTorch.
 """
 
 from __future__ import annotations

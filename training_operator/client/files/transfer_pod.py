@@ -1,4 +1,7 @@
-"""A short-lived pod that has a volume of a job, for times when none of the job's own pods runs."""
+"""A short-lived pod that has a volume of a job, for times when none of the job's own pods runs.
+
+It asks for 100m of CPU and 128Mi, and ends within two minutes of a client that was killed.
+"""
 
 import asyncio
 import contextlib

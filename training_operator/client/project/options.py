@@ -136,7 +136,9 @@ def _switch(help: str, default: bool | None) -> Any:
 class Options:
     """Each field is a flag of `run`, and a keyword of `JobClient.submit`."""
 
-    name: str | None = _one("of the job; by default the program's", "NAME", values.job_name)
+    name: str | None = _one(
+        "of the job; by default the program's, with five random characters", "NAME", values.job_name
+    )
     label: Sequence[tuple[str, str]] = _many("a label of the job", "KEY=VALUE", _label)
     nodes: tuple[int, int] = _one(
         "how many pods train; by default 1. With MIN, it goes on while it has that many",
@@ -147,8 +149,14 @@ class Options:
     gpus: int = _one("for each node", "N", values.count, 0)
     cpus: str | None = _one("for each node", "N", _quantity("1m", "4 or 0.5"))
     memory: str | None = _one("for each node, such as 64Gi", "SIZE", _quantity("4M", "64Gi or 2G"))
-    procs: int | None = _one("on each node; by default one for each GPU", "N", values.positive)
-    time: int | None = _one("fails the job after this long, such as 6h", "DURATION", values.seconds)
+    procs: int | None = _one(
+        "on each node; by default one for each GPU, or else one", "N", values.positive
+    )
+    time: int | None = _one(
+        "fails the job this long after its creation or latest resume, such as 6h",
+        "DURATION",
+        values.seconds,
+    )
     node_selector: Sequence[tuple[str, str]] = _many("a label of the nodes", "KEY=VALUE", _label)
     queue: str | None = _one("a LocalQueue of Kueue", "NAME", _name_of("a queue"))
 
@@ -186,7 +194,9 @@ class Options:
         f"restarts after failures; by default {DEFAULT_RETRIES}", "N", values.count, DEFAULT_RETRIES
     )
     grace_period: int | None = _one(
-        "the time to save after SIGTERM; by default 30s", "DURATION", values.seconds
+        "the time to save after SIGTERM; by default the runtime's, or 30s",
+        "DURATION",
+        values.seconds,
     )
     hang_timeout: int | None = _one(
         "restarts a job that has made no progress for this long", "DURATION", values.seconds

@@ -2,6 +2,8 @@
 
 The phases come from `status.timeline`. An earlier release stored only the total of each phase, so
 for a job that one began, each total is shared evenly among the attempts.
+
+What precedes the last ten attempts or 64 changes of phase is summed up as "Earlier".
 """
 
 from collections.abc import Sequence

@@ -2,6 +2,8 @@
 
 A node that dies is not ready only 40 to 50 s later. Its pod cannot go until then, so the restart is
 still under way, and the evidence is still there.
+
+It comes too late for a job that had no retry left, and for the metric of node failures.
 """
 
 from collections.abc import Iterator

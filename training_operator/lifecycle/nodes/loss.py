@@ -2,6 +2,14 @@
 
 A node that is only cut off still runs its pods, so a force delete can make two copies of a replica.
 That is safe if the old copy cannot train alone: it waits for peers, which the restart has stopped.
+
+While steps go on, nodeLossSeconds runs from the last one. A kubelet that itself reports NotReady
+can still stop its pod, which then keeps its grace period. If only the kubelet is away, the agents
+pass SIGTERM to the ranks. With restartInPlace off, or with a probe, the ranks on that node get none
+and are killed after the grace period.
+
+When a lost node comes back, its agent is told to kill the ranks and exit. After a change of leader
+only the kubelet stops them, with a SIGTERM.
 """
 
 from collections.abc import Sequence

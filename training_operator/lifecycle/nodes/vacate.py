@@ -1,4 +1,8 @@
-"""Chooses the pods that a restart in place replaces because of where they are."""
+"""Chooses the pods that a restart in place replaces because of where they are.
+
+A small batch Job is replaced with all its pods, after any disruption. In a larger one, a warning
+replaces only that pod. Without the agent there is no restart in place, and all Jobs are replaced.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,11 @@
-"""Under restartScope Replica, the crashes that follow a disruption are part of it, and are free."""
+"""Under restartScope Replica, the crashes that follow a disruption are part of it, and are free.
+
+A crash is free if its exit code is below 128, or 134, no failure rule matches it, and one of these
+holds. Unlike under restartScope Job, a retry that was spent is never given back.
+- It comes after the disruption, and at most a minute after all pods have started again.
+- Its process ran before the disruption, as one does that waits for NCCL's watchdog.
+- A node of the job is not ready.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta

@@ -1,4 +1,9 @@
-"""Turns failures into retries, or into the reason why the job fails."""
+"""Turns failures into retries, or into the reason why the job fails.
+
+A retry waits for a back-off, with these exceptions. A restart in place after an attempt that got
+further does not wait. A running pod that is evicted or deleted, or whose node is lost or has a
+warning, always waits 1 s, and not at all under minReplicas.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta

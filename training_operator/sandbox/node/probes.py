@@ -1,4 +1,7 @@
-"""A container's startup, liveness and readiness probes, run as a kubelet runs them."""
+"""A container's startup, liveness and readiness probes, run as a kubelet runs them.
+
+A redirect passes, and is not followed.
+"""
 
 import asyncio
 import contextlib
