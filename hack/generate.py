@@ -12,6 +12,7 @@ from hack.chart import chart_data, values_schema
 from hack.dashboard import dashboard
 from hack.deployment import KEEP, deployment_manifests
 from hack.images import all_images
+from hack.python_reference import python_reference
 from hack.staged import staged_manifests
 from hack.troubleshooting import troubleshooting
 from training_operator.client.manifests.output import to_yaml
@@ -46,6 +47,7 @@ def crd_files() -> Files:
 
 def reference_pages() -> Files:
     yield "docs/api.md", f"<!-- {NOTICE} -->\n{api_reference(all_crds())}"
+    yield "docs/python.md", f"<!-- {NOTICE} -->\n{python_reference()}"
     yield "docs/troubleshooting.md", f"<!-- {NOTICE} -->\n{troubleshooting()}"
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import training_operator.testing
+from training_operator import Framework, MLPolicy, Role, TrainNodes
 from training_operator.cli.main import main
 
 ROOT = Path(__file__).parents[2]
@@ -57,3 +59,18 @@ def test_the_plugin_in_the_readme_renders_the_dask_example(tmp_path, capsys):
     (file := tmp_path / "readme_kind.py").write_text(*blocks("README.md", "python"))
     assert main(["render", "--plugin", str(file), str(ROOT / "examples/dask/job.yaml")]) == 0
     assert re.search(r"tcp://\S+-scheduler-0:8786", capsys.readouterr().out)
+
+
+def test_the_python_reference_has_an_entry_for_each_exported_name():
+    entries = re.findall(r"^### (\w+)$", (ROOT / "docs/python.md").read_text(), re.MULTILINE)
+    assert sorted(entries) == sorted(
+        [*training_operator.__all__, *training_operator.testing.__all__]
+    )
+
+
+@pytest.mark.parametrize("cls", [Framework, MLPolicy, Role, TrainNodes])
+def test_the_python_reference_lists_all_that_a_plugin_can_use(cls):
+    page = (ROOT / "docs/python.md").read_text()
+    entry = re.search(rf"^### {cls.__name__}\n(.*?)^##", page, re.MULTILINE | re.DOTALL)[1]
+    members = {name for name in {*vars(cls), *cls.__annotations__} if not name.startswith("_")}
+    assert set(re.findall(r"^- `(\w+)", entry, re.MULTILINE)) == members

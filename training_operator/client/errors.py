@@ -4,7 +4,10 @@ from collections.abc import Callable
 
 
 class JobError(Exception):
-    """An expected failure. The message, with its remedy, is all that the user sees."""
+    """An expected failure. The message, with its remedy, is all that the user sees.
+
+    Trouble with the cluster itself is a `KubeError` instead, such as `Forbidden` or `Unreachable`.
+    """
 
 
 class JobNotFound(JobError):
@@ -12,7 +15,7 @@ class JobNotFound(JobError):
 
 
 class JobRefused(JobError):
-    """The job was not submitted, because of its settings, its files or its claims."""
+    """The job's options, files or claims are wrong, or the API server has refused the job."""
 
 
 class TransferError(JobError):

@@ -30,6 +30,9 @@ class JobClient:
     """The jobs of one namespace. Its calls block, and work in a notebook and from any thread.
 
     With no arguments it uses kubectl's current context and its namespace. It needs no closing.
+
+    To try it on your machine, give it the kubeconfig of a sandbox that stays up. Notes, such as
+    which files stay behind, go to the logger `training_operator.client`.
     """
 
     def __init__(
@@ -47,8 +50,14 @@ class JobClient:
     def submit(self, command: Word | Sequence[Word], **options: object) -> JobHandle:
         """Starts a script with its arguments, a command, or the one job of a manifest file.
 
-        The options are the flags of `run`, such as `nodes=2` or `hang_timeout="10m"`.
-        A flag that may be repeated takes a list, and one of KEY=VALUE a dict too.
+        torchrun starts a script, such as `"train.py --lr 0.1"`. A command, such as
+        `["python", "-m", "pkg.train"]`, runs once in each pod. A string with `&&`, a pipe or a
+        variable goes to `sh -c`.
+
+        The options are the flags of `run`, with `_` for `-`, such as `nodes=2` or
+        `restart_in_place=False`. A duration is text such as `"6h"`, seconds or a `timedelta`. A
+        flag that may be repeated takes a list, and one of KEY=VALUE a dict too:
+        `env={"A": 1, "HF_TOKEN": None}` is `--env A=1 --env HF_TOKEN`.
         """
         words, settings = words_of(command), Options.from_keywords(options)
         checker = Checker(self._kinds, self.namespace, warn=log.warning)

@@ -74,7 +74,10 @@ class _Logged:
 
 
 class JobHandle:
-    """Get one from `JobClient`. It never passes to a later job of the same name."""
+    """One job, with its `name`, `namespace` and `kind`. Get it from `JobClient`.
+
+    It never passes to a later job of the same name.
+    """
 
     def __init__(self, config: Config, job: ClusterJob) -> None:
         self._config, self._job = config, job
@@ -160,7 +163,7 @@ class JobHandle:
     def exec(
         self, command: str | Sequence[str], *, replica: str | None = None
     ) -> CompletedProcess[str]:
-        """Runs a command in a pod of the job, as `subprocess.run` does. A string is for `sh`."""
+        """Runs a command in a pod of the job, and captures its text. A string is for `sh -c`."""
         words = ["sh", "-c", command] if isinstance(command, str) else [*map(str, command)]
         return self._call(lambda client, job: capture(client, job, words, _one(replica)))
 
@@ -170,7 +173,7 @@ class JobHandle:
         return "\n".join([*(line for line, _ in stack_lines(stacks)), *stack_problems(stacks)])
 
     def cancel(self) -> None:
-        """Stops the job, with time to save, and keeps its record."""
+        """Asks the job to stop, and keeps its record. `wait` raises once the job has saved."""
         self._call(verbs.cancel)
 
     def delete(self) -> None:

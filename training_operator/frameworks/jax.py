@@ -9,7 +9,11 @@ from training_operator.model.job import Replica
 
 
 class JAX(Framework[JobSpec]):
-    """JAXJob. A kind of your own may extend it, and add roles that are no JAX process."""
+    """JAXJob. A kind of your own may extend it, and add roles that are no JAX process.
+
+    If you set `roles`, keep `Worker`. For more fields, set `spec_type` to a subclass of `JobSpec`.
+    The main container is `jax` until you set `container`.
+    """
 
     group = "kubeflow.org"
     kind = "JAXJob"

@@ -73,7 +73,13 @@ class PyTorchSpec(JobSpec):
 
 
 class PyTorch(Framework[PyTorchSpec]):
-    """PyTorchJob. A kind of your own may extend it, and add roles that take no rank."""
+    """PyTorchJob. A kind of your own may extend it, and add roles that take no rank.
+
+    Added roles do not count in the world size, and get none of PyTorch's variables. If you set
+    `roles`, keep `Master` and `Worker`. For more fields, set `spec_type` to a subclass of
+    `PyTorchSpec`. The main container is `pytorch` until you set `container`. The manager's
+    `--pytorch-init-container-*` flags apply to your kind too.
+    """
 
     group = "kubeflow.org"
     kind = "PyTorchJob"

@@ -61,8 +61,21 @@ class Client:
     """A connection to one API server. Use it with `async with`, or `close` it.
 
     A `qps` above 0 limits the rate of requests, of which `burst` may go at once. Namespaces share
-    the `max_in_flight` request slots fairly, and one that holds none gets a spare slot when all
-    are taken. Every failure is a KubeError.
+    the `max_in_flight` request slots fairly, and one that holds none gets a spare slot when all are
+    taken. Every failure is a KubeError.
+
+    `Client(load_config())` is the usual way to make one, and `client.config` is that `Config`.
+    Calls return dicts, or the projection given as `into`. A body may leave out `apiVersion` and
+    `kind`. A program that holds a client of `kubernetes` or kubernetes-asyncio can use it instead:
+
+    ```python
+    async def create_settings(api_client: kubernetes.client.ApiClient) -> None:
+        models = kubernetes.client
+        metadata = models.V1ObjectMeta(name="settings")
+        settings = models.V1ConfigMap(metadata=metadata, data={"a": "b"})
+        async with Client.from_kubernetes(api_client, namespace="web") as client:
+            await client.create(Resource("", "v1", "ConfigMap", "configmaps"), settings)
+    ```
     """
 
     def __init__(
@@ -83,8 +96,11 @@ class Client:
     def from_kubernetes(cls, source: object, *, namespace: str = "default") -> Self:
         """A client for the `ApiClient` or `Configuration` of `kubernetes` or `kubernetes-asyncio`.
 
-        It has connections of its own. It asks `source` for the credentials every minute and after
-        a 401. `namespace` is for manifests that name none.
+        It takes over the server, TLS settings, proxy URL and `Impersonate-` headers, and has
+        connections of its own. It asks `source` for the credentials every minute and after a 401,
+        which runs the package's refresh hook. kubernetes-asyncio has no such hook for exec plugins:
+        run its `config.refresh_token`, or use `load_config`. `namespace` is for manifests that name
+        none.
         """
         return cls(borrow_config(source, namespace))
 
@@ -229,7 +245,11 @@ class Client:
         into: builtins.type[T] = _PLAIN,
         metadata_only: bool = False,
     ) -> T:
-        """An apply patch takes over the fields it sets from any other manager."""
+        """Patches an object, or with `subresource="status"` its status.
+
+        `type` is merge, json, strategic or apply. An apply patch needs `manager`, and takes over
+        the fields it sets from any other manager.
+        """
         if type == "apply" and not isinstance(patch, builtins.list | bytes):
             body = with_plain_metadata(patch)
             metadata = {"name": name} | body.get("metadata", {})

@@ -34,7 +34,10 @@ class ExecError(KubeError):
 
 
 class ApiError(KubeError):
-    """The server answered with an error. `causes` holds the reasons of the Status's causes."""
+    """The server answered with an error, whose `code`, `reason` and `message` this has.
+
+    `causes` holds the reasons of the Status's causes.
+    """
 
     def __init__(
         self, code: int, reason: str = "", message: str = "", causes: tuple[str, ...] = ()

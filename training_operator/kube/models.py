@@ -19,7 +19,11 @@ class KubernetesModel(Protocol):
 
 
 Manifest: TypeAlias = Json | KubernetesModel
-"""An object to write: a model, or a dict, which may hold models at any depth."""
+"""An object to write: a model, or a dict, which may hold models at any depth.
+
+The client's writes take one, as do `Child`, `Conformance.sample`, `install_crds` and the `kubelet`
+fixture.
+"""
 
 
 def model_fields(model: Any) -> Json:

@@ -92,7 +92,10 @@ class FullMeta(Meta, frozen=True):
 
 
 class Object(Projection, frozen=True):
-    """Any API object. Subclass it and add the fields to keep."""
+    """Any API object. Subclass it and add the fields to keep.
+
+    A nested part is a `Projection`, a `Model`, or `Json` to keep all of it.
+    """
 
     metadata: Meta
 

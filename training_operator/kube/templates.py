@@ -10,7 +10,8 @@ from training_operator.kube.objects import Json
 T = TypeVar("T")
 
 Env = Mapping[str, str | float | Json | None]
-"""Environment variables by name: text, a number, a `valueFrom` source, or None to set none."""
+"""Environment variables by name: text, a number, a boolean, a `valueFrom` source, or None for none.
+"""
 
 
 def copy(value: T) -> T:

@@ -1,1 +1,1 @@
-"""The life cycle of every kind of job, as pure functions. It names no API and no backend."""
+"""The life cycle of every kind of job, as pure functions. It imports no API and no backend."""

@@ -56,7 +56,10 @@ class Progress:
 
     @property
     def metrics(self) -> dict[str, str]:
-        """The metrics in the latest report of the training code, as text."""
+        """The metrics in the latest report of the training code, as text.
+
+        A report that arrives after the job has ended changes none of the kind's status fields.
+        """
         return {each.name: each.value for each in self._reports.metrics}
 
     def metric(self, name: str) -> float | None:

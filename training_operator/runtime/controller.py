@@ -55,8 +55,13 @@ class TerminalError(Exception):
 class Controller:
     """Calls `sync(key)` for each key that is enqueued, never twice at once for one key.
 
-    `sync` returns None, or the seconds after which it wants to run again. If it raises, it is
-    retried with backoff, unless the error is a `TerminalError`.
+    It begins once the caches are synced. `sync` returns None to wait for the next change, or the
+    seconds after which it wants to run again at the latest. To repeat, it returns them each time.
+
+    If it raises, the error is logged and the key is retried with backoff. A `Conflict` is retried
+    quietly, since the cache was old. A `TerminalError` waits for the next change.
+
+    The `workers` are shared fairly among namespaces. The metrics have controller-runtime's names.
     """
 
     def __init__(
@@ -95,10 +100,14 @@ class Controller:
         )
         self._register_metrics()
         self.expectations = Expectations(self._expiries.inc)
+        """The `Expectations` of this controller. `owns` clears each that its informer shows."""
         manager.add(self._run, leader_only=True, drain=self._drain)
 
     def enqueue(self, key: Key, *, after: float = 0, priority: int = 0) -> None:
-        """Ask for a sync, now or `after` some seconds. Requests for one key merge."""
+        """Ask for a sync, now or `after` some seconds. Requests for one key merge.
+
+        A higher priority goes first, and changes go before the objects of a first list.
+        """
         # A standby runs no workers, so its queue would grow for ever. It can drop the keys, since
         # the informers replay every object when it becomes the leader.
         if not self._manager.standby:

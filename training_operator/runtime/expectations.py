@@ -35,6 +35,9 @@ class Expectations:
     """The writes that a controller has sent for each owner, and that its caches do not show yet.
 
     Owners are UIDs. A child is any hashable name. `Controller.owns` uses `(resource, name)`.
+
+    Ask `satisfied` before you read the children, and if it is false return `expires_in` from the
+    sync. A write that never shows expires after five minutes.
     """
 
     def __init__(self, on_expiry: Callable[[], None] = lambda: None) -> None:
@@ -70,7 +73,10 @@ class Expectations:
         self._raise(owner, ("delete", uid))
 
     def expect_version(self, owner: str, child: Hashable, seen: Callable[[], bool]) -> None:
-        """Expect an update, until `seen()` says that the cache has it."""
+        """Expect an update, until `seen()` says that the cache has it.
+
+        For `seen`, call `informer.has_seen` with the resourceVersion that the write returned.
+        """
         self._raise(owner, ("update", child), seen)
 
     def created_at(self, owner: str, child: Hashable, seen: Callable[[], bool]) -> None:

@@ -31,6 +31,10 @@ async def finalizer(
 
     Both return what a sync does, and so does this function. A `cleanup` that returns seconds, or
     raises, keeps the finalizer. The object's projection needs `FullMeta`.
+
+    The finalizer is added before `apply` runs. Nothing is called for a deleted object that lacks
+    it. `cleanup` may run more than once, and without an `apply` before it. While the controller is
+    down, deleted objects stay, and so do their namespaces.
     """
     meta = obj.metadata
     if not isinstance(meta, FullMeta):

@@ -113,7 +113,10 @@ class JsonFormatter(logging.Formatter):
 def configure_logging(
     format: Literal["text", "json"] = "text", level: int | str = logging.INFO
 ) -> None:
-    """Send the process's logs to stderr, in place of any earlier configuration."""
+    """Send the process's logs to stderr, in place of any earlier configuration.
+
+    A line that a sync logs names the sync's key.
+    """
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(JsonFormatter() if format == "json" else TextFormatter())
     logging.basicConfig(level=level, handlers=[handler], force=True)

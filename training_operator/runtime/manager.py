@@ -82,12 +82,17 @@ class Manager:
         probe_address: str | None = None,
         metrics_address: str | None = None,
     ) -> None:
-        """Without `namespaces` all are watched. Without `election` this manager always leads."""
+        """Without `namespaces` all are watched. Without `election` this manager always leads.
+
+        /healthz and /readyz are served at `probe_address`, and /metrics at `metrics_address`, such
+        as ":8080". Both are off by default.
+        """
         if isinstance(namespaces, str):
             raise TypeError(f"namespaces is a list of names: write [{namespaces!r}]")
         self.client = client
         self.namespaces = () if "" in namespaces else tuple(dict.fromkeys(namespaces))
         self.metrics = Metrics(registry)
+        """The metrics in this manager's Prometheus registry."""
         self.registry = self.metrics.registry
         self.informers = Informers(client, self.namespaces)
         """`informers.get(source)` is the shared cache of a source."""
@@ -162,7 +167,10 @@ class Manager:
         return problems or ([] if self.ready.is_set() else ["starting"])
 
     async def run(self, stop: asyncio.Event | None = None) -> None:
-        """Run until `stop` is set. Raises `KubeError` if it cannot start or loses its lease."""
+        """Run until `stop` is set.
+
+        Raises `KubeError` if a first list still fails after two minutes, or the lease is lost.
+        """
         if self._started:
             raise RuntimeError("a manager runs only once")
         async with AsyncExitStack() as stack:  # Unwinds from the bottom up.

@@ -1,7 +1,4 @@
-"""Predicates: functions that say which changes are worth a sync.
-
-Those here pass every add and every delete. Combine them with `or` and `and` in a lambda.
-"""
+"""Predicates: functions that say which changes are worth a sync."""
 
 import logging
 from collections.abc import Callable
@@ -14,6 +11,10 @@ from training_operator.runtime.informer.store import T
 log = logging.getLogger(__name__)
 
 Predicate: TypeAlias = Callable[[Change[T]], bool]
+"""Says whether a change is worth a sync. If it raises, the error is logged and the change passes.
+
+The built-in ones pass every add and delete. Combine them with `or` and `and` in a lambda.
+"""
 
 
 def field_changed(read: Callable[[T], object]) -> Predicate[T]:

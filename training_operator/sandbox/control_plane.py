@@ -58,6 +58,7 @@ class ControlPlane:
     ) -> None:
         self.directory = Path(directory).absolute()
         self.kubeconfig = self.directory / "kubeconfig"
+        """The path of the administrator's kubeconfig."""
         self.certificate = self.directory / "server.crt"
         self.key = self.directory / "server.key"
         self._controller_manager = controller_manager

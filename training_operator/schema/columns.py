@@ -14,7 +14,11 @@ _PRINTABLE = ("string", "integer", "number", "boolean")
 
 @dataclass(frozen=True)
 class Column:
-    """Has `kubectl get` print a field, as in `url: Annotated[str, Column("URL")]`."""
+    """Has `kubectl get` print a field, as in `url: Annotated[str, Column("URL")]`.
+
+    It goes on a top-level field of a spec or a status. A value that is not written prints as a
+    blank.
+    """
 
     heading: str
     wide: bool = False

@@ -22,10 +22,11 @@ class Version:
     status: type | None = None
     """With a status model, the version has a status subresource."""
     columns: Sequence[Json] = ()
-    """What `kubectl get` prints, before the fields of the two models that have a Column."""
+    """The CRD's `additionalPrinterColumns`, before those of the fields that have a Column."""
     scale: Json | None = None
+    """The scale subresource, as a CRD holds it."""
     rules: Sequence[Json] = ()
-    """CEL rules on the whole object."""
+    """CEL rules on the whole object, each `{"rule": ..., "message": ...}`."""
     spec_overrides: Mapping[str, Json] = field(default_factory=dict)
     """Keywords to merge into the schema, by dotted path under `spec`.
 
@@ -43,7 +44,16 @@ def build_crd(
     short_names: Sequence[str] = (),
     categories: Sequence[str] = (),
 ) -> Json:
-    """The CRD that serves all these versions, and stores objects as `resource.version`."""
+    """The CRD that serves all these versions, and stores objects as `resource.version`.
+
+    A model's field is a `bool`, `int`, `float`, `str`, `datetime`, `Literal`, enum, `Model`,
+    `tuple[X, ...]`, `list[X]`, `dict[str, X]`, `X | None`, `int | str`, or `Any` for free-form
+    data. Anything else raises `SchemaError`. `Annotated[int, msgspec.Meta(ge=1)]` adds a
+    constraint.
+
+    A field without a default is required. A default applies when your program decodes the object.
+    It is not stored, and a value that equals it is not written.
+    """
     if isinstance(short_names, str) or isinstance(categories, str):
         raise SchemaError(f"{resource.kind}: short_names and categories are lists of names")
     if resource.version not in [version.name for version in versions]:

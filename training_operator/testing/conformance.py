@@ -25,6 +25,10 @@ class Conformance(LifeCycleTests):
 
     Subclass it under a name that starts with `Test`, and set `plugin` and `sample`. No container
     runs, so the sample's images need not exist. The suite sets its own restart and run policies.
+
+    The tests cover success, failure, retries, disruptions, time-outs, clean-up, suspension, scaling
+    and gangs. Two of the sample's replicas must run at the same time. Roles that start only after
+    others have succeeded are fine.
     """
 
     plugin: ClassVar[type[Framework[Any]] | Framework[Any]]
@@ -32,7 +36,10 @@ class Conformance(LifeCycleTests):
     sample: ClassVar[Manifest | Path | str]
     """A valid job with two or more replicas: its manifest, or a YAML file that holds it."""
     success_metrics: ClassVar[Mapping[str, object]] = {}
-    """For a kind that succeeds by its metrics: those that a successful job reports."""
+    """For a kind that succeeds by its metrics: those that a successful job reports.
+
+    The suite reports them if the job has not succeeded once all its replicas have.
+    """
 
     _prepared: ClassVar[Sample]
 

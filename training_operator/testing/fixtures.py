@@ -26,7 +26,7 @@ _CONTROL_PLANES = {"local": ControlPlane, "container": ContainerControlPlane}
 def control_plane(
     tmp_path_factory: pytest.TempPathFactory, pytestconfig: pytest.Config
 ) -> Iterator[ControlPlane]:
-    """A real control plane, shared by the whole session.
+    """A real `ControlPlane`, shared by the whole session.
 
     With TRAINING_OPERATOR_CONTROL_PLANE=container, it runs in Docker.
     """
@@ -66,6 +66,7 @@ async def namespace(client: Client) -> AsyncIterator[str]:
 
 @pytest.fixture
 def kubelet(client: Client, namespace: str) -> Kubelet:
+    """Plays the kubelet, by writing the pod status that a real one would."""
     return Kubelet(client, namespace)
 
 
@@ -100,6 +101,6 @@ def _install(control_plane: ControlPlane, settings: Settings, installed: set[str
 
 @pytest_asyncio.fixture
 async def operator(_own_crds: None, client: Client, settings: Settings) -> AsyncIterator[Operator]:
-    """An operator that runs for the length of the test."""
+    """An operator that runs for the length of the test, with its kinds' CRDs installed."""
     async with running_operator(client, settings) as running:
         yield running

@@ -20,7 +20,10 @@ Pod = Manifest | str
 
 
 class Kubelet:
-    """Each method returns the pod as written. `container` defaults to the pod's first."""
+    """Its methods take a pod or its name, and return the pod as written.
+
+    `container` defaults to the pod's first.
+    """
 
     def __init__(self, client: Client, namespace: str) -> None:
         self._client = client
@@ -50,6 +53,7 @@ class Kubelet:
         return await self._write(pod, "Running", lambda status: with_state(status, running()))
 
     async def succeed(self, pod: Pod) -> Json:
+        """Every container exits with 0."""
         return await self._write(pod, "Succeeded", lambda status: _exited(status, 0))
 
     async def fail(

@@ -27,7 +27,10 @@ Replicas = Iterable[str | tuple[str, int]]
 
 
 class SampleJob:
-    """Reads a job as the operator would, and makes the arguments of a kind's hooks from it."""
+    """Reads a job as the operator would, and makes the arguments of a kind's hooks from it.
+
+    It starts nothing. `errors` has a `FieldError` for each fault, those from `validate` included.
+    """
 
     def __init__(
         self,
@@ -76,7 +79,11 @@ class SampleJob:
         metrics: Mapping[str, object] | None = None,
         child_statuses: Mapping[tuple[Resource, str], Json] | None = None,
     ) -> Progress:
-        """The `progress` argument. A ready replica is also running, and each has been created."""
+        """The `progress` argument. A ready replica is also running, and each has been created.
+
+        Each of the first four lists whole roles, or pairs of a role and an index. `child_statuses`
+        maps `(resource, name)` to a status.
+        """
 
         def child_status(resource: Resource, name: str) -> Json | None:
             watched = WithStatus(resource) in self.plugin.owns

@@ -1,4 +1,4 @@
-"""The kinds of docs/plugin-features.md, against an API server."""
+"""The manual's RLJob and CachedJob, against an API server."""
 
 import re
 
@@ -12,8 +12,8 @@ from training_operator import ApiError, Resource, Settings
 from training_operator.plugins.loading import load_plugins
 from training_operator.testing import Conformance, eventually, report_metrics
 
-PAGE = (ROOT / "docs/plugin-features.md").read_text()
-FILES = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))
+PAGES = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("plugins", "python"))
+FILES = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGES, re.DOTALL))
 RL_JOBS = Resource("example.com", "v1", "RLJob", "rljobs")
 CACHED_JOBS = Resource("example.com", "v1", "CachedJob", "cachedjobs")
 DEPLOYMENTS = Resource("apps", "v1", "Deployment", "deployments")

@@ -35,15 +35,6 @@ def test_the_page_shows_the_example_as_it_is():
     assert blocks("controllers.md")[0] == inspect.getsource(website)
 
 
-def test_the_reference_has_every_name_of_the_runtime_and_the_client():
-    reference = (ROOT / "docs/runtime.md").read_text()
-    layers = ("runtime.", "kube.", "schema.crd")
-    homes = re.findall(r"from \.(\S+) import (\w+)", Path(op.__file__ + "i").read_text())
-    names = [name for home, name in homes if home.startswith(layers) and name != "Env"]
-    assert "WorkQueue" in names
-    assert [name for name in names if not re.search(rf"`[^`\n]*\b{name}\b", reference)] == []
-
-
 async def test_the_pages_test_passes(control_plane, client, namespace, monkeypatch):
     monkeypatch.setitem(sys.modules, "website", website)
     test = defined("controllers.md", "test_a_site_is_checked_and_run")
@@ -75,7 +66,7 @@ def test_an_index_finds_the_sites_that_name_a_secret():
 
     sites, mappers = op.Informer(None, op.Source(website.WEBSITES, op.Object)), []
     controller = SimpleNamespace(watch_mapped=lambda informer, mapper: mappers.append(mapper))
-    defined("runtime.md", "watch_named_secrets")(controller, sites, None)
+    defined("python.md", "watch_named_secrets")(controller, sites, None)
     for name, secret in (("shop", "key"), ("blog", "other")):
         sites._put(Site(op.Meta(name, "ns", name, "1"), SimpleNamespace(secret=secret)))
     assert mappers[0](op.Object(op.Meta("key", "ns"))) == [("ns", "shop")]
@@ -89,7 +80,7 @@ async def test_the_worker_retries_a_failed_key_and_ends_with_its_queue():
         if len(handled) == 1:
             raise op.Unreachable
 
-    worker = asyncio.create_task(defined("runtime.md", "work")(queue, handle))
+    worker = asyncio.create_task(defined("python.md", "work")(queue, handle))
     queue.add("a")
     await eventually(lambda: handled == ["a", "a"])
     queue.shut_down()
@@ -99,5 +90,5 @@ async def test_the_worker_retries_a_failed_key_and_ends_with_its_queue():
 async def test_a_model_is_created_through_the_users_own_client(control_plane, client):
     await client.patch(NAMESPACES, "", "web", {}, type="apply")
     with kubernetes.config.new_client_from_config(str(control_plane.kubeconfig)) as api_client:
-        await defined("runtime.md", "create_settings")(api_client)
+        await defined("python.md", "create_settings")(api_client)
     assert (await client.get(website.CONFIG_MAPS, "web", "settings"))["data"] == {"a": "b"}

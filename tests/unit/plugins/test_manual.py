@@ -1,7 +1,6 @@
-"""The pages on plugins list all that there is, and their examples work."""
+"""The manual's examples of plugins work."""
 
 import ast
-import dataclasses
 import re
 import runpy
 import sys
@@ -10,39 +9,17 @@ import pytest
 
 from tests.support.commands import command
 from tests.support.running import ROOT
-from training_operator import ConfigError, Framework, MLPolicy, Role, Settings, TrainNodes
+from training_operator import ConfigError, Settings
 from training_operator.operator import job_kinds
 from training_operator.plugins.loading import load_plugins
 from training_operator.testing import SampleJob
 
-REFERENCE, FEATURES, POLICIES = (
-    (ROOT / f"docs/{name}.md").read_text()
-    for name in ("plugin-reference", "plugin-features", "ml-policies")
-)
-
-
-def listed(page, *headings):
-    """The names in the first column of the tables that have one of these headings there."""
-    tables = re.findall(rf"^\| (?:{'|'.join(headings)}) \|.*\n((?:\|.*\n)+)", page, re.MULTILINE)
-    cells = [row.split("|")[1] for table in tables for row in table.splitlines()]
-    return {name for cell in cells for name in re.findall(r"`\.?(\w+)", cell)}
-
-
-def public(cls):
-    names = {*vars(cls), *cls.__annotations__}
-    return {name for name in names if not name.startswith("_")}
-
-
-def test_the_references_list_every_member_and_no_other():
-    assert listed(REFERENCE, "Attribute", "Method", "Member") == public(Framework)
-    assert listed(REFERENCE, "Argument of `Role`") == {f.name for f in dataclasses.fields(Role)}
-    assert listed(POLICIES, "Member") == public(MLPolicy)
-    assert listed(POLICIES, "It has") == public(TrainNodes)
+PAGES = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("plugins", "python"))
 
 
 @pytest.fixture
 def files(tmp_path, monkeypatch):
-    for name, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", FEATURES + POLICIES, re.DOTALL):
+    for name, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGES, re.DOTALL):
         (tmp_path / name).write_text(text)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)

@@ -38,8 +38,13 @@ class ManagerSettings(Protocol):
 class Framework(Generic[SpecT]):
     """A kind of job. Subclass `Framework[YourSpec]`, and set at least `group`, `kind` and `roles`.
 
-    Methods are synchronous and have no client. They may be called at any time, any number of
-    times, and must give the same answer to the same arguments.
+    Its methods, the hooks, are synchronous and have no client. They may be called at any time, any
+    number of times, and must give the same answer to the same arguments.
+
+    Start the names of your own members with `_`, so that none clashes with a later release's hook.
+    A member that has a hook's name and not its parameters is refused as the plugin loads. A new
+    kind rarely needs the hooks after `status`: most let the built-in kinds behave as they do under
+    the Go operators.
     """
 
     # A plugin may have members of its own, so give a new member a name that none would choose.
@@ -51,18 +56,19 @@ class Framework(Generic[SpecT]):
     roles: ClassVar[Sequence[Role]]
     """The types of replica. The first that a job has leads it."""
     version: ClassVar[str] = "v1"
+    """The API version."""
     replicas_field: ClassVar[str] = "replicaSpecs"
     """The spec field that maps roles to their replicas."""
     container: ClassVar[str | None] = None
     """The name that the main container must have. If None, the first container is the main one."""
     port: ClassVar[Port | None] = None
-    """The port on which replicas reach each other."""
+    """The port on which replicas reach each other. It is added to every role."""
     restart_policy: ClassVar[RestartPolicy] = "Never"
-    """The default for every role."""
+    """The default for every role. In a job with `recovery`, Never here becomes OnFailure."""
     scale_role: ClassVar[str | None] = None
     """The role that `kubectl scale` and autoscalers resize."""
     loose_roles: ClassVar[bool] = False
-    """Accepts roles in any case, and roles that are not declared."""
+    """Accepts roles in any case, and undeclared roles. Prefer a role with `any_name`."""
     replica_services: ClassVar[bool] = True
     """Makes `job.host(...)` resolve, with the Services that `runPolicy.services` asks for."""
     env_for_sidecars: ClassVar[bool] = True
@@ -92,17 +98,20 @@ class Framework(Generic[SpecT]):
 
     @property
     def name(self) -> str:
-        """The `framework` label of the kind's metrics."""
+        """The `framework` label of the kind's metrics. By default: the kind without "Job"."""
         return self.kind.lower().removesuffix("job")
 
     @property
     def plural(self) -> str:
-        """The resource's name in URLs and RBAC rules."""
+        """The resource's name in URLs and RBAC rules. By default: the kind with an "s"."""
         return f"{self.kind.lower()}s"
 
     @property
     def operator_name(self) -> str:
-        """The value of the `training.kubeflow.org/operator-name` label on the job's objects."""
+        """The value of the `training.kubeflow.org/operator-name` label on the job's objects.
+
+        By default: the kind in lower case, with "-controller".
+        """
         return f"{self.kind.lower()}-controller"
 
     # What most plugins define.
@@ -112,7 +121,7 @@ class Framework(Generic[SpecT]):
         return {}
 
     def validate(self, job: Job[SpecT]) -> Iterable[FieldError]:
-        """What is wrong with the job, beyond its types and roles."""
+        """What is wrong with the job, beyond its types and roles. An invalid job gets no pods."""
         return ()
 
     def succeeded(self, job: Job[SpecT], progress: Progress) -> bool:
@@ -131,13 +140,24 @@ class Framework(Generic[SpecT]):
         return ()
 
     def status(self, job: Job[SpecT], progress: Progress) -> Model | None:
-        """The kind's own status fields. An override names their `Model` as its return type."""
+        """The kind's own status fields. An override names their `Model` as its return type.
+
+        They are computed in each sync of a valid job, and for the last time as it ends. A field
+        that is None is left out, and all may take 32 kB. Their names must differ from those that
+        every job's status has. A `Column` may not be headed Name, State, Age, Restarts, Waiting,
+        Progress or Remaining. If this raises, or returns a value of the wrong type, the job waits
+        with the reason PluginError.
+        """
         return None
 
     # What few plugins need.
 
     def apply_manager_settings(self, settings: ManagerSettings) -> None:
-        """The operator calls this once, before it asks about any job."""
+        """The operator calls this once, before it asks about any job.
+
+        `settings` has the `cluster_domain`, `pytorch_init` and `mpi_kubectl_delivery_image` of
+        `Settings`.
+        """
 
     def reserves(self, job: Job[SpecT], variable: str) -> bool:
         """Whether the value from `env` replaces the user's own, as a rank or a peer's address must.
@@ -151,7 +171,10 @@ class Framework(Generic[SpecT]):
         return next((role for role, group in job.groups.items() if group.count), "")
 
     def is_lead(self, job: Job[SpecT], replica: Replica) -> bool:
-        """Whether the pod gets the label by which SDKs find the job's main log."""
+        """Whether the pod gets the label by which SDKs find the job's main log.
+
+        By default: replica 0 of the lead role.
+        """
         return replica == (self.lead_role(job), 0)
 
     def running(self, job: Job[SpecT], progress: Progress) -> bool:
@@ -159,15 +182,23 @@ class Framework(Generic[SpecT]):
         return bool(progress.running[self.lead_role(job)])
 
     def may_start(self, job: Job[SpecT], role: str, progress: Progress) -> bool:
-        """Whether the role's pods may be created yet."""
+        """Whether the role's pods may be created yet. By default they may.
+
+        `render` and `Conformance` have no metrics and no child's status at this point. `render`
+        leaves out the pods that wait for one, and `Conformance` cannot test such a kind.
+        """
         return True
 
     def tolerates(self, job: Job[SpecT], replica: Replica, failure: Failure) -> bool:
-        """Whether the job goes on without a replica whose restart policy allows no retry."""
+        """Whether the job goes on without a replica that failed for good. By default it fails."""
         return False
 
     def failure_reason(self, job: Job[SpecT], cause: Cause, failure: Failure | None) -> str:
-        """The reason of the Failed condition."""
+        """The reason of the Failed condition. By default: the kind, with "Failed".
+
+        `cause` is ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded or StartTimeout. A
+        cancelled job has the reason Cancelled, and the plugin is not asked.
+        """
         return f"{self.kind}Failed"
 
     def warnings(self, job: Job[SpecT]) -> Iterable[str]:
@@ -175,7 +206,7 @@ class Framework(Generic[SpecT]):
         return ()
 
     def scheduling_policy(self, job: Job[SpecT]) -> SchedulingPolicy:
-        """What the job asks of the gang scheduler."""
+        """What the job asks of the gang scheduler. By default: `runPolicy.schedulingPolicy`."""
         return job.spec.run_policy.scheduling_policy or SchedulingPolicy()
 
     def defaults(self, spec: SpecT) -> SpecT:
@@ -187,19 +218,25 @@ class Framework(Generic[SpecT]):
         return self
 
     def roles_under_agent(self, job: Job[SpecT]) -> Sequence[str]:
-        """The roles whose command the agent wraps."""
+        """The roles whose command the agent wraps. By default: all."""
         return list(job.groups)
 
     def mpi_workers(self, job: Job[SpecT]) -> dict[str, str]:
-        """The container in which Open MPI starts ranks from another pod, by role."""
+        """By role, the container in which Open MPI starts ranks from another pod, for `stacks`."""
         return {}
 
     def learns_of_resize(self, job: Job[SpecT]) -> bool:
-        """Whether running replicas learn of a resize, although their variables cannot change."""
+        """Whether running replicas learn of a resize, although their variables cannot change.
+
+        By default they do not.
+        """
         return False
 
     def trains_through_resize(self, job: Job[SpecT]) -> bool:
-        """Whether it trains on as replicas come and go. It then takes no default restartScope."""
+        """Whether it trains on as replicas come and go. It then takes no default restartScope.
+
+        By default: as `learns_of_resize` says.
+        """
         return self.learns_of_resize(job)
 
     def env_with_fewer_pods(self, job: Job[SpecT], peers: Peers) -> Env | None:
@@ -211,7 +248,10 @@ class Framework(Generic[SpecT]):
         return self.waiters
 
     def size_mismatch_message(self, job: Job[SpecT]) -> str:
-        """Why the framework will not use all of the job's replicas, or "" if it will."""
+        """Why the framework will not use all of the job's replicas, or "" if it will.
+
+        The job shows it with the reason SizeMismatch.
+        """
         return ""
 
     def versions(self, version: Version) -> Sequence[Version]:

@@ -15,7 +15,10 @@ SpecT = TypeVar("SpecT", bound=JobSpec)
 
 
 class Port(NamedTuple):
-    """A port that is added to the main container, unless it has one of that name."""
+    """A port that is added to the main container, unless it has one of that name.
+
+    So a job changes the number by giving its container a port of the same name.
+    """
 
     name: str
     number: int
@@ -26,11 +29,13 @@ class Role:
     """A type of replica, such as `Worker`, and the rules for it."""
 
     name: str
+    """Letters and digits. A name that a job gives to a role with `any_name` may also hold `-`."""
     required: bool = False
     """Whether every job must have this role."""
     min_replicas: int = 0
     max_replicas: int | None = None
     default_replicas: int = 1
+    """The number if the job gives none."""
     restart_policy: RestartPolicy | None = None
     """The default for this role, if not the framework's."""
     indexed: bool = True
@@ -38,20 +43,73 @@ class Role:
     batch: bool = False
     """Runs the replica through a batch Job, which then does its retries."""
     ports: Sequence[Port] = ()
-    """Ports that this role has, beside the kind's `port`."""
+    """Ports of this role's main container and Services, beside the kind's `port`."""
     any_name: bool = False
-    """Each role of a job that the kind does not declare is one of these, under its own name."""
+    """Each role of a job that the kind does not declare is one of these, under its own name.
+
+    Such roles share this one's bounds, restart policy, ports and restart group, and `required` asks
+    for at least one. A kind can have one role with `any_name`, and a job 16 roles in all.
+
+    Hooks see the job's names, which `job.roles(name)` lists. `job.count(name)` and the like raise,
+    unless the job has a role of that very name. To remove a role from a running job, set its
+    `replicas` to 0: the pods of a role that has left the spec run on.
+    """
     restart_group: str = ""
-    """The roles that have the same name here restart together, and the others run on."""
+    """The roles that have the same name here restart together, and the others run on.
+
+    A retry deletes all the group's pods, and makes none until all are gone. Replicas that had
+    succeeded run again, and TRAINING_ATTEMPT grows by one in all. It counts as one retry, however
+    many peers fail, and as none after a disruption or a change of the group's replica counts. The
+    pods are never restarted in place.
+
+    The restart policy and the failure rules still decide whether to retry. A job's own
+    `restartScope: Job`, or a hang that its agent finds, restarts every role. A `restartScope` in
+    the cluster's defaults does not apply.
+    """
     reports: bool = False
     """Its pods are told where to report metrics, even if the job has no `recovery` block."""
     exits: Exits = "WithJob"
-    """When its pods exit by themselves after a success: soon, Later as an evaluator, or Never."""
+    """When its pods exit by themselves after a success.
+
+    Never is for servers, which are stopped once the other pods have ended. Later is for an
+    evaluator, which may finish.
+    """
 
 
 @dataclass(frozen=True)
 class WithStatus:
-    """An entry of `owns` whose objects' status the hooks read with `progress.child_status`."""
+    """An entry of `owns` whose objects' status the hooks read with `progress.child_status`.
+
+    Each change of a status leads to a sync. `Conformance` gives such a child no status, so test a
+    kind that needs one with `SampleJob` and the `operator` fixture. This kind starts its workers
+    once its own Deployment is available:
+
+    ```python
+    # cached_job.py
+    from training_operator import Child, Framework, Resource, Role, WithStatus
+
+    DEPLOYMENTS = Resource("apps", "v1", "Deployment", "deployments")
+
+
+    class Cached(Framework):
+        group = "example.com"
+        kind = "CachedJob"
+        roles = (Role("Worker"),)
+        owns = (WithStatus(DEPLOYMENTS),)
+
+        def objects(self, job, progress):
+            if job.active:
+                labels = {"cache": job.name}
+                pod = {"containers": [{"name": "redis", "image": "redis:8"}]}
+                template = {"metadata": {"labels": labels}, "spec": pod}
+                spec = {"selector": {"matchLabels": labels}, "template": template}
+                yield Child(DEPLOYMENTS, f"{job.name}-cache", {"spec": spec})
+
+        def may_start(self, job, role, progress):
+            status = progress.child_status(DEPLOYMENTS, f"{job.name}-cache")
+            return status.get("availableReplicas", 0) > 0
+    ```
+    """
 
     resource: Resource
 
@@ -75,7 +133,11 @@ class Group:
 
 @dataclass(frozen=True)
 class Job(Generic[SpecT]):
-    """One job, to be read and never changed."""
+    """One job, to be read and never changed.
+
+    A role that the job lacks counts as empty. One that neither the kind nor the job has raises an
+    error, which `render` reports.
+    """
 
     name: str
     namespace: str
@@ -84,7 +146,7 @@ class Job(Generic[SpecT]):
     groups: Mapping[str, Group]
     """By role, in the order in which the framework declares them."""
     active: bool = True
-    """False while the job is suspended, and once it has ended."""
+    """False in `objects` and `status` while the job is suspended, and once it has ended."""
     _roles: Sequence[str] = ()
     """The only roles that one may ask about. Empty if any name can be a role."""
     _any_name: str = ""
@@ -135,7 +197,7 @@ class Job(Generic[SpecT]):
     def port(self, role: str, name: str = "") -> int:
         """The kind's port in that role's pods, or the role's own port of that name.
 
-        0 if the job lacks the role.
+        0 if the job lacks the role. A role that has only ports of its own needs the name.
         """
         group = self.groups.get(role) or self._group(role)
         if group is None:

@@ -39,7 +39,12 @@ def load_config(
     environ: Mapping[str, str] | None = None,
     service_account: Path = SERVICE_ACCOUNT,
 ) -> Config:
-    """Takes the first of: the file given, KUBECONFIG, the pod's account, `~/.kube/config`."""
+    """Takes the first of: the file given, KUBECONFIG, the pod's account, `~/.kube/config`.
+
+    An `oidc` auth-provider's token is refreshed before it expires. As kubectl does, the client
+    writes the new tokens to the kubeconfig, which loses its comments. If it cannot, it keeps them
+    in memory.
+    """
     # As a default value, the whole environment would be printed by help(), tokens and all.
     environ = os.environ if environ is None else environ
     if kubeconfig:

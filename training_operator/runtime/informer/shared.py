@@ -53,7 +53,25 @@ class Change(msgspec.Struct, Generic[T], frozen=True, gc=False):
 
 
 class Informer(Generic[T]):
-    """A live, read-only cache of one source. Get it from `manager.informers.get(source)`."""
+    """A live, read-only cache of one source. Get it from `manager.informers.get(source)`.
+
+    Its objects are shared, so never change one. Handlers, mappers and predicates must be quick,
+    since they run on the event loop. A name that comes back with a new UID is a delete and then an
+    add. Every ten hours, each object is announced again.
+
+    An index finds objects at a cost that does not grow with the cache. Here a site names a Secret,
+    and a change of that Secret syncs the site:
+
+    ```python
+    def watch_named_secrets(controller: Controller, sites: Informer, secrets: Informer) -> None:
+        sites.add_index("secret", lambda site: [Key(site.metadata.namespace, site.spec.secret)])
+
+        def sites_of(secret: Object) -> list[Key]:
+            return [site.metadata.key for site in sites.by_index("secret", secret.metadata.key)]
+
+        controller.watch_mapped(secrets, sites_of)
+    ```
+    """
 
     def __init__(self, client: Client, source: Source[T], namespaces: Sequence[str] = ()) -> None:
         self.source = source
@@ -103,7 +121,11 @@ class Informer(Generic[T]):
         return self._store.by_index(OWNER_INDEX, uid)
 
     def add_index(self, name: str, keys: Callable[[T], Iterable[Hashable]]) -> None:
-        """Index objects by a pure function. The first index of a name stays."""
+        """Index objects by a pure function. The first index of a name stays.
+
+        The function returns a list, even of one value. A bare string or `Key` is logged as an
+        error, and the object is left out of the index.
+        """
         self._store.add_index(name, keys)
 
     def by_index(self, name: str, value: Hashable) -> list[T]:
@@ -198,7 +220,11 @@ class Informer(Generic[T]):
 
 
 class Informers(Collector):
-    """The informers of one manager, which starts and stops them."""
+    """The informers of one manager, which starts and stops them.
+
+    Without a manager, `get` the informers, await `sync()` before you read them, and await `stop()`
+    when you are done.
+    """
 
     def __init__(self, client: Client, namespaces: Sequence[str] = ()) -> None:
         self._client = client
@@ -248,6 +274,7 @@ class Informers(Collector):
                         await reflector.started()
 
     async def stop(self) -> None:
+        """End every watch."""
         self._running = False
         await asyncio.gather(*(reflector.stop() for reflector in self.reflectors()))
 

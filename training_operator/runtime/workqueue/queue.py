@@ -53,6 +53,20 @@ class WorkQueue(Generic[K]):
     A worker calls `get`, then `forget` after a success or `retry` after a failure, then `done`.
     `name` labels the queue's metrics. With `workers` and `namespace_of`, that many workers are
     shared fairly among namespaces.
+
+    Each `Controller` has one, with an `ExponentialRateLimiter` by default. A worker of your own is:
+
+    ```python
+    async def work(queue: WorkQueue[str], handle) -> None:
+        while (key := await queue.get()) is not None:  # None after queue.shut_down()
+            try:
+                await handle(key)
+                queue.forget(key)
+            except KubeError:
+                queue.retry(key)
+            finally:
+                queue.done(key)
+    ```
     """
 
     def __init__(

@@ -54,7 +54,10 @@ class BucketRateLimiter(RateLimiter):
 
 
 class MaxOfRateLimiter(RateLimiter):
-    """Asks each of several limiters, and takes the longest delay."""
+    """Asks each of several limiters, and takes the longest delay.
+
+    Over an `ExponentialRateLimiter` and a `BucketRateLimiter`, it is client-go's default.
+    """
 
     def __init__(self, *limiters: RateLimiter) -> None:
         if not limiters:

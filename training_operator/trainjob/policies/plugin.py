@@ -25,7 +25,11 @@ SettingsT = TypeVar("SettingsT", bound=Model)
 
 @dataclass(frozen=True, kw_only=True)
 class TrainNodes(Generic[SettingsT]):
-    """The pods that train in one TrainJob. They all come from one template."""
+    """The pods that train in one TrainJob. They all come from one template.
+
+    So a policy cannot tell them apart. To test one with no cluster, make its argument yourself:
+    `TrainNodes(name="demo", count=2, settings=YourSettings())`.
+    """
 
     name: str
     """The TrainJob's name."""
@@ -59,7 +63,7 @@ class MLPolicy(Generic[SettingsT]):
     # A plugin may have members of its own, so give a new member a name that none would choose.
 
     name: ClassVar[str]
-    """What runtimes put in `mlPolicy.plugin.name`, such as `lightgbm`."""
+    """What runtimes put in `mlPolicy.plugin.name`, such as `lightgbm`: a-z, 0-9 and `-`."""
     _settings_type: ClassVar[type[Model]] = Model
 
     def __init_subclass__(cls, **options: Any) -> None:
