@@ -88,7 +88,7 @@ PRIVATE = {
     "EventRecorder": "__init__ flush",
     "Expectations": "__init__",
     "FieldError": "from_decoding",
-    "Informer": "__init__ on_availability on_rollback replay",
+    "Informer": "__init__ on_availability on_rollback replay available",
     "Informers": "collect",
     "InitContainer": "load",
     "JobFailed": "__init__",
@@ -96,10 +96,11 @@ PRIVATE = {
     "JobSummary": "made_by_run is_training fewer_pods",
     "Kubelet": "__init__ stop_at_deadline",
     "Manager": "lease_overdue liveness_problems readiness_problems turns standby",
+    "SampleJob": "plugin",
 }
 """By class, the members that have no leading underscore or are `__init__`, and are not public."""
 
-PRIVATE_ARGUMENTS = {"self", "cls", "urgent", "max_bytes"}
+PRIVATE_ARGUMENTS = {"urgent", "max_bytes", "environ"}
 
 Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -245,7 +246,10 @@ def _signature(node: Function, module: ModuleType) -> str:
         ]
 
     args = node.args
-    words = listed([*args.posonlyargs, *args.args], args.defaults)
+    positional = [*args.posonlyargs, *args.args]
+    if positional and positional[0].arg in ("self", "cls"):
+        del positional[0]
+    words = listed(positional, args.defaults)
     keywords = listed(args.kwonlyargs, args.kw_defaults)
     if args.vararg or keywords:
         words += [f"*{args.vararg.arg if args.vararg else ''}", *keywords]
@@ -284,10 +288,10 @@ def _value(node: ast.expr, module: ModuleType) -> str:
             return repr(getattr(module, name))
         case ast.Call(keywords=[ast.keyword("default", default), *_]):
             return _value(default, module)
-        case ast.Call(keywords=[ast.keyword("default_factory", ast.Name(factory)), *_]):
-            return f"{factory}()"
+        case ast.Call(keywords=[ast.keyword("default_factory", ast.Name() as factory), *_]):
+            return _value(ast.Call(factory, [], []), module)
         case ast.Call(keywords=[ast.keyword("default_factory"), *_]):
             return "..."
-        case ast.Call(ast.Name(name)) if name.startswith("_"):
+        case ast.Name(name) | ast.Call(ast.Name(name)) if name.startswith("_"):
             return "..."
     return ast.unparse(node)

@@ -165,6 +165,7 @@ class Kubelet:
         return await self._get(current)
 
     async def finish_termination(self, pod: Pod) -> None:
+        """Removes a pod that is being deleted, as a kubelet does once its containers are gone."""
         meta = (await self._get(pod))["metadata"]
         await self._client.delete(
             PODS, self._namespace, meta["name"], uid=meta["uid"], grace_seconds=0
