@@ -86,6 +86,7 @@ PRIVATE = {
     "Config": "cluster user proxy files user_name borrowed",
     "ControlPlane": "watch restart_api_server etcdctl compact",
     "EventRecorder": "__init__ flush",
+    "ExecProcess": "__init__ aclose",
     "Expectations": "__init__",
     "FieldError": "from_decoding",
     "Informer": "__init__ on_availability on_rollback replay available",
@@ -97,6 +98,7 @@ PRIVATE = {
     "Kubelet": "__init__ stop_at_deadline",
     "Manager": "lease_overdue liveness_problems readiness_problems turns standby",
     "SampleJob": "plugin",
+    "Webhook": "role verb allowed_operations configuration_resource usual_path",
 }
 """By class, the members that have no leading underscore or are `__init__`, and are not public."""
 

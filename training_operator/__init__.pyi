@@ -59,6 +59,7 @@ from .runtime.admission.server import WebhookServer as WebhookServer
 from .runtime.admission.webhook import Defaulter as Defaulter
 from .runtime.admission.webhook import Review as Review
 from .runtime.admission.webhook import Validator as Validator
+from .runtime.admission.webhook import Webhook as Webhook
 from .runtime.controller import Controller as Controller
 from .runtime.controller import TerminalError as TerminalError
 from .runtime.election import ElectionConfig as ElectionConfig

@@ -24,7 +24,7 @@ EXPORTED = {
         Resource Role SchemaError Settings Source
         JobClient JobError JobFailed JobHandle JobNotFound JobRefused JobSummary JobTimeout
         PathNotFound TransferError
-        Defaulter ExecError ExecProcess Review ServingSettings Validator WebhookServer
+        Defaulter ExecError ExecProcess Review ServingSettings Validator Webhook WebhookServer
         webhook_manifests
         TerminalError TrainNodes Unreachable Version WebhookSettings WithStatus WorkQueue
         annotations_changed build_crd configure_logging controller_reference field_changed finalizer

@@ -65,7 +65,10 @@ class Review(Generic[T]):
 
 @dataclass(frozen=True)
 class Webhook(Generic[T]):
-    """One entry of a webhook configuration, and one path of the server."""
+    """The base of `Validator` and `Defaulter`, with the arguments that both take.
+
+    Give the resource, the model and the handler in this order, and the others by keyword.
+    """
 
     role: ClassVar[str]
     verb: ClassVar[str]
@@ -78,6 +81,7 @@ class Webhook(Generic[T]):
     """The fields that the handler reads, or `Json` for all of them. An object that does not fit
     is denied with the field's path, or passes with a warning if `failure_policy` is `Ignore`."""
     handler: Callable[[Review[T]], Any]
+    """The function that is called for each write."""
     _: KW_ONLY
     operations: Sequence[Operation] = ("CREATE", "UPDATE")
     """The writes to review. Only a validator can review a `DELETE`."""
