@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hack.api_reference import api_reference
 from hack.chart import chart_data, values_schema
+from hack.cli_reference import cli_reference
 from hack.dashboard import dashboard
 from hack.deployment import KEEP, deployment_manifests
 from hack.images import all_images
@@ -46,6 +47,7 @@ def crd_files() -> Files:
 
 
 def reference_pages() -> Files:
+    yield "docs/cli.md", f"<!-- {NOTICE} -->\n{cli_reference()}"
     yield "docs/api.md", f"<!-- {NOTICE} -->\n{api_reference(all_crds())}"
     yield "docs/python.md", f"<!-- {NOTICE} -->\n{python_reference()}"
     yield "docs/troubleshooting.md", f"<!-- {NOTICE} -->\n{troubleshooting()}"

@@ -1,4 +1,4 @@
-"""The commands of docs/helm.md, in their order, on a control plane with no node."""
+"""The Helm commands of docs/install.md, in their order, on a control plane with no node."""
 
 import json
 import re
@@ -48,8 +48,8 @@ def helm(plane, tmp_path):
 
 
 def commands():
-    page = (ROOT / "docs/helm.md").read_text().replace("\\\n", "")
-    return [line for line in re.findall(r"(?m)^helm .*", page) if "plugins" not in line]
+    page = (ROOT / "docs/install.md").read_text().replace("\\\n", "")
+    return re.findall(r"(?m)^helm .*", page)
 
 
 async def test_a_release_takes_over_an_overlay_and_then_gains_runtimes_and_defaults(plane, helm):

@@ -22,7 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rbac", action="store_true", help="add the roles and bindings that the manager needs"
     )
-    parser.add_argument("--webhooks", action="store_true", help="add the webhook configurations")
+    parser.add_argument(
+        "--webhooks",
+        action="store_true",
+        help="add the webhook configurations and, with --rbac, the rights that they need",
+    )
     parser.add_argument("--no-crds", action="store_true", help="leave out the CRDs")
     options.add_gang_flag(parser)
     for flag, default, meaning in (

@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--port", type=values.port, default=0, help="on 127.0.0.1; by default, any free one"
     )
     options.add_namespace_flag(parser)
-    parser.add_argument("-A", "--all-namespaces", action="store_true", help="look everywhere")
+    parser.add_argument(
+        "-A", "--all-namespaces", action="store_true", help="look in every namespace"
+    )
     options.add_cluster_flags(parser)
     options.add_plugin_flag(parser)
 

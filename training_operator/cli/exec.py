@@ -23,7 +23,7 @@ _STDIN, _STDOUT, _STDERR = range(3)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [OPTION ...] JOB [-- COMMAND ...]"
+    parser.usage = "%(prog)s [FLAG...] JOB [-- COMMAND...]"
     add_job_arguments(parser)
     parser.add_argument(
         "--replica",

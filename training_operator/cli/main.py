@@ -124,11 +124,17 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name == "completion":
-            command.add_argument("shell", choices=("bash", "zsh", "fish"))
-        elif name == chosen:
-            _module(name).add_arguments(command)
+        if name == chosen:
+            add_arguments(name, command)
     return parser
+
+
+def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
+    if command == "completion":
+        shells = ("bash", "zsh", "fish")
+        parser.add_argument("shell", choices=shells, metavar="SHELL", help="bash, zsh or fish")
+    else:
+        _module(command).add_arguments(parser)
 
 
 def _expected_errors() -> tuple[type[Exception], ...]:

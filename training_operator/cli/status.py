@@ -38,9 +38,15 @@ _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser, several=True)
-    parser.add_argument("-A", "--all-namespaces", action="store_true", help="look everywhere")
-    parser.add_argument("-o", "--output", choices=("text", "json"), default="text")
-    parser.add_argument("--failed", action="store_true", help="list only jobs that have failed")
+    parser.add_argument(
+        "-A", "--all-namespaces", action="store_true", help="look in every namespace"
+    )
+    parser.add_argument(
+        "-o", "--output", choices=("text", "json"), default="text", help="by default, text"
+    )
+    parser.add_argument(
+        "--failed", action="store_true", help="list only jobs that have failed or were cancelled"
+    )
     parser.add_argument(
         "--nodes", action="store_true", help="list the nodes on which the jobs' failures began"
     )
@@ -65,10 +71,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KEY",
         help="a column for this label; may be repeated",
     )
-    parser.add_argument("--sort-by", metavar="METRIC", help="list the lowest value first")
-    parser.add_argument("--descending", action="store_true", help="with --sort-by: the highest")
     parser.add_argument(
-        "-w", "--watch", action="store_true", help="show changes: of one job, until it ends"
+        "--sort-by",
+        metavar="METRIC",
+        help="show this metric, and list its lowest value first; jobs without it come last",
+    )
+    parser.add_argument(
+        "--descending", action="store_true", help="with --sort-by: list the highest value first"
+    )
+    parser.add_argument(
+        "-w",
+        "--watch",
+        action="store_true",
+        help="show changes as they happen; for one job, until it ends",
     )
 
 

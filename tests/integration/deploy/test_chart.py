@@ -26,7 +26,6 @@ from training_operator.webhooks.settings import WebhookSettings
 
 ON, OFF = {"enabled": True}, {"enabled": False}
 READER = {"name": "a", "namespace": "b"}
-PAGE = ROOT / "docs/helm.md"
 
 
 @pytest.fixture
@@ -47,13 +46,13 @@ def comparable(objects):
     }
 
 
-def test_the_chart_has_the_version_of_this_release_and_its_page_lists_every_value():
+def test_the_chart_has_the_version_of_this_release_and_describes_every_value():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
-    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    values = (CHART / "values.yaml").read_text()
 
     assert (chart["version"], chart["appVersion"]) == (version, version)
-    assert set(values) - set(re.findall(r"(?m)(?:^\| |, )`(\w+)", PAGE.read_text())) == set()
+    assert re.findall(r"(?m)^#.*\n(\w+):", values) == list(yaml.safe_load(values))
 
 
 def test_the_chart_and_the_overlays_install_the_same(template):

@@ -50,8 +50,8 @@ async def test_a_job_outlives_an_upgrade_and_the_uninstall(empty_cluster, helm):
         return Installation(empty_cluster, [cluster.get("deployment", NAME)])
 
     cluster = Installation(empty_cluster, [])
-    page = (ROOT / "docs/helm.md").read_text()
-    values = yaml.safe_load(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)[0])
+    page = (ROOT / "docs/install.md").read_text()
+    values = yaml.safe_load(re.findall(r"```yaml\n(image:.*?)```", page, re.DOTALL)[0])
     release("install", CHART, "--create-namespace", kinds=KINDS, **values)
 
     async with Client(load_config(empty_cluster.kubeconfig)) as client:

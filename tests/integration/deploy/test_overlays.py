@@ -76,7 +76,7 @@ def test_the_runtimes_component_holds_the_runtimes_of_the_package():
 
 def test_the_overlay_of_the_install_page_moves_everything_to_another_namespace():
     page = (ROOT / "docs/install.md").read_text()
-    (overlay,) = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+    (overlay,) = re.findall(r"```yaml\n(resources:.*?)```", page, re.DOTALL)
 
     objects = render(
         "overlays/mine", overlay + "components: [../../components/monitoring]", "example.com/built"

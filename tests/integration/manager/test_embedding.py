@@ -65,7 +65,7 @@ async def test_two_operators_in_one_process_share_nothing_and_leave_nothing(clie
 
 @pytest.mark.usefixtures("crds")
 async def test_the_manuals_program_runs_jobs(control_plane, client, namespace, kubelet):
-    page = (Path(__file__).parents[3] / "docs" / "manager.md").read_text()
+    page = (Path(__file__).parents[3] / "docs" / "cli.md").read_text()
     program, stop = {}, asyncio.Event()
     exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], program)
     names = [namespace, f"{namespace}-absent"]

@@ -5,7 +5,6 @@ import re
 
 from hack.generate import ROOT, all_crds, generate, stale_files
 from tests.support.commands import command
-from training_operator.client.manifests.syntax import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 from training_operator.plugins.loading import BUILT_IN_KINDS
 
 # Client-side apply keeps the whole object in an annotation, and annotations have 256 KiB in all.
@@ -51,13 +50,12 @@ def test_the_reference_gives_one_lower_limit_where_the_operator_is_stricter_than
     assert [re.findall(r"at least (\d+)", row) for row in rows] == [["1"], ["1"]]
 
 
-def test_the_manuals_commands_run_and_its_limits_are_the_real_ones(monkeypatch):
+def test_the_examples_of_the_command_reference_run(monkeypatch):
     monkeypatch.chdir(ROOT)
     page = (ROOT / "docs/cli.md").read_text()
-    lines = re.findall(r"(?m)^training-operator (.*)", page)
+    examples = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    lines = re.findall(r"(?m)^training-operator (.*)", examples)
     assert len(lines) == 6
     for line in lines:
         result = command(*line.split())
         assert result.status == 0 and result.out.startswith("---\n"), result.err
-    for limit in (f"{MAX_BYTES // 2**20} MiB", f"{MAX_VALUES:,}", MAX_DEPTH):
-        assert f"| {limit} |" in page
