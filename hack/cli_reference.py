@@ -7,10 +7,9 @@ usage and flags, or for one of the other tables below.
 import argparse
 import asyncio
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from prometheus_client import CollectorRegistry
 from prometheus_client.metrics import MetricWrapperBase
 
 from training_operator.cli.main import COMMANDS, PROGRAM, add_arguments
@@ -26,6 +25,8 @@ from training_operator.webhooks.settings import WebhookSettings
 
 _SHARED_FLAGS = ("--kubeconfig", "--context", "--plugin")
 """The page describes these once, and each command only names them."""
+_COUNTS: dict[int | str | None, str] = {None: "{}", "?": "[{}]", "*": "[{}...]", "+": "{}..."}
+"""How an argument is written, by its `nargs`."""
 _WIDE = 1000
 """Keeps argparse from wrapping a usage line to the width of the terminal."""
 
@@ -44,9 +45,7 @@ def cli_reference() -> str:
         "file size": f"{MAX_BYTES // 2**20} MiB",
         "file values": f"{MAX_VALUES:,}",
         "file depth": str(MAX_DEPTH),
-        "metrics": _table(
-            ("Series", "Type", "Labels", "Meaning"), _series(asyncio.run(_registry()))
-        ),
+        "metrics": _table(("Series", "Type", "Labels", "Meaning"), asyncio.run(_series())),
     }
     template = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
     page = re.sub(r"\{\{([a-z ]+)\}\}", lambda match: parts.pop(match[1]), template)
@@ -62,10 +61,10 @@ def _command(name: str) -> str:
     )
     add_arguments(name, parser)
     if not parser.usage:
-        words = [str(each.metavar) for each in parser._actions if not each.option_strings]
-        several = any(each.nargs in ("*", "+") for each in parser._get_positional_actions())
-        flags = " [FLAG...]" * bool(parser._get_optional_actions())
-        parser.usage = " ".join([f"%(prog)s{flags}", *words]) + "..." * several
+        words = ["[FLAG...]"] * bool(parser._get_optional_actions()) + [
+            _COUNTS[each.nargs].format(each.metavar) for each in parser._get_positional_actions()
+        ]
+        parser.usage = " ".join(["%(prog)s", *words])
     usage = re.sub(r"(?m)^(usage:)? +", "", parser.format_usage())
     blocks, shared = [COMMANDS[name], f"```text\n{usage}```"], []
     for group in parser._action_groups:
@@ -96,19 +95,16 @@ def _argument(action: argparse.Action) -> tuple[str, str]:
     names = list(action.option_strings) or [str(action.metavar)]
     if action.option_strings and action.nargs != 0:
         value = action.metavar or "|".join(action.choices or [action.dest.upper()])
-        names[-1] += f" {value}" + "..." * (action.nargs == "+")
+        names[-1] += " " + _COUNTS[action.nargs].format(value)
     return _quoted(names), _with_code(action.help % vars(action))
 
 
-async def _registry() -> CollectorRegistry:
-    """The registry of a manager that has every feature on. It is never run, and sends nothing."""
+async def _series() -> list[tuple[str, ...]]:
+    """Those of a manager with every feature on. It needs an event loop, but is never run."""
     settings = Settings(election=ElectionConfig("lease", "kubeflow"), webhooks=WebhookSettings())
-    return Operator(Client(Config("https://127.0.0.1:1")), settings).manager.registry
-
-
-def _series(registry: CollectorRegistry) -> Iterator[tuple[str, ...]]:
+    registry = Operator(Client(Config("https://127.0.0.1:1")), settings).manager.registry
     # prometheus-client has no public way to learn the labels of a series that has no sample yet.
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for collector in registry._collector_to_names:
         metrics = [collector, *vars(collector).values()]
         declared = {m._name: m._labelnames for m in metrics if isinstance(m, MetricWrapperBase)}
@@ -117,8 +113,8 @@ def _series(registry: CollectorRegistry) -> Iterator[tuple[str, ...]]:
                 labels = declared.get(family.name, getattr(family, "_labelnames", ()))
                 name = family.name + "_total" * (family.type == "counter")
                 rows.append((f"`{name}`", family.type, _quoted(labels), family.documentation))
-    # Within a prefix they keep the order of their definitions, in which one may refer to the last.
-    yield from sorted(rows, key=lambda row: ("training_" not in row[0], row[0].partition("_")[0]))
+    # A description may refer to the one before, so the order within a prefix stays.
+    return sorted(rows, key=lambda row: ("training_" not in row[0], row[0].partition("_")[0]))
 
 
 def _with_code(text: str) -> str:

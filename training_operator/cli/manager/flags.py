@@ -107,8 +107,7 @@ FLAGS = {
         ),
         Flag(
             "mpi-kubectl-delivery-image",
-            "the image that gives MPIJob v1 launchers their kubectl",
-            DELIVERY_IMAGE,
+            f"the image that gives MPIJob v1 launchers their kubectl (default: {DELIVERY_IMAGE})",
         ),
         Flag(
             "cluster-domain",
