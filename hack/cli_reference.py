@@ -18,7 +18,6 @@ from training_operator.cli.manager.flags import WITHOUT_EFFECT
 from training_operator.client.manifests.syntax import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 from training_operator.kube.client import Client
 from training_operator.kube.config import Config
-from training_operator.model.nodes import WARNING_CONDITIONS, WARNING_TAINTS
 from training_operator.operator import Operator, Settings
 from training_operator.runtime.election import ElectionConfig
 from training_operator.webhooks.settings import WebhookSettings
@@ -37,8 +36,6 @@ def cli_reference() -> str:
             ("Command", "Does"), ((f"[`{name}`](#{name})", does) for name, does in COMMANDS.items())
         ),
         "flags without effect": _quoted(f"--{flag.names}" for flag in WITHOUT_EFFECT),
-        "node conditions": _quoted(WARNING_CONDITIONS),
-        "node taints": _quoted(WARNING_TAINTS),
         "configuration keys": _table(
             ("Key", "Flag"), ((f"`{key}`", f"`--{flag}`") for key, flag in FLAG_OF_KEY.items())
         ),
