@@ -52,7 +52,7 @@ cluster: $(SETUP)
 generate: $(SETUP)
 	$(BIN)/python -m hack.generate
 
-# See docs/faults.md. For another run: make chaos CHAOS="--seed 7" SIMULATION="--first 100000"
+# See docs/contributing.md. For another run: make chaos CHAOS="--seed 7" SIMULATION="--first 100000"
 chaos: $(SETUP)
 	$(BIN)/python -m tests.simulation $(SIMULATION)
 	$(BIN)/python -m tests.chaos $(CHAOS)

@@ -1,4 +1,4 @@
-"""`python -m tests.chaos`: a chaos run of any size. See docs/faults.md."""
+"""`python -m tests.chaos`: a chaos run of any size. See docs/contributing.md."""
 
 import argparse
 import dataclasses

@@ -2,6 +2,25 @@
 
 A watch on the API server would have gaps at each restart and compaction. etcd gives every write to
 every resource, in the order in which they happened.
+
+Each step of a job has one right outcome, which the run works out without the operator's code. The
+invariants, of which tests/unit/chaos breaks each of the first six:
+
+- A replica has one live pod. After a whole-job restart, no pod is created beside any old one.
+- Two attempts never run together.
+- No retry is counted twice.
+- No retry is lost: a counter falls only by a retry that is given back, and a failed pod is deleted
+  only after its retry is stored.
+- No pod is created for a replica that succeeded, or after the verdict.
+- No pod is deleted without a reason.
+- A verdict never changes, in any field.
+- Every job reaches the right end, with no step missing after 240 s without a kill.
+- All this holds while another tenant attacks.
+- The operator goes quiet: a new leader over settled jobs writes nothing but its Lease.
+- No object but events outlives its job.
+- No manager logs a traceback.
+
+To see a run fail, make model/ledger.py store `retired={}`: a retry is then counted twice.
 """
 
 import asyncio

@@ -1,4 +1,35 @@
-"""A seeded chaos run: jobs live their lives while the manager and its API server are abused."""
+"""A seeded chaos run: jobs live their lives while the manager and its API server are abused.
+
+Two real managers compete for a Lease. Each reaches a real API server through a proxy that injects
+faults. The garbage collector and the batch Job controller are real too. The run plays the users and
+the kubelets, which bypass the proxy. The faults:
+
+- Requests: 8% are lost, late or sent twice, lose or delay their response, or get 409, 429 or 500.
+  Some 500s come after the write was stored. Lists and watches get this at 1.5%, events never.
+- Watches: one at a time is cut, goes silent, lags or expires, so that one cache falls behind.
+- The leader: SIGKILL at a random time, around a status write or a delete, or as it creates a pod.
+  Also SIGTERM, and the loss of its Lease.
+- The API server: killed and restarted, every other time with etcd compacted.
+- Pods: they fail, are evicted or deleted, restart a container, succeed early, or stop slowly and
+  exit with 0 on SIGTERM.
+- Nodes: one is lost, is put out of service, shows as not ready only after a peer's crash, is cut
+  off and heals, or gets a termination notice.
+- Jobs: they are edited, scaled, suspended, resumed, deleted and recreated under the same name.
+- Another tenant keeps a deeply nested pod, a runtime whose patterns are slow to compile, and more
+  jobs than there are workers behind a pod webhook that hangs.
+
+The jobs are PyTorchJobs, TFJobs, JAXJobs, MPIJobs (v1) and TrainJobs, with every restart policy,
+restart scope and clean-up policy, failure rules and a TTL. About one in six has simulated agents.
+Gang scheduling, webhooks, MPIJob v2beta1 and TrainJob on JobSet are left out.
+
+A restart would cure a job that the manager has forgotten. So the run goes in rounds, and in each
+the last jobs must finish with no further kill.
+
+To save time, the run shortens a dead leader's Lease once its requests have landed, and cuts a
+silent watch after at most 2 s. The real waits have tests of their own. It deletes a finished pod
+only after its job's status has it, and restarts the garbage collector with the API server, since
+that can miss a deletion while its watch is down.
+"""
 
 import asyncio
 import random

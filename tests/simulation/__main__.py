@@ -1,4 +1,40 @@
-"""`python -m tests.simulation`: many schedules, or the story of one. See docs/faults.md."""
+"""`python -m tests.simulation`: many schedules, or the story of one.
+
+Most faults of a restart lie in the order of events. So this runs the agent's state machine against
+the real planner and mailbox, in virtual time, on pods, batch Jobs and JobSet. It models the kubelet
+with its probes, the Job and JobSet controllers, the manager's caches and the ranks.
+
+A schedule is a job of two or three pods under `restartScope: Job`, and up to four of these:
+
+- A rank raises, stays alive after raising, hangs, crashes while a peer saves, or raises after the
+  last step.
+- Several pods are killed, or one is evicted, shut down with its node, removed at once or cut off.
+- A node dies, with or without its Node, is cut off or loses its kubelet for up to 200 s, gets a
+  termination notice, or is cordoned.
+- The job is suspended or cancelled, passes its deadline, or loses its agent or `restartInPlace`.
+- The manager or the API server is away for up to a minute, or the manager dies between two writes.
+
+Each watch is up to 1 s late and each pod status up to 2.5 s. In a third of the schedules, 5% of the
+agents' requests and answers are lost. These must always hold:
+
+1. Two attempts never run together, and no agent starts after the end or during a suspend.
+2. A fault costs at most one retry, and a disruption none. The history lists only attempts that were
+allowed to run.
+3. Succeeded means that the ranks of one attempt finished the work.
+4. A healthy job is never restarted, and no healthy rank or node is blamed.
+5. Once the faults stop, the job ends.
+6. No agent kills a rank that is saving.
+7. A rank that was lost with its node outlasts its attempt only with no peer left, and stops when
+the node is back.
+
+The peers' errors may cost a retry in two cases. A pod that comes and goes before any manager has
+seen its attempt start leaves no trace. And a silent node is not missed until it is not ready, if
+the manager has never heard its agent or the kubelet restarts the peers. Ranks are taken to need
+longer to start than a kubelet needs to report them.
+
+tests/unit/agent/test_simulation.py takes three guards out in turn, and checks that the simulation
+notices each on every backend.
+"""
 
 import argparse
 import gc

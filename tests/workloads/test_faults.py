@@ -1,4 +1,10 @@
-"""Real projects lose nothing to a fault with the agent, and never fare better without it."""
+"""Real projects lose nothing to a fault with the agent, and never fare better without it.
+
+Each case runs twice at once: with the agent, and without it as the control. With it, the job must
+succeed, keep every checkpoint whole, resume from the latest, and reach the loss of a run with no
+fault. It may spend one retry on a crash, none on an eviction, and no more than a control that
+succeeds. The `sitecustomize` that injects the faults needs Python 3.12.
+"""
 
 import asyncio
 import functools

@@ -1,1 +1,1 @@
-"""The server to which training code reports."""
+"""The agent: its protocol, its program, its report server, and its edit of a pod."""

@@ -1,4 +1,12 @@
-"""Under every launcher, a failed job names the right rank, line and category, and nobody else."""
+"""Under every launcher, a failed job names the right rank, line and category, and nobody else.
+
+A run is named LAUNCHER-FAULT-ORDER. In the order `rank0-2pod-last`, the fault strikes rank 0 of two
+pods, and that rank is heard last. A run takes about 5 s of processor time.
+
+Two real ranks run under their real launcher and the real agent, report server and planner. There is
+no control plane: tests/support/local_job.py keeps the objects in memory, and the sandbox runs the
+pods.
+"""
 
 import pytest
 
