@@ -1,9 +1,10 @@
 """The operator's image on the real node, installed as docs/install.md says."""
 
 import contextlib
+import time
 import tomllib
 
-from tests.e2e.jobs import PATIENCE, ROOT
+from tests.e2e.jobs import PATIENCE, POLL_INTERVAL, ROOT
 from tests.e2e.operator_image import assemble
 from training_operator.frameworks.pytorch_init import InitContainer
 
@@ -37,6 +38,19 @@ def installation(cluster, build=assemble, first=STANDALONE):
 def roll_out(cluster, overlay):
     cluster.kubectl("apply", "--kustomize", overlay)
     cluster.kubectl(HOME, "rollout", "status", DEPLOYMENT, f"--timeout={PATIENCE}s")
+    # kube-proxy leads the Service to the pods only a moment after they are ready.
+    deadline = time.monotonic() + PATIENCE
+    while not _admits_a_job(cluster) and time.monotonic() < deadline:
+        time.sleep(POLL_INTERVAL)
+
+
+def _admits_a_job(cluster):
+    job = f"--filename={ROOT / 'examples/pytorch-agent/job.yaml'}"
+    try:
+        cluster.kubectl("create", "--namespace=default", "--dry-run=server", job)
+    except AssertionError as error:
+        return "failed calling webhook" not in str(error)
+    return True
 
 
 def replicas(cluster):
