@@ -180,3 +180,25 @@ def test_standbys_leave_a_quarter_of_the_tightest_limit_free(monkeypatch, tmp_pa
     monkeypatch.setattr(memory, "read", lambda p: given[p].encode() if p in given else read(p))
 
     assert memory.room() == (1.5 * GIB, 0.5 * GIB)
+
+
+@pytest.mark.one_python
+async def test_a_standby_that_gives_up_is_not_taken_for_a_rank_that_has_left(job):
+    job.write("own.py", "")
+    job.write("site-packages/unsafe.py", "import own")
+    launch = f"TORCHELASTIC_RUN_ID=job RANK=1 {PYTHON} train.py; exit"
+    job.write("site-packages/torch.py", "")
+    script = """
+        import torch, unsafe
+        for step in range(1, 10**6):
+            print("step", step)
+            time.sleep(600 if os.path.exists("hang") else 0.1)
+    """
+    await job.start(script, "sh", "-c", launch)
+    await eventually(lambda: job.standbys)
+
+    job.write("hang", "")
+    job.operator.direct("Run", 0, stepOverdue=True)
+
+    report = await job.operator.report(standsStill=True)
+    assert [(each["rank"], each["state"]) for each in report["stacks"]] == [(1, "")]

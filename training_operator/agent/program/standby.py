@@ -14,9 +14,8 @@ import select
 import sys
 from time import thread_time
 
-from . import conditions
+from . import conditions, events
 from .conditions import differences, is_of_an_attempt, scheduled_seconds
-from .events import send
 from .intercept import intercept
 from .preload import Preload, set_variables
 from .proxies import STANDBY, set_arguments, set_name
@@ -40,6 +39,7 @@ _F_SETSIG, _SIGKILL = 10, 9
 
 class Standby:
     def __init__(self, slot: str) -> None:
+        events.is_muted = True
         self._slot, self._watch = slot, StandbyWatch()
         self._start = conditions.describe_start()
         set_name(STANDBY)
@@ -85,7 +85,8 @@ class Standby:
         if proxy.recv(1) != b"+":
             raise RuntimeError("the proxy has gone")
         proxy.close()
-        send("warm", proxy=request["proxy"])
+        events.is_muted = False
+        events.send("warm", proxy=request["proxy"])
         self._watch.take_over(self._start, preload, replay)
         replay.begin()
 
