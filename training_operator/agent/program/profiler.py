@@ -36,7 +36,7 @@ WARM_UP_STEPS = 4
 # A profile has so many parts, and a rank is slow only if it is slow in all of them.
 PARTS = 3
 # A part has at least so many steps and seconds. Steps below MIN_STEP_SECONDS are taken together.
-PART_STEPS, PART_SECONDS, MIN_STEP_SECONDS = 10, 1.0, 0.04
+PART_STEPS, PART_SECONDS, MIN_STEP_SECONDS = 10, 0.5, 0.04
 SAMPLES_PER_STEP, MIN_INTERVAL_SECONDS = 20, 0.003
 REST_SECONDS = 60.0
 # A profile begins at once when a step computes or sleeps for this much more or less of its time.
