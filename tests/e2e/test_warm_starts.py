@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from benchmarks.contenders import OURS
 from benchmarks.scenarios.recovery import DDP, Contender, Training, prepare, with_directory
 from tests.support.standbys import loaded_standbys, standbys_in
@@ -9,6 +11,12 @@ from tests.support.standbys import loaded_standbys, standbys_in
 MIB = 2**20
 # A pod's torchrun and rank take about 450 MiB, and their standbys almost as much.
 LIMIT, BALLAST = 1700 * MIB, 1050 * MIB
+
+
+@pytest.fixture
+def manager(installed):
+    """Pods can reach only a manager that runs in the cluster."""
+    return None
 
 
 async def test_standbys_make_a_restart_warm_and_go_before_memory_runs_out(jobs, tmp_path):
