@@ -49,7 +49,7 @@ async def test_a_job_goes_on_without_its_lead_and_grows_back(workers, jobs, tmp_
     try:
         job = jobs.apply(documents, DDP.environment)
         await training.next_step(ranks=2)
-        await jobs.until(lambda: "on 2 of its 3 pods" in str(status().get("waiting")))
+        await jobs.until(lambda: "with 2 of its 3 pods" in str(status().get("waiting")))
     finally:
         jobs.cluster.kubectl("uncordon", FIRST)
     await training.next_step(time.time(), ranks=3)

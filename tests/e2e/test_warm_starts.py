@@ -16,7 +16,7 @@ LIMIT, BALLAST = 1700 * MIB, 1050 * MIB
 @pytest.fixture
 def manager(installed):
     """Pods can reach only a manager that runs in the cluster."""
-    return None
+    return
 
 
 async def test_standbys_make_a_restart_warm_and_go_before_memory_runs_out(jobs, tmp_path):

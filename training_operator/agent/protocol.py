@@ -70,6 +70,8 @@ class Directive:
     """The job's next step is overdue. An agent that sees no steps is to look at its ranks too."""
     hang_said: bool = False
     """The job's status says that it hangs."""
+    has_stepped: bool = False
+    """The attempt has shown a step in a way that other pods may not, such as a printed line."""
     variables: tuple[tuple[str, str], ...] = ()
     """In an attempt with fewer pods, the names and values to set, in order. Each is expanded."""
     words: tuple[tuple[int, str], ...] = ()

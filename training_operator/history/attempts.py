@@ -20,6 +20,8 @@ MAX_ATTEMPTS = 10
 MAX_ATTEMPT_MESSAGE = 256
 RESTARTED = "Restarted"
 """The cause of a retry for which no pod is to blame, as after a resize."""
+RESIZED = "Resized"
+"""The cause of a restart that only changes how many of the job's pods train."""
 
 _NOT_BY_A_POD = (
     FailureCause.DEADLINE_EXCEEDED,
@@ -125,7 +127,7 @@ def _ended(attempt: Attempt, decision: Decision, now: datetime) -> Attempt:
     elif state.phase in (Phase.SUCCEEDED, Phase.SUSPENDED):
         cause, by_a_pod = state.phase.value, root_cause(decision) is not None
     else:
-        cause, by_a_pod = RESTARTED, True
+        cause, by_a_pod = RESIZED if state.ledger.resizing else RESTARTED, True
     end = state.completion_time or now
     if failure and by_a_pod:
         cause, end = failure.reason, min(failure.time, end)

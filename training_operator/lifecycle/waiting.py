@@ -161,7 +161,7 @@ def _has_fewer_pods(decision: Decision) -> bool:
 def _fewer_pods(model: JobModel, decision: Decision, why: Waiting | None) -> Waiting:
     size = model.agent_pods - len(decision.state.ledger.absent)
     more = f"; {why.message}" if why else ", and grows back when more are ready"
-    message = f"it trains on {size} of its {model.agent_pods} pods{more}"
+    message = f"it goes on with {size} of its {model.agent_pods} pods{more}"
     return Waiting(WaitingReason.FEWER_PODS, shorten(message))
 
 

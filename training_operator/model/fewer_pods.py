@@ -5,7 +5,6 @@ joins at the next restart. A pod's *place* is its role with its index among that
 its replacement has too.
 """
 
-import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -18,7 +17,6 @@ from training_operator.model.spec import Recovery
 from training_operator.schema.model import FieldError
 
 NOT_FOR_MPI = "cannot be used with MPI, whose launcher starts the ranks on a fixed list of hosts"
-_FIXED_SIZE = re.compile(r"--nnodes[= ]+['\"]?\d+")
 
 
 class Peers(NamedTuple):
@@ -66,13 +64,10 @@ def check_min_replicas(
     for pod, main in mains:
         if templates.has_fatal_probe(pod, main):
             yield FieldError(path, f"needs restarts in place, which a probe of {main} rules out")
-        elif found := _FIXED_SIZE.search(" ".join(_words(templates.find_container(pod, main)))):
-            message = f"cannot change the command's {found[0]}: torchrun needs no such flag"
-            yield FieldError(path, message)
 
 
-def _words(container: Json | None) -> list[str]:
-    return [word for part in ("command", "args") for word in (container or {}).get(part) or ()]
+def _words(container: Json) -> list[str]:
+    return [word for part in ("command", "args") for word in container.get(part) or ()]
 
 
 def _refers(text: str, names: Collection[str]) -> bool:

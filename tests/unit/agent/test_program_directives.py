@@ -5,7 +5,7 @@ import os
 import re
 import signal
 
-from tests.support.agent_program import alive, python
+from tests.support.agent_program import PYTHON, alive, python
 from training_operator.agent.program.server import fit
 from training_operator.agent.protocol import Failure, Report, Stack
 from training_operator.testing.waiting import eventually
@@ -193,3 +193,13 @@ async def test_an_attempt_with_fewer_pods_gets_its_own_variables_and_words(opera
         operator.direct("Run", attempt, **more)
         await agent.lines(attempt + 1)
     assert await agent.lines(3) == ["2 2 2", "1 d/1/$(RANK) r1", "2 2 2"]
+
+
+async def test_torchruns_flag_for_all_pods_follows_an_attempt_with_fewer(operator):
+    (operator.directory / "torchrun").write_text("import sys; print(*sys.argv[1:])")
+    flags = ("--nnodes=3 a.py", "--nnodes 3 a.py --nnodes 3", "--nnodes=1 a.py")
+    script = "; ".join(f"{PYTHON} torchrun {each}" for each in flags)
+    operator.direct("Run", 0, variables=[["PET_NNODES", "2"], ["TRAINING_AGENT_ALL_PODS", "3"]])
+    agent = await operator.start("sh", "-c", script, TRAINING_AGENT_WAIT="true")
+    wanted = ["--nnodes=2 a.py", "--nnodes 2 a.py --nnodes 3", "--nnodes=1 a.py"]
+    assert await agent.lines(3) == wanted

@@ -202,3 +202,12 @@ async def test_a_standby_that_gives_up_is_not_taken_for_a_rank_that_has_left(job
 
     report = await job.operator.report(standsStill=True)
     assert [(each["rank"], each["state"]) for each in report["stacks"]] == [(1, "")]
+
+
+@pytest.mark.one_python
+async def test_a_pod_that_shows_no_step_loads_standbys_once_the_job_has_made_one(job):
+    await job.start("import library; say(began=True); time.sleep(600)")
+    await eventually(lambda: job.said)
+    assert not list(job.directory.glob("hook/warm/*"))
+    job.operator.direct("Run", 0, hasStepped=True)
+    await eventually(lambda: job.standbys)

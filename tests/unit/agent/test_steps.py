@@ -275,3 +275,11 @@ def test_a_slow_rank_is_named_with_its_pod_its_share_and_its_place(backend):
 )
 def test_a_rank_is_not_slow_for_being_different(odd):
     assert compared(training(), *(odd if odd.rank == n else profile(n) for n in range(3))) == []
+
+
+@pytest.mark.parametrize(("source", "told"), [("ProgressPattern", True), ("Optimizer", False)])
+def test_agents_learn_of_steps_that_only_one_pod_may_show(source, told):
+    job = Job("pods")
+    now = job.world.now
+    job.world.steps = SeenSteps(0, source, 1, now, 1, now, False, None)
+    assert job.directive(1).has_stepped is told

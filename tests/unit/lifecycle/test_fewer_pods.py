@@ -112,7 +112,7 @@ def test_a_job_goes_on_at_once_without_its_lead(backend):
         assert (told["PET_NODE_RANK"], told["PET_NNODES"]) == (str(rank), "2")
         assert told["PET_MASTER_ADDR"] == lead
     waiting = job.world.status["waiting"]
-    assert waiting["reason"] == "FewerPods" and "on 2 of its 3 pods" in waiting["message"]
+    assert waiting["reason"] == "FewerPods" and "with 2 of its 3 pods" in waiting["message"]
     assert job.world.status["timeSpent"]["phase"] == "running"
 
 
@@ -128,6 +128,7 @@ def test_it_grows_back_for_free_and_its_ranks_get_sigterm_first(backend):
     job.obey()
     assert (job.sizes, job.world.retries, job.state) == ([3, 2, 3], (0, 2), "Running")
     assert [job.directive(n).action for n in range(3)] == ["Run"] * 3
+    assert job.world.status["attempts"][1]["cause"] == "Resized"
     assert not job.variables(0) and "waiting" not in job.world.status
 
 
@@ -221,6 +222,7 @@ def test_what_the_kubelet_has_made_from_the_variables_is_made_again():
         "WORLD_SIZE": "16",
         "PET_NNODES": "2",
         "SHARD": "$(RANK)/$(HOME)",
+        "TRAINING_AGENT_ALL_PODS": "3",
     }
 
 
@@ -240,10 +242,10 @@ class Own(Framework[JobSpec]):
 
 
 def test_jax_and_a_plugin_that_opts_in_get_their_variables():
-    job = Job(world=other_kind(JAX(), "jax", restartPolicy="OnFailure"))
+    job = Job(world=other_kind(JAX(), "jax"))
     job.lose(0)
     wanted = {"COORDINATOR_ADDRESS": "j-worker-1", "NUM_PROCESSES": "2", "PROCESS_ID": "1"}
-    assert job.variables(2) == wanted
+    assert job.variables(2).items() >= wanted.items()
 
     job = Job("batch-jobs", Cluster(runtime(policy={"jax": {}}), nodes=3, recovery=RECOVERY))
     job.lose(0)
@@ -251,7 +253,7 @@ def test_jax_and_a_plugin_that_opts_in_get_their_variables():
 
     job = Job(world=other_kind(Own(), "main", restartPolicy="OnFailure"))
     job.lose(0)
-    assert job.variables(2) == {"OWN": "1 of 2 at j-worker-1"}
+    assert job.variables(2)["OWN"] == "1 of 2 at j-worker-1"
 
 
 def with_main(**fields):
@@ -274,7 +276,6 @@ def with_a_later_step():
             lambda: World(pytorch(pod=COMMAND, recovery=RECOVERY, spec={"elasticPolicy": {}})),
             "with elasticPolicy",
         ),
-        (lambda: with_main(args=["--nnodes", "3"]), "--nnodes 3"),
         (lambda: with_main(livenessProbe={"exec": {"command": ["true"]}}), "a probe of pytorch"),
         (lambda: other_kind(TensorFlow(), "tensorflow"), "this TFJob cannot tell"),
         (lambda: Cluster(mpi_runtime(), nodes=3, recovery=RECOVERY), "with MPI"),

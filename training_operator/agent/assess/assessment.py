@@ -110,7 +110,7 @@ class Assessment(Struct, frozen=True):
         if not (self.model.agent_roles or (had_agents and self.model.groups)):
             return None
         agents, _ = self._agents_after(decision)
-        told = directives(self.model, decision.state, agents, self.hang, self.now)
+        told = directives(self.model, decision.state, agents, self.hang, self.inbox.steps, self.now)
         return replace(told, lost=frozenset(pod.metadata.uid for pod in decision.lost_pods))
 
     def _agents_after(self, decision: Decision) -> tuple[Sequence[AgentPod], Sequence[AgentPod]]:

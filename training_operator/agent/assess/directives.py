@@ -12,12 +12,18 @@ from training_operator.agent.protocol import Directive
 from training_operator.model.failures import FailureReason
 from training_operator.model.job import JobModel
 from training_operator.model.state import FailureCause, JobState, Phase
+from training_operator.model.steps import SeenSteps
 
 _ENDED_BY_A_POD = (FailureCause.REPLICA_FAILED, FailureCause.BACKOFF_LIMIT_EXCEEDED)
 
 
 def directives(
-    model: JobModel, state: JobState, agents: Sequence[AgentPod], hang: HangCheck, now: datetime
+    model: JobModel,
+    state: JobState,
+    agents: Sequence[AgentPod],
+    hang: HangCheck,
+    steps: SeenSteps | None,
+    now: datetime,
 ) -> Directives:
     directive = _directive(model, state, agents, now)
     if (hang.probe or hang.step_overdue or hang.failure) and directive.action in ("Run", "Exit"):
@@ -29,6 +35,8 @@ def directives(
             hang_said=hang.failure is not None,
             peer_failed=hang.after_echo,
         )
+    if directive.action == "Run" and steps and steps.attempt == directive.attempt:
+        directive = replace(directive, has_stepped=steps.source != "Optimizer")
     if state.ledger.absent and directive.action in ("Run", "Exit"):
         members = members_directives(model, state.ledger, agents, directive)
         return Directives(directive, members=members)

@@ -14,6 +14,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct, structs
 
 from training_operator.agent.assess.pods import AgentPod
+from training_operator.agent.program.membership import ALL_PODS
 from training_operator.agent.protocol import Directive
 from training_operator.model.failures import Scope, Verdict
 from training_operator.model.fewer_pods import places
@@ -128,11 +129,12 @@ def members_directives(
     """By UID. While the job's spec cannot be read, no member can be told its variables."""
     order = [place for place in places(model) if place not in ledger.absent]
     indices, told = {place: index for index, place in enumerate(order)}, {}
+    size = ALL_PODS, str(model.agent_pods)
     for each in agents:
         if (index := indices.get(each.place)) is not None and not each.leaving:
             new = None if model.blocked_reason else model.rules.rewrite(order, index)
             told[each.pod.metadata.uid] = (
-                replace(run, variables=new.variables, words=new.words)
+                replace(run, variables=(*new.variables, size), words=new.words)
                 if new
                 else Directive("Wait", run.attempt)
             )

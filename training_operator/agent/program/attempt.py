@@ -114,14 +114,14 @@ class Attempt:
             self.steps = self._investigation.steps.update()
             self._stepped_at = monotonic() - self.steps.last_age if self.steps else 0
 
-    def keep_standbys(self) -> None:
+    def keep_standbys(self, job_has_stepped: bool) -> None:
         """They load once the command has started up, when they no longer hold it back."""
         position = self.output.position
         self._first_position = self._first_position or position
         if self.steps:
             started = self.steps.longest_gap > 0
         else:
-            started = position != self._first_position
+            started = job_has_stepped or position != self._first_position
             started |= monotonic() > self._started_at + START_UP_SECONDS
         is_well = self.code is None and not (self.failure or self._killed_at or self._termination)
         if self._standbys and started and is_well:

@@ -12,7 +12,7 @@ from __future__ import annotations
 import os
 import sys
 
-from .membership import RANK_PID
+from .membership import ALL_PODS, RANK_PID
 from .places import is_own
 
 TYPE_CHECKING = False
@@ -27,7 +27,7 @@ _OF_AN_ATTEMPT = {
     *("TRAINING_ATTEMPT", RANK_PID, "MASTER_ADDR", "MASTER_PORT", "RANK"),
     *("WORLD_SIZE", "NODE_RANK", "GROUP_RANK", "GROUP_WORLD_SIZE", "ROLE_RANK", "ROLE_WORLD_SIZE"),
     *("COORDINATOR_ADDRESS", "NUM_PROCESSES", "PROCESS_ID", "JAX_COORDINATOR_ADDRESS"),
-    *("JAX_NUM_PROCESSES", "JAX_PROCESS_ID"),
+    *("JAX_NUM_PROCESSES", "JAX_PROCESS_ID", ALL_PODS),
 }
 _PREFIXES_OF_AN_ATTEMPT = ("TORCHELASTIC_", "PET_")
 _INHERITED = (

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
 from time import monotonic, sleep
 
 from .events import HERE, agent_is_stopping, send
 from .intercept import intercept
+from .membership import ALL_PODS
 from .proxies import behind
 
 # A launcher waits at most this long for the agent to look at the ranks that it is about to kill.
@@ -18,6 +20,24 @@ def watch_children() -> None:
     intercept(os, "waitpid", after=_on_reaped)
     intercept(os, "kill", _on_signal)
     intercept(os, "killpg", _on_signal)
+
+
+def follow_fewer_pods() -> None:
+    """A script may tell torchrun the job's full size, for which it would then wait in vain."""
+    full, size = os.environ.get(ALL_PODS), os.environ.get("PET_NNODES")
+    if not (full and size):
+        return
+    with open("/proc/self/cmdline", "rb") as file:
+        program = file.read().split(b"\0")[: -len(sys.argv)][-1]
+    if not program.endswith((b"torchrun", b"torch.distributed.run", b"torch.distributed.launch")):
+        return
+    for position, word in enumerate(sys.argv):
+        if word.startswith("--nnodes"):
+            if word == f"--nnodes={full}":
+                sys.argv[position] = f"--nnodes={size}"
+            elif sys.argv[position : position + 2] == ["--nnodes", full]:
+                sys.argv[position + 1] = size
+            return
 
 
 def spare_data_loaders() -> None:

@@ -120,8 +120,8 @@ class Agent:
         if attempt:
             attempt.reap()
             attempt.collect_evidence()
-            if self._may_restart:
-                attempt.keep_standbys()
+            if self._may_restart and conversation.directive:
+                attempt.keep_standbys(conversation.directive.has_stepped)
         elif self._hook:
             self._hook.events()
         while self._signals:

@@ -28,6 +28,8 @@ _RANK_VARIABLES = (
 _LAUNCHER_VARIABLES = ("TORCHELASTIC_RUN_ID", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
 # A rank sets this as it joins, so the processes that it starts later know that they are helpers.
 RANK_PID = "TRAINING_AGENT_RANK_PID"
+# In an attempt with fewer pods, this is how many the job has asked for.
+ALL_PODS = "TRAINING_AGENT_ALL_PODS"
 
 
 class Membership:

@@ -17,7 +17,7 @@ import sys
 from .ending import Ending, chain, frames_of, stack_of, uncaught
 from .events import HERE, agent_is_stopping, send
 from .intercept import intercept
-from .launchers import spare_data_loaders, watch_children
+from .launchers import follow_fewer_pods, spare_data_loaders, watch_children
 from .membership import JOINED, LAUNCHED, USES_FRAMEWORK, Membership, is_retried
 from .proxies import DIRECTORY
 
@@ -61,6 +61,7 @@ class Watch:
     def install(self) -> None:
         """Does not return if a standby takes the process's place."""
         try:
+            follow_fewer_pods()
             if os.path.isdir(f"{HERE}/{DIRECTORY}") and not self.member.is_helper:
                 from .warm import begin
 

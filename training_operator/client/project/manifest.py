@@ -69,6 +69,8 @@ class Manifest:
             "failFast": True,
         }
         least, most = options.nodes
+        if least < most and options.restart_in_place is False:
+            raise JobRefused(f"--nodes {least}:{most} cannot be used with --no-restart-in-place")
         recovery = {
             "restartScope": "Job",
             "agent": _given(agent),

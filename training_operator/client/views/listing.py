@@ -17,6 +17,7 @@ from training_operator.client.views.fleet import (
     losses,
 )
 from training_operator.client.views.summary import JobSummary, goodput_of
+from training_operator.model.waiting import WaitingReason
 
 PAGE_SIZE = 100
 GROUPS = ("running", "waiting", "suspended", "succeeded", "failed", "cancelled")
@@ -41,7 +42,8 @@ def group_of(job: JobSummary) -> str:
         return "failed" if job.state == "Failed" else "succeeded"
     if job.state == "Suspended":
         return "suspended"
-    return "running" if job.state == "Running" and not job.waiting else "waiting"
+    held_up = job.waiting and job.waiting.reason != WaitingReason.FEWER_PODS
+    return "running" if job.state == "Running" and not held_up else "waiting"
 
 
 @dataclass(frozen=True)

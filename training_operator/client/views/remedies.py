@@ -122,7 +122,8 @@ WAITING: Table = {
     ),
     "FewerPods": (
         "The job trains without some of its pods, and grows back by itself when they have started. "
-        "If they stay pending, add nodes or quota."
+        "If they stay pending, add nodes or quota. If it makes no step, check that its command "
+        "takes its size and rank from the variables."
     ),
     "SizeMismatch": (
         "The framework will not use the replicas that the job now has. Scale it back, or delete "

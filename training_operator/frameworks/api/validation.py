@@ -13,6 +13,7 @@ from training_operator.agent.pod_edit import check_command
 from training_operator.frameworks.api.definition import spec_model
 from training_operator.frameworks.api.framework import Framework
 from training_operator.frameworks.api.job import Group, Job, Role
+from training_operator.frameworks.api.restart_policies import with_recovering_roles
 from training_operator.frameworks.api.spec import JobSpec, ReplicaSpec
 from training_operator.kube import templates
 from training_operator.kube.objects import Projection
@@ -267,7 +268,8 @@ def _check_fewer_pods(framework: Framework[Any], job: Job[Any]) -> Iterator[Fiel
         message = f"cannot be used: this {framework.kind} cannot tell its pods another world size"
         yield FieldError(path, message)
     else:
-        groups = [job.groups[role] for role in framework.roles_under_agent(job)]
+        with_policies = with_recovering_roles(framework, job).groups
+        groups = [with_policies[role] for role in framework.roles_under_agent(job)]
         mains = [(group.template, group.container) for group in groups]
         yield from check_min_replicas(recovery, path, sum(each.count for each in groups), mains)
         for group in () if recovery.failure_rules else groups:

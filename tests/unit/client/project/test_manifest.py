@@ -16,6 +16,7 @@ import pytest
 from tests.support.commands import command
 from training_operator.agent.protocol import expand
 from training_operator.cli.main import main
+from training_operator.client.errors import JobRefused
 from training_operator.client.project.launch import Launch
 from training_operator.client.project.options import Options
 from training_operator.client.project.program import Program
@@ -101,6 +102,15 @@ def test_a_value_from_the_environment_is_never_printed(script, monkeypatch):
     assert set(secret["data"]) == {"start.py", "code.tar.gz"}
     assert token not in printed.out + printed.err
     assert "Run the file with --env HF_TOKEN --env OTHER" in printed.err
+
+
+def test_a_range_of_nodes_lets_the_job_go_on_with_fewer(script, tmp_path):
+    job, _, _ = rendered_pod(tmp_path, "--nodes=2:4", script)
+    assert (job["spec"]["recovery"]["minReplicas"], job["spec"]["trainer"]["numNodes"]) == (2, 4)
+    with pytest.raises(JobRefused, match="write 2:4"):
+        Options.from_keywords({"nodes": "4:2"})
+    refused = command("render", "--nodes=2:4", "--no-restart-in-place", script)
+    assert "cannot be used with --no-restart-in-place" in refused.err
 
 
 def test_a_command_gets_the_variables_of_torchrun_and_of_a_rank(script, tmp_path, monkeypatch):
