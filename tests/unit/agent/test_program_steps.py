@@ -102,7 +102,9 @@ def test_output_beside_a_stuck_rank_is_no_progress(attempt):
     "work",
     [
         "torch.nn.linear()",
-        "sum(range(10**6)); time.sleep(0.3)",
+        # It computes for 30 ms of CPU time, however quick the machine is.
+        "end = time.thread_time() + 0.03; any(now > end for now in iter(time.thread_time, 0)); "
+        "time.sleep(0.3)",
         "open(os.devnull, 'wb').write(bytes(10**6)); time.sleep(0.05)",
         "subprocess.run([sys.executable, '-I', '-S', '-c', 'while True: pass'])",
     ],
