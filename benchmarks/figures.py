@@ -139,6 +139,11 @@ def rows(results: Results) -> Iterator[Row]:
     yield Row("1,000 agents: fault to release", "s", own("agents/seconds"), LIMIT, 1, 1)
     yield Row("1,000 agents: writes for a restart", "", own("agents/writes"), LIMIT, 10, 1)
     yield Row("1,000 agents: writes in a minute", "", own("agents/healthy writes"), LIMIT, 1, 1)
+    what = "An upgrade under 1,000 agents"
+    yield Row(f"{what}: restarts", "", own("upgrade/restarts"), LIMIT, 0, 1)
+    yield Row(f"{what}: hangs said", "", own("upgrade/hangs"), LIMIT, 0, 1)
+    # A new job's agent starts without the operator after this long.
+    yield Row(f"{what}: longest outage", "s", own("upgrade/longest outage"), LIMIT, 2, 1)
     what, in_place = "From a crash until the command begins again", own("restart/in place")
     yield Row(what, "s", in_place, "new pods", own("restart/new pods"), 1 / 3)
     yield Row(what, "s", in_place, LIMIT, 2, 1)

@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS, WITH_JOBSET
 from benchmarks.scenarios import fewer_pods, recovery
-from benchmarks.scenarios.agents import many_agents
+from benchmarks.scenarios.agents import many_agents, rolling_upgrade
 from benchmarks.scenarios.bursts import big_job, burst, idle, large_cluster
 from benchmarks.scenarios.largest import large_pods, largest_job
 from benchmarks.scenarios.many_pods import many_pods
@@ -28,6 +28,7 @@ SCENARIOS: dict[str, tuple[Callable[[Trial], Awaitable[Figures]], tuple[str, ...
     "hanging-webhook": (beside_a_hanging_webhook, (OURS, GO_TUNED)),
     "reports": (beside_reports, (OURS,)),
     "agents": (lambda trial: many_agents(trial.cluster), (OURS,)),
+    "upgrade": (lambda trial: rolling_upgrade(trial.cluster), (OURS,)),
 }
 RECOVERIES = recovery.SCENARIOS | {"fewer-pods": (fewer_pods.node_loss, fewer_pods.CONTENDERS)}
 """These start the cluster or the sandbox that they need."""

@@ -1,11 +1,12 @@
-"""A thousand simulated agents against the real manager: from a fault to the release of all."""
+"""A thousand simulated agents against the real manager: a restart of all, and an upgrade."""
 
 import asyncio
 import json
 import resource
+import statistics
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from benchmarks import workload
 from benchmarks.cluster import Cluster, side_by_side, until
@@ -17,7 +18,7 @@ from training_operator.agent.program.steps import PROFILE_SECONDS
 from training_operator.agent.protocol import Place, Profile, Report, Steps, encode
 from training_operator.agent.server.mailbox import HOLD_SECONDS
 from training_operator.kube.objects import Json
-from training_operator.kube.resources import NAMESPACES, PODS, SECRETS, SERVICE_ACCOUNTS
+from training_operator.kube.resources import EVENTS, NAMESPACES, PODS, SECRETS, SERVICE_ACCOUNTS
 from training_operator.sandbox.ports import LOOPBACK, reserved_port
 from training_operator.webhooks.settings import WebhookSettings
 
@@ -29,6 +30,12 @@ SECONDS_PER_STEP = 0.1
 @asynccontextmanager
 async def manager_with_reports(cluster: Cluster) -> AsyncIterator[tuple[Running, str]]:
     """Also yields the URL of its report server."""
+    await _prepare(cluster)
+    async with _manager(cluster) as manager:
+        yield manager
+
+
+async def _prepare(cluster: Cluster) -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     home = {"namespace": WebhookSettings.namespace}
@@ -37,8 +44,13 @@ async def manager_with_reports(cluster: Cluster) -> AsyncIterator[tuple[Running,
     await cluster.create(
         SERVICE_ACCOUNTS, [{"metadata": {"namespace": NAMESPACE, "name": "default"}}]
     )
+
+
+@asynccontextmanager
+async def _manager(cluster: Cluster, *more_flags: str) -> AsyncIterator[tuple[Running, str]]:
     with reserved_port() as port:
         flags = [
+            *more_flags,
             "--webhook-service-name=bench",
             f"--webhook-server-host={LOOPBACK}",
             "--webhook-server-port=0",
@@ -51,9 +63,7 @@ async def manager_with_reports(cluster: Cluster) -> AsyncIterator[tuple[Running,
 
 async def many_agents(cluster: Cluster) -> dict[str, float]:
     async with manager_with_reports(cluster) as (running, url):
-        agents = await _running_job(cluster, url)
-        for rank, agent in enumerate(agents):
-            agent.more = _training(rank)
+        agents = await _running_job(cluster, [url])
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(agent.run()) for agent in agents]
             await until(lambda: all(agent.state == "Running" for agent in agents))
@@ -74,6 +84,39 @@ async def many_agents(cluster: Cluster) -> dict[str, float]:
             for task in tasks:
                 task.cancel()
         return figures | {"memory": running.memory[1]}
+
+
+async def rolling_upgrade(cluster: Cluster) -> dict[str, float]:
+    """Replaces both of two managers while the agents train, each time the leader first."""
+    await _prepare(cluster)
+    flags = "--leader-elect", f"--leader-election-namespace={NAMESPACE}"
+    async with AsyncExitStack() as stack, asyncio.TaskGroup() as group:
+        managers = [await stack.enter_async_context(_manager(cluster, *flags)) for _ in range(2)]
+        urls = [url for _, url in managers]
+        agents = await _running_job(cluster, urls, hangTimeoutSeconds=15)
+        tasks = [group.create_task(agent.run()) for agent in agents]
+        await until(lambda: all(agent.state == "Running" for agent in agents))
+        outages = []
+        for old, url in managers:
+            await asyncio.sleep(2 * HOLD_SECONDS)
+            for agent in agents:
+                agent.outages.clear()
+            urls.remove(url)
+            old.terminate()
+            await until(lambda: all(agent.outages for agent in agents))
+            outages += [max(agent.outages) for agent in agents]
+            # The new manager comes only now, so that it is certain who leads next.
+            urls.append((await stack.enter_async_context(_manager(cluster, *flags)))[1])
+        await asyncio.sleep(2 * HOLD_SECONDS)
+        for task in tasks:
+            task.cancel()
+    reasons = [each["reason"] for each in await cluster.client.list(EVENTS, NAMESPACE)]
+    return {
+        "restarts": max(agent.attempt for agent in agents),
+        "hangs": sum(reason in ("Hang", "AgentNotHeard") for reason in reasons),
+        "outage": statistics.median(outages),
+        "longest outage": max(outages),
+    }
 
 
 def _training(rank: int) -> Callable[[SimulatedAgent], Json]:
@@ -101,9 +144,9 @@ def _training(rank: int) -> Callable[[SimulatedAgent], Json]:
     return more
 
 
-async def _running_job(cluster: Cluster, url: str) -> list[SimulatedAgent]:
+async def _running_job(cluster: Cluster, urls: list[str], **agent: int) -> list[SimulatedAgent]:
     job = workload.job("agents", AGENTS)
-    job["spec"]["runPolicy"]["recovery"] = {"restartScope": "Job", "agent": {}}
+    job["spec"]["runPolicy"]["recovery"] = {"restartScope": "Job", "agent": agent}
     await cluster.create(JOBS, [job])
     await until(lambda: cluster.children == 2 * AGENTS)
     await cluster.report("Running")
@@ -112,8 +155,10 @@ async def _running_job(cluster: Cluster, url: str) -> list[SimulatedAgent]:
 
     async def add(pod: Json) -> None:
         agents.append(
-            await SimulatedAgent.of_pod(cluster.client, JOBS, "agents", pod, lambda: [url])
+            await SimulatedAgent.of_pod(cluster.client, JOBS, "agents", pod, lambda: urls)
         )
 
     await side_by_side(await cluster.client.list(PODS, NAMESPACE, metadata_only=True), add, 8)
+    for rank, each in enumerate(agents):
+        each.more = _training(rank)
     return agents

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import time
 
 import aiohttp
 
@@ -27,6 +28,8 @@ class SimulatedAgent:
         self.state, self.attempt, self.failure = "Waiting", 0, None
         self.more = lambda agent: {}
         """Gives more fields for each report."""
+        self.outages = []
+        """For each time that it was refused, the seconds until its next answer."""
         self._path, self._servers = agent_route(resource, job), servers
         self._headers, self._on_start = {"Authorization": f"Bearer {token}"}, on_start
         self._news, self._sequence, self._answered = asyncio.Event(), 0, 0
@@ -44,7 +47,7 @@ class SimulatedAgent:
 
     async def run(self):
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=False)) as session:
-            server = None
+            server = refused_at = None
             while True:
                 self._news.clear()
                 server = server or random.choice(self._servers() or [None])
@@ -59,9 +62,11 @@ class SimulatedAgent:
                 if asking.cancelled():
                     continue
                 if directive := asking.result():
+                    self.outages += [time.monotonic() - refused_at] if refused_at else []
+                    refused_at = None
                     self._follow(directive)
                 else:
-                    server = None
+                    server, refused_at = None, refused_at or time.monotonic()
                     await asyncio.sleep(random.uniform(0.05, 0.3))
 
     async def _ask(self, session, server):
