@@ -67,7 +67,7 @@ def next_attempts(
         pods = model.agent_pods - len(state.ledger.absent) if state.ledger.absent else None
         attempts = [each for each in attempts if each.number != number]
         attempts.append(Attempt(number, now, pods=pods))
-    return tuple(attempts[-MAX_ATTEMPTS:]), ended
+    return tuple(_with_start(each, decision) for each in attempts[-MAX_ATTEMPTS:]), ended
 
 
 def root_cause(decision: Decision) -> Failure | None:
@@ -118,6 +118,15 @@ def _with_failure(attempt: Attempt, failure: Failure) -> Attempt:
     brief = replace(failure, message=shorten(failure.message, MAX_ATTEMPT_MESSAGE))
     explains = attempt.cause == RESTARTED or ended_by_failure(attempt)
     return replace(attempt, failure=brief, cause=failure.reason if explains else attempt.cause)
+
+
+def _with_start(attempt: Attempt, decision: Decision) -> Attempt:
+    """One cold pod makes the attempt cold, since all ranks wait for the last."""
+    told = [(kind, why) for number, kind, why in decision.starts if number == attempt.number]
+    if attempt.start == "Cold" or not told:
+        return attempt
+    kind, why = min(told, key=lambda each: (each[0] != "Cold", each[1]))
+    return replace(attempt, start=kind, cold_reason=why)
 
 
 def _ended(attempt: Attempt, decision: Decision, now: datetime) -> Attempt:

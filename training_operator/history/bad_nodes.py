@@ -75,16 +75,17 @@ def avoid_bad_nodes(
         if model.restarts_whole_job and decision.restarting_because:
             # A restart in place would leave the pods where they are.
             avoided = avoided_nodes(state)
-            there = (r for r, pod in _pods(observation) if pod.spec.node_name in avoided)
+            there = (r for r, pod in observation.replica_pods() if pod.spec.node_name in avoided)
             state = _replacing(state, there)
         return replace(decision, state=state)
     if not avoided_nodes(state) or model.suspend or model.blocked_reason:
         return decision
     patience = _patience(recovery, state, nodes)
-    times = [_give_way_at(patience, state, replica, pod) for replica, pod in _pods(observation)]
+    pods = list(observation.replica_pods())
+    times = [_give_way_at(patience, state, replica, pod) for replica, pod in pods]
     if not any(reached(time, now) for time in times):
         return replace(decision, recheck_at=earliest([decision.recheck_at, *times], now))
-    unplaced = (replica for replica, pod in _pods(observation) if not pod.spec.node_name)
+    unplaced = (replica for replica, pod in pods if not pod.spec.node_name)
     return replace(decision, state=_replacing(_given_way(state), unplaced))
 
 
@@ -214,9 +215,3 @@ def _give_way_at(patience: float, state: JobState, replica: Replica, pod: Pod) -
 def _replacing(state: JobState, replicas: Iterable[Replica]) -> JobState:
     """Replaces the replicas without counting a retry, since a pod's affinity cannot change."""
     return replace(state, ledger=state.ledger.replacing(replicas))
-
-
-def _pods(observation: Observation) -> Iterator[tuple[Replica, Pod]]:
-    for replica, observed in observation.replicas.items():
-        for pod in observed.pods:
-            yield replica, pod

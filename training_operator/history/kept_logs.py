@@ -78,8 +78,7 @@ def log_to_keep(
     container = failure.container or main
     if pod is None or not (pod.spec.node_name and container):
         return None
-    statuses = (*pod.status.container_statuses, *pod.status.init_container_statuses)
-    status = next((each for each in statuses if each.name == container), None)
+    status = next((each for each in pod.status.containers if each.name == container), None)
     ended = status is not None and status.state.terminated is not None
     # An earlier manager may have stopped between storing the failure and keeping its log.
     if not (new or (ended and _is_older(pod, failure))):
@@ -113,9 +112,8 @@ def _is_older(pod: Pod, failure: Failure) -> bool:
 
 def _pod_named(model: JobModel, observation: Observation, name: str) -> tuple[Pod | None, str]:
     """The pod, and the name of its main container."""
-    for replica, observed in observation.replicas.items():
-        for pod in observed.pods:
-            if pod.metadata.name == name:
-                group = model.groups.get(replica.role)
-                return pod, group.main_container if group else ""
+    for replica, pod in observation.replica_pods():
+        if pod.metadata.name == name:
+            group = model.groups.get(replica.role)
+            return pod, group.main_container if group else ""
     return None, ""

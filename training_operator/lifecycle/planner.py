@@ -11,7 +11,6 @@ from training_operator.agent.reporting import StatusEndpoint
 from training_operator.history.attempts import next_attempts
 from training_operator.history.bad_nodes import avoid_bad_nodes, node_events
 from training_operator.history.records import History, history_to_record
-from training_operator.history.starts import with_start
 from training_operator.history.steps import attempt_steps, step_events, with_steps
 from training_operator.history.time_spent import with_time_spent
 from training_operator.kube.resources import PODS
@@ -218,7 +217,6 @@ def _with_history(model: JobModel, decision: Decision, snapshot: Snapshot) -> De
     """Brings the attempts, steps and time spent up to date. The rest must be final."""
     now, created = snapshot.timestamp, snapshot.job.metadata.creation_timestamp
     attempts, ended = next_attempts(model, decision, now)
-    attempts = with_start(attempts, decision)
     decision = replace(decision, state=replace(decision.state, attempts=attempts))
     steps = attempt_steps(decision)
     decision = with_steps(decision, steps, snapshot)

@@ -126,12 +126,11 @@ def _held_pod(model: JobModel, observation: Observation, snapshot: Snapshot) -> 
 def _sidecars(
     model: JobModel, observation: Observation, now: datetime
 ) -> Iterator[tuple[str, str, str]]:
-    for replica, observed in observation.replicas.items():
+    for replica, pod in observation.replica_pods():
         group = model.groups.get(replica.role)
-        for pod in observed.pods:
-            if group and (names := lingering_sidecars(pod, group, now)):
-                message = f"container {group.main_container} has ended, but {names[0]} runs on"
-                yield pod.metadata.name, WaitingReason.SIDECAR_STILL_RUNNING, message
+        if group and (names := lingering_sidecars(pod, group, now)):
+            message = f"container {group.main_container} has ended, but {names[0]} runs on"
+            yield pod.metadata.name, WaitingReason.SIDECAR_STILL_RUNNING, message
 
 
 def _no_verdict(model: JobModel, decision: Decision) -> Waiting | None:
@@ -177,8 +176,7 @@ def _cause(pod: Pod, mount_failure: str) -> tuple[str, str] | None:
     status = pod.status
     if pod.finished:
         return None
-    containers = (*status.init_container_statuses, *status.container_statuses)
-    for container in containers:
+    for container in status.containers:
         waiting = container.state.waiting
         if waiting and waiting.reason not in _NORMAL_WAITS:
             return _SAME_AS.get(waiting.reason, waiting.reason), waiting.message
@@ -187,6 +185,6 @@ def _cause(pod: Pod, mount_failure: str) -> tuple[str, str] | None:
     for condition in status.conditions:
         if condition.type == "PodScheduled" and condition.status == "False":
             return condition.reason or WaitingReason.UNSCHEDULABLE, condition.message
-    if mount_failure and all(container.state.waiting for container in containers):
+    if mount_failure and all(container.state.waiting for container in status.containers):
         return WaitingReason.FAILED_MOUNT, mount_failure
     return None

@@ -158,10 +158,18 @@ class Ledger(_Records, frozen=True):
             stalled=0,
         )
 
-    def replacing(self, replicas: Iterable[Replica]) -> "Ledger":
-        """Marks these replicas for deletion, so that their absence is not taken for a loss."""
+    def replacing(self, replicas: Iterable[Replica] = (), uids: Iterable[str] = ()) -> "Ledger":
+        """Marks these replicas for deletion, so that their absence is not taken for a loss.
+
+        The objects with these UIDs are deleted too, and their failures are not counted again.
+        """
         gone = frozenset(replicas)
-        return replace(self, pending_deletion=self.pending_deletion | gone, seen=self.seen - gone)
+        return replace(
+            self,
+            pending_deletion=self.pending_deletion | gone,
+            seen=self.seen - gone,
+            counted_uids=self.counted_uids.union(map(short_uid, uids)),
+        )
 
     @property
     def oldest_attempt(self) -> int:

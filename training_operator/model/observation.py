@@ -64,6 +64,10 @@ class Observation(Struct, frozen=True, kw_only=True):
             yield from replica.pods
         yield from self.other_pods
 
+    def replica_pods(self) -> Iterator[tuple[Replica, Pod]]:
+        """Each pod that belongs to a replica, with that replica."""
+        return ((replica, pod) for replica, found in self.replicas.items() for pod in found.pods)
+
     def new_failures(self, ledger: Ledger) -> Iterator[ObservedFailure]:
         """The failures of replicas and their pods that the ledger has not counted."""
         for replica, found in self.replicas.items():

@@ -81,6 +81,11 @@ class PodStatus(_WithConditions, frozen=True):
     resource_claim_statuses: tuple[ClaimName, ...] = ()
     """The claims that were made for the pod from templates."""
 
+    @property
+    def containers(self) -> tuple[ContainerStatus, ...]:
+        """All containers, the init containers first."""
+        return self.init_container_statuses + self.container_statuses
+
 
 class NodeSelector(Projection, frozen=True):
     hostname: str = field(default="", name="kubernetes.io/hostname")
@@ -154,7 +159,7 @@ class Pod(ChildObject, frozen=True):
         status = self.status
         return bool(self.metadata.deletion_timestamp or status.phase == "Failed") or any(
             each.restart_count or (each.state.terminated and each.state.terminated.exit_code)
-            for each in (*status.init_container_statuses, *status.container_statuses)
+            for each in status.containers
         )
 
     @property
@@ -175,8 +180,9 @@ class Pod(ChildObject, frozen=True):
 
     def ends(self) -> list[Terminated]:
         """The present and the previous end of each container."""
-        statuses = (*self.status.init_container_statuses, *self.status.container_statuses)
-        states = (state for each in statuses for state in (each.state, each.last_state))
+        states = (
+            state for each in self.status.containers for state in (each.state, each.last_state)
+        )
         return [state.terminated for state in states if state.terminated]
 
     def with_messages(self, new: Callable[[str], str]) -> "Pod":

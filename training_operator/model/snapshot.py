@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from training_operator.model.pods import Pod
 
 T = TypeVar("T", bound=Object)
-P = TypeVar("P", bound=Projection)
+P = TypeVar("P", bound=msgspec.Struct)
 T_co = TypeVar("T_co", bound=Object, covariant=True)
 
 _EMPTY = msgspec.Raw(b"{}")

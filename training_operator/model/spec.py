@@ -18,6 +18,7 @@ RestartPolicy = Literal["Always", "OnFailure", "Never", "ExitCode"]
 
 Action = Literal["FailJob", "Retry", "RetryForFree"]
 Category = Literal["Program", "OutOfMemory", "Device", "Network", "Node", "Unknown"]
+_Positive = Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)]
 
 
 class FailureRule(Model):
@@ -44,9 +45,9 @@ class Agent(Model):
     """Under restartScope Job, restarts the processes and keeps their pods."""
     warm_start: bool = True
     """Keeps idle processes with the libraries imported, for the next restart in place."""
-    hang_timeout_seconds: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None
+    hang_timeout_seconds: _Positive | None = None
     """The job restarts when no pod has made progress for this long. Unset, hangs are only said."""
-    first_progress_seconds: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None
+    first_progress_seconds: _Positive | None = None
     """The time allowed from each start to the first progress. Defaults to hangTimeoutSeconds."""
     progress_pattern: Annotated[str, msgspec.Meta(max_length=1024)] = ""
     """A Python regular expression for the lines that are progress. Unset, any output is."""
@@ -71,9 +72,9 @@ class Recovery(Model):
     """Under restartScope Job, how long a node may be not ready, with no step. Defaults to 60."""
     agent: Agent | None = None
     """Finds the rank that failed first, notices hangs, and restarts in place. `{}` turns it on."""
-    avoid_node_after: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None
+    avoid_node_after: _Positive | None = None
     """Keeps new pods off a node once this many of the job's failures have begun on it."""
-    min_replicas: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None
+    min_replicas: _Positive | None = None
     """The job trains on while it has this many pods. The script must cope with any world size."""
 
 

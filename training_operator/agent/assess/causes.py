@@ -61,8 +61,7 @@ def with_agents_evidence(
         if observed.may_be_a_neighbours and devices > 1:
             observed = replace(observed, failure=blameless(observed.failure))
         # A peer that has fallen silent or got SIGTERM explains an echo, before its kubelet does.
-        excused = missing and observed.certainty == "Echo"
-        return replace(observed, failure=as_disruption(observed.failure)) if excused else observed
+        return excused_if_echo(observed) if missing else observed
 
     replicas = dict(observation.replicas)
     for replica, seen in observation.replicas.items():
@@ -114,7 +113,7 @@ def with_last_words(
     if not found or failure.disrupted:
         return observed
     if found.gave_up or (found.attempt is not None and found.attempt < attempt):
-        return replace(observed, failure=blameless(as_disruption(failure)), certainty="Echo")
+        return replace(observed, failure=blameless(_as_disruption(failure)), certainty="Echo")
     if exited and not observed.reported_at:
         # An agent that cannot reach the manager waits for it before it exits.
         failed = exited - timedelta(seconds=round(found.age_seconds))
@@ -126,10 +125,9 @@ def handled_exception(model: JobModel, observation: Observation) -> str:
     """Describes an exception that ended a rank's work in a pod that has succeeded."""
     found = [
         (words, pod.metadata.name)
-        for replica, observed in observation.replicas.items()
+        for replica, pod in observation.replica_pods()
         if replica.role in model.agent_roles
-        for pod in observed.pods
-        if pod.status.phase == "Succeeded"
+        and pod.status.phase == "Succeeded"
         and (words := last_words(pod, model.groups[replica.role].main_container))
         and words.message
     ]
@@ -157,7 +155,13 @@ def _with_evidence(observed: ObservedFailure, found: protocol.Failure) -> Observ
     )
 
 
-def as_disruption(failure: Failure) -> Failure:
+def excused_if_echo(observed: ObservedFailure) -> ObservedFailure:
+    """Makes a disruption of an echo."""
+    echo = observed.certainty == "Echo"
+    return replace(observed, failure=_as_disruption(observed.failure)) if echo else observed
+
+
+def _as_disruption(failure: Failure) -> Failure:
     reason = FailureReason.DISRUPTED.value
     return replace(failure, reason=reason, disrupted=True, category="Unknown")
 

@@ -14,7 +14,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from training_operator.agent.assess.causes import agents_failure, as_disruption, last_words
+from training_operator.agent.assess.causes import agents_failure, excused_if_echo, last_words
 from training_operator.agent.assess.pods import AgentPod
 from training_operator.agent.assess.suspects import blame_hang
 from training_operator.agent.protocol import left_early
@@ -78,17 +78,11 @@ def inquire(
 
 
 def _excused(observation: Observation) -> Observation:
-    """Makes a disruption of each echo."""
-
-    def excused(observed: ObservedFailure) -> ObservedFailure:
-        echo = observed.certainty == "Echo"
-        return replace(observed, failure=as_disruption(observed.failure)) if echo else observed
-
     replicas = {
         replica: replace(
             found,
-            failure=found.failure and excused(found.failure),
-            failed_pods=list(map(excused, found.failed_pods)),
+            failure=found.failure and excused_if_echo(found.failure),
+            failed_pods=list(map(excused_if_echo, found.failed_pods)),
         )
         for replica, found in observation.replicas.items()
     }

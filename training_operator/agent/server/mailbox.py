@@ -87,7 +87,7 @@ class Mailbox:
     def receive(self, uid: str, report: Report, now: datetime) -> bool:
         """Keeps the report, and says whether it can change the plan. Raises TooManyReports."""
         if report.version == 1:
-            report = _from_version_1(report)
+            report = replace(report, advanced=report.progressed)
         failed_at = now - timedelta(seconds=report.failure.age_seconds) if report.failure else None
         profiles = {each.rank: each for each in report.profiles}
         new = Received(report, now, failed_at, report.directive, now, profiles)
@@ -209,10 +209,6 @@ def _outline(received: Received) -> object:
 def _failure_outline(report: Report) -> object:
     failure = report.failure
     return failure and (failure.certainty, failure.rank, failure.exit_code, failure.category)
-
-
-def _from_version_1(report: Report) -> Report:
-    return replace(report, advanced=report.progressed)
 
 
 def _for_version_1(directive: Directive, report: Report) -> Directive:

@@ -123,10 +123,8 @@ class ReportWriter:
         cached = self._jobs.get(job.key)
         if written is None or cached is None:
             return False
-        try:
-            stored = msgspec.json.decode(cached.status, type=ProgressReport).trainer_status
-        except msgspec.DecodeError:
-            return False
+        status = cached.status_as(ProgressReport)
+        stored = status and status.trainer_status
         return bool(stored and stored.last_updated_time > max(written, report.last_updated_time))
 
     def _hides_progress(self, job: Meta, report: TrainerStatus) -> bool:

@@ -122,15 +122,7 @@ class Losses:
 
 
 def node_lost(pod: PodOnNode, time: datetime) -> Failure:
-    return Failure(
-        pod=pod.pod.metadata.name,
-        reason=FailureReason.NODE_LOST.value,
-        time=time.replace(microsecond=0),
-        node=pod.node,
-        message=f"the node is {pod.problem.state}",
-        disrupted=True,
-        category="Node",
-    )
+    return pod.failure(FailureReason.NODE_LOST, time, f"the node is {pod.problem.state}")
 
 
 def _loss_seconds(model: JobModel) -> int:

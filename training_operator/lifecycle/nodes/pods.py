@@ -6,11 +6,13 @@ from msgspec import Struct
 
 from training_operator.agent.assess.assessment import Assessment
 from training_operator.agent.inbox import Received
+from training_operator.model.failures import FailureReason
 from training_operator.model.fewer_pods import place_of
 from training_operator.model.job import Replica
 from training_operator.model.ledger import Ledger
 from training_operator.model.nodes import NodeProblem, Nodes
 from training_operator.model.pods import Pod
+from training_operator.model.status import Failure
 
 
 class PodOnNode(Struct, frozen=True):
@@ -42,6 +44,18 @@ class PodOnNode(Struct, frozen=True):
         if since is None or self.problem.is_down:
             return since is not None
         return not (last and last.time > since and last.is_fresh(now))
+
+    def failure(self, reason: FailureReason, time: datetime, message: str) -> Failure:
+        """A disruption for which the node is to blame."""
+        return Failure(
+            pod=self.pod.metadata.name,
+            reason=reason.value,
+            time=time.replace(microsecond=0),
+            node=self.node,
+            message=message,
+            disrupted=True,
+            category="Node",
+        )
 
 
 def pods_on_nodes(agents: Assessment, ledger: Ledger, nodes: Nodes) -> list[PodOnNode]:

@@ -12,7 +12,6 @@ from training_operator.agent.assess.assessment import Assessment
 from training_operator.lifecycle.nodes.check import NodeCheck
 from training_operator.model.decision import Decision
 from training_operator.model.job import Replica
-from training_operator.model.ledger import short_uid
 from training_operator.model.pods import Pod
 
 # The Job controller waits 10 s or more before it replaces a pod, and makes 20 pods a second. So up
@@ -24,20 +23,19 @@ def vacate_nodes(decision: Decision, agents: Assessment, nodes: NodeCheck) -> De
     """No attempt begins on a node that has a problem, unless the pod was made for that attempt."""
     if not decision.state.at_barrier:
         return decision
-    ledger, groups = decision.state.ledger, agents.model.groups
     replicas, uids = set(), set()
     for replica, pod, unconfirmed in _to_replace(decision, agents, nodes):
-        size = groups[replica.role].pods_per_replica
+        size = agents.model.groups[replica.role].pods_per_replica
         # A Job waits for ever for a pod whose end no kubelet confirms, except under minReplicas.
         if (size > MAX_REPLACED_JOB and not unconfirmed) or (size > 1 and agents.model.min_pods):
-            uids.add(short_uid(pod.metadata.uid))
+            uids.add(pod.metadata.uid)
         elif agents.observation.delegate and pod.metadata.controller:
-            uids.add(short_uid(pod.metadata.controller.uid))
+            uids.add(pod.metadata.controller.uid)
         else:
             replicas.add(replica)
     if not (replicas or uids):
         return decision
-    ledger = replace(ledger.replacing(replicas), counted_uids=ledger.counted_uids | uids)
+    ledger = decision.state.ledger.replacing(replicas, uids)
     return replace(decision, state=replace(decision.state, ledger=ledger))
 
 
@@ -55,7 +53,6 @@ def _to_replace(
         due = stopped or cause.disrupted or each.is_silent(agents.now)
         if each.replica in agents.model and (each.leaving or (old and due)):
             yield each.replica, each.pod, each.not_ready_since is not None
-    for replica, observed in agents.observation.replicas.items() if cause.disrupted else ():
-        for pod in observed.pods:
-            if replica in agents.model and ledger.has_counted(pod.metadata.uid):
-                yield replica, pod, False
+    for replica, pod in agents.observation.replica_pods() if cause.disrupted else ():
+        if replica in agents.model and ledger.has_counted(pod.metadata.uid):
+            yield replica, pod, False

@@ -48,15 +48,8 @@ def is_warned(pod: PodOnNode, ledger: Ledger) -> bool:
 
 
 def node_warning(pod: PodOnNode, now: datetime) -> Failure:
-    return Failure(
-        pod=pod.pod.metadata.name,
-        reason=FailureReason.NODE_WARNING.value,
-        time=now,
-        node=pod.node,
-        message=shorten(f"the node has {pod.problem.warning}"),
-        disrupted=True,
-        category="Node",
-    )
+    message = shorten(f"the node has {pod.problem.warning}")
+    return pod.failure(FailureReason.NODE_WARNING, now, message)
 
 
 def warning_events(decision: Decision, nodes: Nodes) -> Iterator[Event]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from training_operator.model.failures import Verdict
-from training_operator.model.ledger import Ledger, short_uid
+from training_operator.model.ledger import Ledger
 from training_operator.model.observation import Observation
 
 
@@ -13,8 +13,7 @@ def replace_all(observation: Observation, ledger: Ledger) -> Ledger:
     ledger = ledger.started_over(observation.replicas)
     if delegate := observation.delegate:
         # It makes a Job again at once, under the same name, so only UIDs tell the old ones.
-        doomed = {short_uid(uid) for uid in delegate.replica_uids}
-        return replace(ledger, counted_uids=ledger.counted_uids | doomed)
+        return ledger.replacing(uids=delegate.replica_uids)
     return ledger
 
 
@@ -34,9 +33,9 @@ def replace_failed(observation: Observation, failures: Sequence[Verdict], ledger
             continue  # Only its rank has failed.
         observed = observation.replicas.get(each.replica)
         if each.uid:
-            uids.add(short_uid(each.uid))
+            uids.add(each.uid)
         elif observed and failed.pod and failed.pod.is_of_job and failed in observed.failed_pods:
-            uids.add(short_uid(failed.pod.metadata.uid))
+            uids.add(failed.pod.metadata.uid)
         else:
             lost.add(each.replica)
-    return replace(ledger.replacing(lost), counted_uids=ledger.counted_uids | uids)
+    return ledger.replacing(lost, uids)

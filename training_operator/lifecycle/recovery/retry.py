@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from training_operator.lifecycle.recovery.restart_groups import restart_groups
 from training_operator.model.failures import ObservedFailure, Scope, Verdict
 from training_operator.model.job import JobModel, Replica
-from training_operator.model.ledger import Ledger, short_uid
+from training_operator.model.ledger import Ledger
 from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
 from training_operator.model.status import Failure
@@ -72,8 +72,7 @@ def retry(
     first, ledger = asked[0], state.ledger
     replaced = {each.replica for each in asked if each.replica and each.scope is Scope.REPLICA}
     ledger = replace(
-        ledger.replacing(replaced),
-        counted_uids=ledger.counted_uids | {short_uid(each.uid) for each in asked if each.uid},
+        ledger.replacing(replaced, (each.uid for each in asked if each.uid)),
         job_restarts=ledger.job_restarts + (first.max_restarts is not None),
     )
     if groups := {each.restart_group for each in asked if each.scope is Scope.GROUP}:

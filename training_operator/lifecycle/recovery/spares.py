@@ -1,14 +1,12 @@
 """Keeps the pods that have no part in an attempt from deciding anything about it."""
 
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from training_operator.model.decision import ReplicaStates
 from training_operator.model.fewer_pods import place_of, places
 from training_operator.model.job import JobModel, Replica
-from training_operator.model.ledger import short_uid
 from training_operator.model.observation import Observation
 from training_operator.model.state import JobState
 
@@ -16,25 +14,20 @@ from training_operator.model.state import JobState
 REPLACE_AT_AGE = timedelta(seconds=10)
 
 
-class WithoutSpares(NamedTuple):
-    state: JobState
-    observation: Observation
-
-
 def set_spares_aside(
     model: JobModel, state: JobState, observation: Observation, now: datetime
-) -> WithoutSpares:
+) -> tuple[JobState, Observation]:
     """A spare that fails is replaced for free, and restarts nothing."""
     ledger = state.ledger
     if not ledger.absent:
-        return WithoutSpares(state, observation)
+        return state, observation
     replicas, restarts = dict(observation.replicas), dict(ledger.container_restarts)
     failed, uids, recheck_at = set(), set(), observation.recheck_at
     for replica, observed in observation.replicas.items():
         if (group := model.groups.get(replica.role)) and group.pods_per_replica > 1:
             pods = (each.pod for each in observed.failed_pods if each.pod)
             spares = (pod for pod in pods if place_of(model, replica, pod) in ledger.absent)
-            uids |= {short_uid(pod.metadata.uid) for pod in spares}
+            uids |= {pod.metadata.uid for pod in spares}
         elif replica in ledger.absent:
             replicas[replica] = replace(observed, failure=None, failed_pods=())
             restarts[replica] = observed.restarts
@@ -45,13 +38,12 @@ def set_spares_aside(
                 else:
                     failed.add(replica)
     ledger = replace(
-        ledger.replacing(failed),
+        ledger.replacing(failed, uids),
         seen=ledger.seen - ledger.absent,
         container_restarts=restarts,
-        counted_uids=ledger.counted_uids | uids,
     )
     observation = replace(observation, replicas=replicas, recheck_at=recheck_at)
-    return WithoutSpares(replace(state, ledger=ledger), observation)
+    return replace(state, ledger=ledger), observation
 
 
 def members_have_succeeded(

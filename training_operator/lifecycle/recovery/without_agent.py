@@ -9,7 +9,6 @@ from training_operator.agent.assess.obstacles import Obstacle
 from training_operator.lifecycle.replicas.classify import classify_replicas
 from training_operator.model.decision import Decision
 from training_operator.model.job import JobModel
-from training_operator.model.ledger import short_uid
 from training_operator.model.observation import Observation
 from training_operator.model.state import FailureCause, JobState, Phase, TerminalCondition
 from training_operator.runtime.events import Event
@@ -29,7 +28,7 @@ def skip_agent(
     ledger, phase = decision.state.ledger.started_over(observation.replicas), decision.state.phase
     if (delegate := observation.delegate) and delegate.uid:
         # A JobSet's pod templates cannot change, so the JobSet itself is replaced.
-        ledger = replace(ledger, counted_uids=ledger.counted_uids | {short_uid(delegate.uid)})
+        ledger = ledger.replacing(uids=[delegate.uid])
         # A Running job whose JobSet is gone would count that as a restart.
         phase = Phase.CREATED if phase is Phase.RUNNING else phase
     ledger = replace(ledger, starting_since=ledger.starting_since and now)
