@@ -241,6 +241,18 @@ def test_what_the_last_attempt_has_left_in_a_pod_costs_no_retry(message, advance
     assert job.state == "Failed" or job.replaces_all
 
 
+def test_the_same_error_at_another_address_is_not_put_down_to_leftovers():
+    job = RunningJob()
+    job.fail(1, found={"message": "KeyError: <Batch object at 0x7f3a1c>"})
+    job.restart(1)
+    job.all_report("Running", 1, advanced=False)
+
+    found = {"message": "KeyError: <Batch object at 0x7fbe20>", "before_first_step": True}
+    job.fail(1, attempt=1, advanced=False, found=found)
+
+    assert (job.state, job.world.retries) == ("Failed", (1, 0))
+
+
 @pytest.mark.parametrize("progressed", [False, True], ids=["silent", "first lines"])
 @pytest.mark.parametrize("advanced", [False, True], ids=["no steps", "steps"])
 def test_a_default_time_out_holds_only_for_a_job_that_shows_steps(progressed, advanced):

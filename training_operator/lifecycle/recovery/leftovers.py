@@ -3,14 +3,11 @@
 A job that did not ask for the agent would have had new pods, so it gets them, and pays no retry.
 """
 
-import re
-
 from msgspec.structs import replace
 
 from training_operator.agent.assess.assessment import Assessment
-from training_operator.model.failures import FailureReason, Verdict
+from training_operator.model.failures import FailureReason, Verdict, gist
 from training_operator.model.state import JobState
-from training_operator.model.status import Failure
 
 
 def may_be_leftovers(state: JobState, agents: Assessment, verdict: Verdict) -> bool:
@@ -23,7 +20,8 @@ def may_be_leftovers(state: JobState, agents: Assessment, verdict: Verdict) -> b
     own = failure.reason == FailureReason.ERROR and observed.certainty in ("Cause", "Unknown")
     early = observed.before_first_step or failure.rank is None
     advanced = any(each.report.advanced for each in agents.agents)
-    return own and early and not advanced and _outline(failure) != _outline(before)
+    same = (failure.exit_code, gist(failure)) == (before.exit_code, gist(before))
+    return own and early and not (advanced or same)
 
 
 def excusing_leftovers(
@@ -32,7 +30,3 @@ def excusing_leftovers(
     if failures and may_be_leftovers(state, agents, failures[0]):
         return [replace(failures[0], action="RetryForFree"), *failures[1:]]
     return failures
-
-
-def _outline(failure: Failure) -> object:
-    return failure.exit_code, re.sub(r"\d+", "", failure.message.partition("\n")[0])
