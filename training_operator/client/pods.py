@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from training_operator.agent.mpi_workers import WORKER_VARIABLE
 from training_operator.backends.jobset_spec import (
     COMPLETION_INDEX,
@@ -13,7 +15,7 @@ from training_operator.backends.jobset_spec import (
 from training_operator.client.errors import JobError
 from training_operator.client.job import ClusterJob, natural_order
 from training_operator.kube.client import Client
-from training_operator.kube.objects import FullMeta, Object, Projection
+from training_operator.kube.objects import FullMeta, Json, Object, Projection
 from training_operator.kube.resources import PODS
 from training_operator.model.children import JOB_NAME, JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE
 from training_operator.model.pods import PodStatus
@@ -78,8 +80,21 @@ async def selected_pods(client: Client, job: ClusterJob, replicas: Iterable[str]
 
     Raises JobError if the job has pods, and one of `replicas` selects none of them.
     """
-    replicas = list(replicas)
     listed = await client.list(PODS, job.namespace, label_selector=job.pod_selector, into=_Pod)
+    return _select(job, listed, list(replicas))
+
+
+async def selected_specs(
+    client: Client, job: ClusterJob, replicas: Iterable[str]
+) -> dict[JobPod, Json]:
+    """As `selected_pods`, with each pod's whole spec."""
+    listed: list[Json] = await client.list(PODS, job.namespace, label_selector=job.pod_selector)
+    specs = {pod["metadata"]["name"]: pod["spec"] for pod in listed}
+    pods = _select(job, msgspec.convert(listed, list[_Pod]), list(replicas))
+    return {pod: specs[pod.name] for pod in pods}
+
+
+def _select(job: ClusterJob, listed: Iterable[_Pod], replicas: list[str]) -> list[JobPod]:
     pods = [pod for pod in listed if job.has_pod(pod.metadata)]
     pods.sort(key=lambda pod: rank_order(pod.metadata))
     if pods and (problem := unmatched([pod.metadata for pod in pods], replicas)):

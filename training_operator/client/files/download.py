@@ -11,8 +11,12 @@ from pathlib import Path, PurePosixPath
 from training_operator.client.errors import PathNotFound, TransferError, Warn
 from training_operator.client.files import Progress
 from training_operator.client.files.extract import extract
-from training_operator.client.files.job_pods import PodSpec, pod_specs
-from training_operator.client.files.transfer_pod import run_in_new_pod, transfer_spec
+from training_operator.client.files.job_pods import PodSpec, former_specs, pod_specs
+from training_operator.client.files.transfer_pod import (
+    MADE_FOR_THE_JOB,
+    run_in_new_pod,
+    transfer_spec,
+)
 from training_operator.client.job import ClusterJob
 from training_operator.client.pods import running_pods
 from training_operator.client.project.start import OWN_DIRECTORY, WORKDIR_VARIABLE
@@ -32,7 +36,7 @@ if [ -d "$1" ]; then cd "$1" && exec tar -cf - --exclude=./{OWN_DIRECTORY} .; ex
 near=$(dirname "$1"); while [ ! -d "$near" ]; do near=$(dirname "$near"); done
 echo "$near has:" $(ls -p "$near" | head -n 20) >&2; exit {_NO_SUCH_PATH}
 """
-_ENDS_WITH_POD = {"emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI"}
+_ENDS_WITH_POD = {"emptyDir", *MADE_FOR_THE_JOB}
 
 
 async def download(
@@ -56,9 +60,9 @@ async def download(
     copy = _Copy(f"{job.name}:{path}", target, warn, progress)
     if summarize(job.kind, job.object).has_ended:
         await pods_stopped(client, [job], warn)
-    specs = await pod_specs(client, job, replicas)
-    if specs and (running := await running_pods(client, job, replicas)):
-        pod, command = running[0], _command(_in_pod(specs[0], path))
+    pods = await pod_specs(client, job, replicas)
+    if pod := next((each for each in pods if each.is_running), None):
+        command = _command(_in_pod(pods[pod], path))
         try:
             async with client.exec(job.namespace, pod.name, pod.container, command) as process:
                 return await copy.receive(process)
@@ -66,6 +70,7 @@ async def download(
             # A pod that ends takes its commands with it, and the files may still be on a volume.
             if pod in await running_pods(client, job, replicas):
                 raise
+    specs = [*pods.values()] or await former_specs(client, job)
     for spec in specs:
         if mount := _lasting_mount(spec, full := _in_pod(spec, path)):
             new = transfer_spec(spec.spec, spec.container, mount)

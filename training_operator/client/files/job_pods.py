@@ -4,13 +4,11 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import msgspec
-
 from training_operator.client.job import ClusterJob
-from training_operator.client.pods import is_selected, rank_order
+from training_operator.client.pods import JobPod, selected_specs
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden, NotFound
-from training_operator.kube.objects import FullMeta, Json, mapping_at
+from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import BATCH_JOBS, PODS
 from training_operator.trainjob.api.common import CLUSTER_RUNTIMES, RUNTIME_KINDS
 from training_operator.trainjob.runtimes import shipped_runtimes
@@ -28,13 +26,16 @@ class PodSpec(NamedTuple):
         return next((name for source, name in claims if source.get("claimName") == claim), None)
 
 
-async def pod_specs(client: Client, job: ClusterJob, replicas: Sequence[str]) -> list[PodSpec]:
-    """Those of the job's pods, in the order of their ranks, or else of the pods that it had."""
-    listed: list[Json] = await client.list(PODS, job.namespace, label_selector=job.pod_selector)
-    pods = [(msgspec.convert(pod["metadata"], FullMeta), pod["spec"]) for pod in listed]
-    pods.sort(key=lambda pod: rank_order(pod[0]))
-    if own := [spec for meta, spec in pods if job.has_pod(meta) and is_selected(meta, replicas)]:
-        return [_with_main(job, spec) for spec in own]
+async def pod_specs(
+    client: Client, job: ClusterJob, replicas: Sequence[str]
+) -> dict[JobPod, PodSpec]:
+    """Those of `selected_pods`."""
+    specs = await selected_specs(client, job, replicas)
+    return {pod: _with_main(job, spec) for pod, spec in specs.items()}
+
+
+async def former_specs(client: Client, job: ClusterJob) -> list[PodSpec]:
+    """Those of the pods that the job had, for a job that has none left."""
     runtime = None
     if reference := mapping_at(job.object, "spec", "runtimeRef"):
         with contextlib.suppress(NotFound):

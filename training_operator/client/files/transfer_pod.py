@@ -21,6 +21,8 @@ START_SECONDS = 900
 QUIET_SECONDS = 5
 """A pod that takes longer to start has to say why."""
 LONGEST_SECONDS = 24 * 3600
+MADE_FOR_THE_JOB = {"configMap", "secret", "projected", "downwardAPI", "ephemeral"}
+"""The types of volume whose files another pod cannot count on."""
 
 _CONTAINER = "transfer"
 _BUSY = "/var/run/training-transfer/busy"
@@ -33,7 +35,6 @@ _HOPELESS = (
     "ErrImageNeverPull",
     "CreateContainerConfigError",
 )
-_MADE_FOR_THE_JOB = {"configMap", "secret", "projected", "downwardAPI", "ephemeral"}
 _SMALL = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}}
 
 
@@ -48,7 +49,7 @@ def transfer_spec(pod: Json, container: Json, mount: Json) -> Json:
         for each in container.get("volumeMounts", ())
         if each.get("readOnly")
         and each["name"] != mount["name"]
-        and _MADE_FOR_THE_JOB.isdisjoint(volumes[each["name"]])
+        and MADE_FOR_THE_JOB.isdisjoint(volumes[each["name"]])
     ]
     scratch = {"name": _CONTAINER, "mountPath": _BUSY.rpartition("/")[0]}
     used = dict.fromkeys(each["name"] for each in (mount, *tools))
