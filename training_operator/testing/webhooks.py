@@ -22,6 +22,7 @@ from training_operator.runtime.admission.webhook import (
     User,
     Validator,
     Webhook,
+    distinct,
 )
 from training_operator.runtime.manager import Manager
 from training_operator.runtime.serving.settings import ServingSettings
@@ -60,7 +61,7 @@ async def admit(
         raise TypeError("admit needs a new object, an old one, or both")
     operation: Operation = "DELETE" if new is None else "CREATE" if old is None else "UPDATE"
     obj, errors, warnings = to_json(subject), [], []
-    for webhook in sorted(webhooks, key=lambda each: isinstance(each, Validator)):
+    for webhook in sorted(distinct(webhooks), key=lambda each: isinstance(each, Validator)):
         other_kind = obj.get("kind", webhook.resource.kind) != webhook.resource.kind
         if webhook.subresource != subresource or (other_kind and not subresource):
             continue

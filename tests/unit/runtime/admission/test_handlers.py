@@ -49,6 +49,13 @@ async def test_a_handler_that_returns_something_else_lets_nothing_pass(cls, retu
         await admit([cls(NOTES, Note, lambda review: returned)], note())
 
 
+@pytest.mark.parametrize("cls", [op.Validator, op.Defaulter])
+async def test_webhooks_that_no_server_would_take_do_not_pass_their_tests(cls):
+    hooks = [cls(NOTES, Note, lambda review: None) for _ in range(2)]
+    with pytest.raises(op.ConfigError, match="give one of them a `name`"):
+        await admit(hooks, note())
+
+
 async def test_an_object_that_does_not_fit_is_denied_but_can_be_repaired():
     reviews = []
     hooks = [op.Validator(NOTES, Note, reviews.append)]
