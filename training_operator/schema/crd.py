@@ -48,8 +48,8 @@ def build_crd(
 
     A model's field is a `bool`, `int`, `float`, `str`, `datetime`, `Literal`, enum, `Model`,
     `tuple[X, ...]`, `list[X]`, `dict[str, X]`, `X | None`, `int | str`, or `Any` for free-form
-    data. Anything else raises `SchemaError`. `Annotated[int, msgspec.Meta(ge=1)]` adds a
-    constraint.
+    data. A type that a CRD cannot express raises `SchemaError`.
+    `Annotated[int, msgspec.Meta(ge=1)]` adds a constraint.
 
     A field without a default is required. A default applies when your program decodes the object.
     It is not stored, and a value that equals it is not written.

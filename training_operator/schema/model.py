@@ -12,8 +12,8 @@ from training_operator.kube.objects import Json
 class Model(msgspec.Struct, kw_only=True, rename="camel", omit_defaults=True):
     """A part of a spec or a status: snake_case here and camelCase in manifests.
 
-    The string under a field is its description. A field's default applies in the operator's
-    memory only, unless `schema(default=...)` has the API server store it too.
+    The string under a field is its description. A field's default applies when your program
+    decodes an object, and the API server does not store it.
     """
 
 
@@ -48,7 +48,7 @@ def decode_leniently(stored: msgspec.Raw, model: type[M]) -> M:
 def schema(**openapi: Any) -> msgspec.Meta:
     """Adds OpenAPI keywords to an `Annotated` field, or removes those given as None.
 
-    `rules` takes CEL rules made by `rule`.
+    `default` has the API server store a default. `rules` takes CEL rules made by `rule`.
     """
     if "rules" in openapi:
         openapi["x-kubernetes-validations"] = openapi.pop("rules")

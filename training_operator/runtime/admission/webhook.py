@@ -166,6 +166,9 @@ class Defaulter(Webhook[T]):
     and a field that only has the model's default stays unset. It runs before the API server checks
     the schema.
 
+    An `Object` and its `metadata` are frozen, but the models, lists and dicts in them are not. To
+    set a frozen field, return a copy, as in `msgspec.structs.replace(review.object, spec=spec)`.
+
     An item that the handler replaces is recognised by its `name`, or else by its place. If that
     would be a guess, the handler counts as failed.
     """
