@@ -257,7 +257,7 @@ def _description(job: JobSummary, failure: str) -> Iterator[str]:
     free = f", and {job.free_restarts} free" if job.free_restarts else ""
     limit = "" if job.backoff_limit is None else f" of {job.backoff_limit}"
     facts = {
-        "State": job.state + (f" ({job.reason})" if job.reason else ""),
+        "State": job.state + ("" if job.reason in ("", job.state) else f" ({job.reason})"),
         "Command": job.command,
         "Image": job.image,
         "Labels": ", ".join(map("=".join, job.labels.items())),

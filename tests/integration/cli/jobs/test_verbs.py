@@ -168,6 +168,7 @@ async def test_every_kind_is_suspended_resumed_and_rerun(operator, submit, cli, 
     await submit(job)
     assert (await cli("suspend", "job")).out == f"{job['kind']} job suspended\n"
     await state("Suspended")
+    assert "Suspended (Suspended)" not in (await cli("status", "job")).out
     assert [(await cli("rerun", name)).out for name in ("job", "job", "job-r1")] == [
         *("job-r1\n", "job-r2\n", "job-r3\n")
     ]
