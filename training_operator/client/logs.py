@@ -111,9 +111,18 @@ class JobLogs:
         """Set once logs that were kept at the job's end have been found."""
         self._problems: dict[object, str] = {}
 
-    async def pods(self) -> list[FullMeta]:
+    async def list_pods(self) -> list[LoggedPod]:
         """All of the job's pods, selected or not."""
-        return [pod.metadata for pod in await self._list()]
+        job = self._job
+        return self._own(
+            await self._client.list(
+                PODS, job.namespace, label_selector=job.pod_selector, into=LoggedPod
+            )
+        )
+
+    async def pods(self) -> list[FullMeta]:
+        """The metadata of all of the job's pods."""
+        return [pod.metadata for pod in await self.list_pods()]
 
     def watched_pods(self) -> list[FullMeta] | None:
         """The same, as `follow` has seen them. None until it has."""
@@ -125,20 +134,23 @@ class JobLogs:
         """Why `follow` cannot show everything at present. Empty if it can."""
         return next(reversed(self._problems.values()), "")
 
-    async def read(self) -> bool:
-        """Shows what there is now, pod by pod, and says whether every log could be read."""
-        async with contextlib.aclosing(self.batches()) as batches:
+    async def read(self, pods: list[LoggedPod]) -> bool:
+        """Shows what `pods` have printed, pod by pod, and says whether every log could be read."""
+        async with contextlib.aclosing(self.batches(pods)) as batches:
             async for lines in batches:
                 for line in lines:
                     self._show(line)
         return not self._problems
 
-    async def batches(self, *, previous: bool = False) -> AsyncGenerator[list[LogLine], None]:
-        """The lines of `read`, for a caller that sets the pace.
+    async def batches(
+        self, pods: list[LoggedPod] | None = None, *, previous: bool = False
+    ) -> AsyncGenerator[list[LogLine], None]:
+        """The lines of `read`, for a caller that sets the pace. Without `pods`, it lists them.
 
         With `previous`, a restarted container's log begins with its run before.
         """
-        pods = await self._list()
+        if pods is None:
+            pods = await self.list_pods()
         yield await self._kept_at_end(pods)
         for pod in pods:
             for name, status in pod.started().items() if self._wants(pod) else ():
@@ -174,7 +186,7 @@ class JobLogs:
         # The job's watch can be ahead of the pods' watch, so list the pods to miss none.
         pods = []
         try:
-            pods = await self._list()
+            pods = await self.list_pods()
         except KubeError as error:
             self._report(self._pods, str(error))
         for pod in pods:
@@ -217,14 +229,6 @@ class JobLogs:
             if not wanted or not wanted.isdisjoint((pod, replica, *replica.rsplit("-", 1))):
                 lines += _kept_lines(job, pod, kept[pod], self._tail)
         return lines
-
-    async def _list(self) -> list[LoggedPod]:
-        job = self._job
-        return self._own(
-            await self._client.list(
-                PODS, job.namespace, label_selector=job.pod_selector, into=LoggedPod
-            )
-        )
 
     def _own(self, pods: list[LoggedPod]) -> list[LoggedPod]:
         own = (pod for pod in pods if self._job.has_pod(pod.metadata))

@@ -32,15 +32,15 @@ async def show_logs(
     summary = summarize(job.kind, job.object)
     follow = follow and not summary.has_ended
     logs = JobLogs(client, job, display.show, display.warn, replicas=replicas, tail=tail)
-    pods = await logs.pods()
-    if pods and (problem := unmatched(pods, list(replicas))):
+    pods = await logs.list_pods()
+    if pods and (problem := unmatched([pod.metadata for pod in pods], list(replicas))):
         if not follow:
             raise JobError(problem)
         display.warn(f"{problem}. Waiting for one")
     if follow:
         await Follower(client, display, [job]).follow_with([logs])
         return True
-    complete = await logs.read()
+    complete = await logs.read(pods)
     if not (pods or logs.has_kept):
         kept = "; --previous shows what was kept" if summary.last_failure else ""
         display.warn(f"{job.title} is {summary.state} and has no pods{kept}")
