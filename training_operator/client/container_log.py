@@ -38,7 +38,7 @@ class LoggedPod(Object, frozen=True):
         """The containers that have a log."""
         return {
             each.name: each
-            for each in (*self.status.init_container_statuses, *self.status.container_statuses)
+            for each in self.status.containers
             if not each.state.waiting or each.last_state.terminated
         }
 

@@ -95,7 +95,7 @@ def _state(pod: LabelledPod) -> str:
         return pod.status.phase.lower()
     if pod.metadata.deletion_timestamp:
         return "terminating"
-    containers = (*pod.status.init_container_statuses, *pod.status.container_statuses)
+    containers = pod.status.containers
     if any(c.state.waiting and c.state.waiting.reason == "CrashLoopBackOff" for c in containers):
         return "failed"
     return "running" if pod.status.phase == "Running" else "pending"

@@ -391,7 +391,7 @@ def _has_our_deadline(pod: Pod, job: Json) -> bool:
 
 def pod_row(pod: Pod, job: Json) -> PodRow:
     status = pod.status
-    containers = (*status.init_container_statuses, *status.container_statuses)
+    containers = status.containers
     reasons = [
         "Terminating" if pod.metadata.deletion_timestamp else "",
         "Stopped" if was_stopped(pod, job) else "",
