@@ -254,7 +254,7 @@ class JobModel(Struct, frozen=True, kw_only=True):
         return self.recovery is not None and self.recovery.restart_scope == "Job"
 
     @property
-    def restarted_by_jobset(self) -> bool:
+    def restarted_by_delegate(self) -> bool:
         return any(group.retried_by is RetriedBy.JOBSET for group in self.groups.values())
 
     @property

@@ -45,7 +45,7 @@ def check_nodes(state: JobState, agents: Assessment, snapshot: Snapshot) -> Node
     forced = [(each.pod, losses.force_at(each)) for each in pods]
     times = [time for _, time in forced]
     idle = state.ended or model.suspend or state.phase is Phase.SUSPENDED
-    if model.restarts_whole_job and not (idle or model.restarted_by_jobset):
+    if model.restarts_whole_job and not (idle or model.restarted_by_delegate):
         staying = [each for each in pods if not each.leaving and each.replica in model]
         times += map(losses.lost_at, staying)
         failures = _failures(model, state, observation, staying, losses, snapshot)

@@ -50,6 +50,7 @@ class Losses:
         self, pods: Sequence[PodOnNode], agents: Assessment, ledger: Ledger, snapshot: Snapshot
     ) -> None:
         model = self._model = agents.model
+        self._delegate = agents.observation.delegate
         self._nodes, self._now = snapshot.nodes, snapshot.now
         self._pods = [each for each in pods if each.not_ready_since and not each.spare]
         self._seconds = _loss_seconds(model)
@@ -109,8 +110,9 @@ class Losses:
             return ""
         if not self._model.restarts_whole_job:
             return "; the pod is replaced once Kubernetes has removed it"
-        if self._model.restarted_by_jobset:
-            return "; without the agent, its JobSet restarts once Kubernetes has removed the pod"
+        if self._delegate and self._model.restarted_by_delegate:
+            kind = self._delegate.kind
+            return f"; without the agent, its {kind} restarts once Kubernetes has removed the pod"
         if self._nodes.most_not_ready:
             return "; so are most of the cluster's nodes, so none is taken for lost"
         if not self._is_fenced(pod):
