@@ -104,12 +104,22 @@ def user_rules(kinds: Sequence[JobKind]) -> dict[str, list[Json]]:
     """
     jobs = [kind.resource for kind in kinds]
     runtimes = [each for kind in kinds for each in kind.runtime_resources if each.namespaced]
+    scalable = [kind.resource for kind in kinds if _can_be_scaled(kind)]
     view = [
         *(allow(resource, *_READ) for resource in (*jobs, *runtimes)),
         *(allow(resource, "get", subresource="status") for resource in jobs),
+        *(allow(resource, "get", subresource="scale") for resource in scalable),
     ]
-    edit = [allow(resource, "create", "update", "patch", "delete") for resource in jobs]
+    edit = [
+        *(allow(resource, "create", "update", "patch", "delete") for resource in jobs),
+        *(allow(resource, "update", "patch", subresource="scale") for resource in scalable),
+    ]
     return {"view": merge_rules(view), "edit": merge_rules(edit)}
+
+
+def _can_be_scaled(kind: JobKind) -> bool:
+    versions = (version for crd in kind.crds() for version in crd["spec"]["versions"])
+    return any("scale" in version.get("subresources", {}) for version in versions)
 
 
 def _built_in_user_roles(kinds: Sequence[JobKind]) -> list[Json]:

@@ -24,10 +24,13 @@ rules:
 - apiGroups:
   - kubeflow.org
   resources:
+  - jaxjobs/scale
   - jaxjobs/status
   - mpijobs/status
   - mxjobs/status
+  - paddlejobs/scale
   - paddlejobs/status
+  - pytorchjobs/scale
   - pytorchjobs/status
   - tfjobs/status
   - xgboostjobs/status
@@ -71,6 +74,15 @@ rules:
   - update
   - patch
   - delete
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - jaxjobs/scale
+  - paddlejobs/scale
+  - pytorchjobs/scale
+  verbs:
+  - update
+  - patch
 - apiGroups:
   - trainer.kubeflow.org
   resources:

@@ -883,6 +883,7 @@ rules:
     - apiGroups:
       - kubeflow.org
       resources:
+      - pytorchjobs/scale
       - pytorchjobs/status
       verbs:
       - get
@@ -951,6 +952,7 @@ rules:
     - apiGroups:
       - kubeflow.org
       resources:
+      - paddlejobs/scale
       - paddlejobs/status
       verbs:
       - get
@@ -968,6 +970,7 @@ rules:
     - apiGroups:
       - kubeflow.org
       resources:
+      - jaxjobs/scale
       - jaxjobs/status
       verbs:
       - get
@@ -1019,6 +1022,13 @@ rules:
       - update
       - patch
       - delete
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - pytorchjobs/scale
+      verbs:
+      - update
+      - patch
   - kinds:
     - TFJob
     rules:
@@ -1067,6 +1077,13 @@ rules:
       - update
       - patch
       - delete
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - paddlejobs/scale
+      verbs:
+      - update
+      - patch
   - kinds:
     - JAXJob
     rules:
@@ -1079,6 +1096,13 @@ rules:
       - update
       - patch
       - delete
+    - apiGroups:
+      - kubeflow.org
+      resources:
+      - jaxjobs/scale
+      verbs:
+      - update
+      - patch
   - kinds:
     - MPIJob
     rules:

@@ -67,6 +67,16 @@ rules:
 - apiGroups:
   - kubeflow.org
   resources:
+  - jaxjobs/scale
+  - paddlejobs/scale
+  - pytorchjobs/scale
+  verbs:
+  - get
+  - update
+  - patch
+- apiGroups:
+  - kubeflow.org
+  resources:
   - jaxjobs/status
   - mpijobs/status
   - mxjobs/status
@@ -135,10 +145,13 @@ rules:
 - apiGroups:
   - kubeflow.org
   resources:
+  - jaxjobs/scale
   - jaxjobs/status
   - mpijobs/status
   - mxjobs/status
+  - paddlejobs/scale
   - paddlejobs/status
+  - pytorchjobs/scale
   - pytorchjobs/status
   - tfjobs/status
   - xgboostjobs/status

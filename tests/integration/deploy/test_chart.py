@@ -127,7 +127,7 @@ def test_kinds_trim_the_crds_the_rights_and_the_webhooks(template, kinds):
 
     assert parts(objects) == parts(needed)
     (edit,) = [o for o in objects if o["metadata"]["name"] == "training-operator-edit"]
-    edited = {right.resource for right in grants.rights_in("", edit["rules"])}
+    edited = {right.resource.partition("/")[0] for right in grants.rights_in("", edit["rules"])}
     assert edited == {f"{kind.lower()}s" for kind in kinds}
     arguments = container_of(only(objects, "Deployment"))["args"]
     assert arguments[3:] == [f"--enable-scheme={kind}" for kind in kinds]

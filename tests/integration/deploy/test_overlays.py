@@ -1,5 +1,7 @@
 import json
 import re
+import shutil
+import subprocess
 import tomllib
 
 import pytest
@@ -15,17 +17,21 @@ from tests.integration.deploy.installation import (
     container_of,
     foreign_crd,
     only,
+    parse,
     render,
+    run,
 )
 from tests.integration.deploy.workloads import Workspace, pytorch, v1_job
 from training_operator.kube.errors import ApiError
 from training_operator.kube.resources import NAMESPACES, PODS, Resource
 from training_operator.operator import Settings, job_kinds
+from training_operator.sandbox.binaries import kubernetes_bin
 from training_operator.testing.waiting import eventually
 from training_operator.trainjob.runtimes import shipped_runtimes
 
 APPLICATIONS = Resource("app.k8s.io", "v1beta1", "Application", "applications")
 GO_OPERATOR = ROOT / "tests/integration/deploy/go_operator.yaml"
+SCALES = {"jaxjobs/scale", "paddlejobs/scale", "pytorchjobs/scale"}
 
 
 def is_cluster_scoped(manifest):
@@ -87,6 +93,23 @@ def test_the_overlay_of_the_install_page_moves_everything_to_another_namespace()
     container = container_of(only(objects, "Deployment"))
     assert container["image"] == "registry.example.com/training-operator:mine"
     assert container["args"][-1] == "--gang-scheduler-name=volcano"
+
+
+def test_the_command_of_the_install_page_moves_a_namespaced_manager(tmp_path):
+    page = (ROOT / "docs/install.md").read_text()
+    (command,) = re.findall(r"```sh\n(sed .*?)```", page, re.DOTALL)
+    shutil.copytree(DEPLOY, tmp_path / "deploy", symlinks=True)
+
+    subprocess.run(command, shell=True, cwd=tmp_path, check=True)
+
+    overlay = tmp_path / "deploy/overlays/namespaced"
+    kubectl = kubernetes_bin() / "kubectl"
+    texts = [run(kubectl, "kustomize", each) for each in (overlay, overlay / "cluster")]
+    objects = [each for text in texts for each in parse(text)]
+    namespaces = set(re.findall(r'"namespace": "(.*?)"', json.dumps(objects)))
+    assert namespaces == {"training", "team-a", "team-b"}
+    priority = only(objects, "Deployment")["spec"]["template"]["spec"]["priorityClassName"]
+    assert only(objects, "PriorityClass", priority)
 
 
 def test_the_api_server_accepts_the_manifests_for_a_shared_cluster(control_plane):
@@ -183,4 +206,16 @@ async def test_kubeflow_users_manage_jobs_but_cannot_write_their_status(
     for verb in ("create", "update", "patch", "delete"):
         assert jobs <= {right.resource for right in edit if right.verb == verb}
     written = {right.resource for right in edit if right.verb not in reads}
-    assert written == jobs | {"persistentvolumeclaims"}
+    assert written == jobs | SCALES | {"persistentvolumeclaims"}
+
+
+@pytest.mark.parametrize("name", ["training-operator", "kubeflow-training"])
+def test_whoever_can_edit_a_job_can_scale_it(name):
+    objects = render("overlays/kubeflow")
+
+    def scales(role, verb):
+        rights = grants.rights_in("", only(objects, "ClusterRole", f"{name}-{role}")["rules"])
+        return {r.resource for r in rights if r.verb == verb and r.resource.endswith("/scale")}
+
+    assert scales("view", "get") == scales("edit", "patch") == scales("edit", "update") == SCALES
+    assert not scales("view", "patch")
