@@ -8,14 +8,15 @@ towards `timeout`.
 
 from __future__ import annotations
 
+import asyncio
 import builtins
+import math
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 from urllib.parse import urlencode
 
-import aiohttp
 import msgspec
 
 from training_operator.kube.config import Config
@@ -308,16 +309,15 @@ class Client:
     ) -> bytes:
         """Any call. The path is already escaped; a body other than bytes is sent as JSON.
 
-        An answer that is longer than `max_bytes` raises AnswerTooLarge.
+        With `max_bytes`, an answer that is any longer raises a KubeError.
         """
-        headers = [("Accept", accept)]
+        headers = {"Accept": accept}
         if body is not None:
-            headers.append(("Content-Type", content_type))
+            headers["Content-Type"] = content_type
             if not isinstance(body, bytes):
                 body = encode(body)
-        send = partial(
-            self._transport.send, method, path, params, headers, body, timeout, max_bytes=max_bytes
-        )
+        limit = math.inf if max_bytes is None else max_bytes
+        send = partial(self._transport.send, method, path, params, headers, body, timeout, limit)
         if urgent:
             return (await send())[1]
         namespace = path.partition("/namespaces/")[2].partition("/")[0]
@@ -346,15 +346,22 @@ class Client:
         It never waits behind other requests. A cut or a timeout raises Unreachable, and a last line
         that was not finished is dropped. Without `as_lines`, the bytes are given as they arrive.
         """
-        limits = aiohttp.ClientTimeout(total=total_timeout, sock_read=idle_timeout)
+        idle, total = idle_timeout or math.inf, total_timeout or math.inf
+        deadline, to_accept = asyncio.get_running_loop().time() + total, min(idle, total)
         response, _ = await self._transport.send(
-            "GET", path, params, [("Accept", accept)], None, CONNECT_SECONDS, limits
+            "GET",
+            path,
+            params,
+            {"Accept": accept},
+            None,
+            min(to_accept, CONNECT_SECONDS),
+            stream=True,
         )
         try:
-            chunks = self._transport.chunks(response)
+            chunks = self._transport.chunks(response, idle, deadline)
             yield split_lines(chunks) if as_lines else chunks
         finally:
-            response.close()
+            response.release()
 
     @asynccontextmanager
     async def exec(

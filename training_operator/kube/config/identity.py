@@ -30,7 +30,7 @@ MIN_RENEW_SECONDS = 2.0
 """Keeps a plugin that fails, or returns expired credentials, from running for every request."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Identity:
     """What each request carries. A new TLS context makes aiohttp open new connections."""
 

@@ -7,13 +7,12 @@ already have been applied.
 
 import asyncio
 import logging
+import math
 import os
-import socket
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import ContextVar
-from functools import lru_cache
 from urllib.parse import urlencode
 
 import aiohttp
@@ -28,6 +27,7 @@ from training_operator.kube.errors import (
     api_error,
     one_line,
 )
+from training_operator.kube.http.connections import Connections, Response
 from training_operator.kube.http.metrics import NO_ANSWER, RequestMetrics
 
 log = logging.getLogger(__name__)
@@ -37,85 +37,62 @@ on_warning: ContextVar[Callable[[str], None] | None] = ContextVar("on_warning", 
 
 Params = Mapping[str, str | int]
 
-USER_AGENT = "training-operator"
-"""The API server also takes the name of the field manager from it."""
 MAX_RETRIES = 10
 """As in client-go."""
 MAX_RESENDS = 2
 """Retries of a GET after a lost connection. Few, so that a broken server is reported quickly."""
-IDLE_CONNECTION_SECONDS = 60.0
-"""Below the API server's 90 s, so that a write never meets a connection that is closing."""
-TCP_KEEPALIVE_SECONDS = 30
-"""Keeps load balancers from silently dropping a quiet watch."""
 MAX_REMEMBERED_WARNINGS = 256
 """Each warning from the server is logged once, with bounded memory."""
 
 NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 """Includes TimeoutError."""
-_LOST = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientPayloadError)
-_NO_LIMITS = aiohttp.ClientTimeout(total=None)
+_LOST = (
+    aiohttp.ServerDisconnectedError,
+    aiohttp.ClientOSError,
+    aiohttp.ClientPayloadError,
+    aiohttp.ClientConnectionResetError,
+)
 
 
 class Transport:
     def __init__(self, config: Config) -> None:
         self._config = config
-        server = URL(config.server)
-        self._scheme, self._authority = server.scheme, server.raw_authority
-        self._prefix = server.raw_path.rstrip("/")
-        self._server_name = config.cluster.tls_server_name if server.scheme == "https" else ""
-        self._session: aiohttp.ClientSession | None = None
-        self._closed = False
+        self._connections = Connections(config)
         self._warnings: set[str] = set()
         self.identities = Identities(config)
-        self.metrics = RequestMetrics(server.raw_authority)
+        self.metrics = RequestMetrics(URL(config.server).raw_authority)
 
     async def close(self) -> None:
-        self._closed = True
+        await self._connections.close()
         await self.identities.close()
-        if self._session:
-            await self._session.close()
 
     async def send(
         self,
         method: str,
         path: str,
         params: Params | None,
-        headers: Iterable[tuple[str, str]],
+        headers: Mapping[str, str],
         body: bytes | None,
         timeout: float,
-        stream_limits: aiohttp.ClientTimeout | None = None,
-        max_bytes: int | None = None,
-    ) -> tuple[aiohttp.ClientResponse, bytes]:
+        max_bytes: float = math.inf,
+        stream: bool = False,
+    ) -> tuple[Response, bytes]:
         """Returns a successful response and its body. The body of a stream is left unread."""
-        query = urlencode(params) if params else ""
-        url = _url(self._scheme, self._authority, self._prefix + path, query)
+        target = f"{path}?{urlencode(params)}" if params else path
         # Outside the timeout, as a person may have to log in first.
         identity = await self.identities.current()
-        session = self._session = self._session or self._new_session()
         clock = asyncio.get_running_loop().time
         deadline = clock() + timeout
         retries, renewed = 0, False
         while True:
-            code, started = NO_ANSWER, time.perf_counter()
+            code, started, answer = NO_ANSWER, time.perf_counter(), b""
             try:
                 async with asyncio.timeout_at(deadline):
-                    response = await session.request(
-                        method,
-                        url,
-                        data=body,
-                        headers=(*headers, *identity.headers),
-                        ssl=identity.tls,
-                        server_hostname=self._server_name or None,
-                        proxy=self._config.proxy,
-                        allow_redirects=False,
-                        timeout=stream_limits or _NO_LIMITS,
+                    response = await self._connections.exchange(
+                        identity, method, target, headers, body
                     )
-                    if stream_limits and response.status < 300:
-                        answer = b""
-                    elif max_bytes is None:
-                        answer = await response.read()
-                    else:
-                        answer = await _read_at_most(response, max_bytes)
+                    if not stream or response.status >= 300:
+                        answer = await response.read(max_bytes)
                     code = response.status
             except AnswerTooLarge:
                 code = response.status
@@ -145,25 +122,16 @@ class Transport:
         self, path: str, query: str, protocols: Sequence[str], timeout: float
     ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
         """A connection of its own, which the server must accept within `timeout`."""
-        url = _url(self._scheme, self._authority, self._prefix + path, query)
 
         async def connect(identity: Identity) -> aiohttp.ClientWebSocketResponse:
+            opening = self._connections.websocket(identity, f"{path}?{query}", protocols, timeout)
             try:
-                async with asyncio.timeout(timeout):
-                    return await session.ws_connect(
-                        url,
-                        protocols=protocols,
-                        headers=identity.headers,
-                        ssl=identity.tls,
-                        server_hostname=self._server_name or None,
-                        proxy=self._config.proxy,
-                        max_msg_size=0,
-                    )
+                return await stack.enter_async_context(opening)
             except NETWORK_ERRORS as error:
                 raise self.unreachable(error) from None
 
         identity = await self.identities.current()
-        async with self._new_session(_require_upgrade) as session:
+        async with AsyncExitStack() as stack:
             try:
                 connection = await connect(identity)
             except Unauthorized:
@@ -172,10 +140,12 @@ class Transport:
                 connection = await connect(await self.identities.current())
             yield connection
 
-    async def chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    async def chunks(
+        self, response: Response, idle_timeout: float, deadline: float
+    ) -> AsyncIterator[bytes]:
         """The body of a watch or a log, as it arrives."""
         try:
-            while chunk := await response.content.readany():
+            async for chunk in response.chunks(idle_timeout, deadline):
                 yield chunk
         except NETWORK_ERRORS as error:
             raise self.unreachable(error) from None
@@ -199,24 +169,6 @@ class Transport:
         return Unreachable(
             f"cannot reach the API server at {self._config.server}: {cause}; {remedy}"
         )
-
-    def _new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
-        if self._closed:
-            raise RuntimeError("the client is closed")
-        session = aiohttp.ClientSession(
-            # The pool has no limit, so that a watch or a lease renewal never queues in it.
-            connector=aiohttp.TCPConnector(
-                limit=0, keepalive_timeout=IDLE_CONNECTION_SECONDS, socket_factory=_keepalive_socket
-            ),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            # Compressing costs both ends more than it saves inside a cluster.
-            headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
-            middlewares=middlewares,
-        )
-        # aiohttp would resend a PUT or DELETE whose answer was lost, and report the resulting 409
-        # or 404 as if nothing had been written. It has no public switch for that.
-        session._retry_connection = False
-        return session
 
     def _warn(self, warnings: Iterable[str]) -> None:
         for warning in warnings:
@@ -245,53 +197,11 @@ async def split_lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
             yield line
 
 
-@lru_cache(maxsize=128)
-def _url(scheme: str, authority: str, path: str, query: str) -> URL:
-    """A URL remembers the parts that aiohttp asks it for, and creates share their paths."""
-    return URL.build(
-        scheme=scheme, authority=authority, path=path, query_string=query, encoded=True
-    )
-
-
-async def _read_at_most(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
-    chunks, size = [], 0
-    try:
-        while chunk := await response.content.readany():
-            chunks.append(chunk)
-            size += len(chunk)
-            if size > max_bytes:
-                raise AnswerTooLarge(f"the API server's answer is longer than {max_bytes} bytes")
-    except BaseException:
-        response.close()
-        raise
-    return b"".join(chunks)
-
-
-async def _require_upgrade(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    """aiohttp would follow a redirect, and drop the body that says why the server refuses."""
-    response = await send(request)
-    if response.status != 101:
-        raise api_error(response.status, await response.read())
-    return response
-
-
 def _was_lost(error: BaseException) -> bool:
     return isinstance(error, _LOST) and not isinstance(error, aiohttp.ClientConnectorError)
 
 
-def _retry_after(response: aiohttp.ClientResponse) -> int | None:
+def _retry_after(response: Response) -> int | None:
     seconds = response.headers.get("Retry-After", "")
     retriable = response.status == 429 or response.status >= 500
     return int(seconds) if retriable and seconds.isdecimal() else None
-
-
-def _keepalive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
-    sock = socket.socket(*address[:3])
-    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    # macOS calls the idle time TCP_KEEPALIVE.
-    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):
-        if hasattr(socket, name):
-            sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), TCP_KEEPALIVE_SECONDS)
-    return sock

@@ -1,5 +1,5 @@
 import asyncio
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import pytest
 from aiohttp import web
@@ -9,7 +9,7 @@ from training_operator.kube import client as client_module
 from training_operator.kube import exec as exec_module
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
-from training_operator.kube.errors import ApiError, KubeError, Unreachable
+from training_operator.kube.errors import ApiError, KubeError, NotFound, Unreachable
 from training_operator.kube.http.throttle import Throttle
 from training_operator.kube.http.transport import MAX_RESENDS, MAX_RETRIES
 from training_operator.kube.resources import PODS
@@ -146,6 +146,93 @@ async def test_a_broken_stream_raises_and_drops_its_half_line(server, client, en
         received.set()
         with pytest.raises(Unreachable):
             await anext(lines)
+
+
+async def test_a_reader_that_is_busy_does_not_make_its_stream_idle(server, client):
+    rested = asyncio.Event()
+
+    async def answer(request):
+        response = await streaming(b"first\n")(request)
+        await rested.wait()
+        await response.write(b"second\n")
+        return response
+
+    server.answer = answer
+    async with client.stream("/", idle_timeout=1) as lines:
+        assert await anext(lines) == b"first"
+        asyncio.get_running_loop().call_later(1.1, rested.set)
+        await rested.wait()
+        assert [line async for line in lines] == [b"second"]
+
+
+async def test_leaving_a_stream_ends_a_task_that_reads_it(server, client):
+    server.answer = streaming(b"first\n", then=never)
+    async with client.stream("/", idle_timeout=None) as lines:
+        await anext(lines)
+        reader = asyncio.ensure_future(anext(lines))
+        await asyncio.sleep(0)
+    with pytest.raises(Unreachable, match="the connection was closed"):
+        await reader
+
+
+@pytest.mark.parametrize("begun", [False, True], ids=["head", "body"])
+async def test_a_request_never_gets_the_answer_to_one_that_was_cancelled(server, client, begun):
+    asked = asyncio.Event()
+
+    async def hold(request):
+        asked.set()
+        await never()
+
+    server.answer = streaming(b"{", then=hold) if begun else hold
+    cancelled = asyncio.create_task(client.request("GET", "/"))
+    await asked.wait()
+    cancelled.cancel()
+    await asyncio.wait([cancelled])
+    server.answer = replying(200, "mine")
+    assert await client.request("GET", "/") == b"mine"
+
+
+async def test_requests_in_a_row_share_a_connection_whatever_their_answers(server, client):
+    peers = set()
+    for method, status in [
+        ("GET", 200),
+        ("HEAD", 200),
+        ("DELETE", 204),
+        ("POST", 404),
+        ("PUT", 200),
+    ]:
+
+        async def answer(request, status=status):
+            peers.add(request.transport.get_extra_info("peername"))
+            return web.Response(status=status, text=None if status == 204 else "{}")
+
+        server.answer = answer
+        with suppress(NotFound):
+            await client.request(method, "/", body={} if method == "PUT" else None)
+    assert len(server.requests) == 5
+    assert len(peers) == 1
+
+
+async def test_an_interim_answer_is_passed_over(server, client):
+    async def answer(request):
+        request.transport.write(b"HTTP/1.1 103 Early Hints\r\n\r\n")
+        return web.Response(text="final")
+
+    server.answer = answer
+    assert await client.request("GET", "/") == b"final"
+
+
+async def test_a_line_break_cannot_add_a_header(server, client):
+    with pytest.raises(ValueError):
+        await client.request("GET", "/", accept="a\r\nImpersonate-User: root")
+    assert not server.requests
+
+
+async def test_a_closed_client_opens_no_connection(server, client):
+    await client.request("GET", "/")
+    await client.close()
+    with pytest.raises(RuntimeError, match="the client is closed"):
+        await client.request("GET", "/")
 
 
 async def test_a_stream_outlives_the_time_allowed_for_opening_it(server, client, monkeypatch):
