@@ -81,21 +81,21 @@ class LogFollower:
         self, job: Owner, containers: Mapping[str, str], secrets: _SecretsByPod
     ) -> None:
         """Takes a container for each pod. Returns once the logs are open, and follows them on."""
-        opened = asyncio.Semaphore(0)
+        opened = {pod: asyncio.Event() for pod in containers}
         task = asyncio.create_task(self._keep(job, containers, secrets, opened))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         with suppress(TimeoutError):
             async with asyncio.timeout(TIME_LIMIT):
-                for _ in containers:
-                    await opened.acquire()
+                for each in opened.values():
+                    await each.wait()
 
     async def _keep(
         self,
         job: Owner,
         containers: Mapping[str, str],
         secrets: _SecretsByPod,
-        opened: asyncio.Semaphore,
+        opened: Mapping[str, asyncio.Event],
     ) -> None:
         texts: dict[str, bytes] = {}
 
@@ -110,11 +110,11 @@ class LogFollower:
                     total_timeout=_FOLLOW_SECONDS,
                     as_lines=False,
                 ) as chunks:
-                    opened.release()
+                    opened[pod].set()
                     async for chunk in chunks:
                         texts[pod] = (texts.get(pod, b"") + chunk)[-_MASKED_BYTES:]
             except KubeError as error:
-                opened.release()
+                opened[pod].set()
                 log.info("the log of pod %s is not kept in full: %s", pod, without_text(error))
 
         async with asyncio.TaskGroup() as group:
