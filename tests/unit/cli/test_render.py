@@ -215,7 +215,7 @@ def test_a_plugin_that_raises_is_named_with_its_line(render, method):
     )
     assert result.status == 1 and result.err.count("\n") == 1
     assert "the SweepJob plugin failed: " in result.err
-    assert "sweep.py:8: ZeroDivisionError" in result.err
+    assert "sweep.py:8: ZeroDivisionError: division by zero" in result.err
 
 
 def test_a_plugin_that_never_settles_is_stopped(render, monkeypatch):

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -78,8 +79,9 @@ def _raising_logged_errors() -> Iterator[None]:
     """Raises an exception that the planner would only log, so that the user sees it."""
 
     def reraise(record: logging.LogRecord) -> bool:
-        if record.exc_info and record.exc_info[1]:
-            raise record.exc_info[1]
+        # The record has only a copy without its message. The planner is still handling the error.
+        if record.exc_info and (error := sys.exception()):
+            raise error
         return True
 
     job_kind.log.addFilter(reraise)
