@@ -52,7 +52,7 @@ class GoodputMetrics:
             ("framework", "reason"),
         )
         self._nodes = manager.metric(
-            NodeFailures,
+            NodeFailureCounter,
             "training_operator_node_failures_total",
             f"Those failures by node, for the {MAX_NODES} nodes that had one most recently.",
             ("node",),
@@ -77,7 +77,7 @@ class GoodputMetrics:
             self._accelerators.forget(change.old.metadata, datetime.now(UTC))
 
 
-class NodeFailures(Counter):
+class NodeFailureCounter(Counter):
     @cached_property
     def _recent(self) -> dict[str, None]:
         return {}
@@ -96,7 +96,6 @@ class NodeFailures(Counter):
 class _Followed:
     usage: Usage
     counted: Mapping[str, float]
-    has_series: bool = False
 
 
 class AcceleratorSeconds(Counter):
@@ -120,6 +119,10 @@ class AcceleratorSeconds(Counter):
             if not usage.accelerators:
                 return
             followed = _Followed(usage, {} if new else usage.seconds(now))
+            if job.namespace not in self._jobs:
+                # Every series exists from the start, or rate() would miss its first rise.
+                for counter, phase in product((self, self.retracted), SHARES):
+                    counter.labels(job.namespace, phase)
             self._jobs.setdefault(job.namespace, {})[job.uid] = followed
         # The time until now was spent at the old size.
         followed.usage = Usage(followed.usage.accelerators, usage.seconds)
@@ -152,8 +155,7 @@ class AcceleratorSeconds(Counter):
     def _accrue(self, namespace: str, followed: _Followed, now: datetime) -> None:
         usage, seconds = followed.usage, followed.usage.seconds(now)
         for phase, total in seconds.items():
-            # Both series of every phase exist from the start, or rate() would miss its first rise.
-            if (more := total - followed.counted.get(phase, 0)) or not followed.has_series:
-                self.labels(namespace, phase).inc(max(more, 0) * usage.accelerators)
-                self.retracted.labels(namespace, phase).inc(max(-more, 0) * usage.accelerators)
-        followed.counted, followed.has_series = seconds, True
+            if more := total - followed.counted.get(phase, 0):
+                counter = self if more > 0 else self.retracted
+                counter.labels(namespace, phase).inc(abs(more) * usage.accelerators)
+        followed.counted = seconds

@@ -10,7 +10,7 @@ from training_operator.history.metrics import (
     MAX_IDLE_NAMESPACES,
     MAX_NODES,
     AcceleratorSeconds,
-    NodeFailures,
+    NodeFailureCounter,
 )
 from training_operator.history.records import Usage
 from training_operator.kube.objects import Meta
@@ -79,7 +79,7 @@ def test_the_series_of_namespaces_without_jobs_are_bounded(counter):
 
 
 def test_only_the_nodes_with_the_latest_failures_have_a_series():
-    counter = NodeFailures("failed", "", ("node",), registry=CollectorRegistry())
+    counter = NodeFailureCounter("failed", "", ("node",), registry=CollectorRegistry())
     for index in range(3 * MAX_NODES):
         counter.count(f"n{index}")
         counter.count("worst")

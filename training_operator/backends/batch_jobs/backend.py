@@ -24,7 +24,7 @@ from training_operator.backends.batch_jobs.sources import (
 )
 from training_operator.backends.jobset_spec import JobSetSpec, ReplicatedJob
 from training_operator.backends.unseen import missing_replicas, with_unseen_pods
-from training_operator.backends.workload import Workload, is_preparing, plan_objects
+from training_operator.backends.workload import JobSetTemplate, Workload, is_preparing, plan_objects
 from training_operator.kube.models import to_json
 from training_operator.kube.resources import BATCH_JOBS, CLAIMS, PODS, SERVICES
 from training_operator.lifecycle.pod_edits.edits import PodEdits
@@ -103,8 +103,7 @@ class BatchJobsBackend:
         plan.relabel_pods_of = with_unseen_pods(self._snapshot, self._live.values(), POD_SOURCE)
         if template:
             self._restore_service(plan, template.spec)
-            template.apply(edits)
-            self._start(plan, decision, template.spec)
+            self._start(plan, decision, template, edits)
         return plan
 
     def job_counts(self, decision: Decision) -> list[JobCounts] | None:
@@ -144,13 +143,16 @@ class BatchJobsBackend:
                 manifest = self._owner.manifest(SERVICES, wanted.name, to_json(wanted.body()))
                 plan_rewrite(plan, SERVICES, service, manifest)
 
-    def _start(self, plan: Plan, decision: Decision, spec: JobSetSpec) -> None:
+    def _start(
+        self, plan: Plan, decision: Decision, template: JobSetTemplate, edits: PodEdits
+    ) -> None:
         """A suspended job gets its Jobs too, suspended, as under JobSet."""
-        ledger, suspend = decision.state.ledger, self._model.suspend
+        ledger, suspend, spec = decision.state.ledger, self._model.suspend, template.spec
         for claim in manifests.claims(self._owner, spec, retained=True):
             plan.creates.append(Create(CLAIMS, claim["metadata"]["name"], claim.copy, shared=True))
-        if decision.on_hold and not suspend:
+        if (decision.on_hold and not suspend) or self._have_all_started(spec):
             return
+        template.apply(edits)
         for job in spec.replicated_jobs:
             if self._model.groups[job.name].operator_retries:
                 leave_retries_to_operator(
@@ -170,6 +172,14 @@ class BatchJobsBackend:
                     plan.parallel_creates.append(Create(BATCH_JOBS, name, build))
                 elif name in self._live and not (suspend or is_preparing(plan)):
                     _resume(plan, self._live[name], job)
+
+    def _have_all_started(self, spec: JobSetSpec) -> bool:
+        """Whether no Job is left to create or resume, so that nothing needs a pod template."""
+        return not any(job.spec.suspend for job in self._live.values()) and all(
+            Replica(job.name, index) in self._observed
+            for job in spec.replicated_jobs
+            for index in range(job.replicas)
+        )
 
     def _stop(self, plan: Plan, decision: Decision) -> None:
         """Stops what still runs. After the runtime's TTL, removes all that a JobSet would own."""

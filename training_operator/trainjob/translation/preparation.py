@@ -28,7 +28,6 @@ from training_operator.schema.model import FieldError, InvalidJob
 from training_operator.trainjob.admission.fewer_pods import check_fewer_pods
 from training_operator.trainjob.admission.job_validation import (
     check_agent,
-    checked_jobset,
     decode_job,
 )
 from training_operator.trainjob.admission.runtime_validation import check_runtime
@@ -51,8 +50,11 @@ from training_operator.trainjob.merge.snapshots import (
 )
 from training_operator.trainjob.policies.plugin import Policies, PolicyFailed, wire_plugin
 from training_operator.trainjob.sources import CONFIG_MAP_SOURCE
+from training_operator.trainjob.translation.merge_cache import MergeCache
 
 log = logging.getLogger(__name__)
+
+_merges = MergeCache()
 
 
 class Preparation(Struct, frozen=True):
@@ -132,7 +134,7 @@ def _prepare_alone(
         found = replace(found, job=job, asks_for_agent=job.asks_for_agent)
         runtime = find_runtime(job, caches)
         try:
-            builder = checked_jobset(job, runtime.spec)
+            builder = _merges.merged(job, runtime.spec)
         except InvalidJob:
             # If only the job's patches are invalid, its Jobs are still judged by the runtime.
             if not any(check_runtime(runtime.spec)):
