@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS, WITH_JOBSET
 from benchmarks.scenarios import RECOVERIES, recovery, verbs
+from training_operator.agent.program.machine import FIRST_ANSWER_SECONDS, TAKEOVER_SECONDS
 
 Results = dict[str, dict[str, list[dict[str, float]]]]
 """By scenario and contender, the figures of each run."""
@@ -67,7 +68,7 @@ def rows(results: Results) -> Iterator[Row]:
     what, go = "The same, one Service a job: time", median(results, "burst", "seconds", GO_TUNED)
     yield from headline(Row(what, "s", own("burst-per-job/seconds"), GO_TUNED, go, 0.6))
     what = "Starting 250 PyTorchJobs: CPU"
-    yield from headline(*versus(what, "s", "burst/cpu", go=0.6))
+    yield from headline(*versus(what, "s", "burst/cpu", go=0.5))
     yield from versus(what, "s", "burst/cpu", floor=None, kopf=None)
     what = "Starting 250 PyTorchJobs: peak memory"
     yield from versus(what, "MiB", "burst/memory", go=None, kopf=None)
@@ -142,8 +143,10 @@ def rows(results: Results) -> Iterator[Row]:
     what = "An upgrade under 1,000 agents"
     yield Row(f"{what}: restarts", "", own("upgrade/restarts"), LIMIT, 0, 1)
     yield Row(f"{what}: hangs said", "", own("upgrade/hangs"), LIMIT, 0, 1)
-    # A new job's agent starts without the operator after this long.
-    yield Row(f"{what}: longest outage", "s", own("upgrade/longest outage"), LIMIT, 2, 1)
+    # A new job's agent starts without the operator if no manager answers, or none leads, in time.
+    silence, outage = own("upgrade/longest silence"), own("upgrade/longest outage")
+    yield Row(f"{what}: until a manager answers", "s", silence, LIMIT, FIRST_ANSWER_SECONDS, 1)
+    yield Row(f"{what}: until one leads", "s", outage, LIMIT, TAKEOVER_SECONDS, 1)
     what, in_place = "From a crash until the command begins again", own("restart/in place")
     yield Row(what, "s", in_place, "new pods", own("restart/new pods"), 1 / 3)
     yield Row(what, "s", in_place, LIMIT, 2, 1)

@@ -5,6 +5,8 @@ import os
 import re
 import signal
 
+import pytest
+
 from tests.support.agent_program import PYTHON, alive, python
 from training_operator.agent.program.server import fit
 from training_operator.agent.protocol import Failure, Report, Stack
@@ -140,11 +142,24 @@ async def test_a_stopped_agent_gives_up_when_the_server_stays_away(operator):
 
 async def test_training_outlasts_an_outage(operator):
     limits = {"FIRST_ANSWER_SECONDS": 0.1, "OUTAGE_SECONDS": 0, "VERDICT_SECONDS": 0}
+    limits["TAKEOVER_SECONDS"] = 0.1
     operator.refusals = [503, 403, 404, 503, 500, 429]
     agent = await operator.start("sh", "-c", "read x", limits=limits)
     await operator.report("directive", state="Running")
     await agent.process.communicate(b"\n")
     assert await agent.exit_code() == 0
+
+
+@pytest.mark.parametrize(
+    ("refusal", "takeover", "alone"), [(503, 600, False), (503, 1, True), (403, 600, True)]
+)
+async def test_a_new_agent_waits_for_a_standby_to_take_over(operator, refusal, takeover, alone):
+    # The pauses after ten refusals add up to more than 3 s.
+    operator.refusals = [refusal] * 10
+    limits = {"FIRST_ANSWER_SECONDS": 2, "TAKEOVER_SECONDS": takeover}
+    agent = await operator.start("echo", "trained", limits=limits)
+    assert await agent.lines(1) == ["trained"]
+    assert (b"starting without the operator" in agent.stderr) == alone
 
 
 async def test_requests_share_a_connection_and_carry_the_newest_token(operator):

@@ -31,6 +31,8 @@ from .standstill import LEAD_SECONDS, Standstill
 
 # The command starts without an answer after this long.
 FIRST_ANSWER_SECONDS = 2.0
+# It waits this long if a standby manager is there, which takes over once the Lease's 15 s are up.
+TAKEOVER_SECONDS = 20.0
 # After the command has failed, the operator has this long to order a restart.
 VERDICT_SECONDS = 15.0
 # An idle agent whose operator is away for this long exits, so that it holds no GPU for ever.
@@ -213,6 +215,7 @@ class Machine:
 
     def _before_start(self, directive: Directive | None) -> None:
         action, memory = directive and directive.action, self._memory
+        patience = TAKEOVER_SECONDS if self.conversation.expects_leader else FIRST_ANSWER_SECONDS
         if self._sigterm_at is not None or action == "End" or (directive and directive.replaced):
             self._exit(_SIGTERM_CODE, Failure("Echo", message="stopped before the command began"))
         elif directive and action == "Exit":
@@ -221,7 +224,7 @@ class Machine:
             self._start(directive.attempt)
         elif directive or memory.waits_for_operator or self._settings.waits_for_operator:
             self._give_up_if_alone()
-        elif self._reached(self._began_at + FIRST_ANSWER_SECONDS):
+        elif self._reached(self._began_at + patience):
             self._actions.notices.append(
                 f"starting without the operator: {self.conversation.error}"
             )

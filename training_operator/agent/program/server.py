@@ -30,6 +30,10 @@ ANSWER_SECONDS = HOLD_SECONDS + 5.0
 LAST_REPORT_SECONDS, LAST_REPORT_TRIES = 1.0, 6
 
 
+class _Unavailable(ValueError):
+    pass
+
+
 def fit(report: Report) -> bytes:
     """Encodes the report, with its log and its stacks cut until the server would accept it."""
     while len(body := encode(report)) > MAX_BODY:
@@ -57,6 +61,8 @@ class Request(threading.Thread):
         self.report = report
         self.directive: Directive | None = None
         self.error = ""
+        self.unavailable = False
+        """A manager has answered that it cannot serve yet, as a standby does."""
         self._url, self._wake = urlsplit(re.sub("/status$", "/agent", url)), wake
         self._abandoned = False
         self._connection: ssl.SSLSocket | None = before.hand_over() if before else None
@@ -67,6 +73,7 @@ class Request(threading.Thread):
         except (OSError, ValueError, LookupError, TypeError) as error:
             if self._connection:
                 self._connection.close()
+            self.unavailable = isinstance(error, _Unavailable)
             self.error = str(error) or type(error).__name__
         self._wake()
 
@@ -125,7 +132,8 @@ def _read_answer(connection: ssl.SSLSocket) -> bytes:
             headers[name] = value.strip()
         body = stream.read(min(int(headers.get(b"content-length", 0)), MAX_DIRECTIVE))
     if status != [b"200"]:
-        raise ValueError((b"%s %s" % (status[0], body[:300])).decode(errors="replace"))
+        kind = _Unavailable if status == [b"503"] else ValueError
+        raise kind((b"%s %s" % (status[0], body[:300])).decode(errors="replace"))
     if headers.get(b"connection") == b"close":
         connection.close()
     return body
