@@ -149,6 +149,8 @@ class Manifest:
         return variables
 
     def _pip_arguments(self) -> Iterator[str]:
+        if self.options.pip and self.options.first_progress:
+            yield "--quiet"  # The agent would take pip's output for the first progress.
         for each in self.options.pip:
             file = requirements_file(self.program, each)
             yield f"--requirement={file}" if file else each

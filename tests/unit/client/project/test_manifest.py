@@ -257,6 +257,13 @@ def test_packages_are_installed_beside_the_images_own(script, tmp_path, has_pip)
     assert printed.splitlines()[-1].startswith(str(tmp_path / "pod/venv"))
 
 
+@pytest.mark.parametrize(("flags", "quiet"), [([], False), (["--first-progress=1h"], True)])
+def test_pip_does_not_end_the_wait_for_the_first_progress(script, tmp_path, flags, quiet):
+    *_, pod = rendered_pod(tmp_path, script, "--pip=six", "--hang-timeout=1m", *flags)
+    command = pod["containers"][0]["command"]
+    assert ("--quiet" in command[: command.index("six")]) == quiet
+
+
 @pytest.mark.parametrize(("pip", "needed"), [([], ["accelerate"]), (["accelerate"], [])])
 def test_the_sandbox_asks_for_no_program_that_pip_may_bring(tmp_path, pip, needed):
     program = Program.of_command(["accelerate", "launch"], str(tmp_path))
