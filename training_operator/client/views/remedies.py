@@ -366,8 +366,10 @@ def while_waiting(reason: str, failure: Failure | None, *, by_run: bool) -> str:
     return remedy
 
 
-def after_failing(cause: str, failure: Failure | None, *, by_run: bool) -> str:
+def after_failing(cause: str, failure: Failure | None, *, by_run: bool, on_claim: bool) -> str:
     remedy = look_up(FAILED | FAILED_UNDER_RUN if by_run else FAILED, cause) or ANY_OTHER
+    if not on_claim:
+        remedy = remedy.removesuffix(f" {_GO_ON}")
     if not failure or cause in NOT_A_PODS_FAULT:
         return remedy
     advice = for_pod(failure, by_run=by_run)

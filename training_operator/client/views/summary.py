@@ -310,7 +310,9 @@ def _explain(
         if failure and reason not in remedies.NOT_A_PODS_FAULT:
             why = causes.why_no_retry(reason, cause, failure, status.restarts)
             cause = f"{explained}, {why}" if why else explained
-        return reason, cause, remedies.after_failing(reason, failure, by_run=by_run)
+        on_claim = bool(value_at(job, "metadata", "annotations", DIRECTORY))
+        remedy = remedies.after_failing(reason, failure, by_run=by_run, on_claim=on_claim)
+        return reason, cause, remedy
     if state in ("Succeeded", "Complete"):
         return "", "", ""
     if state == "Terminating":

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from tests.support.commands import manifest, pytorch, replicas, train_job
-from training_operator.client.job import RUN_MANAGER
+from training_operator.client.job import DIRECTORY, RUN_MANAGER
 from training_operator.client.lookup import kind_for
 from training_operator.client.views.summary import detail
 from training_operator.model.failures import describe
@@ -118,14 +118,21 @@ def test_the_command_of_a_job_made_by_run_is_what_was_typed(manager, command):
 MISSING = "ModuleNotFoundError: No module named 'x'\n  train.py:26 in <module>"
 
 
-def failed(reason, why, /, *, by_run=True, restarts=0, **failure):
+def failed(reason, why, /, *, by_run=True, restarts=0, annotations=None, **failure):
     failure = {"pod": "job-node-0-1-khgrc", "reason": "Error", "rank": 1} | failure
     failure["time"] = "2030-01-01T00:00:00Z"
     message = why.format(describe(msgspec.convert(failure, Failure)))
     condition = {"type": "Failed", "status": "True", "reason": reason, "message": message}
     status = {"conditions": [condition], "lastFailure": failure, "restarts": restarts}
     job = train_job(runtimePatches=[{"manager": RUN_MANAGER}] * by_run)
+    job["metadata"]["annotations"] = annotations or {}
     return summary(job | {"status": status})
+
+
+@pytest.mark.parametrize("annotations", [{DIRECTORY: "home:job"}, {}], ids=["claim", "ephemeral"])
+def test_only_a_job_with_files_on_a_claim_is_told_to_continue_from_them(annotations):
+    found = failed("BackoffLimitExceeded", "{}", annotations=annotations, message="ValueError")
+    assert ("--continue-from" in found.next_step) == bool(annotations)
 
 
 @pytest.mark.parametrize(
