@@ -120,12 +120,8 @@ class JobLogs:
             )
         )
 
-    async def pods(self) -> list[FullMeta]:
-        """The metadata of all of the job's pods."""
-        return [pod.metadata for pod in await self.list_pods()]
-
     def watched_pods(self) -> list[FullMeta] | None:
-        """The same, as `follow` has seen them. None until it has."""
+        """Their metadata, as `follow` has seen it. None until it has."""
         pods = self._own(self._pods.all())
         return [pod.metadata for pod in pods] if self._pods.synced else None
 

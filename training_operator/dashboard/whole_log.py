@@ -57,11 +57,11 @@ class WholeLog:
 
     async def _batches(self) -> AsyncGenerator[list[LogLine], None]:
         try:
-            if not (pods := await self._logs.pods()):
+            if not (pods := await self._logs.list_pods()):
                 self._notes.append("the job has no pods")
-            elif problem := unmatched(pods, self._replicas):
+            elif problem := unmatched([pod.metadata for pod in pods], self._replicas):
                 self._notes.append(problem)
-            async with contextlib.aclosing(self._logs.batches(previous=True)) as batches:
+            async with contextlib.aclosing(self._logs.batches(pods, previous=True)) as batches:
                 async for lines in batches:
                     yield lines
         except KubeError as error:
