@@ -1,4 +1,4 @@
-# Two ranks train one model, and rank 1 crashes near the end. The agent reports the cause, and both
+# Two ranks train one model, and rank 1 crashes after 20 s. The agent reports the cause, and both
 # start again, warm, from the checkpoint in the same pods. `make demo` runs this.
 # Each rank has data of its own, so their weights stay equal only if they share their gradients.
 apiVersion: v1
@@ -19,7 +19,7 @@ data:
 
     CHECKPOINT = Path(os.environ["CHECKPOINTS"], "latest.pt")
     CRASHED = CHECKPOINT.with_name("crashed")
-    STEPS = 240
+    STEPS = 480
 
     dist.init_process_group("gloo")
     rank, size = dist.get_rank(), dist.get_world_size()
@@ -28,7 +28,7 @@ data:
 
 
     def load_batch(step):
-        if (rank, step, os.environ["TRAINING_ATTEMPT"]) == (1, 210, "0"):
+        if (rank, step, os.environ["TRAINING_ATTEMPT"]) == (1, 410, "0"):
             CRASHED.write_text(str(time.time()))
             raise OSError("shard 17 of the data set is unreadable")
         time.sleep(0.05)  # as long as a GPU might take
@@ -52,7 +52,7 @@ data:
         if step == start and CRASHED.exists():
             seconds = time.time() - float(CRASHED.read_text())
             print(f"step {step} is done {seconds:.2f} s after the crash")
-        if step % 40 == 0:
+        if step % 80 == 0:
             if rank == 0:
                 print(f"step {step:3} loss {loss.item():.4f}")
             # Renamed into place, so that a kill never leaves half a checkpoint.
