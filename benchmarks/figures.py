@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from benchmarks.contenders import FLOOR, GO_DEFAULT, GO_TUNED, KOPF, OURS, WITH_JOBSET
 from benchmarks.scenarios import RECOVERIES, recovery, verbs
-from training_operator.agent.program.machine import FIRST_ANSWER_SECONDS, TAKEOVER_SECONDS
+from training_operator.agent.program.machine import TAKEOVER_SECONDS
 
 Results = dict[str, dict[str, list[dict[str, float]]]]
 """By scenario and contender, the figures of each run."""
@@ -143,10 +143,9 @@ def rows(results: Results) -> Iterator[Row]:
     what = "An upgrade under 1,000 agents"
     yield Row(f"{what}: restarts", "", own("upgrade/restarts"), LIMIT, 0, 1)
     yield Row(f"{what}: hangs said", "", own("upgrade/hangs"), LIMIT, 0, 1)
-    # A new job's agent starts without the operator if no manager answers, or none leads, in time.
-    silence, outage = own("upgrade/longest silence"), own("upgrade/longest outage")
-    yield Row(f"{what}: until a manager answers", "s", silence, LIMIT, FIRST_ANSWER_SECONDS, 1)
-    yield Row(f"{what}: until one leads", "s", outage, LIMIT, TAKEOVER_SECONDS, 1)
+    # A new job's agent starts without the operator after this long.
+    outage = own("upgrade/longest outage")
+    yield Row(f"{what}: longest outage", "s", outage, LIMIT, TAKEOVER_SECONDS, 1)
     what, in_place = "From a crash until the command begins again", own("restart/in place")
     yield Row(what, "s", in_place, "new pods", own("restart/new pods"), 1 / 3)
     yield Row(what, "s", in_place, LIMIT, 2, 1)

@@ -96,21 +96,15 @@ async def rolling_upgrade(cluster: Cluster) -> dict[str, float]:
         agents = await _running_job(cluster, urls, hangTimeoutSeconds=15)
         tasks = [group.create_task(agent.run()) for agent in agents]
         await until(lambda: all(agent.state == "Running" for agent in agents))
-        outages, silences = [], []
+        outages = []
         for old, url in managers:
             await asyncio.sleep(2 * HOLD_SECONDS)
             for agent in agents:
                 agent.outages.clear()
-                agent.turned_away.clear()
             urls.remove(url)
             old.terminate()
-            stopped = time.monotonic()
             await until(lambda: all(agent.outages for agent in agents))
             outages += [max(agent.outages) for agent in agents]
-            silences += [
-                agent.turned_away[0] - stopped if agent.turned_away else max(agent.outages)
-                for agent in agents
-            ]
             # The new manager comes only now, so that it is certain who leads next.
             urls.append((await stack.enter_async_context(_manager(cluster, *flags)))[1])
         await asyncio.sleep(2 * HOLD_SECONDS)
@@ -122,7 +116,6 @@ async def rolling_upgrade(cluster: Cluster) -> dict[str, float]:
         "hangs": sum(reason in ("Hang", "AgentNotHeard") for reason in reasons),
         "outage": statistics.median(outages),
         "longest outage": max(outages),
-        "longest silence": max(silences),
     }
 
 

@@ -30,8 +30,6 @@ class SimulatedAgent:
         """Gives more fields for each report."""
         self.outages = []
         """For each time that it was refused, the seconds until its next answer."""
-        self.turned_away = []
-        """When a manager answered that it cannot serve yet."""
         self._path, self._servers = agent_route(resource, job), servers
         self._headers, self._on_start = {"Authorization": f"Bearer {token}"}, on_start
         self._news, self._sequence, self._answered = asyncio.Event(), 0, 0
@@ -81,7 +79,6 @@ class SimulatedAgent:
         url = server + self._path
         try:
             async with session.post(url, json=report, headers=self._headers) as answer:
-                self.turned_away += [time.monotonic()] * (answer.status == 503)
                 return await answer.json() if answer.ok else None
         except aiohttp.ClientError:
             return None

@@ -1,5 +1,6 @@
 """How the agent follows the report server, and what it does without one."""
 
+import asyncio
 import json
 import os
 import re
@@ -160,6 +161,19 @@ async def test_a_new_agent_waits_for_a_standby_to_take_over(operator, refusal, t
     agent = await operator.start("echo", "trained", limits=limits)
     assert await agent.lines(1) == ["trained"]
     assert (b"starting without the operator" in agent.stderr) == alone
+
+
+async def test_a_new_agent_waits_for_a_manager_that_is_busy(operator):
+    answer = operator.server.answer
+
+    async def late(request):
+        await asyncio.sleep(2.5)
+        return await answer(request)
+
+    operator.server.answer = late
+    agent = await operator.start("echo", "trained", limits={"FIRST_ANSWER_SECONDS": 2})
+    assert await agent.lines(1) == ["trained"]
+    assert b"starting without the operator" not in agent.stderr
 
 
 async def test_requests_share_a_connection_and_carry_the_newest_token(operator):

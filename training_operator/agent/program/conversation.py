@@ -20,7 +20,7 @@ class Conversation:
         self.answered_at = now
         self.error = "no answer"
         self.expects_leader = False
-        """A manager has refused as a standby does, so one is about to lead."""
+        """A manager is there, but it is busy or has yet to lead."""
         # The numbers begin at the clock, so that they go on growing after a container's restart.
         self._sequence = int(now * 1000)
         self._sent_at: float | None = None

@@ -31,7 +31,7 @@ from .standstill import LEAD_SECONDS, Standstill
 
 # The command starts without an answer after this long.
 FIRST_ANSWER_SECONDS = 2.0
-# It waits this long if a standby manager is there, which takes over once the Lease's 15 s are up.
+# It waits this long if a manager is there. A standby takes over once the Lease's 15 s are up.
 TAKEOVER_SECONDS = 20.0
 # After the command has failed, the operator has this long to order a restart.
 VERDICT_SECONDS = 15.0

@@ -134,7 +134,8 @@ class Agent:
         elif request and request.error:
             jitter = os.urandom(1)[0] / 255
             conversation.fail(monotonic(), request.report.sequence, request.error, jitter)
-            conversation.expects_leader |= request.unavailable
+        if request and (request.connected or request.refused):
+            conversation.expects_leader = not request.refused
 
     def _carry_out(self, actions: Actions) -> None:
         for notice in actions.notices:

@@ -28,10 +28,8 @@ CONNECT_SECONDS = 3.0
 ANSWER_SECONDS = HOLD_SECONDS + 5.0
 # The agent's exit waits this long for its last report. A standby manager refuses some of the tries.
 LAST_REPORT_SECONDS, LAST_REPORT_TRIES = 1.0, 6
-
-
-class _Unavailable(ValueError):
-    pass
+# A manager that is stopping, standing by or very busy causes these.
+_PASSING = ConnectionError, socket.timeout, ssl.SSLEOFError
 
 
 def fit(report: Report) -> bytes:
@@ -61,8 +59,8 @@ class Request(threading.Thread):
         self.report = report
         self.directive: Directive | None = None
         self.error = ""
-        self.unavailable = False
-        """A manager has answered that it cannot serve yet, as a standby does."""
+        self.connected = self.refused = False
+        """Whether a manager took the connection, and whether asking again is of no use."""
         self._url, self._wake = urlsplit(re.sub("/status$", "/agent", url)), wake
         self._abandoned = False
         self._connection: ssl.SSLSocket | None = before.hand_over() if before else None
@@ -73,7 +71,7 @@ class Request(threading.Thread):
         except (OSError, ValueError, LookupError, TypeError) as error:
             if self._connection:
                 self._connection.close()
-            self.unavailable = isinstance(error, _Unavailable)
+            self.refused = not isinstance(error, _PASSING)
             self.error = str(error) or type(error).__name__
         self._wake()
 
@@ -94,6 +92,7 @@ class Request(threading.Thread):
             tls = ssl.create_default_context(cafile=os.getenv("KUBEFLOW_TRAINER_SERVER_CA_CERT"))
             host, port = self._url.hostname, self._url.port or 443
             plain = socket.create_connection((host, port), CONNECT_SECONDS)
+            self.connected = True
             plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             connection = tls.wrap_socket(plain, server_hostname=host)
             connection.settimeout(ANSWER_SECONDS)
@@ -132,7 +131,7 @@ def _read_answer(connection: ssl.SSLSocket) -> bytes:
             headers[name] = value.strip()
         body = stream.read(min(int(headers.get(b"content-length", 0)), MAX_DIRECTIVE))
     if status != [b"200"]:
-        kind = _Unavailable if status == [b"503"] else ValueError
+        kind = ConnectionError if status == [b"503"] else ValueError
         raise kind((b"%s %s" % (status[0], body[:300])).decode(errors="replace"))
     if headers.get(b"connection") == b"close":
         connection.close()
