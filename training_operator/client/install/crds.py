@@ -10,6 +10,8 @@ from training_operator.kube.resources import CRDS
 from training_operator.schema.crd import JOB_CATEGORY
 
 _HELM_KEEP = "helm.sh/resource-policy"
+# Every release has had this field in each kind of job, and no other operator has it.
+_OUR_FIELD = "status.ledger"
 _MARKS = {
     # The label or annotation that shows an owner, and the annotation that stops it from deleting.
     "meta.helm.sh/release-name": ("Helm release", f"{_HELM_KEEP}=keep"),
@@ -65,6 +67,9 @@ def _compare(found: Json, wanted: Json, apply: str) -> Iterator[Finding]:
     ours = JOB_CATEGORY in found["spec"]["names"].get("categories", ())
     if lacking:
         origin = "an older release" if ours else "another operator or an older release"
+        # A server-side apply of another operator's CRD replaces the schema and keeps the category.
+        if ours and _has_our_field(needs) and not _has_our_field(has):
+            origin = "another operator, whose schema has replaced this one's"
         since = found["metadata"]["creationTimestamp"][:10]
         problem = f"{name}, installed on {since}, is from {origin}: it lacks {some(lacking)}"
         yield Finding("warning", problem, apply)
@@ -74,6 +79,10 @@ def _compare(found: Json, wanted: Json, apply: str) -> Iterator[Finding]:
             f"{name} is from a newer release: applying this one's would drop {some(extra)}",
             "Install that newer release, or keep its CRD.",
         )
+
+
+def _has_our_field(fields: dict[str, set[str]]) -> bool:
+    return any(_OUR_FIELD in paths for paths in fields.values())
 
 
 def _only_in(one: dict[str, set[str]], other: dict[str, set[str]]) -> list[str]:

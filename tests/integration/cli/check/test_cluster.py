@@ -19,6 +19,12 @@ from training_operator.operator import Settings, job_kinds
 from training_operator.sandbox.control_plane import ControlPlane
 from training_operator.trainjob.kueue import WORKLOADS
 
+OURS = (
+    "example.org/training-operator",
+    {"control-plane": "kubeflow-training-operator", "app.kubernetes.io/name": "training-operator"},
+)
+"""The image and the labels of this operator's manager."""
+
 
 @pytest.fixture(scope="module")
 def control_plane(tmp_path_factory):
@@ -62,6 +68,21 @@ async def test_a_crd_is_missing_foreign_older_newer_or_current(check, control_pl
     }
     assert "would drop spec.runPolicy.later\n" in one(await with_crd(crd), "warning")
     assert await with_crd(*command("crds", "--kind=JAXJob").objects) == []
+
+
+async def test_a_foreign_crd_that_was_applied_over_ours_is_not_called_older(
+    check, control_plane, client
+):
+    (kind,) = job_kinds(Settings(kinds=["MXJob"]))
+    await asyncio.to_thread(control_plane.install_crds, kind.crds())
+    theirs = json.dumps(crd_without_schema(kind.resource))
+    flags = ("--server-side", "--force-conflicts", "--field-manager=theirs")
+    control_plane.kubectl("apply", *flags, "-f-", input=theirs)
+    assert (await client.get(CRDS, "", kind.resource.name))["spec"]["names"]["categories"]
+
+    text = one((await check("--kind=MXJob"))["CRDs"], "warning")
+
+    assert "is from another operator, whose schema has replaced this one's" in text
 
 
 async def test_a_crd_in_a_chart_or_with_an_unknown_version_is_named(check, control_plane, client):
@@ -113,8 +134,8 @@ async def test_a_user_who_may_not_look_gets_no_clean_report(check, control_plane
 
 @pytest.fixture
 async def deploy(client, namespace):
-    async def deploy(image, labels, *args, annotations=None):
-        container = {"name": "manager", "image": image, "args": args}
+    async def deploy(image, labels, *args, annotations=None, env=()):
+        container = {"name": "manager", "image": image, "args": args, "env": env}
         template = {"metadata": {"labels": labels}, "spec": {"containers": [container]}}
         spec = {"selector": {"matchLabels": labels}, "template": template}
         metadata = {"namespace": namespace, "name": "theirs", "annotations": annotations}
@@ -160,12 +181,59 @@ async def test_training_operator_can_keep_some_kinds_but_may_be_healed(check, de
     assert one([running], "error").endswith("with the flags --enable-scheme=tfjob")
 
 
-async def test_this_operator_is_not_taken_for_the_one_whose_names_it_has(check, deploy):
-    ours = {"control-plane": "kubeflow-training-operator"}
-    await deploy(
-        "example.org/training-operator", ours | {"app.kubernetes.io/name": "training-operator"}
-    )
-    assert (await check("--kind=PyTorchJob"))["Other operators"] == []
+async def test_this_operator_is_not_taken_for_the_one_whose_names_it_has(check, deploy, namespace):
+    await deploy(*OURS)
+    assert (await check("--kind=PyTorchJob", "-n", namespace))["Other operators"] == []
+
+
+async def test_a_second_manager_runs_until_its_last_pod_has_gone(
+    check, deploy, control_plane, client, namespace
+):
+    template = (await deploy(*OURS))["spec"]["template"]
+    template["metadata"] |= {"namespace": namespace, "name": "pod"}
+    await client.create(PODS, template)
+
+    async def findings():
+        return (await check("--kind=PyTorchJob", "-n", "training"))["Other operators"]
+
+    text = one(await findings(), "error")
+    assert f"(Deployment {namespace}/theirs) runs PyTorchJob in all namespaces" in text
+    assert f"pass -n {namespace}." in text
+    follow(control_plane, text)
+    assert "Wait until its old pods have gone" in one(await findings(), "error")
+    await client.delete(PODS, namespace, "pod")
+    assert await findings() == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "variable", "job_namespaces", "shared"),
+    [
+        (["--enable-scheme=tfjob"], "", [], None),
+        (["--enable-scheme=tfjob, JAXJob"], "", [], "all namespaces"),
+        (["--namespace=a", "--namespace=b"], "", ["c"], None),
+        (["-namespace", "a,b"], "c", ["b", "c"], "b"),
+        (["--namespace=a"], "", [], "a"),
+        (["--leader-election-namespace=a"], "", ["b"], "b"),
+        ([], "a", ["b"], None),
+        (["--namespace=$(OWN)"], "", ["b"], None),
+        (["--namespace=$(UNKNOWN)"], "", ["b"], "b"),
+    ],
+)
+async def test_a_second_manager_counts_only_for_the_same_kinds_in_the_same_namespaces(
+    check, deploy, flags, variable, job_namespaces, shared
+):
+    env = [
+        {"name": "OWN", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}},
+        {"name": "KUBEFLOW_NAMESPACE", "value": variable},
+    ]
+    await deploy(*OURS, *flags, env=env)
+
+    report = await check("--kind=JAXJob", *(f"--job-namespace={each}" for each in job_namespaces))
+
+    if shared:
+        assert f"runs JAXJob in {shared}, and" in one(report["Other operators"], "error")
+    else:
+        assert report["Other operators"] == []
 
 
 async def test_a_webhook_that_nothing_will_answer_is_removed_kind_by_kind(
