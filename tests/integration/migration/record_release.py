@@ -5,18 +5,20 @@ from dataclasses import replace
 from importlib.metadata import version
 from tempfile import TemporaryDirectory
 
-from tests.integration.migration.stored import FIXTURES, NAMESPACE, Jobs
+from tests.integration.migration.stored import FIXTURES, NAMESPACE, Jobs, roles
+from tests.integration.migration.stored_agents import LOGS, AgentJobs
 from tests.integration.migration.stored_trainjobs import TrainJobs
+from training_operator.agent.protocol import Failure, termination_message
 from training_operator.kube.client import Client
 from training_operator.kube.config import load_config
 from training_operator.kube.resources import NAMESPACES
 from training_operator.operator import Settings, job_kinds
 from training_operator.sandbox.control_plane import ControlPlane
-from training_operator.testing.running import running_operator
 from training_operator.testing.waiting import eventually
 
 SETTINGS = Settings(kinds=["PyTorchJob", "MPIJob", "TrainJob"])
 DEFAULTS = {"backoffLimit": 1, "services": "PerJob", "recovery": {"avoidNodeAfter": 1}}
+AGENT_BY_DEFAULT = {"defaults": {"recovery": {"agent": {}}}}
 
 
 def job(name, kind="PyTorchJob", api="v1", restart="OnFailure", **run_policy):
@@ -163,11 +165,98 @@ async def stage_trainjobs(jobs):
     await asyncio.gather(start("running"), restarting(), counted(), suspended(), failed())
 
 
+def with_command(manifest, **more):
+    for role in roles(manifest).values():
+        role["template"]["spec"]["containers"][0] |= {"command": ["torchrun", "train.py"], **more}
+    return manifest
+
+
+def agent_job(name, recovery=None, **agent):
+    recovery = {"restartScope": "Job", "agent": agent, **(recovery or {})}
+    return with_command(job(name, backoffLimit=5, recovery=recovery))
+
+
+async def stage_agents(jobs):
+    """It takes most of a minute, since a job trains for 30 s before it grows back."""
+
+    async def start(manifest, **training):
+        name = manifest["metadata"]["name"]
+        await jobs.create(manifest)
+        await jobs.start(name)
+        return await jobs.attach(name, **training)
+
+    async def trained():
+        """It restarts warm from a checkpoint, and then cold from step 1, with a slow rank."""
+        agents = await start(agent_job("trained", warmStart=True))
+        for step, loss in ((20, 0.9), (40, 0.5)):
+            await eventually(lambda step=step: agents[0].step >= step)
+            await jobs.report_progress("trained", step, loss=loss)
+        for agent in agents:
+            agent.next = {"first": 21, "start": "Warm"}
+        agents[2].fail(2, category="Device", message="CUDA error: ECC", logTail=LOGS[0])
+        await jobs.attempt("trained", 1, "redoneSteps")
+        for agent in agents:
+            agent.next = {"first": 1, "start": "Cold", "coldReason": "a library has changed"}
+            agent.next["slow"] = agent is agents[1]
+        agents[1].fail(1, category="Program", message="KeyError: 'label'", logTail=LOGS[1])
+        await jobs.attempt("trained", 2, "startsOver")
+        await jobs.until("trained", lambda status: status["steps"].get("slowRanks"))
+
+    async def early():
+        """It has failed once before its first step, and fails for good if that comes again."""
+        agents = await start(agent_job("early", failFast=True), first=None)
+        await eventually(lambda: all(agent.state == "Running" for agent in agents))
+        agents[0].fail_early()
+        await jobs.attempt("early", 1)
+
+    async def regrown(name):
+        await start(agent_job(name, {"minReplicas": 2}))
+        await jobs.attempt(name, 0, "firstStep")
+        await jobs.lose(f"{name}-worker-1")
+        await jobs.attempt(name, 1, "pods")
+        await jobs.rejoin(name)
+        await jobs.attempt(name, 2, "redoneSteps")
+
+    async def shrunk():
+        """It has lost a pod again soon after it grew back, and the replacement is pending."""
+        await regrown("shrunk")
+        await jobs.lose("shrunk-worker-1")
+        await jobs.attempt("shrunk", 3, "redoneSteps")
+        await jobs.kubelet.pods("shrunk", count=3)
+
+    async def disrupted():
+        """Only its evicted pod was replaced."""
+        await start(agent_job("disrupted", {"restartScope": "Replica"}))
+        await jobs.attempt("disrupted", 0, "firstStep")
+        await jobs.lose("disrupted-worker-1")
+        await jobs.until("disrupted", lambda status: status.get("freeRestarts"))
+        await jobs.rejoin("disrupted")
+        await jobs.until("disrupted", lambda status: status["ledger"].get("replacedAt"))
+
+    async def handled():
+        await jobs.create(agent_job("handled"))
+        await jobs.start("handled")
+        words = termination_message(Failure("Cause", 0, 0, "OSError: no space left")).decode()
+        await jobs.succeed_with("handled-master-0", words)
+        await jobs.finish("handled")
+
+    async def skipped():
+        """It goes without the cluster's default agent, since its containers have a terminal."""
+        await jobs.create(with_command(job("skipped"), tty=True))
+        await jobs.start("skipped")
+        await jobs.until("skipped", lambda status: status.get("skippedAgent"))
+
+    await asyncio.gather(
+        trained(), early(), regrown("regrown"), shrunk(), disrupted(), handled(), skipped()
+    )
+
+
 RECORDINGS = {
     "release": (Jobs, stage_v1_jobs, SETTINGS),
     "back-off": (Jobs, stage_back_off, SETTINGS),
     "trainjobs": (TrainJobs, stage_trainjobs, SETTINGS),
     "defaults": (Jobs, stage_defaults, replace(SETTINGS, job_defaults={"defaults": DEFAULTS})),
+    "with-agent": (AgentJobs, stage_agents, replace(SETTINGS, job_defaults=AGENT_BY_DEFAULT)),
 }
 
 
@@ -175,7 +264,7 @@ async def record(plane, path, jobs_class, stage, settings):
     async with Client(load_config(plane.kubeconfig)) as client:
         await client.create(NAMESPACES, {"metadata": {"name": NAMESPACE}})
         jobs = jobs_class(client, NAMESPACE)
-        async with running_operator(client, settings):
+        async with jobs.operator(settings):
             await stage(jobs)
         await jobs.record(path)
 

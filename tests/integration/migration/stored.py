@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.integration.frameworks.observation import CHILDREN, SERVER_FIELDS, is_token, resource_of
 from training_operator.kube.resources import BATCH_JOBS, PODS
 from training_operator.testing.kubelet import Kubelet
+from training_operator.testing.running import running_operator
 from training_operator.testing.waiting import eventually
 
 FIXTURES = Path(__file__).parents[2] / "fixtures/migration"
@@ -34,7 +35,9 @@ def roles(job):
 def read(path, namespace, age=60):
     """A recording's text, moved to this namespace, with its latest time `age` seconds ago."""
     text = path.read_text().replace(NAMESPACE, namespace)
-    shift = datetime.now(UTC) - max(map(datetime.fromisoformat, TIME.findall(text)))
+    # `podsStopBy` can lie ten minutes ahead, which would make every job that much older.
+    times = TIME.findall(re.sub(r'"podsStopBy":"[^"]*"', "", text))
+    shift = datetime.now(UTC) - max(map(datetime.fromisoformat, times))
     shift = timedelta(seconds=int(shift.total_seconds()) - age)
     return TIME.sub(
         lambda time: f"{datetime.fromisoformat(time[0]) + shift:%Y-%m-%dT%H:%M:%SZ}", text
@@ -56,6 +59,9 @@ class NamedJobs:
         self.client, self.namespace = client, namespace
         self.kubelet = Kubelet(client, namespace)
         self.resources = {}
+
+    def operator(self, settings):
+        return running_operator(self.client, settings)
 
     async def create(self, job):
         self.resources[job["metadata"]["name"]] = resource = resource_of(job)
@@ -124,9 +130,11 @@ class Jobs(NamedJobs):
         }
 
     async def record(self, path):
-        objects = [await self.get(name) for name in self.resources]
-        objects += map(_portable, (await self.children()).values())
-        write(path, map(_without_noise, objects))
+        jobs = [await self.get(name) for name in self.resources]
+        # A status is kept whole: the ledger's `generation` is not the server's field of that name.
+        objects = [_without_noise(job) | {"status": job["status"]} for job in jobs]
+        objects += (_without_noise(_portable(each)) for each in (await self.children()).values())
+        write(path, objects)
 
     async def restore(self, path, *names, age=60):
         """Stores these jobs again (by default all). See `read` for `age`."""
@@ -145,6 +153,8 @@ class Jobs(NamedJobs):
                 launchers.append((owner["name"].removesuffix("-launcher"), obj["status"]["phase"]))
             elif owner["name"] in owners:
                 owner["uid"] = owners[owner["name"]]
+                if _holds_kept_logs(obj):
+                    meta["name"] = f"{owner['name']}-logs-{owner['uid'][:8]}"
                 await self._restore_child(obj)
         # A batch Job's pod is made anew by the real Job controller.
         for name, phase in launchers:
@@ -153,15 +163,23 @@ class Jobs(NamedJobs):
                 if phase == "Succeeded":
                     await self.kubelet.succeed(pod)
         for name in owners:
-            await self._end_after_its_pods_began(name)
+            await self._allow_for_new_pods(name)
 
-    async def _end_after_its_pods_began(self, name):
-        """A pod cannot be backdated, and one that is newer than its job's end is removed."""
+    async def _allow_for_new_pods(self, name):
+        """A pod cannot be backdated, so the times that pods are compared with move up to it.
+
+        A pod that is newer than its job's end is removed, and one that is newer than `newestPod`
+        is taken for a replacement.
+        """
         job = await self.get(name)
-        pods = await self.kubelet.pods(name)
-        if job["status"].get("completionTime") and pods:
-            job["status"]["completionTime"] = max(p["metadata"]["creationTimestamp"] for p in pods)
-            await self.client.replace(self.resources[name], job, subresource="status")
+        created = [pod["metadata"]["creationTimestamp"] for pod in await self.kubelet.pods(name)]
+        status = job["status"]
+        for part, key in ((status, "completionTime"), (status.get("ledger", {}), "newestPod")):
+            if part.get(key) and created:
+                part[key] = max(created)
+                job = await self.client.replace(
+                    self.resources[name], job | {"status": status}, subresource="status"
+                )
 
     async def _restore_child(self, child):
         resource, meta = RESOURCES[child["kind"]], child["metadata"]
@@ -177,6 +195,11 @@ class Jobs(NamedJobs):
         await self.client.replace(resource, created, subresource="status", strict=resource != PODS)
 
 
+def _holds_kept_logs(child):
+    """The name of that Secret ends with the beginning of the job's UID."""
+    return child["kind"] == "Secret" and re.search(r"-logs-\w{8}$", child["metadata"]["name"])
+
+
 def _portable(child):
     """Leaves out keys, scripts, and what only one cluster could accept."""
     spec = child.get("spec", {})
@@ -185,8 +208,12 @@ def _portable(child):
     if child["kind"] == BATCH_JOBS.kind:
         del spec["selector"]
         spec = spec["template"]["spec"]
-    if child["kind"] == "Secret":
+    if child["kind"] == "Secret" and not _holds_kept_logs(child):
         child["data"] = dict.fromkeys(child["data"], "a2V5")
+    if "agent.py" in child.get("data", ()):
+        child["data"] = dict.fromkeys(child["data"], "a script")
+    if "ca.crt" in child.get("data", ()):
+        child["data"]["ca.crt"] = "a certificate"
     if "kubexec.sh" in child.get("data", ()):
         child["data"]["kubexec.sh"] = "a script"
     for container in spec.get("initContainers", ()):

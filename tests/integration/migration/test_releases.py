@@ -20,14 +20,17 @@ each_release = pytest.mark.parametrize("recording", RELEASES, ids=lambda path: p
 def test_every_release_is_recorded():
     changelog = (ROOT / "CHANGELOG.md").read_text()
     released = re.findall(r"^## ([\d.]+)$", changelog, re.MULTILINE)
-    series = ("release", "back-off", "defaults", "trainjobs")
+    series = ("release", "back-off", "defaults", "trainjobs", "with-agent")
     wanted = {f"{name}-{each}.jsonl" for name in series for each in released}
-    # The first release had no cluster defaults.
-    assert wanted - {path.name for path in FIXTURES.iterdir()} == {"defaults-0.1.0.jsonl"}
+    # The first release had no cluster defaults, and jobs with the agent are recorded from 0.3.0 on.
+    missing = {"defaults-0.1.0.jsonl", "with-agent-0.1.0.jsonl", "with-agent-0.2.0.jsonl"}
+    assert wanted - {path.name for path in FIXTURES.iterdir()} == missing
     assert f"\n## {version('training-operator')}" in changelog
 
 
-@each_release
+@pytest.mark.parametrize(
+    "recording", [*RELEASES, *sorted(FIXTURES.glob("with-agent-*.jsonl"))], ids=lambda p: p.stem
+)
 def test_no_field_of_a_status_is_lost(recording):
     objects = map(json.loads, recording.read_text().splitlines())
     statuses = [each["status"] for each in objects if "ownerReferences" not in each["metadata"]]
