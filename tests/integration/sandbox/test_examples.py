@@ -26,7 +26,7 @@ def test_the_demo_names_the_crash_resumes_in_place_and_ends_with_equal_weights()
     assert re.search(r"OSError: shard 17 .* rank 1 in pod agent-example-worker-0", result.stderr)
     for pod in ("master-0", "worker-0"):
         assert f"[{pod}] training-agent: restarting in place, attempt 1\n" in result.stdout
-    assert re.search(r"\[worker-0\] step 201 is done [\d.]+ s after the crash", result.stdout)
+    assert re.search(r"\[worker-0\] step 401 is done [\d.]+ s after the crash", result.stdout)
     losses = re.findall(r"\[master-0\] step .* loss (.*)", result.stdout)
     assert float(losses[-1]) < float(losses[0]) / 10
     digests = re.findall(r"sha256 (\w+)", result.stdout)
