@@ -8,6 +8,7 @@ from training_operator.schema.model import Model
 
 # Keeps a status small whatever a container or an admission webhook has to say.
 MAX_MESSAGE = 1024
+AGENT_NEEDS = "the agent needs python3, 3.8 or later, on the container's PATH"
 
 
 def shorten(message: str, limit: int = MAX_MESSAGE) -> str:

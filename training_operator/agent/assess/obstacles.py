@@ -16,9 +16,7 @@ from training_operator.model.job import JobModel
 from training_operator.model.observation import Observation
 from training_operator.model.pods import ContainerStatus
 from training_operator.model.snapshot import Snapshot
-from training_operator.model.waiting import WaitingReason, shorten
-
-NEEDS = "the agent needs python3, 3.8 or later, on the container's PATH"
+from training_operator.model.waiting import AGENT_NEEDS, WaitingReason, shorten
 
 # program/agent.py writes these termination messages.
 _CANNOT_START, _CRASHED = "training-agent cannot start: ", "training-agent has crashed: "
@@ -85,15 +83,17 @@ def _in_container(status: ContainerStatus, *, heard: bool) -> Iterator[Obstacle]
     ends = [each for each in (status.state.terminated, status.last_state.terminated) if each]
     for each in filter(None, (status.state.waiting, *ends)):
         if each.reason in _NOT_STARTED and _NO_PYTHON.search(each.message):
-            yield Obstacle(f"{NEEDS}: {each.message}", in_image=True)
+            yield Obstacle(f"{AGENT_NEEDS}: {each.message}", in_image=True)
         elif each.reason in _NOT_STARTED and "training-agent" in each.message:
             yield Obstacle(f"the agent's volumes cannot be mounted: {each.message}")
     for end in ends:
         if end.message.startswith(_CANNOT_START):
-            yield Obstacle(f"{NEEDS}: {end.message.removeprefix(_CANNOT_START)}", in_image=True)
+            yield Obstacle(
+                f"{AGENT_NEEDS}: {end.message.removeprefix(_CANNOT_START)}", in_image=True
+            )
         elif end.message.startswith(_CRASHED):
             yield Obstacle(end.message, while_training=True)
         elif heard or end.exit_code in (0, *_KILLED) or end.message.startswith(TERMINATION_PREFIX):
             continue
         elif words := _BROKEN_PYTHON.search(end.message):
-            yield Obstacle(f"{NEEDS}: {words[0]}")
+            yield Obstacle(f"{AGENT_NEEDS}: {words[0]}")

@@ -337,6 +337,11 @@ MISSING_MODULE_UNDER_RUN = (
     "must be in the project (see --workdir), and on the path: use python -m, or --env PYTHONPATH=."
 )
 
+NO_PYTHON = (
+    "Use an image that has python3, 3.8 or later, on its PATH, or set "
+    "recovery.agent.enabled: false."
+)
+
 NOT_A_PODS_FAULT = ("DeadlineExceeded", "StartTimeout", "InvalidSpec", "Cancelled")
 """These causes have nothing to do with the last pod that failed."""
 

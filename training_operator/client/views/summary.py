@@ -31,7 +31,7 @@ from training_operator.model.status import (
     TrainerStatus,
 )
 from training_operator.model.steps import Steps
-from training_operator.model.waiting import Waiting, WaitingReason
+from training_operator.model.waiting import AGENT_NEEDS, Waiting, WaitingReason
 from training_operator.schema.model import InvalidJob, Model, read_leniently
 from training_operator.schema.names import NAME
 from training_operator.trainjob.kueue import QUEUE_LABEL
@@ -307,6 +307,8 @@ def _explain(
     explained = causes.in_full(failure, replica_to_name(kind, job, failure)) if failure else ""
     if state == "Failed":
         reason, cause = status.failure_cause or condition.reason, condition.message
+        if AGENT_NEEDS in cause:
+            return reason, cause, remedies.NO_PYTHON
         if failure and reason not in remedies.NOT_A_PODS_FAULT:
             why = causes.why_no_retry(reason, cause, failure, status.restarts)
             cause = f"{explained}, {why}" if why else explained

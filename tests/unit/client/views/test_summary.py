@@ -8,6 +8,7 @@ from training_operator.client.views.summary import detail
 from training_operator.model.failures import describe
 from training_operator.model.pods import BatchJob
 from training_operator.model.status import Failure
+from training_operator.model.waiting import AGENT_NEEDS
 from training_operator.operator import Settings, job_kinds
 
 KINDS = job_kinds(Settings())
@@ -127,6 +128,13 @@ def failed(reason, why, /, *, by_run=True, restarts=0, annotations=None, **failu
     job = train_job(runtimePatches=[{"manager": RUN_MANAGER}] * by_run)
     job["metadata"]["annotations"] = annotations or {}
     return summary(job | {"status": status})
+
+
+def test_a_job_whose_image_has_no_python_for_the_agent_is_not_told_to_retry():
+    message = f"it sets recovery.agent, which cannot start in pod a: {AGENT_NEEDS}"
+    failure = {"type": "Failed", "status": "True", "reason": "ReplicaFailed", "message": message}
+    found = summary(train_job() | {"status": {"conditions": [failure]}})
+    assert "agent.enabled: false" in found.next_step and "retry" not in found.next_step
 
 
 @pytest.mark.parametrize("annotations", [{DIRECTORY: "home:job"}, {}], ids=["claim", "ephemeral"])
