@@ -160,11 +160,12 @@ async def test_an_image_without_python_is_explained(jobs):
 
     await jobs.reaches(jobs.apply([job]), "Failed")
 
-    assert "the image also needs python3" in shown_status(jobs, "job")
+    shown = shown_status(jobs, "job")
+    assert "the agent needs python3" in shown and "agent.enabled: false" in shown
 
 
 @KINDS
-async def test_a_deleted_pod_is_replaced_alone_and_joins_the_others(jobs, apply, success):
+async def test_a_deleted_pod_is_replaced_for_free_with_any_batch_job(jobs, apply, success):
     job = apply(jobs, torchrun("told"), RECOVERY)
     *kept, (lost, _) = (await started(jobs, RANKS)).items()
     await jobs.prints(lost, "goes on")
@@ -173,8 +174,11 @@ async def test_a_deleted_pod_is_replaced_alone_and_joins_the_others(jobs, apply,
 
     status = (await jobs.reaches(job, success))["status"]
     assert (status.get("restarts", 0), status["freeRestarts"]) == (0, 1)
-    assert set(kept) < set(containers(jobs).items())
-    assert "attempt 1 starts at step 10\n" in jobs.logs(kept[0][0])
+    if apply is apply_train_job:  # A small batch Job is quicker to replace than one of its pods.
+        assert not set(kept) & set(containers(jobs).items())
+    else:
+        assert set(kept) < set(containers(jobs).items())
+        assert "attempt 1 starts at step 10\n" in jobs.logs(kept[0][0])
 
 
 async def test_training_goes_on_without_a_manager_and_the_next_one_restarts_it(cluster, jobs):

@@ -185,6 +185,7 @@ async def test_the_breadcrumb_keeps_the_filters(submit, dashboard, page):
     await names(page).click()
     await page.locator("#logs [name=replica]").fill("worker")
     await page.keyboard.press("Enter")
+    await page.wait_for_url(re.compile("replica=worker"))
     await page.reload()
     await page.get_by_role("link", name="Jobs", exact=True).click()
     await expect(page).to_have_url(re.compile(r"/\?q=bert&state=waiting$"))

@@ -6,7 +6,6 @@
 import json
 import re
 import shutil
-from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -57,8 +56,5 @@ async def test_a_crash_redone_steps_and_a_slow_rank_are_shown(
     status = await start("status", "--kubeconfig", kubeconfig, "classifier", "-o", "json")
     job = json.loads(await status.output())
     assert [each["name"] for each in job["series"]] == ["secondsPerStep", "loss", "accuracy"]
-    # The time from the last step until the pods have ended counts as running too.
-    last_step = datetime.fromisoformat(job["series"][0]["points"][-1]["time"])
-    ending = (datetime.fromisoformat(job["ended"]) - last_step).total_seconds()
     total = sum(job["timeSpent"].values()) - job["timeSpent"]["queued"]
-    assert job["goodput"] == pytest.approx((kept + ending) / total, abs=0.02)
+    assert job["goodput"] == pytest.approx(kept / total, abs=0.02)
