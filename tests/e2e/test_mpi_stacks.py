@@ -23,7 +23,9 @@ def load():
 def reduce():
     MPI.COMM_WORLD.allreduce(1)
 subprocess.Popen([sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE)
-print("ready with", [each for each in sys.path if "mine" in each or "agent" in each], flush=True)
+paths = [each for each in sys.path if "mine" in each or "agent" in each]
+# The line is written at once, or mpirun would mix its parts with those of other ranks.
+print("ready with " + str(paths) + "\\n", end="", flush=True)
 load() if MPI.COMM_WORLD.rank == 1 else reduce()
 """
 RANKS = ["python3", "-c", TRAIN]
