@@ -41,8 +41,10 @@ def next_attempts(
     number = state.attempt_number
     idle = state.ended or state.phase is Phase.SUSPENDED
     was_active = not previous.ended and previous.phase not in (Phase.NEW, Phase.SUSPENDED)
-    if was_active and not attempts:
-        # An earlier release, or another operator, began this attempt.
+    # The first pods are created before the first status is stored, and may end before that.
+    ended_early = previous.phase is Phase.NEW and _has_outcome(decision)
+    if (was_active or ended_early) and not attempts:
+        # Otherwise an earlier release, or another operator, began this attempt.
         attempts.append(Attempt(before, previous.start_time or now))
     unlisted = was_active and not (_is_open(attempts) or previous.at_barrier)
     crashed = (cause := root_cause(decision)) and cause.rank is not None
@@ -67,7 +69,8 @@ def next_attempts(
         pods = model.agent_pods - len(state.ledger.absent) if state.ledger.absent else None
         attempts = [each for each in attempts if each.number != number]
         attempts.append(Attempt(number, now, pods=pods))
-    return tuple(_with_start(each, decision) for each in attempts[-MAX_ATTEMPTS:]), ended
+    kept = attempts[-MAX_ATTEMPTS:]
+    return tuple([_with_start(each, decision) for each in kept] if decision.starts else kept), ended
 
 
 def root_cause(decision: Decision) -> Failure | None:
@@ -77,6 +80,10 @@ def root_cause(decision: Decision) -> Failure | None:
 
 def ended_by_failure(attempt: Attempt) -> bool:
     return attempt.failure is not None and attempt.cause == attempt.failure.reason
+
+
+def _has_outcome(decision: Decision) -> bool:
+    return decision.state.last_failure is not None or _succeeded_just_now(decision)
 
 
 def _succeeded_just_now(decision: Decision) -> bool:

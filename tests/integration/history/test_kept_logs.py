@@ -112,6 +112,24 @@ async def test_the_end_of_the_log_outlives_the_pod(node, space, kubelet, kind, c
     assert f' node="{space.namespace}" exitCode=137' in TextFormatter().format(line)
 
 
+async def test_the_log_of_a_pod_that_fails_before_the_first_status(node, space, kubelet, proxy):
+    node.answer = answering(b"ImportError")
+    refusal = proxy.inject(Status(500), resource="pytorchjobs", subresource="status", times=None)
+    (job,) = await space.create(*JOBS["PyTorchJob"])
+    (pod,) = await kubelet.pods(count=1)
+    await pod_status.bind(space.client, pod, space.namespace)
+    await kubelet.fail(await kubelet.run(pod), 1)
+
+    await eventually(lambda: any(b"exitCode" in each.body for each in proxy.requests))
+    proxy.rules.remove(refusal)
+
+    async def kept():
+        return name_for(job) in str(await space.client.list(SECRETS, space.namespace))
+
+    await eventually(kept)
+    assert (await kept_by(space, job))["data"] == {"attempt-0.log": "ImportError"}
+
+
 async def test_logs_of_attempts_that_the_status_has_dropped_go_too(node, space, kubelet):
     node.answer = answering(b"first")
     (job,) = await space.create(*JOBS["PyTorchJob"])

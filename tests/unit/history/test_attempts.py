@@ -79,6 +79,40 @@ def test_a_job_that_an_earlier_release_began_goes_on_from_its_count():
     assert world.status["timeSpent"] == {"running": 9}
 
 
+@pytest.mark.parametrize(
+    ("job", "end"),
+    [
+        (pytorch(recovery=WHOLE), lambda world: world.exit("j-worker-1", 137)),
+        (pytorch(policy="ExitCode"), lambda world: world.exit("j-worker-1", 137)),
+        (pytorch(policy="Never"), lambda world: world.exit("j-worker-1", 1)),
+        (pytorch(), lambda world: world.crash("j-worker-1")),
+        (pytorch(), lambda world: world.preempt("j-worker-1")),
+        (pytorch(), lambda world: world.exit("j-master-0", 0)),
+    ],
+)
+def test_a_pod_may_end_before_the_first_status_is_stored(job, end):
+    stored, unstored = World(job).start(), World(job).start()
+    unstored.status.clear()
+
+    plans = [end(world).plan().history for world in (stored, unstored)]
+
+    assert plans[1].log == plans[0].log
+    assert plans[1].records == plans[0].records
+    assert unstored.settle().status["attempts"] == stored.settle().status["attempts"]
+
+
+@pytest.mark.parametrize("jobset", [True, False])
+def test_a_trainjobs_pod_may_fail_before_the_first_status_is_stored(jobset):
+    world = Cluster(runtime(), jobset=jobset)
+    pod, _ = world.start()
+    world.status.clear()
+    world.exit(pod, 3)
+
+    assert world.plan().history.log.pod == pod["metadata"]["name"]
+    world.settle()
+    assert world.status["attempts"][0]["failure"]["exitCode"] == 3
+
+
 @pytest.mark.parametrize("pod_first", [True, False])
 def test_a_restart_by_a_jobset_gets_its_cause_whichever_the_caches_show_first(pod_first):
     world = Cluster(runtime(failurePolicy={"maxRestarts": 3}), jobset=True)
