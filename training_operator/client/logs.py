@@ -139,14 +139,12 @@ class JobLogs:
         return not self._problems
 
     async def batches(
-        self, pods: list[LoggedPod] | None = None, *, previous: bool = False
+        self, pods: list[LoggedPod], *, previous: bool = False
     ) -> AsyncGenerator[list[LogLine], None]:
-        """The lines of `read`, for a caller that sets the pace. Without `pods`, it lists them.
+        """The lines of `read`, for a caller that sets the pace.
 
         With `previous`, a restarted container's log begins with its run before.
         """
-        if pods is None:
-            pods = await self.list_pods()
         yield await self._kept_at_end(pods)
         for pod in pods:
             for name, status in pod.started().items() if self._wants(pod) else ():

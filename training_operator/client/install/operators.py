@@ -8,10 +8,10 @@ import re
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from training_operator.agent.protocol import expand
 from training_operator.client.install.findings import Finding, Target, some
+from training_operator.client.install.flags import enabled_kinds, manager_scope
 from training_operator.client.install.rights import DEPLOYMENTS
-from training_operator.kube.objects import Json, mapping_at, value_at
+from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS
 
 _NAME = "app.kubernetes.io/name"
@@ -118,25 +118,8 @@ async def _pods(target: Target, deployment: Json) -> list[Json]:
     return [deployment["spec"]["template"], *pods] if deployment["spec"]["replicas"] else pods
 
 
-def _flag(name: str, containers: Iterable[Json]) -> str:
-    """The values of a repeatable flag, with commas between them."""
-    words = [
-        word for each in containers for key in ("command", "args") for word in each.get(key, ())
-    ]
-    return ",".join(re.findall(rf"(?:^| )--?{name}[= ]((?:, *|[^\s,])*)", " ".join(words)))
-
-
-def _names(text: str) -> list[str]:
-    return text.replace(",", " ").split()
-
-
-def _enabled(kinds: Iterable[str], schemes: str) -> list[str]:
-    enabled = _names(schemes.lower())
-    return [kind for kind in kinds if not enabled or kind.lower() in enabled]
-
-
 def _kinds(operator: Operator, pod: Json) -> list[str]:
-    return _enabled(operator.kinds, _flag("enable-scheme", pod["spec"]["containers"]))
+    return enabled_kinds(pod["spec"]["containers"], operator.kinds)
 
 
 def _self_healing(deployment: Json, who: str) -> Finding | None:
@@ -164,27 +147,12 @@ def _other_managers(target: Target, deployments: Iterable[Json]) -> list[Json]:
 def _overlap(target: Target, deployment: Json, pod: Json) -> Overlap | None:
     containers = pod["spec"]["containers"]
     containers = [each for each in containers if each["name"] == _MANAGER] or containers
-    variables = _variables(containers, deployment["metadata"]["namespace"])
-    schemes = expand(_flag("enable-scheme", containers), variables)
-    listed = expand(_flag("namespace", containers) or "$(KUBEFLOW_NAMESPACE)", variables)
-    # A variable that is unset, or that comes from a ConfigMap or a Secret, may stand for anything.
-    kinds = _enabled((k.resource.kind for k in target.kinds), "" if "$(" in schemes else schemes)
-    watched, wanted = [] if "$(" in listed else _names(listed), target.job_namespaces
+    namespace, wanted = deployment["metadata"]["namespace"], target.job_namespaces
+    kinds, watched = manager_scope(containers, namespace, (k.resource.kind for k in target.kinds))
     if not (watched and wanted):
         return Overlap(kinds, watched or wanted) if kinds else None
     both = [name for name in watched if name in wanted]
     return Overlap(kinds, both) if kinds and both else None
-
-
-def _variables(containers: Iterable[Json], namespace: str) -> dict[str, str]:
-    """The environment variables whose values the pod's spec shows."""
-    found: dict[str, str] = {}
-    for entry in (entry for each in containers for entry in each.get("env", ())):
-        if value_at(entry, "valueFrom", "fieldRef", "fieldPath") == "metadata.namespace":
-            found[entry["name"]] = namespace
-        elif "value" in entry:
-            found[entry["name"]] = expand(entry["value"], found)
-    return found
 
 
 def _second_manager(target: Target, deployment: Json, shared: Overlap) -> Iterator[Finding]:

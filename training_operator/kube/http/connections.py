@@ -1,8 +1,8 @@
 """Exchanges one request for one response, on a pool of connections to the API server.
 
-aiohttp does the connecting, the pooling and the parsing. Its `ClientSession` is left out, which
-halves the CPU for a request. A session would also send a PUT or a DELETE again after its answer was
-lost, and report the resulting 409 or 404 as if nothing had been written.
+aiohttp does the connecting, the pooling and the parsing. Its `ClientSession` is left out, to save
+CPU. A session would also send a PUT or a DELETE again after its answer was lost, and report the
+resulting 409 or 404 as if nothing had been written.
 """
 
 import asyncio
