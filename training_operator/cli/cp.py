@@ -3,9 +3,8 @@
 import argparse
 from pathlib import Path
 
-from training_operator.cli import options
 from training_operator.cli.progress import progress_bar
-from training_operator.cli.target import connect
+from training_operator.cli.target import add_connection_flags, connect
 from training_operator.cli.terminal import note, printable
 from training_operator.client.files.download import download
 
@@ -15,10 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("source", type=_source, metavar="JOB:PATH", help="PATH starts at the job's directory")
     add("destination", type=_destination, metavar="DEST", help="on this machine, as for cp -r")
     add("--replica", metavar="NAME", help="for a file that only one pod has, such as node-1")
-    options.add_namespace_flag(parser)
-    parser.set_defaults(all_namespaces=False)
-    options.add_cluster_flags(parser)
-    options.add_plugin_flag(parser)
+    add_connection_flags(parser)
 
 
 def _source(text: str) -> tuple[str, str]:

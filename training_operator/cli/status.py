@@ -226,14 +226,12 @@ def _listing(
         ended = job.ended and history.age(job.ended)
         reason = job.reason or ",".join(dict.fromkeys(each.reason for each in job.findings))
         optional = (
-            *(
-                progress,
-                _goodput(job, "<="),
-                _duration(job),
-                ended,
-                history.age(job.created),
-                reason,
-            ),
+            progress,
+            _goodput(job, "<="),
+            _duration(job),
+            ended,
+            history.age(job.created),
+            reason,
             *map(job.labels.get, labels),
             *map(job.metrics.get, metrics),
             _abridged(job.command),

@@ -33,6 +33,11 @@ def add_job_arguments(parser: argparse.ArgumentParser, *, several: bool = False)
             "--selector",
             help="in place of names: the jobs with these labels, such as sweep=lr",
         )
+    add_connection_flags(parser)
+
+
+def add_connection_flags(parser: argparse.ArgumentParser) -> None:
+    """Those that `connect` reads."""
     options.add_namespace_flag(parser)
     parser.set_defaults(all_namespaces=False)
     options.add_cluster_flags(parser)

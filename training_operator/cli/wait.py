@@ -7,6 +7,7 @@ from training_operator.cli.screen import Screen
 from training_operator.cli.target import add_job_arguments, connect, selected
 from training_operator.client import values
 from training_operator.client.follow import Follower
+from training_operator.model.waiting import some
 
 TIMED_OUT = 124
 """As the `timeout` command exits."""
@@ -42,8 +43,8 @@ async def run(args: argparse.Namespace) -> int:
             return TIMED_OUT
         succeeded = follower.report()
         if names := [job.name for job in follower.unfinished()]:
-            more = f" and {len(names) - MAX_NAMED} more" if names[MAX_NAMED:] else ""
-            left = ", ".join(names[:MAX_NAMED]) + more
-            screen.say(f"Timed out before the end of {left}. Nothing was stopped.")
+            screen.say(
+                f"Timed out before the end of {some(names, MAX_NAMED)}. Nothing was stopped."
+            )
             return TIMED_OUT
     return 0 if succeeded and not errors else 1

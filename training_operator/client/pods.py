@@ -19,6 +19,7 @@ from training_operator.kube.objects import FullMeta, Json, Object, Projection
 from training_operator.kube.resources import PODS
 from training_operator.model.children import JOB_NAME, JOB_ROLE, REPLICA_INDEX, REPLICA_TYPE
 from training_operator.model.pods import PodStatus
+from training_operator.model.waiting import some
 
 MAX_NAMED = 10
 """How many of a job's replicas a message lists."""
@@ -151,6 +152,5 @@ def unmatched(pods: list[FullMeta], replicas: list[str]) -> str | None:
     absent = [each for each in replicas if not any(is_selected(pod, [each]) for pod in pods)]
     if not absent:
         return None
-    names = list(dict.fromkeys(replica_name(pod) for pod in pods))
-    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
-    return f"no pod is replica {', '.join(absent)}; there are {', '.join(names[:MAX_NAMED])}{more}"
+    names = dict.fromkeys(replica_name(pod) for pod in pods)
+    return f"no pod is replica {', '.join(absent)}; there are {some(names, MAX_NAMED)}"

@@ -9,6 +9,8 @@ from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import Resource
 
 STATES = ("Created", "Running", "Restarting", "Suspended", "Succeeded", "Complete", "Failed")
+END_STATES = ("Succeeded", "Complete", "Failed", "Cancelled")
+"""`JobKind.state` calls a cancelled job Cancelled, although its condition is Failed."""
 
 
 class JobShape:

@@ -1,5 +1,6 @@
 """`status.waiting`: its reasons, and which errors of the API server amount to one."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from training_operator.kube.errors import ApiError
@@ -9,6 +10,12 @@ from training_operator.schema.model import Model
 # Keeps a status small whatever a container or an admission webhook has to say.
 MAX_MESSAGE = 1024
 AGENT_NEEDS = "the agent needs python3, 3.8 or later, on the container's PATH"
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """The first few, and how many more there are."""
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if listed[most:] else "")
 
 
 def shorten(message: str, limit: int = MAX_MESSAGE) -> str:

@@ -9,12 +9,12 @@ import msgspec
 
 from training_operator.controller.job_controller import MAX_BACKOFF
 from training_operator.controller.job_kind import JobKind
+from training_operator.controller.job_shape import END_STATES
 from training_operator.controller.watches import job_source
 from training_operator.kube.errors import Conflict, Invalid, NotFound
 from training_operator.kube.objects import Json, Key, Object
 from training_operator.model.origin import ENDED, ended_mark
 from training_operator.model.snapshot import StoredJob
-from training_operator.model.state import FailureCause
 from training_operator.runtime.controller import Controller, TerminalError
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Change
@@ -22,7 +22,6 @@ from training_operator.runtime.manager import Manager
 from training_operator.webhooks.mirror import Changes, mirror
 
 WORKERS = 2
-_ENDS = ("Succeeded", "Complete", "Failed", FailureCause.CANCELLED)
 
 
 class MirrorController:
@@ -48,7 +47,7 @@ class MirrorController:
             return
         key, after = new.metadata.key, new.metadata.annotations
         state = self._kind.state
-        ends = old is not None and state(new) in _ENDS and state(old) not in _ENDS
+        ends = old is not None and state(new) in END_STATES and state(old) not in END_STATES
         if old and (old.spec, old.metadata.annotations) == (new.spec, after) and not ends:
             return
         before = old.metadata.annotations if old else {}

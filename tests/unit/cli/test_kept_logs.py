@@ -36,3 +36,9 @@ def test_an_earlier_attempts_log_does_not_pass_for_that_of_the_last_failure(kept
     shown = "\n".join(_kept_log(job))
     assert f"Log of attempt {kept}:" in shown
     assert ("The log of attempt 1 was not kept" in shown) == (kept == 0)
+
+
+def test_a_kept_log_is_shown_without_colours_and_earlier_drawings():
+    log = "10%\r100%\r\n\x1b[31mValueError\x1b[0m\n"
+    job = SimpleNamespace(**JOB, attempts=ATTEMPTS, kept_logs={1: log})
+    assert list(_kept_log(job))[1:3] == ["  100%", "  ValueError"]

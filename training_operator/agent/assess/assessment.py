@@ -25,7 +25,7 @@ from training_operator.model.snapshot import Snapshot
 from training_operator.model.state import JobState, Phase
 from training_operator.model.steps import SeenSteps
 from training_operator.model.timers import earliest
-from training_operator.model.waiting import Waiting, WaitingReason, shorten
+from training_operator.model.waiting import Waiting, WaitingReason, shorten, some
 
 _NO_HANG = HangCheck()
 _STRANDED = Verdict(
@@ -178,9 +178,8 @@ def _unheard(live: Sequence[AgentPod], inbox: Inbox, now: datetime) -> Waiting |
     names = sorted(each.pod.metadata.name for each in live if now >= each.report_due)
     if not (names and inbox.listening_since):
         return None
-    more = f" and {len(names) - 1} more" if names[1:] else ""
     why = "nothing arrives"
     if inbox.last_refusal and now < inbox.last_refusal[0] + CONTACT_LOST_AFTER:
         why = f"an agent was refused: {inbox.last_refusal[1]}"
-    message = f"pod {names[0]}{more}: no hang can be noticed without the agent's reports, and {why}"
+    message = f"pod {some(names, 1)}: no hang can be noticed without the agent's reports, and {why}"
     return Waiting(WaitingReason.AGENT_NOT_HEARD, shorten(message))

@@ -28,6 +28,7 @@ from training_operator.model.failures import FailureReason, ObservedFailure
 from training_operator.model.job import Replica
 from training_operator.model.ledger import format_ranges
 from training_operator.model.state import JobState
+from training_operator.model.waiting import some
 
 # The innermost frame of a rank that waits for its peers. One that writes a checkpoint does not.
 _IN_COLLECTIVE = re.compile(
@@ -150,6 +151,5 @@ def _doing(stack: Stack) -> str:
 def _named(members: Sequence[_Rank]) -> str:
     ranks = {each.stack.rank for each in members if each.stack.rank is not None}
     if not ranks:
-        more = f" and {len(members) - 1} more" if members[1:] else ""
-        return f"pod {members[0].agent.pod.metadata.name}{more}"
+        return f"pod {some((each.agent.pod.metadata.name for each in members), 1)}"
     return f"rank{'s' if len(ranks) > 1 else ''} {format_ranges(ranks)}"

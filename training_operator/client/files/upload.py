@@ -9,11 +9,11 @@ from training_operator.client.files import Progress
 from training_operator.client.files.job_pods import PodSpec
 from training_operator.client.files.transfer_pod import run_in_new_pod, transfer_spec
 from training_operator.client.project import start
-from training_operator.client.project.files import MOST_NAMED, some
 from training_operator.client.project.manifest import START_SOURCE, WORKING_DIRECTORY
 from training_operator.client.project.workspace import Directory
 from training_operator.kube.client import Client
 from training_operator.kube.exec import MESSAGE_BYTES, ExecProcess
+from training_operator.model.waiting import some
 
 
 async def upload(
@@ -49,7 +49,7 @@ async def upload(
         why = said.decode(errors="replace").strip() or f"exit code {process.exit_code}"
         raise TransferError(f"the project could not be put in {directory}: {why}")
     if kept:
-        names = some(os.fsdecode(kept).split("\0"), MOST_NAMED)
+        names = some(os.fsdecode(kept).split("\0"))
         warn(f"the earlier job has written these, so they were not replaced by yours: {names}")
 
 

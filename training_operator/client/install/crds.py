@@ -2,11 +2,12 @@
 
 from collections.abc import AsyncIterator, Iterator
 
-from training_operator.client.install.findings import Finding, Target, some
+from training_operator.client.install.findings import Finding, Target
 from training_operator.kube.client import Client
 from training_operator.kube.errors import NotFound
 from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import CRDS
+from training_operator.model.waiting import some
 from training_operator.schema.crd import JOB_CATEGORY
 
 _HELM_KEEP = "helm.sh/resource-policy"

@@ -1,13 +1,11 @@
 """What a check is given, and what it returns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from training_operator.controller.job_kind import JobKind
 from training_operator.kube.client import Client
-
-MAX_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -28,10 +26,3 @@ class Finding:
     """An error does harm if the manager starts now, or hides whether it would."""
     problem: str
     remedy: str
-
-
-def some(names: Iterable[str]) -> str:
-    """The first few, and how many more there are."""
-    listed = list(names)
-    more = f" and {len(listed) - MAX_LISTED} more" if len(listed) > MAX_LISTED else ""
-    return ", ".join(listed[:MAX_LISTED]) + more

@@ -7,15 +7,16 @@ from shlex import quote
 
 import msgspec
 
-from training_operator.client.install.findings import Finding, Target, some
-from training_operator.client.install.jobs import ENDED, changes, snapshots
+from training_operator.client.install.findings import Finding, Target
+from training_operator.client.install.jobs import changes, snapshots
 from training_operator.client.manifests.documents import Document, read_documents
 from training_operator.controller.job_kind import JobKind
+from training_operator.controller.job_shape import END_STATES
 from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import CRDS
 from training_operator.model.settings import RECOVERY, annotated_recovery
 from training_operator.model.snapshot import Snapshot, StoredJob
-from training_operator.model.waiting import WaitingReason
+from training_operator.model.waiting import WaitingReason, some
 from training_operator.schema.check import pruned
 from training_operator.schema.model import FieldError, InvalidJob
 
@@ -57,7 +58,7 @@ def _versions(crd: Document) -> dict[str, Json]:
 async def check_going_back(earlier: Schemas, target: Target) -> AsyncIterator[Finding]:
     for kind in target.kinds:
         async for resource, snapshot in snapshots(target, kind):
-            if kind.state(snapshot.job) in ENDED:
+            if kind.state(snapshot.job) in END_STATES:
                 continue
             schema = earlier.get(resource.name, {}).get(resource.version)
             job = f"{resource.kind} {snapshot.job.metadata.key}"

@@ -9,19 +9,19 @@ import msgspec
 
 from training_operator.backends.jobset_spec import JOBSETS
 from training_operator.client.install.crds import installed_crd
-from training_operator.client.install.findings import Finding, Target, some
+from training_operator.client.install.findings import Finding, Target
 from training_operator.controller.caches import ListCache
 from training_operator.controller.job_kind import JobKind
+from training_operator.controller.job_shape import END_STATES
 from training_operator.kube.client import Client
 from training_operator.kube.errors import Forbidden
 from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import BATCH_JOBS, PODS, Resource
 from training_operator.model.plan import Plan
 from training_operator.model.snapshot import Snapshot, StoredJob, T
-from training_operator.model.waiting import WaitingReason
+from training_operator.model.waiting import WaitingReason, some
 from training_operator.runtime.informer import Source
 
-ENDED = ("Succeeded", "Complete", "Failed")
 _FOR_GOOD = (
     WaitingReason.INVALID_SPEC,
     WaitingReason.PLUGIN_ERROR,
@@ -115,7 +115,7 @@ def changes(kind: JobKind, job: StoredJob, plan: Plan) -> Iterator[tuple[str, st
             "would be deleted ttlSecondsAfterFinished after its end, and not just its launcher",
             "Remove that field to keep the job.",
         )
-    if kind.state(job) in ENDED:
+    if kind.state(job) in END_STATES:
         return
     encoded = msgspec.json.encode(plan.status) if plan.status else job.status
     after: Json = msgspec.json.decode(encoded)
@@ -134,7 +134,7 @@ def changes(kind: JobKind, job: StoredJob, plan: Plan) -> Iterator[tuple[str, st
             f"would wait with {waiting['reason']}: {waiting.get('message')}",
             "Let it finish first, or mend what the message names. Its running pods are kept.",
         )
-    elif state not in (*ENDED, "Suspended"):
+    elif state not in (*END_STATES, "Suspended"):
         lost = [each.name for each in plan.deletes if each.resource in (PODS, BATCH_JOBS, JOBSETS)]
         if lost:
             yield (

@@ -8,11 +8,12 @@ import re
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from training_operator.client.install.findings import Finding, Target, some
+from training_operator.client.install.findings import Finding, Target
 from training_operator.client.install.flags import enabled_kinds, manager_scope
 from training_operator.client.install.rights import DEPLOYMENTS
 from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS
+from training_operator.model.waiting import some
 
 _NAME = "app.kubernetes.io/name"
 _MANAGER = "training-operator"

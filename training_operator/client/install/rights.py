@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator
 
 from training_operator.client.install import rbac
-from training_operator.client.install.findings import Finding, Target, some
+from training_operator.client.install.findings import Finding, Target
 from training_operator.kube.objects import Json
 from training_operator.kube.rbac import allow, merge_rules
 from training_operator.kube.resources import (
@@ -15,6 +15,7 @@ from training_operator.kube.resources import (
     VALIDATING_WEBHOOKS,
     Resource,
 )
+from training_operator.model.waiting import some
 
 DEPLOYMENTS = Resource("apps", "v1", "Deployment", "deployments")
 _CLUSTER_ROLES = Resource(ROLES.group, "v1", "ClusterRole", "clusterroles", False)
@@ -81,9 +82,8 @@ async def _denied(
 
     async def denial(request: Json) -> str:
         spec = subject | {"resourceAttributes": request}
-        if (await target.client.create(reviews, {"metadata": {}, "spec": spec}))["status"][
-            "allowed"
-        ]:
+        review: Json = await target.client.create(reviews, {"metadata": {}, "spec": spec})
+        if review["status"]["allowed"]:
             return ""
         name = ".".join(filter(None, (request["resource"], request["group"])))
         name = "/".join(filter(None, (name, request["subresource"])))

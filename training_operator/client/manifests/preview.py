@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from training_operator.controller.dry_run import DryRun
 from training_operator.controller.job_kind import JobKind
+from training_operator.controller.job_shape import END_STATES
 from training_operator.kube.objects import Json
 from training_operator.kube.resources import BATCH_JOBS, PODS, Resource
 from training_operator.kube.templates import copy
@@ -70,7 +71,7 @@ def preview(
                 created[key] = _manifest(obj)
         for obj in run.terminating_objects():
             run.finish_deletion(obj)
-        if kind.state(StoredJob.from_json(run.job)) in ("Succeeded", "Complete", "Failed"):
+        if kind.state(StoredJob.from_json(run.job)) in END_STATES:
             break
         if changed or _advance(run.objects.values(), _running_status):
             continue

@@ -11,6 +11,7 @@ from training_operator.client.errors import JobRefused, Warn
 from training_operator.client.project.credentials import has_credential_name, holds_credential
 from training_operator.client.project.ignoring import Ignores
 from training_operator.client.project.start import OWN_DIRECTORY
+from training_operator.model.waiting import some
 
 MAX_FILES = 100_000
 """Directories and links count too."""
@@ -54,11 +55,11 @@ def choose_files(
             "Pass a token with --env NAME, or send a file with --include PATH"
         )
     if ignored := walk.without_chosen(walk.ignored):
-        warn(f"ignored, and so left behind: {some(ignored, MOST_NAMED)}")
+        warn(f"ignored, and so left behind: {some(ignored)}")
     chosen = sorted(walk.chosen.values())
     links = (entry.path for entry in chosen if stat.S_ISLNK(entry.mode))
     if outward := [link for link in links if not _leads_inside(root, root / link)]:
-        warn(f"these lead out of the project; only the link goes: {some(outward, MOST_NAMED)}")
+        warn(f"these lead out of the project; only the link goes: {some(outward)}")
     return chosen
 
 
@@ -153,10 +154,6 @@ def _is_environment(found: os.DirEntry[str]) -> bool:
 def _top(entry: Entry) -> str:
     name, slash, _ = entry.path.partition("/")
     return name + ("/" if slash or stat.S_ISDIR(entry.mode) else "")
-
-
-def some(paths: Sequence[str], most: int) -> str:
-    return ", ".join(paths[:most]) + f" and {len(paths) - most} more" * (len(paths) > most)
 
 
 def _leads_inside(root: Path, link: Path) -> bool:

@@ -93,8 +93,7 @@ def losses(jobs: Iterable[FleetJob], now: datetime) -> Losses:
         for phase, total in seconds.items():
             plain[phase] += total
             weighted[phase] += total * accelerators
-        retries = job.summary.restarts + job.summary.free_restarts
-        restarts += retries
+        restarts += job.summary.restarts + job.summary.free_restarts
         failures = _failures(job.summary)
         counts = failures_by_node(job.summary)
         hours = lost_hours(seconds, accelerators)

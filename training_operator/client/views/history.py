@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
+from training_operator.client.log_lines import readable
 from training_operator.client.views.causes import with_short_paths
 from training_operator.client.views.steps import step_time
 from training_operator.model.failures import FailureReason
@@ -102,8 +103,6 @@ def describe_steps(steps: Steps, *, trains: bool) -> str:
 
 def excerpt(attempt: Attempt, log: str) -> list[str]:
     """The lines that tell most. A traceback comes last, but a hang's suspects come first."""
-    # A progress bar redraws its line after each carriage return.
-    lines = [line.rstrip("\r").rpartition("\r")[2] for line in log.rstrip().split("\n")]
-    lines = [with_short_paths(line) for line in lines]
+    lines = [with_short_paths(readable(line)) for line in log.rstrip().split("\n")]
     hang = attempt.failure is not None and attempt.failure.reason == FailureReason.HANG
     return lines[:EXCERPT_LINES] if hang else lines[-EXCERPT_LINES:]

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from training_operator.client.job import DIRECTORY, made_by_run, natural_order
 from training_operator.client.views import causes, remedies
 from training_operator.client.views.steps import Curve, FindingRow, curves, findings, why_at_most
-from training_operator.controller.job_shape import STATES, JobShape
+from training_operator.controller.job_shape import END_STATES, STATES, JobShape
 from training_operator.frameworks.api.status import Condition, ReplicaStatus
 from training_operator.history.phases import Phases
 from training_operator.kube.objects import Json, mapping_at, value_at
@@ -114,7 +114,7 @@ class JobSummary(msgspec.Struct, kw_only=True, rename="camel"):
 
     @property
     def has_ended(self) -> bool:
-        return self.state in ("Succeeded", "Complete", "Failed")
+        return self.state in END_STATES
 
     @property
     def cancelled(self) -> bool:

@@ -32,7 +32,7 @@ from training_operator.model.children import digest
 from training_operator.model.passwords import mask_passwords
 from training_operator.model.plan import MAX_BATCH, Create, Delete, Plan, Update
 from training_operator.model.snapshot import StoredJob
-from training_operator.model.waiting import Refused, WaitingReason, refusal_reason
+from training_operator.model.waiting import Refused, WaitingReason, refusal_reason, some
 from training_operator.runtime.events import Event
 from training_operator.runtime.expectations import Expectations
 from training_operator.runtime.informer import Informer
@@ -361,8 +361,7 @@ class Executor:
             yield
         finally:
             for (verb, kind), names in self._done.items():
-                more = f" and {len(names) - 1} more" if names[1:] else ""
-                message = f"{_PAST[verb]} {kind.lower()}: {min(names)}{more}"
+                message = f"{_PAST[verb]} {kind.lower()}: {some(sorted(names), 1)}"
                 self.record(Event(f"Successful{verb}{kind}", message))
             self._done.clear()
 

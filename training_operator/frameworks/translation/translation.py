@@ -27,7 +27,7 @@ from training_operator.model.snapshot import Snapshot
 from training_operator.model.spec import JobDefaults
 from training_operator.model.state import FailureCause, Phase
 from training_operator.model.status import common_fields
-from training_operator.model.waiting import Waiting, WaitingReason
+from training_operator.model.waiting import Waiting, WaitingReason, some
 from training_operator.runtime.events import Event
 from training_operator.runtime.informer import Source
 
@@ -184,5 +184,4 @@ class FrameworkTranslation:
     def _success_events(self, decision: Decision) -> Iterator[Event]:
         new = decision.replicas.ledger.succeeded - decision.previous.ledger.succeeded
         if names := [self._job.host(*replica) for replica in new]:
-            more = f" and {len(names) - 1} more" if names[1:] else ""
-            yield Event("ExitedWithCode", f"pod {min(names)}{more} exited with code 0")
+            yield Event("ExitedWithCode", f"pod {some(sorted(names), 1)} exited with code 0")

@@ -4,7 +4,7 @@ The ledger notes each warning with the newest pod that it found there. A later p
 job that fits nowhere else would restart for ever. So may a pod that is newer than the warning.
 
 A condition does not keep the scheduler from a node, so new pods prefer other nodes. The pods of a
-batch Job keep the preference with which the Job was made, and a JobSet's have none.
+batch Job keep the preference with which the Job was made, and a delegate's have none.
 """
 
 from collections.abc import Iterator, Sequence

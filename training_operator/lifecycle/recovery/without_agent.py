@@ -27,9 +27,9 @@ def skip_agent(
     """
     ledger, phase = decision.state.ledger.started_over(observation.replicas), decision.state.phase
     if (delegate := observation.delegate) and delegate.uid:
-        # A JobSet's pod templates cannot change, so the JobSet itself is replaced.
+        # The delegate's pod templates cannot change, so the delegate itself is replaced.
         ledger = ledger.replacing(uids=[delegate.uid])
-        # A Running job whose JobSet is gone would count that as a restart.
+        # A Running job whose delegate is gone would count that as a restart.
         phase = Phase.CREATED if phase is Phase.RUNNING else phase
     ledger = replace(ledger, starting_since=ledger.starting_since and now)
     state = replace(decision.state, phase=phase, ledger=ledger, skipped_agent=obstacle.message)

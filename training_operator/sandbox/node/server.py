@@ -8,13 +8,12 @@ from pathlib import Path
 from aiohttp import web
 
 from training_operator.kube.client import Client
-from training_operator.kube.resources import Resource
+from training_operator.kube.resources import NODES
 from training_operator.runtime.serving.servers import serve
 from training_operator.sandbox.node.machine import Machine
 from training_operator.sandbox.ports import LOOPBACK
 
 NODE = "sandbox"
-NODES = Resource("", "v1", "Node", "nodes", namespaced=False)
 
 
 @contextlib.asynccontextmanager

@@ -30,7 +30,7 @@ from training_operator.trainjob.merge.builder import (
 from training_operator.trainjob.policies.base import PROCESSES_PATH, Policy
 
 LAUNCHER = "launcher"
-HOSTFILE_VOLUME, KEYS_VOLUME = "mpi-hostfile", "mpi-ssh-auth"
+HOSTFILE_VOLUME, KEYS_VOLUME, EXPORTS_VOLUME = "mpi-hostfile", "mpi-ssh-auth", "mpi-exports"
 _EXPORTS = "training.kubeflow.org/mpi-exports"
 # The API server refuses a larger ConfigMap.
 _MAX_HOSTFILE_BYTES = 2**20
@@ -200,7 +200,7 @@ def _mount_exports(job: ReplicatedJob, node: Json, names: list[str]) -> None:
     """The file comes from an annotation, as a job that is taken over keeps its ConfigMaps."""
     templates.mark(pod_template(job), "annotations", {_EXPORTS: openmpi.exports_file(names)})
     item = {"path": openmpi.EXPORTS, **templates.field_ref(f"metadata.annotations['{_EXPORTS}']")}
-    volume = {"name": "mpi-exports", "downwardAPI": {"items": [item]}}
+    volume = {"name": EXPORTS_VOLUME, "downwardAPI": {"items": [item]}}
     mount(job, node, volume, openmpi.EXPORTS_DIRECTORY)
 
 

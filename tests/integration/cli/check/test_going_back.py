@@ -96,7 +96,8 @@ async def test_a_lost_setting_is_named_and_an_annotation_gets_its_remedy(jobs, b
     assert (name, json.loads(value)) == (RECOVERY, IN_PLACE)
 
 
-async def test_jobs_that_cannot_go_back_now_are_named_until_they_end(jobs, back_to):
+@pytest.mark.parametrize("reason", ["JobFailed", "Cancelled"])
+async def test_jobs_that_cannot_go_back_now_are_named_until_they_end(jobs, back_to, reason):
     await create(jobs, "off", {"agent": {"enabled": False}})
     await create(jobs, "restarting")
     await create(jobs, "restored")
@@ -113,7 +114,8 @@ async def test_jobs_that_cannot_go_back_now_are_named_until_they_end(jobs, back_
         ["off runs without", "restarting is restarting,", "restored was restored", "tf would be"],
     )
     for name in jobs.resources:
-        await set_status(jobs, name, conditions=[{"type": "Failed", "status": "True"}])
+        ended = {"type": "Failed", "status": "True", "reason": reason}
+        await set_status(jobs, name, conditions=[ended])
     assert await back_to(f"{AGENT}.enabled") == (0, [])
 
 

@@ -1,19 +1,20 @@
 """Takes ssh and `kubectl exec` out of the pods of MPIJobs, and of TrainJobs that use MPI."""
 
 from training_operator.frameworks import openmpi
-from training_operator.frameworks.mpi.common import CONFIG_VOLUME
+from training_operator.frameworks.mpi.common import CONFIG_VOLUME, KUBECTL_VOLUME
 from training_operator.frameworks.mpi.over_exec import DELIVER_AND_WAIT, KUBEXEC_PATH
 from training_operator.kube import templates
 from training_operator.kube.objects import Json
+from training_operator.trainjob.policies.mpi import EXPORTS_VOLUME, HOSTFILE_VOLUME
 
 _ROLE = "SANDBOX_MPI_ROLE"
 _HOSTFILE = "OMPI_MCA_orte_default_hostfile"
 _HYDRA_HOSTFILES = ("HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE")
 _OUR_VOLUMES = (
     CONFIG_VOLUME,
-    "mpi-job-kubectl",
-    "mpi-hostfile",
-    "mpi-exports",
+    KUBECTL_VOLUME,
+    HOSTFILE_VOLUME,
+    EXPORTS_VOLUME,
     openmpi.KEY_COPIES_VOLUME,
 )
 _SSHD = "/usr/sbin/sshd"
