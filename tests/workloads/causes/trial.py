@@ -78,9 +78,11 @@ async def run(case: Case, order: Order, directory: Path, *, agent: bool = True) 
         )
         # Plain torchrun would wait for the framework's own time-out, which is half an hour.
         hang = 0 if agent else case.agent.get("hangTimeoutSeconds", 0)
-        await _run_until_stuck(job, min(2 * hang or VERDICT_SECONDS, VERDICT_SECONDS))
-    log = "\n".join(f"[{pod}] {line}" for pod, line in job.log)
-    (directory / "log").write_text(log)
+        try:
+            await _run_until_stuck(job, min(2 * hang or VERDICT_SECONDS, VERDICT_SECONDS))
+        finally:
+            log = "\n".join(f"[{pod}] {line}" for pod, line in job.log)
+            (directory / "log").write_text(log)
     if agent:
         said = _status_says(job)
     else:

@@ -42,7 +42,7 @@ SAMPLE_SECONDS = 0.2
 class Responder:
     def __init__(self, framework: str, look: Callable[[bool], Json]) -> None:
         self._framework, self._look = framework, look
-        self._pid, self._path = os.getpid(), ""
+        self._pid, self._path, self._exiting = os.getpid(), "", False
         # With a handler, the agent's SIGURG wakes the main thread. termination.py says why.
         with suppress(ValueError):
             if signal.getsignal(signal.SIGURG) == signal.SIG_DFL:
@@ -55,17 +55,21 @@ class Responder:
             _remove_files_of_ended_threads()
             name = f"{self._pid}-{threading.get_native_id()}"
             self._path = os.path.join(DIRECTORY, name)
-            self.mark_nothing_to_save()
+            self._put_plain_file("new")
             while self._importing():
                 sleep(0.02)
             if self._framework in sys.modules:
-                self._replace_file(os.mkfifo)
-                while True:
+                self._put_pipe()
+                while not self._exiting:
                     self._answer()
 
-    def mark_nothing_to_save(self) -> None:
-        if self._path and self._pid == os.getpid():
-            self._replace_file(lambda path: open(path, "wb").close())
+    def on_exit(self) -> None:
+        """The main thread calls this, at any point of the other thread's work."""
+        if self._pid == os.getpid():
+            self._exiting = True
+            if self._path:
+                # With that thread's suffix, this could open its new pipe and wait for ever.
+                self._put_plain_file("exit")
 
     def end_if_idle(self) -> None:
         """Python waits for every thread that is no daemon, even for one that sleeps for ever."""
@@ -83,16 +87,24 @@ class Responder:
         """A slow file system can take seconds before the module is even in sys.modules."""
         return getattr(import_lock(self._framework), "owner", None) is not None
 
-    def _replace_file(self, create: Callable[[str], None]) -> None:
-        create(f"{self._path}.new")
+    def _put_plain_file(self, suffix: str) -> None:
+        open(f"{self._path}.{suffix}", "wb").close()
+        os.rename(f"{self._path}.{suffix}", self._path)
+
+    def _put_pipe(self) -> None:
+        os.mkfifo(f"{self._path}.new")
         os.rename(f"{self._path}.new", self._path)
+        if self._exiting:  # The pipe may have replaced the file of `on_exit`.
+            self._put_plain_file("new")
 
     def _answer(self) -> None:
         # The thread waits with no file open, so a program may close all of its descriptors.
         pipe = os.open(self._path, os.O_WRONLY)
         try:
             # The next question gets a new pipe, so that this one has an end when it is closed.
-            self._replace_file(os.mkfifo)
+            self._put_pipe()
+            if self._exiting:  # What was opened may be the plain file, and so no question.
+                return
             if (watches := os.path.exists(WATCHING)) or os.path.exists(LOOKING):
                 with suppress(Exception):
                     os.write(pipe, ascii(self._look(watches)).encode())
@@ -123,7 +135,7 @@ def _sample() -> str:
 
 def _remove_files_of_ended_threads() -> None:
     for name in os.listdir(DIRECTORY):
-        # A file that ends in .new is about to be renamed by its thread, which may well be alive.
+        # A file with a suffix is about to be renamed by its thread, which may well be alive.
         if not os.path.exists("/proc/{}/task/{}".format(*name.partition(".")[0].split("-"))):
             with suppress(OSError):
                 os.unlink(os.path.join(DIRECTORY, name))

@@ -280,7 +280,7 @@ class Watch:
             if self._counter:
                 self._counter.on_exit()
             if self._responder:
-                self._responder.mark_nothing_to_save()
+                self._responder.on_exit()
         except Exception:
             pass
 
