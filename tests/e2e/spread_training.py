@@ -114,7 +114,9 @@ class SpreadTraining:
     def __init__(self, jobs, workload: Workload, stack: contextlib.ExitStack, name: str = "job"):
         self.jobs, self.workload, self._name = jobs, workload, name
         # The path of a socket must be short, and pytest's directories are not.
-        self._directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        # Pods may still be saving as it is removed. Nothing waits for them, as a node may be dead.
+        scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self._directory = Path(stack.enter_context(scratch))
         self._copy_project()
         self._steps = stack.enter_context(_Steps(self._directory / "socket"))
         threading.Thread(target=self._steps.serve_forever, daemon=True).start()
