@@ -111,14 +111,15 @@ class _Steps(socketserver.ThreadingUnixStreamServer):
 
 
 class SpreadTraining:
-    def __init__(self, jobs, workload: Workload, stack: contextlib.ExitStack, name: str = "job"):
+    def __init__(
+        self, jobs, workload: Workload, stack: contextlib.ExitStack, files: Path, name: str = "job"
+    ):
         self.jobs, self.workload, self._name = jobs, workload, name
-        # The path of a socket must be short, and pytest's directories are not.
-        # Pods may still be saving as it is removed. Nothing waits for them, as a node may be dead.
-        scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        self._directory = Path(stack.enter_context(scratch))
+        self._directory = files / name
         self._copy_project()
-        self._steps = stack.enter_context(_Steps(self._directory / "socket"))
+        # The path of a socket must be short, and pytest's directories are not.
+        self._socket = Path(stack.enter_context(tempfile.TemporaryDirectory()), "socket")
+        self._steps = stack.enter_context(_Steps(self._socket))
         threading.Thread(target=self._steps.serve_forever, daemon=True).start()
         stack.callback(self._steps.shutdown)
         stack.callback(self._steps.go.set)
@@ -286,11 +287,16 @@ class SpreadTraining:
     def _fill_in(self, template: Json) -> None:
         template["metadata"] = {"labels": self.labels}
         pod, directory = template["spec"], self._directory
-        variables = injection_variables(self.workload.project, str(directory / "socket"))
+        variables = injection_variables(self.workload.project, str(self._socket))
         pod["affinity"] = apart_from(self.labels)
         [container] = pod["containers"]
         container["workingDir"] = str(directory / "code")
         container["env"] = [{"name": name, "value": value} for name, value in variables.items()]
-        for name, path in {"files": str(directory), "injected": variables["PYTHONPATH"]}.items():
+        paths = {
+            "files": str(directory),
+            "socket": str(self._socket.parent),
+            "injected": variables["PYTHONPATH"],
+        }
+        for name, path in paths.items():
             pod.setdefault("volumes", []).append({"name": name, "hostPath": {"path": path}})
             container.setdefault("volumeMounts", []).append({"name": name, "mountPath": path})

@@ -33,9 +33,9 @@ def manager(installed):
 
 
 @pytest.fixture
-async def training(workers, jobs, workload):
+async def training(workers, jobs, workload, tmp_path):
     with contextlib.ExitStack() as stack:
-        training = SpreadTraining(jobs, workload, stack)
+        training = SpreadTraining(jobs, workload, stack, tmp_path)
         recovery = {"nodeLossSeconds": NODE_LOSS_SECONDS}
         if workload.kind == "TrainJob":
             training.apply_runtime()

@@ -86,11 +86,13 @@ async def recovers_from_a_crash(training, *, in_place):
     training.remember()
 
 
-async def test_jobs_train_through_an_upgrade_and_the_way_back(cluster, jobs, previous, stack):
-    older = SpreadTraining(jobs, DDP, stack, "older")
+async def test_jobs_train_through_an_upgrade_and_the_way_back(
+    cluster, jobs, previous, stack, tmp_path
+):
+    older = SpreadTraining(jobs, DDP, stack, tmp_path, "older")
     await older.start(older.manifest({"restartScope": "Job", "agent": {}}))
     await recovers_from_a_crash(older, in_place=True)
-    plain = SpreadTraining(jobs, AS_TRAIN_JOB, stack, "plain")
+    plain = SpreadTraining(jobs, AS_TRAIN_JOB, stack, tmp_path, "plain")
     plain.apply_runtime(previous)
     await plain.start(plain.manifest())
     assert "\nJobs: ok\n" in check(jobs)
@@ -98,7 +100,7 @@ async def test_jobs_train_through_an_upgrade_and_the_way_back(cluster, jobs, pre
     await install(cluster, ROOT, older, plain)
 
     # As from the Kubeflow SDK: the runtime gives it the agent, and an annotation a new setting.
-    newer = SpreadTraining(jobs, AS_TRAIN_JOB, stack, "newer")
+    newer = SpreadTraining(jobs, AS_TRAIN_JOB, stack, tmp_path, "newer")
     newer.apply_runtime()
     job = newer.manifest()
     job["metadata"]["annotations"] = {RECOVERY: json.dumps({"agent": {"failFast": True}})}
