@@ -12,9 +12,7 @@ from tests.integration.deploy.workloads import Workspace, pytorch
 from tests.support.local_server import local_server, never
 from tests.support.proxy import Status
 from tests.support.trainjobs import runtime, train_job
-from training_operator.history import log_keeper
 from training_operator.history.kept_logs import MAX_LOG_BYTES, logs_name
-from training_operator.history.log_keeper import TIME_LIMIT
 from training_operator.kube.resources import CONFIG_MAPS, EVENTS, NODES, PODS, SECRETS
 from training_operator.runtime.logs import JsonFormatter, TextFormatter
 from training_operator.sandbox import pod_status
@@ -27,13 +25,6 @@ JOBS = {
     "PyTorchJob": [pytorch("job", runPolicy={"recovery": WHOLE})],
     "TrainJob": [runtime(), train_job("job", recovery=WHOLE)],
 }
-
-
-@pytest.fixture(autouse=True)
-def patient(monkeypatch, caplog):
-    """A loaded machine must not look like a silent kubelet. The log says why a log is not kept."""
-    monkeypatch.setattr(log_keeper, "TIME_LIMIT", 30)
-    caplog.set_level("INFO", log_keeper.log.name)
 
 
 @pytest.fixture
@@ -146,11 +137,8 @@ async def test_logs_of_attempts_that_the_status_has_dropped_go_too(node, space, 
 
 
 @pytest.mark.parametrize("trouble", ["silent kubelet", "older roles", "name taken"])
-async def test_the_job_restarts_without_its_log(node, space, kubelet, proxy, monkeypatch, trouble):
-    node.answer = answering(b"text")
-    if trouble == "silent kubelet":
-        node.answer = never
-        monkeypatch.setattr(log_keeper, "TIME_LIMIT", TIME_LIMIT)
+async def test_the_job_restarts_without_its_log(node, space, kubelet, proxy, trouble):
+    node.answer = never if trouble == "silent kubelet" else answering(b"text")
     (job,) = await space.create(*JOBS["PyTorchJob"])
     if trouble == "older roles":
         proxy.inject(Status(403), subresource="log", times=None)
