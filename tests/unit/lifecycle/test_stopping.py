@@ -7,7 +7,7 @@ from tests.support.agent_job import Job
 from tests.support.world import GRACE, World, pytorch
 from tests.unit.backends.test_batch_replica import POD as LAUNCHER
 from tests.unit.backends.test_batch_replica import running as mpi
-from training_operator.client.views.summary import pod_row
+from training_operator.client.views.rows import pod_row
 from training_operator.frameworks.tensorflow import TensorFlow
 from training_operator.lifecycle.stopping import DELETION_SECONDS, LAST_SAVE_SECONDS
 from training_operator.model.pods import Pod

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from training_operator.client.job import ClusterJob, natural_order
 from training_operator.client.pods import replica_name, replica_of
 from training_operator.client.views.ranks import Container, node_rank, ranks
-from training_operator.client.views.summary import PodRow, pod_row, was_stopped
+from training_operator.client.views.rows import PodRow, pod_row, was_stopped
 from training_operator.kube.objects import FullMeta
 from training_operator.kube.resources import BATCH_JOBS
 from training_operator.model.pods import Pod, PodSpec
