@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from training_operator.kube.objects import Json, mapping_at
 from training_operator.kube.resources import Resource
+from training_operator.model.state import FailureCause
 
 STATES = ("Created", "Running", "Restarting", "Suspended", "Succeeded", "Complete", "Failed")
-END_STATES = ("Succeeded", "Complete", "Failed", "Cancelled")
+END_STATES = ("Succeeded", "Complete", "Failed", FailureCause.CANCELLED.value)
 """`JobKind.state` calls a cancelled job Cancelled, although its condition is Failed."""
 
 

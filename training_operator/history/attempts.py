@@ -44,7 +44,7 @@ def next_attempts(
     # The first pods are created before the first status is stored, and may end before that.
     ended_early = previous.phase is Phase.NEW and _has_outcome(decision)
     if (was_active or ended_early) and not attempts:
-        # Otherwise an earlier release, or another operator, began this attempt.
+        # An active job lists no attempt if an earlier release, or another operator, began it.
         attempts.append(Attempt(before, previous.start_time or now))
     unlisted = was_active and not (_is_open(attempts) or previous.at_barrier)
     crashed = (cause := root_cause(decision)) and cause.rank is not None
