@@ -20,13 +20,13 @@ from training_operator.kube.resources import CRDS, PODS, SERVICES, Resource
 from training_operator.model.children import OPERATOR_NAME
 from training_operator.operator import Settings, job_kinds
 from training_operator.runtime.informer import Change, Informers, Source
-from training_operator.sandbox.control_plane import ControlPlane
+from training_operator.sandbox.control_plane import PROGRESS_INTERVAL, ControlPlane
 
 T = TypeVar("T")
 
 POLL_SECONDS = 0.01
 # 100,000 pods and their Services come close to the default of 2 GiB.
-_ETCD_QUOTA = {"ETCD_QUOTA_BACKEND_BYTES": str(8 * 2**30)}
+_ETCD = {"ETCD_QUOTA_BACKEND_BYTES": str(8 * 2**30), PROGRESS_INTERVAL: "1s"}
 _REQUESTS = re.compile(r"^apiserver_request_total\{(.*)\} (\S+)$", re.MULTILINE)
 
 
@@ -139,7 +139,7 @@ async def fresh_cluster() -> AsyncIterator[Cluster]:
     with (
         tempfile.TemporaryDirectory() as directory,
         # The sandbox's memory limit would have the API server collect garbage without pause.
-        ControlPlane(directory, controller_manager=False, environment=_ETCD_QUOTA) as plane,
+        ControlPlane(directory, controller_manager=False, environment=_ETCD) as plane,
     ):
         async with Client(load_config(plane.kubeconfig)) as client:
             cluster = Cluster(plane, client)

@@ -5,6 +5,8 @@ import uuid
 import pytest
 from xdist.scheduler import LoadFileScheduling
 
+from training_operator.sandbox.control_plane import GO_TUNING
+
 # Or each command that a test starts would spend a second compiling the package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
@@ -29,6 +31,12 @@ ORDER = (*LONG, "tests/integration/", "tests/unit/agent/", "")
 def _own_claims(tmp_path_factory, monkeypatch):
     """The sandbox's claims stay, so a job would resume from an earlier test's checkpoint."""
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / uuid.uuid4().hex))
+
+
+def pytest_configure(config):
+    """Beside other workers, a second thread of a Go program mostly spins in search of work."""
+    if hasattr(config, "workerinput"):
+        GO_TUNING["GOMAXPROCS"] = "1"
 
 
 def pytest_collection_modifyitems(items):

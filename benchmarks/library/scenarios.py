@@ -17,7 +17,7 @@ from examples.controller.website import CRD, DEPLOYMENTS, FINALIZER, WEBSITES, W
 from training_operator import Client, Informers, Source, load_config
 from training_operator.kube.resources import CONFIG_MAPS, NAMESPACES, PODS
 from training_operator.sandbox.binaries import cached
-from training_operator.sandbox.control_plane import ControlPlane
+from training_operator.sandbox.control_plane import PROGRESS_INTERVAL, ControlPlane
 
 OURS, WHOLE, KOPF, SHARED = "ours", "ours, whole objects", "kopf", "SharedInformer"
 # SharedInformer is newer than the release that the Kubeflow SDKs in our tests allow.
@@ -34,7 +34,9 @@ Wait = Callable[[Callable[[], object]], Awaitable[None]]
 async def _cluster() -> AsyncIterator[tuple[ControlPlane, Client]]:
     with (
         tempfile.TemporaryDirectory() as directory,
-        ControlPlane(directory, controller_manager=False, environment={}) as plane,
+        ControlPlane(
+            directory, controller_manager=False, environment={PROGRESS_INTERVAL: "1s"}
+        ) as plane,
     ):
         async with Client(load_config(plane.kubeconfig)) as client:
             yield plane, client

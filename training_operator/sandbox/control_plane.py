@@ -26,6 +26,9 @@ POLL_INTERVAL = 0.05
 WATCH_INTERVAL = 1
 # With their default garbage collection, the programs use far more processor time as they start.
 GO_TUNING = {"GOGC": "300", "GOMEMLIMIT": "1GiB"}
+# Without etcd's notices, the API server's cache of an idle resource never catches up. They take
+# most of an idle control plane's processor time, so they come only as often as kubeadm sets.
+PROGRESS_INTERVAL = "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL"
 
 CONTROLLERS = (
     "clusterrole-aggregation",
@@ -43,8 +46,8 @@ class ControlPlane:
     """etcd, kube-apiserver and kube-controller-manager, with their data and logs in `directory`.
 
     Every port asks for credentials, and RBAC is on. There is no scheduler and no kubelet.
-    `environment` is the programs' whole environment: they inherit nothing. `crds` are installed
-    as it starts, which is quicker than `install_crds` afterwards.
+    The programs get `environment`, and inherit no variable. `crds` are installed as it starts,
+    which is quicker than `install_crds` afterwards.
     """
 
     def __init__(
@@ -63,7 +66,7 @@ class ControlPlane:
         self.key = self.directory / "server.key"
         self._controller_manager = controller_manager
         self._api_server_flags = api_server_flags
-        self._environment = environment
+        self._environment = {PROGRESS_INTERVAL: "5s", **environment}
         self._crds = crds
         self._token = secrets.token_urlsafe(32)
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
@@ -251,8 +254,6 @@ class ControlPlane:
             f"--initial-cluster=default={_url(peer_port)}",
             *(f"--{side}{flag}" for side in ("", "peer-") for flag in (*tls, "client-cert-auth")),
             "--unsafe-no-fsync",
-            # Without these notices, the API server's cache of an idle resource never catches up.
-            "--experimental-watch-progress-notify-interval=1s",
             # Even a single member waits for an election before it serves.
             "--heartbeat-interval=20",
             "--election-timeout=100",

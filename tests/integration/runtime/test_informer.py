@@ -12,7 +12,17 @@ from training_operator.kube.objects import Key, Object, Projection
 from training_operator.kube.resources import CONFIG_MAPS, CRDS, NAMESPACES, Resource
 from training_operator.runtime.informer import Source, reflector, source
 from training_operator.runtime.manager import Manager
+from training_operator.sandbox.control_plane import GO_TUNING, PROGRESS_INTERVAL, ControlPlane
 from training_operator.testing.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def control_plane(tmp_path_factory):
+    """Its etcd reports progress often enough that a wait for the server's cache never runs out."""
+    environment = GO_TUNING | {PROGRESS_INTERVAL: "1s"}
+    directory = tmp_path_factory.mktemp("informer")
+    with ControlPlane(directory, controller_manager=False, environment=environment) as plane:
+        yield plane
 
 
 class Note(Object, frozen=True):
