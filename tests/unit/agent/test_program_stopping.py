@@ -249,7 +249,8 @@ select.select([signals], [], [])
 os.write(1, b"saving\\n")
 while not os.path.exists("written"):
     select.select([], [], [], 0.01)
-os.write(1, f"saved after {len(os.read(signals, 9))} signal, worker {worker.poll()}\\n".encode())
+sigterms = os.read(signals, 9).count(signal.SIGTERM)  # The agent's SIGURG may have come too.
+os.write(1, f"saved after {sigterms} signal, worker {worker.poll()}\\n".encode())
 worker.kill()
 """
 # Forwards SIGTERM as torchrun does.
