@@ -79,9 +79,10 @@ class Checker:
         """With `jobset`, jobs are checked for a cluster that has JobSet installed."""
         self._jobset, self.warn = jobset, warn
         self.kinds, self.namespace = kinds, namespace
-        self._crds: dict[str, Json] = {
-            crd["spec"]["names"]["kind"]: crd["spec"] for kind in kinds for crd in kind.crds()
+        self._owners = {
+            each.kind: kind for kind in kinds for each in (kind.resource, *kind.runtime_resources)
         }
+        self._crds: dict[str, Json] = {}
 
     def check(self, documents: Sequence[Document], *, complete: bool = True) -> None:
         """Raises ManifestError with the errors of every document that has any.
@@ -132,7 +133,7 @@ class Checker:
         stored: Json = with_defaults(obj, self._schema(obj) or {})
         stored.pop("status", None)
         given = stored["metadata"]
-        if crd := self._crds.get(obj["kind"]):
+        if crd := self._crd(obj["kind"]):
             namespaced = crd["scope"] == "Namespaced"
         stored["metadata"] = {
             "name": given.get("name") or f"{given['generateName'][:_MAX_PREFIX]}xxxxx",
@@ -145,9 +146,16 @@ class Checker:
         }
         return stored
 
+    def _crd(self, kind: str) -> Json:
+        """The spec of a kind's CRD, if any. It is large, so it is built on first use."""
+        if kind in self._owners and kind not in self._crds:
+            specs = (crd["spec"] for crd in self._owners[kind].crds())
+            self._crds |= {spec["names"]["kind"]: spec for spec in specs}
+        return self._crds.get(kind, {})
+
     def _schemas(self, kind: str) -> dict[str, Json]:
         """The schema of each version of a kind, by apiVersion."""
-        crd = self._crds.get(kind, {})
+        crd = self._crd(kind)
         return {
             f"{crd['group']}/{version['name']}": version["schema"]["openAPIV3Schema"]
             for version in crd.get("versions", ())
@@ -168,9 +176,9 @@ class Checker:
         """Errors for a misspelt kind or apiVersion of ours. Another project's kind gives none."""
         kind, api_version = obj["kind"], obj["apiVersion"]
         if versions := self._schemas(kind):
-            if "." not in api_version or _alike(api_group(obj), self._crds[kind]["group"]):
+            if "." not in api_version or _alike(api_group(obj), self._crd(kind)["group"]):
                 yield FieldError("apiVersion", f"{kind} needs {' or '.join(versions)}")
-        elif (close := did_you_mean(kind, self._crds)) and api_version in self._schemas(close):
+        elif (close := did_you_mean(kind, self._owners)) and api_version in self._schemas(close):
             yield FieldError("kind", f"unknown kind {kind!r}; did you mean {close}?")
 
 
