@@ -51,6 +51,7 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)  # The manager sets the same.
         gc.enable()
 
 

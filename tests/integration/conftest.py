@@ -11,8 +11,10 @@ async def namespace(client):
 
 
 @pytest.fixture
-async def proxy(control_plane):
-    async with FaultProxy(control_plane) as started:
+async def proxy(control_plane, request):
+    """TLS would triple each connection's handshakes, so only tests of the library's I/O get it."""
+    tls = request.path.parent.name in ("kube", "runtime")
+    async with FaultProxy(control_plane, tls=tls) as started:
         yield started
 
 

@@ -7,8 +7,7 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 
-from tests.support.agent_program import PYTHON
-from training_operator.agent.pod_edit import program_files
+from tests.support.agent_program import PYTHON, copy_program
 
 # Reaps all the time, and evaluates each line that the test sends.
 _DRIVER = """
@@ -53,9 +52,7 @@ def wait_until(condition, seconds=30, interval=0.01):
 class DrivenAttempt:
     def __init__(self, directory, stdout):
         self.directory = directory
-        (directory / "program").mkdir(parents=True)
-        for name, source in program_files().items():
-            (directory / "program" / name).write_text(source)
+        copy_program(directory)
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._control.settimeout(30)
         with theirs, (directory / "out").open("wb") as out, (directory / "err").open("wb") as err:

@@ -1,8 +1,13 @@
 """The agent's program as a local process, and a report server whose directives a test gives."""
 
 import asyncio
+import atexit
+import functools
 import json
 import os
+import shutil
+import subprocess
+import tempfile
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -24,6 +29,22 @@ sys.modules["__main__.program"] = sys.modules["__main__"]
 vars(import_module("__main__.program.machine")).update(limits)
 import_module("__main__.program.main").main()
 """
+
+
+@functools.cache
+def _compiled_program(interpreter):
+    directory = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, directory)
+    for name, source in program_files().items():
+        Path(directory, name).write_text(source)
+    subprocess.run([interpreter, "-I", "-m", "compileall", "-q", directory], check=True)
+    Path(directory).chmod(0o755)
+    return directory
+
+
+def copy_program(directory):
+    """The copy has its bytecode, as compiling it would take most of a short test's time."""
+    shutil.copytree(_compiled_program(shutil.which(PYTHON)), directory / "program")
 
 
 def python(script):
@@ -71,9 +92,7 @@ class ScriptedOperator:
         server.answer = self._answer
         (self.directory / "token").write_text("first")
         (self.directory / "ca.crt").write_bytes(server.authority.certificate_pem)
-        (self.directory / "program").mkdir()
-        for name, source in program_files().items():
-            (self.directory / "program" / name).write_text(source)
+        copy_program(self.directory)
 
     def direct(self, action, attempt, probe=0, stacks_after=0, **more):
         self._directive = {"action": action, "attempt": attempt, "probe": probe, **more}

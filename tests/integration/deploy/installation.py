@@ -156,7 +156,7 @@ class Installation:
             ports = f"--webhook-server-port={webhooks}", f"--status-server-port={reports}"
             await self._route_to_loopback(home, webhooks)
             async with (
-                FaultProxy(self.plane, self.plane.kubeconfig_for(home, NAME)) as proxy,
+                FaultProxy(self.plane, self.plane.kubeconfig_for(home, NAME), tls=False) as proxy,
                 manager_process(
                     proxy.kubeconfig, *arguments, *PATIENT, *ports, *flags, MY_POD_NAMESPACE=home
                 ) as manager,
