@@ -23,7 +23,7 @@ LONG = (
     "tests/integration/frameworks/test_conformance.py",
     "tests/integration/chaos/",
 )
-# The unit tests are short, so they come last and keep every worker busy to the end.
+# The unit tests come last. They are short, and so keep every worker busy to the end.
 ORDER = (*LONG, "tests/integration/", "tests/unit/agent/", "")
 
 
@@ -58,6 +58,12 @@ def pytest_collection():
 class _Scheduling(LoadFileScheduling):
     def _split_scope(self, nodeid):
         return next(filter(nodeid.startswith, LONG), None) or super()._split_scope(nodeid)
+
+    def _assign_work_unit(self, node):
+        """One worker starts from the end: its unit tests use the cores while the others wait."""
+        if node is self.nodes[-1]:
+            self.workqueue.move_to_end(next(reversed(self.workqueue)), last=False)
+        super()._assign_work_unit(node)
 
     def _reschedule(self, node):
         """xdist would queue more work behind the last two tests, which may take minutes."""

@@ -7,7 +7,7 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 
-from tests.support.agent_program import PYTHON, copy_program
+from tests.support.agent_program import PYTHON, shared_program
 
 # Reaps all the time, and evaluates each line that the test sends.
 _DRIVER = """
@@ -52,12 +52,12 @@ def wait_until(condition, seconds=30, interval=0.01):
 class DrivenAttempt:
     def __init__(self, directory, stdout):
         self.directory = directory
-        copy_program(directory)
+        directory.mkdir(parents=True, exist_ok=True)
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._control.settimeout(30)
         with theirs, (directory / "out").open("wb") as out, (directory / "err").open("wb") as err:
             self.process = subprocess.Popen(
-                [PYTHON, "-I", "-c", _DRIVER, directory / "program", str(theirs.fileno())],
+                [PYTHON, "-I", "-c", _DRIVER, shared_program(), str(theirs.fileno())],
                 cwd=directory,
                 env={"PATH": os.environ["PATH"], "PYTHONUNBUFFERED": "1"},
                 stdin=subprocess.DEVNULL,

@@ -6,7 +6,6 @@ import functools
 import json
 import os
 import shutil
-import subprocess
 import tempfile
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -32,19 +31,13 @@ import_module("__main__.program.main").main()
 
 
 @functools.cache
-def _compiled_program(interpreter):
-    directory = tempfile.mkdtemp()
+def shared_program():
+    """One directory for all tests keeps the bytecode, which takes most of a short test's time."""
+    directory = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, directory)
     for name, source in program_files().items():
-        Path(directory, name).write_text(source)
-    subprocess.run([interpreter, "-I", "-m", "compileall", "-q", directory], check=True)
-    Path(directory).chmod(0o755)
+        (directory / name).write_text(source)
     return directory
-
-
-def copy_program(directory):
-    """The copy has its bytecode, as compiling it would take most of a short test's time."""
-    shutil.copytree(_compiled_program(shutil.which(PYTHON)), directory / "program")
 
 
 def python(script):
@@ -92,7 +85,7 @@ class ScriptedOperator:
         server.answer = self._answer
         (self.directory / "token").write_text("first")
         (self.directory / "ca.crt").write_bytes(server.authority.certificate_pem)
-        copy_program(self.directory)
+        self.program = shared_program()
 
     def direct(self, action, attempt, probe=0, stacks_after=0, **more):
         self._directive = {"action": action, "attempt": attempt, "probe": probe, **more}
@@ -127,7 +120,7 @@ class ScriptedOperator:
         } | variables
         # A loaded machine must not look like a server that is away.
         limits = {"FIRST_ANSWER_SECONDS": 60} | (limits or {})
-        program = directory / "program"
+        program = self.program
         launch = ("-c", _WITH_LIMITS, program, json.dumps(limits))
         with (directory / "stdout").open("wb") as out, (directory / "stderr").open("wb") as err:
             process = await asyncio.create_subprocess_exec(

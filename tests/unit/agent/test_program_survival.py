@@ -1,5 +1,7 @@
 """A command that survives a rank's crash without the agent survives it with one."""
 
+import shutil
+
 import pytest
 
 from tests.support.agent_program import PYTHON
@@ -108,7 +110,8 @@ async def test_a_crash_behind_a_plain_script_is_reported_before_the_launcher_kno
 
 
 async def test_an_agent_that_cannot_be_imported_says_why(operator):
-    (operator.directory / "program" / "server.py").write_text("import _absent_ssl")
+    operator.program = shutil.copytree(operator.program, operator.directory / "program")
+    (operator.program / "server.py").write_text("import _absent_ssl")
     agent = await operator.start("true", as_shipped=True)
     assert await agent.exit_code() == 1
     assert agent.termination_message.startswith("training-agent cannot start: ModuleNotFoundError")
