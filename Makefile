@@ -31,8 +31,8 @@ lint: $(SETUP)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Tests spend much of their time waiting, so there are more workers than cores. Most take 2 GiB.
-WORKERS ?= 5
+# Tests spend much of their time waiting, so there are more workers than cores. Each takes up to 2 GiB.
+WORKERS ?= 4
 test: $(SETUP)
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 

@@ -19,9 +19,7 @@ LONG = (
     "tests/integration/trainjob/test_conformance.py::TestOnJobSet",
     "tests/integration/trainjob/test_conformance.py::TestBuiltIn",
     "tests/integration/cli/run/test_in_sandbox.py",
-    "tests/integration/sandbox/test_examples.py",
     "tests/integration/frameworks/test_conformance.py",
-    "tests/integration/chaos/",
 )
 # The unit tests come last. They are short, and so keep every worker busy to the end.
 ORDER = (*LONG, "tests/integration/", "tests/unit/agent/", "")

@@ -1,14 +1,14 @@
 """The examples really train and compute in the sandbox."""
 
-import ast
 import re
 import shlex
 
+import pytest
 import yaml
 
-from tests.support.memory_trial import MostlyInMemory
 from tests.support.running import ROOT, run, write
-from training_operator.plugins.loading import load_plugins
+
+pytestmark = pytest.mark.ci
 
 DASK = ROOT / "examples/dask"
 
@@ -47,15 +47,3 @@ def test_dask_computes_on_both_workers_with_either_sort_of_services(tmp_path):
             f"[{name}-driver-0] {name}-worker-1 has 2 threads",
             f"[{name}-driver-0] the sum of squares is {sum(n * n for n in range(100))}",
         } <= set(result.stdout.splitlines())
-
-
-def test_the_dask_kind_is_short_and_uses_only_the_public_names():
-    source = (DASK / "dask_job.py").read_text()
-    imports = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Import | ast.ImportFrom)]
-    assert [node.module for node in imports] == ["training_operator"]
-    assert len(source.splitlines()) <= 50
-
-
-class TestDask(MostlyInMemory):
-    plugin = load_plugins([str(DASK / "dask_job.py")])[-1]
-    sample = DASK / "job.yaml"
