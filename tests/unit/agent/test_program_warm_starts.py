@@ -1,6 +1,8 @@
 """A warm start is a cold start, only sooner. The libraries here are small fakes."""
 
+import asyncio
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import pytest
 
 from tests.support.agent_program import PYTHON
 from tests.support.warm_job import Job, is_gone
-from training_operator.agent.program import memory, stacks
+from training_operator.agent.program import memory, proxy, stacks
 from training_operator.testing.waiting import eventually
 
 
@@ -111,6 +113,34 @@ async def test_a_launcher_signals_and_reaps_a_warm_rank_as_a_cold_one(job, send,
         await eventually(lambda: is_gone(said["helper"]))
     else:
         assert not is_gone(said["helper"])
+
+
+async def test_a_warm_rank_gets_a_signal_that_came_while_its_proxy_was_paused(job):
+    """The agent pauses proxies as it passes SIGTERM down, and a death here loses the save."""
+    job.write("launch.py", LAUNCHER)
+    await job.start(RANK, PYTHON, "launch.py")
+    assert await job.restart(standbys=2) == ("Warm", "")
+    pid = [each["proxy"] for each in job.said if "proxy" in each][-1]
+    os.kill(pid, signal.SIGSTOP)
+    await asyncio.sleep(1.1 * proxy.CHECK_SECONDS)  # The pause outlasts any wait of the proxy.
+    before = len(job.said)
+
+    os.kill(pid, signal.SIGUSR1)
+    os.kill(pid, signal.SIGCONT)
+
+    assert await eventually(lambda: job.said[before:]) == [{"signal": signal.SIGUSR1}]
+
+
+@pytest.mark.one_python
+async def test_a_warm_ranks_proxy_ends_if_the_standbys_directory_is_gone(job):
+    job.write("launch.py", LAUNCHER)
+    await job.start(RANK, PYTHON, "launch.py")
+    assert await job.restart(standbys=2) == ("Warm", "")
+    pid = [each["pid"] for each in job.said if "pid" in each][-1]
+
+    shutil.rmtree(job.operator.directory / f"hook/warm/{pid}")
+
+    await eventually(lambda: job.said[-1] == {"code": -9})
 
 
 @pytest.mark.one_python

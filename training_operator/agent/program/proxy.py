@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 MAX_DESCRIPTORS = 64
 # A standby that is still loading first ends its present import, which the process needs as well.
 ANSWER_SECONDS = 20.0
+# A proxy that has no word from the agent looks this often at whether its standby is still there.
+CHECK_SECONDS = 1.0
 
 
 def address_in(slot: str, name: str, use: Callable[[str], None]) -> None:
@@ -99,9 +101,9 @@ class _Proxy:
             _close_all_but(self._of_process, witness.fileno())
             # The agent is the standby's parent. It leaves the wait status here, and sends SIGCHLD.
             while not os.path.islink(status := f"{self._slot}.status"):
-                received = _signal.sigtimedwait(signals, 1)
-                if received and received.si_signo != _signal.SIGCHLD:
-                    self._pass_on(received.si_signo, witness)
+                # CPython's sigtimedwait() returns garbage if its time runs out during a pause.
+                if (number := _signal.sigwait(signals)) != _signal.SIGCHLD:
+                    self._pass_on(number, witness)
                 elif not (os.path.exists(self._slot) or os.path.islink(status)):
                     break
             ended = int(os.readlink(status))
@@ -126,18 +128,31 @@ class _Proxy:
             pass
 
     def _start_witness(self) -> _socket.socket:
-        """The witness says whether it has got a signal too. The kernel signals it first."""
+        """The witness says whether it has got a signal too. The kernel signals it first.
+
+        It also wakes the proxy now and then, which waits for signals with no time limit.
+        """
+        proxy = os.getpid()
         ours, theirs = _socket.socketpair()
         if os.fork():
             return ours
         try:
             _close_all_but(theirs.fileno(), *self._of_group)
-            while asked := theirs.recv(1):
+            theirs.settimeout(CHECK_SECONDS)
+            while asked := _next_question(theirs, proxy):
                 theirs.send(bytes([_signal.sigtimedwait([asked[0]], 0) is not None]))
         finally:
             # The proxy has ended and its group has not, so the standby's group lives on as well.
             fcntl.fcntl(self._of_group[0], fcntl.F_SETFL, 0)
             os._exit(0)
+
+
+def _next_question(connection: _socket.socket, proxy: int) -> bytes:
+    while True:
+        try:
+            return connection.recv(1)
+        except _socket.timeout:
+            os.kill(proxy, _signal.SIGCHLD)
 
 
 def _close_all_but(*kept: int) -> None:
