@@ -53,7 +53,8 @@ async def test_the_sdk_creates_follows_updates_lists_and_deletes_a_job(sdk, kube
         "j-worker-1"
     ]
 
-    for pod in pods:
+    # An MPIJob's workers never exit. The operator stops them when the launcher has succeeded.
+    for pod in [main] if kind == "MPIJob" else pods:
         await kubelet.succeed(pod)
     await eventually(lambda: sdk.is_job_succeeded("j"))
     assert (await sdk.wait("j", "Succeeded")).status.completion_time
