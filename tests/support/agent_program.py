@@ -32,7 +32,7 @@ import_module("__main__.program.main").main()
 
 @functools.cache
 def shared_program():
-    """One directory for all tests keeps the bytecode, which takes most of a short test's time."""
+    """All tests share its bytecode, as compiling it would take much of a short test's time."""
     directory = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, directory)
     for name, source in program_files().items():
